@@ -1,0 +1,5 @@
+//go:build !poison
+
+package accounting
+
+func poison([]byte) {}
