@@ -1,0 +1,340 @@
+package event
+
+import (
+	"encoding/binary"
+	"strconv"
+	"time"
+	"unicode/utf8"
+)
+
+// Event is a JSON object with a "@timestamp" and "@metadata", seen through its packed bytes.
+type Event struct {
+	group   *Group
+	body    []byte // of its record; out of date once changed is set
+	context []byte // of its context record; the metadata is out of date once metaChanged is set
+	offset  uint64
+	header  byte
+
+	changed, metaChanged, dropped bool
+	root, meta                    int32 // nodes; 0 until needed
+
+	serial   int    // its place among the events that the group has made
+	next     *Event // the next event that was inserted after this one or its origin
+	inserted *Event // the last event that the current filter inserted after this one
+}
+
+// New returns an event with no fields, received now.
+func New() *Event {
+	e := new(Group).newEvent()
+	e.header, e.body, e.context = recordObject, []byte("{}"), appendContext(nil, time.Now(), nil)
+	return e
+}
+
+// Offset returns the event's position in its pipeline's log. It has none ahead of the log.
+func (e *Event) Offset() uint64 { return e.offset }
+
+// Size returns the bytes that the event had when it was read. Its JSON is at most six times that,
+// plus 128.
+func (e *Event) Size() int { return len(e.body) }
+
+// Received returns when the event came in.
+func (e *Event) Received() time.Time {
+	return time.Unix(0, int64(binary.LittleEndian.Uint64(e.context))).UTC()
+}
+
+// Time returns "@timestamp", or the time of receipt if that is missing or not RFC 3339.
+func (e *Event) Time() time.Time {
+	if e.stamped() {
+		if t, err := time.Parse(time.RFC3339Nano, stringOf(e.field(timestampKey).Bytes())); err == nil {
+			return t.UTC()
+		}
+	}
+	return e.Received()
+}
+
+// Timestamp returns t as the text that "@timestamp" holds, appended to scratch: UTC, with
+// milliseconds, or more digits if t has them.
+func Timestamp(scratch []byte, t time.Time) Value {
+	layout := "2006-01-02T15:04:05.000Z"
+	switch {
+	case t.Nanosecond()%1e3 != 0:
+		layout = "2006-01-02T15:04:05.000000000Z"
+	case t.Nanosecond()%1e6 != 0:
+		layout = "2006-01-02T15:04:05.000000Z"
+	}
+	return TextBytes(t.UTC().AppendFormat(scratch[:0], layout))
+}
+
+// Message returns the "message" field.
+func (e *Event) Message() Value {
+	if e.isLine() && !e.changed {
+		return TextBytes(e.body)
+	}
+	return e.field(messageKey)
+}
+
+// Get returns a field, or a Missing value. The zero path gives the event without "@metadata".
+func (e *Event) Get(path Path) Value {
+	t := &e.group.tree
+	switch {
+	case path.is(messageKey):
+		return e.Message()
+	case path.is(timestampKey) && !e.stamped():
+		start, _ := t.store(e.group.formatTime(e.context))
+		return TextBytes(t.since(start))
+	case path.IsZero():
+		e.stamp()
+	}
+	id, keys := e.base(path)
+	for i, key := range keys {
+		if !t.enter(id) {
+			return descend(t.value(id), keys[i:])
+		}
+		if id = t.find(id, key); id == 0 {
+			return Value{}
+		}
+	}
+	return t.value(id)
+}
+
+// descend follows keys through a value that has no nodes: an array and all that is in it.
+func descend(v Value, keys []string) Value {
+	for _, key := range keys {
+		var found Value
+		if v.kind == Object {
+			want := string(appendUnescaped(nil, bytesOf(key)))
+			for name, member := range v.Members() {
+				if string(name) == want {
+					found = member
+				}
+			}
+		} else if v.kind == Array {
+			found = element(v, key)
+		}
+		v = found
+	}
+	return v
+}
+
+func element(array Value, key string) Value {
+	n, err := strconv.Atoi(key)
+	if err != nil {
+		return Value{}
+	}
+	if n < 0 {
+		for range array.Elements() {
+			n++
+		}
+	}
+	for v := range array.Elements() {
+		if n == 0 {
+			return v
+		}
+		n--
+	}
+	return Value{}
+}
+
+// Set gives a field a copy of v, and makes the objects that lead to it. It reports false, and
+// changes nothing, if v is Missing or something other than an object or null is in the way.
+func (e *Event) Set(path Path, v Value) bool {
+	if path.IsZero() {
+		return false
+	}
+	last := len(path.keys) - 1
+	return e.set(Path{path.keys[:last]}, path.keys[last], v)
+}
+
+// SetMember is [Event.Set] for a key that is known only from the event, such as one in its text.
+func (e *Event) SetMember(parent Path, key []byte, v Value) bool {
+	if nextSpecial(key, 0) < len(key) {
+		key = appendEscaped(nil, key)
+	}
+	return e.set(parent, stringOf(key), v)
+}
+
+func (e *Event) set(parent Path, key string, v Value) bool {
+	t := &e.group.tree
+	switch {
+	case v.kind == Missing:
+		return false
+	case parent.IsZero() && key == metadataKey:
+		if v.kind == Object {
+			e.meta, _ = t.parse(v.bytes)
+			e.metaChanged = true
+		}
+		return v.kind == Object
+	case parent.under(timestampKey):
+		return false
+	}
+	id, keys := e.base(parent)
+	for _, key := range keys {
+		member := t.find(id, key)
+		switch {
+		case member == 0:
+			member = t.addMember(id, key)
+		case t.enter(member):
+		case t.value(member).kind == Null:
+			t.assign(member, Value{kind: Object, bytes: bytesOf("{}")})
+			t.enter(member)
+		default:
+			return false
+		}
+		id = member
+	}
+	member := t.find(id, key)
+	if member == 0 {
+		member = t.addMember(id, key)
+	}
+	t.assign(member, v)
+	e.touch(parent)
+	if parent.IsZero() && key == timestampKey {
+		e.header |= flagStamped
+	}
+	return true
+}
+
+// Remove deletes a field and reports whether it existed.
+func (e *Event) Remove(path Path) bool {
+	t := &e.group.tree
+	switch {
+	case path.IsZero():
+		return false
+	case path.is(metadataKey):
+		e.meta, e.metaChanged = t.add(node{state: opened}), true
+		return true
+	case path.is(timestampKey):
+		e.stamp()
+	}
+	id, keys := e.base(path)
+	for _, key := range keys {
+		if !t.enter(id) {
+			return false
+		}
+		if id = t.find(id, key); id == 0 {
+			return false
+		}
+	}
+	t.nodes[id].state = removed
+	e.touch(path)
+	return true
+}
+
+// Keep removes every field but the given ones, which it puts in that order. "@metadata" stays.
+func (e *Event) Keep(paths []Path) {
+	var few [16]Value
+	values := few[:0]
+	for _, path := range paths {
+		values = append(values, e.Get(path))
+	}
+	e.root, e.changed = e.group.tree.add(node{state: opened}), true
+	e.header |= flagStamped
+	for i, path := range paths {
+		if !path.under(metadataKey) {
+			e.Set(path, values[i])
+		}
+	}
+}
+
+// Tag adds a tag to the "tags" list unless it is there. Any other value there becomes its first.
+func (e *Event) Tag(tag string) {
+	tags := e.field(tagsKey)
+	for existing := range tags.Elements() {
+		if existing.kind == String && string(existing.Bytes()) == tag {
+			return
+		}
+	}
+	t := &e.group.tree
+	start := t.size()
+	switch {
+	case tags.kind == Array && len(trimSpace(tags.bytes[1:])) > 1:
+		t.bytes = append(append(t.bytes, tags.bytes[:len(tags.bytes)-1]...), ',')
+	case tags.kind == Array, tags.kind <= Null, tags.kind == String && string(tags.bytes) == tag:
+		t.bytes = append(t.bytes, '[')
+	default:
+		t.bytes = append(tags.AppendJSON(append(t.bytes, '[')), ',')
+	}
+	t.bytes = append(appendQuoted(t.bytes, bytesOf(tag)), ']')
+	e.set(Path{}, tagsKey, Value{kind: Array, bytes: t.since(start)})
+}
+
+func (e *Event) isLine() bool  { return e.header&recordKind == recordLine }
+func (e *Event) stamped() bool { return e.header&flagStamped != 0 }
+
+// stamp makes the time of receipt a field like any other.
+func (e *Event) stamp() {
+	if !e.stamped() {
+		e.set(Path{}, timestampKey, TextBytes(e.group.formatTime(e.context)))
+	}
+}
+
+func (e *Event) touch(path Path) {
+	if path.under(metadataKey) {
+		e.metaChanged = true
+	} else {
+		e.changed = true
+	}
+}
+
+func (e *Event) field(key string) Value {
+	t := &e.group.tree
+	return t.value(t.find(e.fields(), key))
+}
+
+// base returns the opened object that a path starts from, and the keys that lead on from it.
+func (e *Event) base(path Path) (int32, []string) {
+	if path.under(metadataKey) {
+		return e.metadata(), path.keys[1:]
+	}
+	return e.fields(), path.keys
+}
+
+func (e *Event) fields() int32 {
+	if e.root == 0 {
+		e.load()
+	}
+	return e.root
+}
+
+func (e *Event) load() {
+	t := &e.group.tree
+	if !e.isLine() {
+		if e.root, _ = t.parse(e.body); e.root != 0 {
+			return
+		}
+		// Filters can nest a field deeper than we parse. Such an event is still shown whole.
+		e.header = recordLine | byte(BadJSON)
+	}
+	e.root = t.add(node{state: opened})
+	id := t.addMember(e.root, messageKey)
+	n := &t.nodes[id]
+	n.start, n.end = t.store(e.body)
+	n.state = plainText
+	if faults := e.faults(); faults != 0 {
+		t.assign(t.addMember(e.root, tagsKey), Value{kind: Array, bytes: faults.appendTags(nil)})
+	}
+}
+
+// faults returns those of a line.
+func (e *Event) faults() Fault {
+	faults := Fault(e.header) & anyFault
+	if !utf8.Valid(e.body) {
+		faults |= BadCharset
+	}
+	return faults
+}
+
+func (e *Event) metadata() int32 {
+	t := &e.group.tree
+	if e.meta == 0 && len(e.context) > timeSize {
+		e.meta, _ = t.parse(e.context[timeSize:])
+	}
+	if e.meta == 0 {
+		e.meta = t.add(node{state: opened})
+	}
+	return e.meta
+}
+
+func appendContext(dst []byte, received time.Time, metadata []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(dst, uint64(received.UnixNano())), metadata...)
+}

@@ -1,0 +1,137 @@
+package event
+
+import (
+	"encoding/binary"
+	"iter"
+	"sync"
+	"unicode/utf8"
+)
+
+// Reader reads the events of a span in order, decoding JSON text as it goes. A copy of a Reader
+// remembers its position.
+type Reader struct {
+	records  []byte
+	context  []byte
+	offset   uint64
+	elements []byte // what is left of a valid top-level array, from its next element
+}
+
+// Reader returns a reader at the span's first event.
+func (s Span) Reader() Reader {
+	return Reader{records: s.Records, context: s.Context, offset: s.First}
+}
+
+// Next returns the next event, which lives in g until that is reset, or nil at the end.
+func (r *Reader) Next(g *Group) *Event {
+	for {
+		if len(r.elements) > 0 {
+			return r.nextElement(g)
+		}
+		if len(r.records) == 0 {
+			return nil
+		}
+		header, body, rest := cutRecord(r.records)
+		r.records = rest
+		switch header & recordKind {
+		case recordContext:
+			r.context = body
+		case recordOffset:
+			r.offset = binary.LittleEndian.Uint64(body)
+		case recordText:
+			text := trimSpace(body)
+			if len(text) > 0 && text[0] == '[' && ValueLength(text) == len(text) {
+				r.elements = trimSpace(text[1 : len(text)-1])
+				continue
+			}
+			return r.newEvent(g, recordLine, body).decode(text)
+		default:
+			return r.newEvent(g, header, body)
+		}
+	}
+}
+
+func (r *Reader) newEvent(g *Group, header byte, body []byte) *Event {
+	e := g.newEvent()
+	e.header, e.body, e.context, e.offset = header, body, r.context, r.offset
+	r.offset++
+	return e
+}
+
+func (r *Reader) nextElement(g *Group) *Event {
+	end := ValueLength(r.elements)
+	text := r.elements[:end]
+	if r.elements = trimSpace(r.elements[end:]); len(r.elements) > 0 {
+		r.elements = trimSpace(r.elements[1:])
+	}
+	return r.newEvent(g, recordLine, text).decode(text)
+}
+
+// decode turns a line into the object that text holds, or else tags it.
+func (e *Event) decode(text []byte) *Event {
+	t := &e.group.tree
+	var tidy bool
+	if len(text) > 0 && text[0] == '{' {
+		e.root, tidy = t.parse(text)
+	}
+	if e.root == 0 {
+		e.header |= byte(BadJSON)
+		return e
+	}
+	e.header, e.body, e.changed = recordObject, text, !tidy
+	for id := t.nodes[e.root].start; id != 0; id = t.nodes[id].next {
+		if n := &t.nodes[id]; t.bytes[n.key] == '@' {
+			switch string(t.keyOf(n)) {
+			case timestampKey:
+				e.header |= flagStamped
+			case metadataKey:
+				e.liftMetadata(id)
+			}
+		}
+	}
+	if !utf8.Valid(text) {
+		e.Tag(charsetTag)
+	}
+	return e
+}
+
+// liftMetadata moves a sender's "@metadata" out of the fields. What the input recorded wins, so a
+// sender cannot forge its own address. Anything but an object is kept as "_@metadata".
+func (e *Event) liftMetadata(id int32) {
+	t := &e.group.tree
+	sent := t.value(id)
+	t.nodes[id].state, e.changed = removed, true
+	if sent.kind != Object {
+		e.set(Path{}, "_"+metadataKey, sent)
+		return
+	}
+	recorded := t.value(e.metadata())
+	e.set(Path{}, metadataKey, sent)
+	parent := Path{keys: []string{metadataKey}}
+	for key, value := range recorded.Members() {
+		e.SetMember(parent, key, value)
+	}
+}
+
+var idleGroups = sync.Pool{New: func() any { return new(Group) }}
+
+// Events yields the events of the spans in order. Each is valid until the next is yielded.
+func Events(spans ...Span) iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		g := idleGroups.Get().(*Group)
+		defer func() {
+			g.Reset()
+			idleGroups.Put(g)
+		}()
+		for _, span := range spans {
+			r := span.Reader()
+			for e := r.Next(g); e != nil; e = r.Next(g) {
+				if !yield(e) {
+					return
+				}
+				if g.made = 0; len(g.tree.bytes)+len(g.tree.nodes) > 0 {
+					g.tree.reset()
+				}
+			}
+		}
+	}
+}

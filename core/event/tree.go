@@ -1,0 +1,330 @@
+package event
+
+import (
+	"hash/maphash"
+	"math"
+)
+
+// tree holds the parsed parts of a group's events. Bytes are only ever appended, so values that
+// were handed out stay valid, and nodes can share them. Node 0 stands for "none".
+type tree struct {
+	bytes []byte
+	nodes []node
+	// index finds the members of wide objects, so that setting N fields is not quadratic.
+	index map[memberKey]int32
+	seed  maphash.Seed
+}
+
+// node is a member of an object. A removed member stays in its list.
+type node struct {
+	key, keyEnd int32 // the inside of the key's JSON string
+	// For an opened object these are its first and last member; otherwise they bound its bytes.
+	start, end int32
+	next       int32
+	state      state
+}
+
+type state uint8
+
+const (
+	removed   state = iota
+	verbatim        // JSON, with `"key":` right before it
+	detached        // JSON, away from its key
+	plainText       // a string's text, not yet escaped
+	opened          // an object whose members are nodes
+	searched        // opened, and wide, and searched once
+	indexed         // opened, with its members in tree.index
+)
+
+// wide is the number of members from which an object that is searched again is worth indexing.
+const wide = 48
+
+type memberKey struct {
+	parent int32
+	hash   uint64
+}
+
+func (t *tree) reset() {
+	// One huge event must not leave every worker holding its scratch.
+	const keptBytes, keptNodes = 512 << 10, 16 << 10
+	if cap(t.bytes) > keptBytes || cap(t.nodes) > keptNodes {
+		t.bytes, t.nodes = nil, nil
+	}
+	t.bytes, t.nodes, t.index = t.bytes[:0], t.nodes[:0], nil
+}
+
+func (t *tree) add(n node) int32 {
+	if len(t.nodes) == 0 {
+		t.nodes = append(t.nodes, node{})
+	}
+	t.nodes = append(t.nodes, n)
+	return int32(len(t.nodes) - 1)
+}
+
+// size is the position of the next byte to be stored.
+func (t *tree) size() int32 {
+	if len(t.bytes) > math.MaxInt32 {
+		panic("event: a group of events has grown past 2 GiB")
+	}
+	return int32(len(t.bytes))
+}
+
+// store copies text in and returns its bounds.
+func (t *tree) store(text []byte) (start, end int32) {
+	start = t.size()
+	t.bytes = append(t.bytes, text...)
+	return start, t.size()
+}
+
+func (t *tree) since(start int32) []byte { return t.bytes[start:len(t.bytes):len(t.bytes)] }
+
+func (t *tree) keyOf(n *node) []byte { return t.bytes[n.key:n.keyEnd] }
+
+// parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
+// if the object's text has whitespace.
+func (t *tree) parse(text []byte) (id int32, tidy bool) {
+	start, end := t.store(text)
+	id = t.add(node{start: start, end: end, state: detached})
+	valid, tidy := t.open(id, true)
+	if !valid {
+		t.bytes, t.nodes = t.bytes[:start], t.nodes[:id]
+		return 0, false
+	}
+	return id, tidy
+}
+
+// open validates the object that a node holds as JSON and turns its members into nodes. Members
+// lose their inner whitespace only if no other node shares the bytes.
+func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
+	object := t.nodes[id]
+	s := scanner{data: t.bytes[:object.end]}
+	first := int32(len(t.nodes))
+	i := s.space(int(object.start) + 1)
+	for more := s.at(i) != '}'; more; {
+		if s.at(i) != '"' {
+			return false, false
+		}
+		s.escaped = false
+		keyEnd := s.string(i)
+		member := node{key: int32(i + 1), keyEnd: int32(keyEnd - 1), next: int32(len(t.nodes) + 1), state: verbatim}
+		if i = s.space(keyEnd); s.at(i) != ':' {
+			return false, false
+		}
+		if i = s.space(i + 1); i != keyEnd+1 {
+			member.state = detached
+		}
+		if s.escaped {
+			// Keys are compared as bytes, so each must have a single spelling.
+			text := appendUnescaped(nil, t.keyOf(&member))
+			member.key, member.keyEnd = t.store(appendEscaped(nil, text))
+			member.state = detached
+		}
+		spaced := s.spaced
+		s.spaced = false
+		end := s.value(i, 1)
+		if end < 0 {
+			return false, false
+		}
+		member.start, member.end = int32(i), int32(end)
+		if s.spaced && unshared {
+			member.end = int32(i + len(appendCompact(t.bytes[i:i], t.bytes[i:end])))
+		}
+		s.spaced = s.spaced || spaced
+		t.nodes = append(t.nodes, member)
+		i = s.space(end)
+		if more = s.at(i) == ','; more {
+			i = s.space(i + 1)
+		}
+	}
+	if s.at(i) != '}' || i+1 != int(object.end) {
+		return false, false
+	}
+	n := &t.nodes[id]
+	n.start, n.end, n.state = 0, 0, opened
+	if last := int32(len(t.nodes) - 1); last >= first {
+		n.start, n.end = first, last
+		t.nodes[last].next = 0
+	}
+	return true, !s.spaced
+}
+
+// enter reports whether a node is an object, and opens it if so.
+func (t *tree) enter(id int32) bool {
+	n := &t.nodes[id]
+	if n.state >= opened {
+		return true
+	}
+	if n.state == plainText || t.bytes[n.start] != '{' {
+		return false
+	}
+	valid, _ := t.open(id, false)
+	return valid
+}
+
+// find returns the member of an opened object, or 0. Of repeated keys the last one counts, and the
+// others are removed so that they cannot outlive a change to it.
+func (t *tree) find(parent int32, key string) (found int32) {
+	if t.nodes[parent].state == searched {
+		t.buildIndex(parent)
+	}
+	if t.nodes[parent].state == indexed {
+		if found = t.index[t.slot(parent, key)]; t.nodes[found].state == removed {
+			return 0
+		}
+		return found
+	}
+	members := 0
+	for id := t.nodes[parent].start; id != 0; members++ {
+		n := &t.nodes[id]
+		if int(n.keyEnd-n.key) == len(key) && n.state != removed && string(t.keyOf(n)) == key {
+			t.nodes[found].state = removed
+			found = id
+		}
+		id = n.next
+	}
+	if members >= wide {
+		t.nodes[parent].state = searched
+	}
+	return found
+}
+
+// slot returns where the index has, or would have, a key of an object.
+func (t *tree) slot(parent int32, key string) memberKey {
+	slot := memberKey{parent, maphash.String(t.seed, key)}
+	for id := t.index[slot]; id != 0 && string(t.keyOf(&t.nodes[id])) != key; id = t.index[slot] {
+		slot.hash++
+	}
+	return slot
+}
+
+func (t *tree) buildIndex(parent int32) {
+	if t.index == nil {
+		t.index, t.seed = map[memberKey]int32{}, maphash.MakeSeed()
+	}
+	t.nodes[parent].state = indexed
+	for id := t.nodes[parent].start; id != 0; id = t.nodes[id].next {
+		if t.nodes[id].state != removed {
+			t.enterInIndex(parent, id)
+		}
+	}
+}
+
+func (t *tree) enterInIndex(parent, id int32) {
+	slot := t.slot(parent, stringOf(t.keyOf(&t.nodes[id])))
+	t.nodes[t.index[slot]].state = removed
+	t.index[slot] = id
+}
+
+// link makes a node the last member of an opened object.
+func (t *tree) link(parent, id int32) {
+	p := &t.nodes[parent]
+	if p.start == 0 {
+		p.start = id
+	} else {
+		t.nodes[p.end].next = id
+	}
+	p.end = id
+	if p.state == indexed {
+		t.enterInIndex(parent, id)
+	}
+}
+
+// addMember adds an empty object under a key that the parent does not have.
+func (t *tree) addMember(parent int32, key string) int32 {
+	start := t.size() + 1
+	t.bytes = append(append(append(t.bytes, '"'), key...), '"', ':')
+	id := t.add(node{key: start, keyEnd: start + int32(len(key)), state: opened})
+	t.link(parent, id)
+	return id
+}
+
+func (t *tree) assign(id int32, v Value) {
+	n := &t.nodes[id]
+	if n.state == indexed {
+		for member := n.start; member != 0; member = t.nodes[member].next {
+			t.nodes[member].state = removed // the index may still lead to them
+		}
+	}
+	n.start, n.state = t.size(), detached
+	if n.start == n.keyEnd+2 && t.bytes[n.start-1] == ':' && t.bytes[n.keyEnd] == '"' && t.bytes[n.key-1] == '"' {
+		n.state = verbatim
+	}
+	t.bytes = v.AppendJSON(t.bytes)
+	n.end = t.size()
+}
+
+func (t *tree) value(id int32) Value {
+	n := &t.nodes[id]
+	switch {
+	case n.state == removed:
+		return Value{}
+	case n.state >= opened:
+		start := t.size()
+		t.bytes = t.appendObject(t.bytes, id)
+		return Value{kind: Object, bytes: t.since(start)}
+	}
+	text := t.bytes[n.start:n.end:n.end]
+	switch {
+	case n.state == plainText:
+		return TextBytes(text)
+	case text[0] != '"':
+		return jsonValue(text)
+	}
+	inside := text[1 : len(text)-1 : len(text)-1]
+	if nextSpecial(inside, 0) == len(inside) {
+		return TextBytes(inside)
+	}
+	start := t.size()
+	t.bytes = appendUnescaped(t.bytes, inside)
+	return TextBytes(t.since(start))
+}
+
+// appendObject appends an opened object as JSON.
+func (t *tree) appendObject(dst []byte, id int32) []byte {
+	separator := byte('{')
+	for id = t.nodes[id].start; id != 0; {
+		n, member := &t.nodes[id], id
+		if id = n.next; n.state == removed {
+			continue
+		}
+		dst, separator = append(dst, separator), ','
+		if n.state == verbatim {
+			// Neighbours that nobody changed are copied as one piece.
+			end := n.end
+			for id != 0 && t.nodes[id].state == verbatim && t.nodes[id].key == end+2 && t.bytes[end] == ',' {
+				end, id = t.nodes[id].end, t.nodes[id].next
+			}
+			dst = append(dst, t.bytes[n.key-1:end]...)
+			continue
+		}
+		dst = append(append(append(dst, '"'), t.keyOf(n)...), '"', ':')
+		switch n.state {
+		case detached:
+			dst = append(dst, t.bytes[n.start:n.end]...)
+		case plainText:
+			dst = appendQuoted(dst, t.bytes[n.start:n.end])
+		default:
+			dst = t.appendObject(dst, member)
+		}
+	}
+	if separator == '{' {
+		dst = append(dst, '{')
+	}
+	return append(dst, '}')
+}
+
+// clone copies a node and all below it, sharing their bytes.
+func (t *tree) clone(id int32) int32 {
+	n := t.nodes[id]
+	n.next = 0
+	if n.state < opened {
+		return t.add(n)
+	}
+	copied := t.add(node{key: n.key, keyEnd: n.keyEnd, state: opened})
+	for member := n.start; member != 0; member = t.nodes[member].next {
+		if t.nodes[member].state != removed {
+			t.link(copied, t.clone(member))
+		}
+	}
+	return copied
+}
