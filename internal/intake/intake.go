@@ -1,0 +1,48 @@
+// Package intake is what the engine's sink offers built-in inputs beyond the SDK's contract.
+package intake
+
+import (
+	"context"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Sink is the sdk.Sink that the engine passes to Run. An input that cannot wait in NewBatch, such
+// as an event loop, allocates from its Env.Memory with accounting.Intake and emits that batch.
+type Sink interface {
+	sdk.Sink
+
+	// Draining outlives Run's ctx, and ends when the input must give up on what it has not emitted.
+	Draining() context.Context
+
+	// Refusal returns why senders that can be refused should be, memory aside: the WAL is full or
+	// has failed. It is nil in health. Batches emitted regardless wait, and are not lost.
+	Refusal() *accounting.Refusal
+
+	// Refused counts a refusal or a pause, and warns of it at a limited rate.
+	Refused(refusal *accounting.Refusal)
+
+	// Dropped counts events, or parts of them, that were lost, and warns at a limited rate.
+	// reason is a constant such as "truncated".
+	Dropped(reason string, events int)
+
+	// EmitFrom is Emit for an upstream writer's entry, which is logged whole or not at all. A repeat
+	// is dropped, and is safe when its original is. A frontier has a nil batch.
+	//
+	// On an error, which is the request's fault, the batch is freed and safe is not called.
+	EmitFrom(entry WriterEntry, safe func(error)) error
+}
+
+// WriterEntry is an entry from a writer that names itself.
+type WriterEntry struct {
+	Stamp event.Stamp
+	Batch *event.Batch
+	// Numbered says that the batch was filled by AppendNumbered with the writer's own offsets, and
+	// that the sequence is one past the last of them. Events below the writer's previous sequence are
+	// then dropped as repeats, so that a writer need not cut its batches alike after a crash.
+	Numbered bool
+	// MaxWriters is how many writers the pipeline may know.
+	MaxWriters int
+}

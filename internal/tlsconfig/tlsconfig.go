@@ -1,0 +1,135 @@
+// Package tlsconfig is the `tls` setting of servers and clients, with certificates that can be
+// read again while in use.
+package tlsconfig
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"os"
+	"sync/atomic"
+
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Server is a listener's `tls` table.
+type Server struct {
+	Cert              sdk.FilePath `toml:"cert" required:"true" help:"The PEM certificate, followed by its intermediates."`
+	Key               sdk.FilePath `toml:"key" required:"true" help:"Its PEM private key."`
+	CA                sdk.FilePath `toml:"ca" help:"The PEM certificates that clients' certificates must be signed by."`
+	RequireClientCert bool         `toml:"require_client_cert" help:"Refuse clients without a certificate. Needs ca."`
+}
+
+// Client is the `tls` table of a component that connects out.
+type Client struct {
+	CA         sdk.FilePath `toml:"ca" help:"The PEM certificates that the server's must be signed by. Default: the system's."`
+	Cert       sdk.FilePath `toml:"cert" help:"A PEM client certificate."`
+	Key        sdk.FilePath `toml:"key" help:"Its PEM private key."`
+	ServerName string       `toml:"server_name" help:"The name to expect in the server's certificate. Default: the host connected to."`
+}
+
+// Source holds the latest certificates. A nil *Source stands for no `tls` table.
+type Source struct {
+	read    func() (*tls.Config, error)
+	current atomic.Pointer[tls.Config]
+}
+
+// Load reads the files. It returns nil for nil settings.
+func (s *Server) Load() (*Source, error) {
+	if s == nil {
+		return nil, nil
+	}
+	if s.RequireClientCert && s.CA == "" {
+		return nil, sdk.Invalid("tls.require_client_cert", "needs tls.ca, to check the clients' certificates with")
+	}
+	return load(func() (config *tls.Config, err error) {
+		config = &tls.Config{MinVersion: tls.VersionTLS12}
+		if s.RequireClientCert {
+			config.ClientAuth = tls.RequireAndVerifyClientCert
+		} else if s.CA != "" {
+			config.ClientAuth = tls.VerifyClientCertIfGiven
+		}
+		if config.Certificates, err = readPair(s.Cert, s.Key); err == nil {
+			config.ClientCAs, err = readAuthorities(s.CA)
+		}
+		return config, err
+	})
+}
+
+// Load reads the files. It returns nil for nil settings.
+func (c *Client) Load() (*Source, error) {
+	if c == nil {
+		return nil, nil
+	}
+	if (c.Cert == "") != (c.Key == "") {
+		return nil, sdk.Invalid("tls", "needs both cert and key, or neither")
+	}
+	return load(func() (config *tls.Config, err error) {
+		config = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.ServerName}
+		if config.Certificates, err = readPair(c.Cert, c.Key); err == nil {
+			config.RootCAs, err = readAuthorities(c.CA)
+		}
+		return config, err
+	})
+}
+
+func load(read func() (*tls.Config, error)) (*Source, error) {
+	s := &Source{read: read}
+	if err := s.Reload(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Reload reads the files again. After an error the old certificates stay in use.
+func (s *Source) Reload() error {
+	if s == nil {
+		return nil
+	}
+	config, err := s.read()
+	if err == nil {
+		s.current.Store(config)
+	}
+	return err
+}
+
+// Config returns the configuration for one new connection, or nil. It must not be changed.
+func (s *Source) Config() *tls.Config {
+	if s == nil {
+		return nil
+	}
+	return s.current.Load()
+}
+
+func readPair(cert, key sdk.FilePath) ([]tls.Certificate, error) {
+	if cert == "" {
+		return nil, nil
+	}
+	certPEM, err := os.ReadFile(string(cert))
+	if err != nil {
+		return nil, sdk.Invalid("tls.cert", "%w", err)
+	}
+	keyPEM, err := os.ReadFile(string(key))
+	if err != nil {
+		return nil, sdk.Invalid("tls.key", "%w", err)
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, sdk.Invalid("tls.cert", "%s and %s are not a certificate and its key: %w", cert, key, err)
+	}
+	return []tls.Certificate{pair}, nil
+}
+
+func readAuthorities(path sdk.FilePath) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(string(path))
+	if err != nil {
+		return nil, sdk.Invalid("tls.ca", "%w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, sdk.Invalid("tls.ca", "%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
