@@ -1,0 +1,81 @@
+// Package encoder turns events into the bytes that outputs send: the `codec` and `format` settings,
+// and a charged buffer to stream them through.
+package encoder
+
+import (
+	"context"
+	"io"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/delivery"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Settings are embedded in those of an output.
+type Settings struct {
+	Codec  string         `toml:"codec" default:"json" enum:"json,line" help:"How to write an event: as a JSON object, or as the text of its message."`
+	Format event.Template `toml:"format" help:"With the line codec, a template to write in place of the message."`
+}
+
+// Encoder checks the settings and returns their encoder.
+func (s Settings) Encoder() (Encoder, error) {
+	line := s.Codec == "line"
+	if !line && !s.Format.IsZero() {
+		return Encoder{}, sdk.Invalid("format", `applies only to codec = "line": set that, or remove format`)
+	}
+	return Encoder{line: line, format: s.Format}, nil
+}
+
+// Encoder is a way to write events. The zero Encoder writes JSON. It is safe for concurrent use.
+type Encoder struct {
+	line   bool
+	format event.Template
+}
+
+// ContentType returns the media type of what [Encoder.Write] writes.
+func (c Encoder) ContentType() string {
+	if c.line {
+		return "text/plain; charset=utf-8"
+	}
+	return "application/x-ndjson"
+}
+
+// Write sends a delivery to w, one event a line, through a [Stream] that it holds meanwhile. ctx
+// ends only the wait for memory: unblocking w is up to the caller.
+func (c Encoder) Write(ctx context.Context, w io.Writer, memory *accounting.Account, d *delivery.Delivery) error {
+	s, err := NewStream(ctx, w, memory)
+	if err != nil {
+		return err
+	}
+	defer s.Free()
+	for e := range d.Events() {
+		if err := c.EncodeLine(s, e); err != nil {
+			return err
+		}
+	}
+	return s.Flush()
+}
+
+// EncodeLine writes an event and a newline. It returns the stream's first error.
+func (c Encoder) EncodeLine(s *Stream, e *event.Event) error {
+	c.Encode(s, e)
+	return s.WriteByte('\n')
+}
+
+// Encode writes an event alone. The line codec falls back on JSON for an event with no message, as
+// an empty line would lose it.
+func (c Encoder) Encode(s *Stream, e *event.Event) {
+	switch {
+	case !c.line:
+		s.writeJSON(e)
+	case !c.format.IsZero():
+		s.writeTemplate(c.format, e)
+	default:
+		if message := e.Message(); message.Exists() {
+			_, _ = s.Write(message.Bytes()) // the stream keeps the error
+		} else {
+			s.writeJSON(e)
+		}
+	}
+}
