@@ -1,0 +1,135 @@
+// Package expression evaluates expr-lang expressions over the fields of an event.
+//
+// The language is expr's, bent towards events whose shape is not known:
+//
+//   - Every name is a field, and a missing field is nil at any depth. @timestamp, @metadata.x and
+//     Logstash's [a][b] are names too.
+//   - <, <=, > and >= are false where one side is nil, or is text while the other is a number.
+//   - and, or, not and ?: take a nil field as false.
+//   - "in" also finds text in text.
+//
+// An expression is compiled twice: whole, for expr's virtual machine, which defines its meaning,
+// and in its common forms to closures that allocate nothing and defer to the machine when unsure.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+// Expression is a compiled expression, safe for concurrent use. Its zero value is no expression.
+type Expression struct {
+	source  string
+	program *vm.Program
+	direct  operand // nil if the expression has no common form
+}
+
+// Compile compiles an expression.
+func Compile(source string) (Expression, error) {
+	x, err := compile(source)
+	if err != nil {
+		return Expression{}, fmt.Errorf("expression %q: %w", source, withoutSnippet(err))
+	}
+	return x, nil
+}
+
+func compile(source string) (Expression, error) {
+	if strings.TrimSpace(source) == "" {
+		return Expression{}, errors.New("it is empty")
+	}
+	config := newConfig()
+	tree, err := parser.ParseWithConfig(spellFields(source), config)
+	if err != nil {
+		if strings.Contains(source, "=~") || strings.Contains(source, "!~") {
+			return Expression{}, errors.New("write a matches `regexp` for =~, and a not matches `regexp` for !~")
+		}
+		return Expression{}, err
+	}
+	fields, err := bindFields(&tree.Node)
+	if err != nil {
+		return Expression{}, err
+	}
+	x := Expression{source: source, direct: fields.operand(tree.Node)}
+	ast.Walk(&tree.Node, leniency{fields})
+	if _, err := checker.Check(tree, config); err != nil {
+		return Expression{}, err
+	}
+	x.program, err = compiler.Compile(tree, config)
+	return x, err
+}
+
+// UnmarshalText lets an Expression be a setting.
+func (x *Expression) UnmarshalText(text []byte) (err error) {
+	*x, err = Compile(string(text))
+	return err
+}
+
+// String returns the expression as it was written.
+func (x Expression) String() string { return x.source }
+
+// IsZero reports whether there is no expression.
+func (x Expression) IsZero() bool { return x.program == nil }
+
+// Match reports whether the expression is true for an event. A failure or any other value is false.
+// The zero Expression matches every event.
+func (x Expression) Match(e *event.Event) bool {
+	if x.IsZero() {
+		return true
+	}
+	if x.direct != nil {
+		if v := x.direct(e); v.Exists() {
+			return v.Bool()
+		}
+	}
+	result, err := vm.Run(x.program, e)
+	return err == nil && result == true
+}
+
+// Eval returns the expression's value for an event: null for nil and for the zero Expression, and a
+// time as "@timestamp" spells it.
+func (x Expression) Eval(e *event.Event) (event.Value, error) {
+	if x.IsZero() {
+		return event.Nil(), nil
+	}
+	if x.direct != nil {
+		if v := x.direct(e); v.Exists() {
+			return v, nil
+		}
+	}
+	return x.run(e)
+}
+
+func (x Expression) run(e *event.Event) (event.Value, error) {
+	result, err := vm.Run(x.program, e)
+	if err != nil {
+		return event.Value{}, fmt.Errorf("expression %q: %w", x.source, withoutSnippet(err))
+	}
+	switch result := result.(type) {
+	case nil:
+		return event.Nil(), nil
+	case bool:
+		return event.Boolean(result), nil
+	case time.Time:
+		return event.Timestamp(nil, result), nil
+	}
+	return event.ValueOf(result)
+}
+
+// withoutSnippet drops the excerpt from one of expr's errors: it would show the respelled source.
+func withoutSnippet(err error) error {
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		return errors.New(located.Message)
+	}
+	return err
+}
