@@ -21,6 +21,10 @@ type Sink interface {
 	// has failed. It is nil in health. Batches emitted regardless wait, and are not lost.
 	Refusal() *accounting.Refusal
 
+	// Awaited reports whether a time merge waits for the writer. Its entries must then be admitted
+	// although the WAL is full and the account is paused, since nothing drains without them.
+	Awaited(writer string) bool
+
 	// Refused counts a refusal or a pause, and warns of it at a limited rate.
 	Refused(refusal *accounting.Refusal)
 
@@ -31,7 +35,8 @@ type Sink interface {
 	// EmitFrom is Emit for an upstream writer's entry, which is logged whole or not at all. A repeat
 	// is dropped, and is safe when its original is. A frontier has a nil batch.
 	//
-	// On an error, which is the request's fault, the batch is freed and safe is not called.
+	// On an error the batch is freed and safe is not called. It is the request's fault unless it is
+	// an *accounting.Refusal.
 	EmitFrom(entry WriterEntry, safe func(error)) error
 }
 

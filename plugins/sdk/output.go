@@ -26,8 +26,15 @@ type Delivery = delivery.Delivery
 // Receipt is the means to answer a deferred [Delivery].
 type Receipt = delivery.Receipt
 
+// Awaiter is an output whose destination comes to fetch events. Await is called before each Write
+// and returns once the destination is there, or ctx ends. That wait is no failure, and does not
+// count towards ack_timeout.
+type Awaiter interface {
+	Await(ctx context.Context) error
+}
+
 // Flusher is an output that defers its answers. Flush is called, concurrently with Write, when the
-// daemon is stopping and has nothing more to deliver, so that the output can reach its checkpoint.
+// output is being stopped with deliveries unanswered, so that it can reach its checkpoint.
 type Flusher interface {
 	Flush(ctx context.Context) error
 }
