@@ -1,0 +1,135 @@
+// Package stdin is the input that reads the daemon's standard input.
+package stdin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/codec"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/spool"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Spec describes the input.
+func Spec() sdk.Spec[sdk.Input] {
+	return sdk.NewSpec("stdin", "Reads standard input, and ends when that does.",
+		func(settings codec.StreamSettings) (sdk.Input, error) {
+			format, err := settings.Format()
+			if err != nil {
+				return nil, err
+			}
+			return &input{format: format, file: os.Stdin}, nil
+		})
+}
+
+type input struct {
+	format *codec.Format
+	file   *os.File
+	env    sdk.Env
+}
+
+func (in *input) Open(_ context.Context, env sdk.Env) error {
+	in.env, in.format = env, in.format.Within(env)
+	return nil
+}
+
+func (in *input) Run(ctx context.Context, s sdk.Sink) error {
+	sink, env := s.(intake.Sink), in.env
+	source, err := newSource(ctx, in.file)
+	if err != nil {
+		return err
+	}
+	defer source.close()
+	buffer, _ := env.Memory.Alloc(env.Memory.BufferSize()/4*3, accounting.Pinned|accounting.Overdraft)
+	defer buffer.Free()
+	feed := codec.NewFeed(sink.Draining(), sink)
+	decoder := in.format.NewDecoder(feed, spool.NewStore(env.Memory, env.Dir, env.Log))
+	defer decoder.Close()
+	metadata := append(event.Text(env.Name).AppendJSON([]byte(`{"input":`)), '}')
+
+	var patience time.Duration
+	for {
+		n, err := source.read(buffer.Bytes(), patience)
+		feed.SetContext(time.Now(), metadata)
+		switch {
+		case err != nil:
+			decoder.Finish()
+		case n == 0:
+			decoder.Flush()
+			patience = 0
+		default:
+			decoder.Decode(buffer.Bytes()[:n])
+			patience = in.format.FlushAfter()
+		}
+		feed.Emit(nil)
+		decoder.Problems().Report(sink, env.Log)
+		switch {
+		case feed.Err() != nil:
+			return fmt.Errorf("what was last read from standard input found no room: %w", feed.Err())
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			// Reading again would fail again, as for a folder or a closed descriptor.
+			env.Log.Error("cannot read standard input", "error", err)
+			return nil
+		}
+	}
+}
+
+// source is a file whose reads end with a context. It waits in poll, because making standard input
+// non-blocking would change it for the shell that shares it.
+type source struct {
+	fd    int
+	ended *os.File // readable once the context ends
+	close func()
+}
+
+func newSource(ctx context.Context, file *os.File) (*source, error) {
+	ended, end, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("watching standard input: %w", err)
+	}
+	stop := context.AfterFunc(ctx, func() { _ = end.Close() })
+	return &source{fd: int(file.Fd()), ended: ended, close: func() {
+		stop()
+		_, _ = end.Close(), ended.Close()
+	}}, nil
+}
+
+// read returns 0 and no error if nothing came within a patience other than 0, and io.EOF at the end
+// of the file or the context.
+func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
+	timeout := -1
+	if patience > 0 {
+		timeout = int(patience.Milliseconds()) + 1
+	}
+	for {
+		watched := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(s.ended.Fd()), Events: unix.POLLIN}}
+		n, err := unix.Poll(watched, timeout)
+		switch {
+		case err != nil:
+		case watched[1].Revents != 0:
+			return 0, io.EOF
+		case n == 0:
+			return 0, nil
+		default:
+			if n, err = unix.Read(s.fd, buffer); n > 0 {
+				return n, nil
+			} else if err == nil {
+				return 0, io.EOF
+			}
+		}
+		if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.EAGAIN) {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/transform"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+const (
+	utf8Mark    = "\xEF\xBB\xBF"
+	replacement = "\uFFFD"
+)
+
+// charset is UTF-8 when zero. UTF-16 is converted ahead of framing, since a byte of any character
+// may look like a newline there. The others are converted after it, since octet counts are of the
+// bytes that were sent.
+type charset struct {
+	order  binary.ByteOrder
+	legacy encoding.Encoding
+}
+
+func findCharset(name string) (charset, error) {
+	switch strings.NewReplacer("-", "", "_", "").Replace(strings.ToUpper(name)) {
+	case "", "UTF8":
+		return charset{}, nil
+	case "UTF16", "UTF16BE":
+		return charset{order: binary.BigEndian}, nil
+	case "UTF16LE":
+		return charset{order: binary.LittleEndian}, nil
+	}
+	found, _ := ianaindex.IANA.Encoding(name)
+	if found == nil {
+		found, _ = htmlindex.Get(name) // for common aliases, such as cp1252
+	}
+	if found != nil {
+		if newline, _ := found.NewDecoder().String("\n"); newline == "\n" {
+			return charset{legacy: found}, nil
+		}
+	}
+	return charset{}, sdk.Invalid("charset",
+		"%q is not a character set that can be read: use a name such as UTF-8, UTF-16LE, ISO-8859-1, windows-1252 or Shift_JIS", name)
+}
+
+// orderOf returns the byte order of text that starts so, or nil unless it is UTF-16.
+func (c charset) orderOf(start []byte) binary.ByteOrder {
+	switch string(start[:min(2, len(start))]) {
+	case "\xFF\xFE":
+		return binary.LittleEndian
+	case "\xFE\xFF":
+		return binary.BigEndian
+	}
+	return c.order
+}
+
+// appendConverted appends text as UTF-8. Bytes that mean nothing in the charset stay as they are.
+func appendConverted(dst, text []byte, from transform.Transformer) ([]byte, event.Fault) {
+	converted, _, err := transform.Append(from, dst, text)
+	if err == nil && !bytes.Contains(converted[len(dst):], []byte(replacement)) {
+		return converted, 0
+	}
+	// The library does not say which bytes it replaced, so go through them a character at a time.
+	from.Reset()
+	var faults event.Fault
+	var character [2 * utf8.UTFMax]byte
+	for len(text) > 0 {
+		var made, used int
+		for room := 1; used == 0 && room <= len(character); room++ {
+			made, used, _ = from.Transform(character[:room], text, true)
+		}
+		if used == 0 || string(character[:made]) == replacement {
+			used = max(used, 1)
+			dst, faults = append(dst, text[:used]...), event.BadCharset
+		} else {
+			dst = append(dst, character[:made]...)
+		}
+		text = text[used:]
+	}
+	return dst, faults
+}
+
+// widePiece is how much UTF-16 a stream converts at a time, which bounds what it keeps.
+const widePiece = 256
+
+// wideStream converts UTF-16 that arrives in pieces.
+type wideStream struct {
+	order binary.ByteOrder
+	odd   []byte // the first byte of a code unit
+	high  rune   // the first of a surrogate pair
+	text  []byte // converted, and not yet framed
+	// owed says that the last byte converted was reported as not taken, so that the caller comes
+	// back for text that is waiting for room.
+	owed bool
+}
+
+func (w *wideStream) convert(data []byte) {
+	if len(w.odd) > 0 && len(data) > 0 {
+		w.add(rune(w.order.Uint16(append(w.odd, data[0]))))
+		w.odd, data = w.odd[:0], data[1:]
+	}
+	for ; len(data) >= 2; data = data[2:] {
+		w.add(rune(w.order.Uint16(data)))
+	}
+	w.odd = append(w.odd, data...)
+}
+
+func (w *wideStream) add(unit rune) {
+	if pair := utf16.DecodeRune(w.high, unit); pair != utf8.RuneError {
+		w.text, w.high = utf8.AppendRune(w.text, pair), 0
+		return
+	}
+	w.abandonPair()
+	if utf16.IsSurrogate(unit) {
+		w.high = unit
+	} else {
+		w.text = utf8.AppendRune(w.text, unit)
+	}
+}
+
+// abandonPair writes a lone surrogate as UTF-8 would if it allowed one. Being invalid, that is
+// tagged and shown as bytes like any other.
+func (w *wideStream) abandonPair() {
+	if r := w.high; r != 0 {
+		w.text, w.high = append(w.text, 0xED, 0x80|byte(r>>6)&0x3F, 0x80|byte(r)&0x3F), 0
+	}
+}
+
+// end converts what is left. Half a code unit is followed by 0xFF, so that it too is invalid.
+func (w *wideStream) end() {
+	w.abandonPair()
+	if len(w.odd) > 0 {
+		w.text, w.odd = append(w.text, w.odd[0], 0xFF), nil
+	}
+}
+
+// Truncate cuts text to at most limit bytes, without splitting a UTF-8 character.
+func Truncate(text []byte, limit int) []byte {
+	if len(text) <= limit {
+		return text
+	}
+	for cut := limit; cut > 0 && cut > limit-utf8.UTFMax; cut-- {
+		if utf8.RuneStart(text[cut]) {
+			return text[:cut]
+		}
+	}
+	return text[:limit]
+}

@@ -1,0 +1,186 @@
+package codec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+// collector is a target that, if stingy, refuses every other request and never has room to spare.
+type collector struct {
+	batches         []*event.Batch
+	stingy, refused bool
+}
+
+func (c *collector) Room(int) *event.Batch {
+	if c.refused = c.stingy && !c.refused; c.refused {
+		return nil
+	}
+	if c.stingy || len(c.batches) == 0 {
+		c.batches = append(c.batches, event.NewBatch(nil))
+	}
+	return c.batches[len(c.batches)-1]
+}
+
+func mustPath(text string) (path event.Path) {
+	if err := path.UnmarshalText([]byte(text)); err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// messages returns each event's message, followed by its tags if it has any.
+func (c *collector) messages() (messages []string) {
+	for _, batch := range c.batches {
+		for e := range event.Events(batch.Span()) {
+			messages = append(messages, e.Message().String()+e.Get(mustPath("tags")).String())
+		}
+	}
+	return messages
+}
+
+func mustFormat(t testing.TB, settings StreamSettings) *Format {
+	t.Helper()
+	if settings.MaxEventSize == 0 {
+		settings.MaxEventSize = 1 << 20
+	}
+	format, err := settings.Format()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return format
+}
+
+func decodeInPieces(format *Format, stream string, size int, stingy bool) *collector {
+	c := &collector{stingy: stingy}
+	d := format.NewDecoder(c, nil)
+	defer d.Close()
+	for piece := range slices.Chunk([]byte(stream), size) {
+		for len(piece) > 0 {
+			piece = piece[d.Decode(piece):]
+		}
+	}
+	for done := false; !done; {
+		done = d.Finish()
+	}
+	return c
+}
+
+// expectMessages decodes a stream whole and in pieces, with and without refusals.
+func expectMessages(t *testing.T, settings StreamSettings, stream string, want ...string) {
+	t.Helper()
+	for _, size := range []int{1 << 20, 1, 2, 3, 7} {
+		for _, stingy := range []bool{false, true} {
+			if got := decodeInPieces(mustFormat(t, settings), stream, size, stingy).messages(); !slices.Equal(got, want) {
+				t.Fatalf("%q in pieces of %d, stingy %t:\n got %q\nwant %q", stream, size, stingy, got, want)
+			}
+		}
+	}
+}
+
+func utf16Bytes(text string, bigEndian bool) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if bigEndian {
+			unit = unit<<8 | unit>>8
+		}
+		out = append(out, byte(unit), byte(unit>>8))
+	}
+	return string(out)
+}
+
+func TestLinesLoseTheirEndingsMarksAndBlanks(t *testing.T) {
+	expectMessages(t, StreamSettings{}, "\uFEFFone\r\n\n\r\n two \n\uFEFFthree\nlast", "one", " two ", "three", "last")
+	expectMessages(t, StreamSettings{}, "\xFF", "\xFF"+`["_charsetfailure"]`)
+}
+
+func TestAnOversizedEventIsCutBetweenCharactersAndTheNextIsWhole(t *testing.T) {
+	settings := StreamSettings{Settings: Settings{MaxEventSize: 8}}
+	expectMessages(t, settings, "12345678\r\n123456789\n1234567é"+strings.Repeat("x", 100)+"\nnext\n",
+		"12345678", `12345678["_truncated"]`, `1234567["_truncated"]`, "next")
+	settings.Framing = OctetCounted
+	expectMessages(t, settings, "20 12345678901234567\n894 next", `12345678["_truncated"]`, "next")
+}
+
+func TestOctetCountsMayEncloseNewlines(t *testing.T) {
+	expectMessages(t, StreamSettings{Framing: OctetCounted}, "3 a\nb4 two\n\n0 uncounted\n9 short",
+		"a\nb", "two", "uncounted", `short["_truncated"]`)
+}
+
+func TestAutoFramingTakesANumberAloneForText(t *testing.T) {
+	expectMessages(t, StreamSettings{Framing: Auto}, "7 <13>a\nb<14>line\n404 not found\n2026-01-01 x\n12345678901 <\n5 <1>ab42",
+		"<13>a\nb", "<14>line", "404 not found", "2026-01-01 x", "12345678901 <", "<1>ab", "42")
+}
+
+func TestNullFramingKeepsNewlines(t *testing.T) {
+	expectMessages(t, StreamSettings{Framing: Null}, "a\nb\x00\x00c\n\x00d", "a\nb", "c", "d")
+}
+
+func TestJSONLinesAndArraysBecomeEvents(t *testing.T) {
+	expectMessages(t, StreamSettings{Settings: Settings{Codec: "json"}},
+		"\uFEFF{\"message\":\"a\"}\r\n \t\n[{\"message\":\"b\"},{\"message\":\"c\"}]\n{bad\n",
+		"a", "b", "c", `{bad["_jsonparsefailure"]`)
+}
+
+func TestUTF16IsRecognisedByItsMarkOrNamed(t *testing.T) {
+	text := "one \u010A 😀\r\n" + strings.Repeat("é", 300) + "\nlast"
+	want := []string{"one \u010A 😀", strings.Repeat("é", 300), "last"}
+	expectMessages(t, StreamSettings{}, utf16Bytes("\uFEFF"+text, false), want...)
+	expectMessages(t, StreamSettings{}, utf16Bytes("\uFEFF"+text, true), want...)
+	expectMessages(t, StreamSettings{Settings: Settings{Charset: "utf-16le"}}, utf16Bytes(text, false), want...)
+	expectMessages(t, StreamSettings{}, "\xFF\xFE\x00\xD8a\x00", "\xED\xA0\x80a"+`["_charsetfailure"]`)
+}
+
+func TestOtherCharsetsAreConvertedAndKeepTheirInvalidBytes(t *testing.T) {
+	expectMessages(t, StreamSettings{Settings: Settings{Charset: "cp1252"}}, "caf\xE9 \x80\n\xE9\x81\xE9\n",
+		"café €", "é\x81é"+`["_charsetfailure"]`)
+	expectMessages(t, StreamSettings{Settings: Settings{Charset: "Shift_JIS"}, Framing: OctetCounted}, "4 \x93\xFA\x96\x7B", "日本")
+}
+
+func TestUnusableCharsetsAreRefused(t *testing.T) {
+	for _, name := range []string{"klingon", "UTF-32", "IBM037"} {
+		if _, err := (Settings{Charset: name, MaxEventSize: 1}).Format(); !strings.Contains(fmt.Sprint(err), name) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAMessageIsOneFrame(t *testing.T) {
+	c := new(collector)
+	d := mustFormat(t, StreamSettings{Settings: Settings{MaxEventSize: 8}}).NewDecoder(c, nil)
+	for _, message := range []string{"a\nb\r\n", "", utf16Bytes("\uFEFFwide", false), "123456789"} {
+		d.Message([]byte(message))
+	}
+	if got, want := c.messages(), []string{"a\nb", "wide", `12345678["_truncated"]`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := d.Problems(); got != (Problems{Truncated: 1}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func FuzzFramingDoesNotDependOnHowBytesArrive(f *testing.F) {
+	for _, seed := range []string{"a\r\nb", "5 <1>ab3 a\nb", "\xFF\xFEa\x00\n\x00", "a\x00b", strings.Repeat("9", 40)} {
+		for mode := range uint8(16) {
+			f.Add(seed, mode, uint8(2))
+		}
+	}
+	f.Fuzz(func(t *testing.T, stream string, mode, size uint8) {
+		format := mustFormat(t, StreamSettings{
+			Framing: []Framing{Newline, OctetCounted, Null, Auto}[mode%4],
+			Settings: Settings{
+				MaxEventSize: 16,
+				Codec:        []string{"line", "json"}[mode/4%2],
+				Charset:      []string{"UTF-8", "Shift_JIS"}[mode/8%2],
+			},
+		})
+		whole := decodeInPieces(format, stream, len(stream)+1, false).messages()
+		if pieces := decodeInPieces(format, stream, int(size)+1, true).messages(); !slices.Equal(whole, pieces) {
+			t.Fatalf("whole %q, in pieces %q", whole, pieces)
+		}
+	})
+}
