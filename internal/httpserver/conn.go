@@ -1,0 +1,146 @@
+package httpserver
+
+import (
+	"bytes"
+	"container/list"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxHeaderBytes is what net/http allows a header, before adding 4 KiB of its own.
+	maxHeaderBytes = 12 << 10
+	// maxHeaderLines bounds the map that a header is parsed into, which is far larger than its text.
+	maxHeaderLines = 100
+)
+
+var errLongHeader = errors.New("too many header lines")
+
+// Conn is a client's connection. Its exported methods are for the handler of its current request.
+type Conn struct {
+	net.Conn // raw, or TLS over it
+	// Peer is the handler's, to keep what it has worked out about this client.
+	Peer []byte
+
+	raw       net.Conn
+	handshake *tls.Conn // until the first read
+	server    *Server
+	header    headerMeter
+	body      body
+
+	// Guarded by server.mu.
+	waiting      *list.Element // in server.idle, while there is no request
+	waitingSince time.Time
+}
+
+// Read is for net/http.
+func (c *Conn) Read(p []byte) (int, error) {
+	if secure := c.handshake; secure != nil {
+		c.handshake = nil
+		if err := secure.Handshake(); err != nil {
+			c.explain(err)
+			return 0, io.EOF
+		}
+	}
+	if c.header.exceeded() {
+		return 0, errLongHeader
+	}
+	n, err := c.Conn.Read(p)
+	c.header.count(p[:n])
+	return n, err
+}
+
+// CloseWrite lets net/http end its last answer without a reset.
+func (c *Conn) CloseWrite() error {
+	return c.Conn.(interface{ CloseWrite() error }).CloseWrite()
+}
+
+// explain reports a failed TLS handshake.
+func (c *Conn) explain(err error) {
+	if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) {
+		return // a port check, or our own doing
+	}
+	c.server.log.Warn("a TLS handshake failed", "peer", c.raw.RemoteAddr().String(), "error", err)
+	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
+		_, _ = io.WriteString(c.raw, "HTTP/1.0 400 Bad Request\r\nContent-Type: application/json\r\n\r\n"+
+			`{"reason":"BAD_REQUEST","message":"this port speaks TLS: use https://"}`+"\n")
+	}
+}
+
+// drop closes the socket at once, where closing TLS would first try to write.
+func (c *Conn) drop() { _ = c.raw.Close() }
+
+// headerMeter counts the lines of a header that is still arriving. It is atomic because net/http
+// reads from a second goroutine to notice a disconnect.
+type headerMeter struct {
+	expected atomic.Bool
+	lines    atomic.Int64
+}
+
+func (m *headerMeter) expect(header bool) {
+	m.expected.Store(header)
+	m.lines.Store(0)
+}
+
+func (m *headerMeter) count(read []byte) {
+	if m.expected.Load() {
+		m.lines.Add(int64(bytes.Count(read, []byte{'\n'})))
+	}
+}
+
+// exceeded is asked before a read. The last read of a header may take in lines of the body too, but
+// no other follows it until the header has been parsed.
+func (m *headerMeter) exceeded() bool { return m.lines.Load() > maxHeaderLines+1 }
+
+// body is the state of the current request's body.
+type body struct {
+	source  io.Reader // nil once it has ended
+	invited bool      // the client is sending it, and not waiting for "100 Continue"
+	patient bool
+}
+
+func (c *Conn) begin(r *http.Request) {
+	c.body = body{invited: r.Header.Get("Expect") == ""}
+	if r.ContentLength != 0 {
+		c.body.source = r.Body
+	}
+}
+
+// Body returns the request's body. A read fails with os.ErrDeadlineExceeded if the client is silent
+// for idle_timeout, or is still sending shortly after the server began to stop.
+func (c *Conn) Body() io.Reader { return (*bodyReader)(c) }
+
+// Persevere lets the body go on arriving while the server stops, as long as it never falls silent.
+func (c *Conn) Persevere() { c.body.patient = true }
+
+type bodyReader Conn
+
+func (r *bodyReader) Read(p []byte) (int, error) {
+	b, s := &r.body, r.server
+	if b.source == nil {
+		return 0, io.EOF
+	}
+	var deadline time.Time
+	if s.settings.IdleTimeout > 0 {
+		deadline = time.Now().Add(s.settings.IdleTimeout)
+	}
+	_ = r.SetReadDeadline(deadline)
+	// This comes second, so that the line above cannot undo the deadline that Serve sets.
+	if cutOff := s.cutOff.Load(); cutOff != nil {
+		if deadline = *cutOff; b.patient {
+			deadline = time.Now().Add(stopGrace)
+		}
+		_ = r.SetReadDeadline(deadline)
+	}
+	b.invited = true
+	n, err := b.source.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.source = nil
+	}
+	return n, err
+}

@@ -1,0 +1,117 @@
+package httpserver
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+)
+
+const (
+	// The heap that a connection holds: net/http's buffers, two goroutines, the header, and a read
+	// buffer for the handler.
+	plainCost = 28 << 10
+	tlsCost   = 84 << 10
+
+	// idleGrace is how long a connection may wait for a request before it gives way to another. A
+	// busy client is never idle that long, so its next request does not cross with the close.
+	idleGrace = 500 * time.Millisecond
+)
+
+func (s *Server) connectionCost() int {
+	if s.tls != nil {
+		return tlsCost
+	}
+	return plainCost
+}
+
+// gate is a listener that yields only connections that it has charged.
+type gate struct {
+	net.Listener
+	server *Server
+	ctx    context.Context
+}
+
+// Accept takes a connection first and charges it second, so that an idle listener holds nothing.
+func (g *gate) Accept() (net.Conn, error) {
+	s := g.server
+	for {
+		raw, err := g.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil, err
+		}
+		if err != nil {
+			s.log.Warn("cannot accept connections; if descriptors have run out, raise `ulimit -n`", "error", err)
+			s.crowded.Store(true)
+			s.closeIdle()
+			g.pause(nil, 20*time.Millisecond)
+			continue
+		}
+		if !g.charge() {
+			_ = raw.Close()
+			return nil, net.ErrClosed
+		}
+		c := &Conn{Conn: raw, raw: raw, server: s}
+		if config := s.tls.Config(); config != nil {
+			c.handshake = tls.Server(raw, config)
+			c.Conn = c.handshake
+		}
+		return c, nil
+	}
+}
+
+// charge waits for the memory of one connection. It returns false if the server stops first.
+func (g *gate) charge() bool {
+	s := g.server
+	defer s.crowded.Store(false)
+	for g.ctx.Err() == nil {
+		// Connections leave a little of the pinned half free, or their requests could pin nothing.
+		margin := int(s.memory.Usage().Room / 32)
+		refusal := s.memory.Reserve(s.connectionCost()+margin, accounting.Pinned)
+		if refusal == nil {
+			s.memory.Release(margin, accounting.Pinned)
+			return true
+		}
+		if s.Reclaim != nil && s.Reclaim() {
+			continue
+		}
+		s.crowded.Store(true)
+		wait, closed := s.closeIdle()
+		if !closed {
+			s.log.Warn("accepting waits until a connection closes; for more connections, raise memory.limit",
+				"reason", accounting.InputPressure, "connections", s.Connections())
+		}
+		g.pause(refusal.Retry, wait)
+	}
+	return false
+}
+
+func (g *gate) pause(until <-chan struct{}, atMost time.Duration) {
+	select {
+	case <-until:
+	case <-time.After(atMost):
+	case <-g.ctx.Done():
+	}
+}
+
+// closeIdle closes the connection that has waited longest for a request, if its grace is over, and
+// says when to look again.
+func (s *Server) closeIdle() (again time.Duration, closed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oldest := s.idle.Front()
+	if oldest == nil {
+		return idleGrace, false
+	}
+	c := oldest.Value.(*Conn)
+	if left := idleGrace - time.Since(c.waitingSince); left > 0 {
+		return left, false
+	}
+	s.idle.Remove(oldest)
+	c.waiting = nil
+	c.drop()
+	return idleGrace / 10, true
+}

@@ -1,0 +1,75 @@
+package httpserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+)
+
+// drainTime is how long the rest of a refused body is read and discarded.
+const drainTime = 5 * time.Second
+
+// Refusal is an answer other than success.
+type Refusal struct {
+	Status  int               `json:"-"`
+	Reason  accounting.Reason `json:"reason"`
+	Message string            `json:"message"`
+}
+
+// Refuse returns a refusal for a fault of the request's own, whose reason follows from its status.
+func Refuse(status int, format string, args ...any) *Refusal {
+	var reason accounting.Reason
+	switch status {
+	case http.StatusUnauthorized:
+		reason = "UNAUTHORIZED"
+	case http.StatusNotFound:
+		reason = "NOT_FOUND"
+	case http.StatusMethodNotAllowed:
+		reason = "METHOD_NOT_ALLOWED"
+	case http.StatusConflict:
+		reason = "STALE_DELIVERY"
+	case http.StatusRequestEntityTooLarge:
+		reason = "BODY_TOO_LARGE"
+	case http.StatusUnsupportedMediaType:
+		reason = "UNSUPPORTED_ENCODING"
+	default:
+		reason = "BAD_REQUEST"
+	}
+	return &Refusal{Status: status, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
+
+// Refuse answers the request at once, and then discards what is left of its body: many clients look
+// for an answer only when they have sent everything, and would see a reset in its place.
+func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
+	text, _ := json.Marshal(refusal) // it holds only strings
+	text = append(text, '\n')
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(text)))
+	if refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", "1")
+	}
+	unread, control := c.body.source, http.NewResponseController(w)
+	if unread != nil {
+		header.Set("Connection", "close")
+		_ = control.EnableFullDuplex()
+	}
+	w.WriteHeader(refusal.Status)
+	_, _ = w.Write(text)
+	if unread == nil {
+		return
+	}
+	deadline := time.Now()
+	if control.Flush() == nil && c.body.invited && c.server.cutOff.Load() == nil {
+		deadline = deadline.Add(drainTime)
+	}
+	_ = c.SetReadDeadline(deadline)
+	_, _ = io.Copy(io.Discard, unread)
+}
