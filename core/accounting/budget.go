@@ -65,7 +65,13 @@ func (b *Budget) reshare() {
 	b.stale = true
 	if len(b.waiting) > 0 {
 		b.settle()
-		b.wakeAll()
+		for a := range b.waiting {
+			// A request that no longer can fit must be made again, to learn that it is oversized.
+			if a.plain.retry != nil && a.plain.want > b.max() {
+				a.plain.wake()
+			}
+			a.wake()
+		}
 	}
 }
 

@@ -17,6 +17,9 @@ type Sink interface {
 	// Draining outlives Run's ctx, and ends when the input must give up on what it has not emitted.
 	Draining() context.Context
 
+	// Confirmation says when this input's events are safe.
+	Confirmation() Confirmation
+
 	// Refusal returns why senders that can be refused should be, memory aside: the WAL is full or
 	// has failed. It is nil in health. Batches emitted regardless wait, and are not lost.
 	Refusal() *accounting.Refusal
@@ -39,6 +42,16 @@ type Sink interface {
 	// an *accounting.Refusal.
 	EmitFrom(entry WriterEntry, safe func(error)) error
 }
+
+// Confirmation is the point at which Emit's safe is called.
+type Confirmation int
+
+// The confirmations.
+const (
+	Synced    Confirmation = iota // on disk, in the WAL
+	Queued                        // at once: memory queues, with ack = "queued"
+	Delivered                     // answered by every output: memory queues, with ack = "delivered"
+)
 
 // WriterEntry is an entry from a writer that names itself.
 type WriterEntry struct {

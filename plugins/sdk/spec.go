@@ -13,6 +13,8 @@ type Spec[Component any] struct {
 	// Defaults overrides those of the keys that every component of its kind takes, such as
 	// "max_in_flight", "batch.linger" or "ack". Values are written as in a `default` tag.
 	Defaults map[string]string
+	// Fixed lists those of the same keys that must stay at their default.
+	Fixed []string
 	// Concurrent lets an output's Write be called for several deliveries at once, up to
 	// max_in_flight.
 	Concurrent bool
