@@ -42,6 +42,9 @@ func (s *Stream) Free() {
 // Reset forgets what is buffered, and any error, and turns to another writer.
 func (s *Stream) Reset(w io.Writer) { s.w, s.data, s.err = w, s.data[:0], nil }
 
+// Buffered returns the number of bytes that Flush would write.
+func (s *Stream) Buffered() int { return len(s.data) }
+
 // Flush writes what is buffered.
 func (s *Stream) Flush() error {
 	s.send(s.data)

@@ -1,0 +1,177 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// blockSize divides the length of a file whose last write was cut by a crash.
+	blockSize = 4 << 10
+	lockPause = 5 * time.Millisecond
+)
+
+// appender adds lines to a file, all of them or none.
+type appender struct {
+	ctx         context.Context
+	file        *os.File
+	regular     bool // not a device, which cannot be synced, cut or rotated
+	start, size int64
+	err         error
+}
+
+func (o *output) openAppender(ctx context.Context, path string) (*appender, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	const flags, mode = os.O_RDWR | os.O_APPEND | os.O_CREATE | syscall.O_NOCTTY, 0o640
+	file, err := os.OpenFile(path, flags, mode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = makeFolder(filepath.Dir(path)); err == nil {
+			file, err = os.OpenFile(path, flags, mode)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	a := &appender{ctx: ctx, file: file}
+	if err := o.prepare(a); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (o *output) prepare(a *appender) error {
+	if err := a.lock(); err != nil {
+		return err
+	}
+	info, err := a.file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
+		return fmt.Errorf("%s is a pipe, which cannot keep events: use the stdout or tcp output", a.file.Name())
+	case !info.Mode().IsRegular():
+		return nil
+	}
+	a.regular, a.start, a.size = true, info.Size(), info.Size()
+	if a.size == 0 {
+		return syncFolder(filepath.Dir(a.file.Name()))
+	}
+	cut, err := a.mendLastLine(o.Codec == "json")
+	if cut > 0 {
+		o.log.Warn("removed half a line that a crash had left", "path", a.file.Name(), "bytes", cut)
+	}
+	return err
+}
+
+// lock keeps out other outputs with the same path, whose lines a cut would take too. It goes on
+// without a lock where the filesystem has none.
+func (a *appender) lock() error {
+	for errors.Is(unix.Flock(int(a.file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		select {
+		case <-time.After(lockPause):
+		case <-a.ctx.Done():
+			return fmt.Errorf("%s is locked by another writer: %w", a.file.Name(), context.Cause(a.ctx))
+		}
+	}
+	return nil
+}
+
+// mendLastLine makes the file end with a newline. A last line that shows the marks of a crash was
+// never accepted, and is cut. Any other may be somebody's text, and is ended.
+func (a *appender) mendLastLine(json bool) (cut int64, err error) {
+	var first, last [1]byte
+	if _, err := a.file.ReadAt(last[:], a.size-1); err != nil || last[0] == '\n' {
+		return 0, err
+	}
+	start, err := a.lastLineStart()
+	if err != nil {
+		return 0, err
+	}
+	if _, err := a.file.ReadAt(first[:], start); err != nil {
+		return 0, err
+	}
+	torn := a.size%blockSize == 0 || last[0] == 0 || json && first[0] == '{' && last[0] != '}'
+	if !torn {
+		_, err := a.Write([]byte{'\n'})
+		return 0, err
+	}
+	cut, a.start, a.size = a.size-start, start, start
+	return cut, a.file.Truncate(start)
+}
+
+func (a *appender) lastLineStart() (int64, error) {
+	block := make([]byte, blockSize)
+	for end := a.size; end > 0; end -= blockSize {
+		start := max(end-blockSize, 0)
+		if _, err := a.file.ReadAt(block[:end-start], start); err != nil {
+			return 0, err
+		}
+		if i := bytes.LastIndexByte(block[:end-start], '\n'); i >= 0 {
+			return start + int64(i) + 1, nil
+		}
+	}
+	return 0, nil
+}
+
+func (a *appender) Write(p []byte) (n int, err error) {
+	if a.err == nil {
+		a.err = context.Cause(a.ctx)
+	}
+	if a.err == nil {
+		n, a.err = a.file.Write(p)
+		a.size += int64(n)
+	}
+	return n, a.err
+}
+
+// commit syncs and closes the file. After any failure it takes back all that was added, which also
+// discards pages that a failed sync may have marked clean.
+func (a *appender) commit() error {
+	if a.regular && a.err == nil {
+		a.err = a.file.Sync()
+	}
+	if a.regular && a.err != nil {
+		_ = a.file.Truncate(a.start) // or else the next open mends it
+	}
+	_ = a.file.Close() // the sync has reported whatever this could
+	return a.err
+}
+
+// makeFolder is os.MkdirAll, made durable.
+func makeFolder(path string) error {
+	const mode = 0o750
+	parent := filepath.Dir(path)
+	err := os.Mkdir(path, mode)
+	if errors.Is(err, fs.ErrNotExist) && parent != path {
+		if err = makeFolder(parent); err == nil {
+			err = os.Mkdir(path, mode)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	if err = folder.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // some network filesystems cannot
+	}
+	return errors.Join(err, folder.Close())
+}
