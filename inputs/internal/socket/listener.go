@@ -1,0 +1,136 @@
+package socket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// listener accepts bare descriptors, which the Go runtime's poller then knows nothing of.
+type listener struct {
+	address net.Addr
+	file    *os.File
+	raw     syscall.RawConn
+}
+
+// arrival is a connection that has been accepted.
+type arrival struct {
+	fd   int
+	peer netip.AddrPort
+}
+
+func listen(ctx context.Context, address string, receiveBuffer int) (*listener, error) {
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+		// Connections inherit these. Keep-alives find the peers that have vanished.
+		return control(raw, func(fd int) error {
+			return errors.Join(SetReceiveBuffer(fd, receiveBuffer),
+				unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+				unix.SetsockoptInt(fd, unix.IPPROTO_TCP, tcpKeepIdle, int(keepAliveAfter.Seconds())),
+				unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1))
+		})
+	}}
+	config.SetMultipathTCP(false) // whose sockets do not pass all of those on
+	inner, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer inner.Close()
+	l := &listener{address: inner.Addr()}
+	if l.file, err = inner.(*net.TCPListener).File(); err != nil {
+		return nil, err
+	}
+	if l.raw, err = l.file.SyscallConn(); err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+const keepAliveAfter = 2 * time.Minute
+
+func control(raw syscall.RawConn, use func(fd int) error) (err error) {
+	if closed := raw.Control(func(fd uintptr) { err = use(int(fd)) }); closed != nil {
+		return closed
+	}
+	return err
+}
+
+// SetReceiveBuffer sets a socket's buffer, unless size is 0.
+func SetReceiveBuffer(fd, size int) error {
+	if size == 0 {
+		return nil
+	}
+	return os.NewSyscallError("setting receive_buffer", unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, size))
+}
+
+// ListenError says what to do about a failure to listen.
+func ListenError(address string, err error) error {
+	advice := ""
+	switch {
+	case errors.Is(err, unix.EADDRINUSE):
+		err, advice = unix.EADDRINUSE, "; stop what is using it, or change listen"
+	case errors.Is(err, unix.EACCES):
+		err, advice = unix.EACCES, "; a port below 1024 needs root or CAP_NET_BIND_SERVICE"
+	case errors.Is(err, unix.EADDRNOTAVAIL):
+		err, advice = unix.EADDRNOTAVAIL, "; listen must name an address of this machine"
+	}
+	return fmt.Errorf("cannot listen on %s: %w%s", address, err, advice)
+}
+
+// await waits until a connection is pending, and reports false once interrupted.
+func (l *listener) await() bool {
+	return l.raw.Read(func(fd uintptr) bool {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return n > 0 || err != nil
+	}) == nil
+}
+
+func (l *listener) interrupt() { _ = l.file.SetReadDeadline(time.Unix(1, 0)) }
+
+// accept returns a pending connection, or EAGAIN.
+func (l *listener) accept() (a arrival, err error) {
+	var address unix.Sockaddr
+	for again := true; again; again = errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
+		err = control(l.raw, func(fd int) (err error) {
+			a.fd, address, err = accept(fd)
+			return err
+		})
+	}
+	switch address := address.(type) {
+	case *unix.SockaddrInet4:
+		a.peer = netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port))
+	case *unix.SockaddrInet6:
+		a.peer = netip.AddrPortFrom(netip.AddrFrom16(address.Addr).Unmap(), uint16(address.Port))
+	}
+	return a, err
+}
+
+// descriptorsShort reports whether the process is so near its limit on open files that the rest
+// must be left to outputs and the WAL. Descriptors are handed out lowest first, so the next one's
+// number tells how many are taken.
+func (l *listener) descriptorsShort() (limit uint64, short bool) {
+	var limits unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limits) != nil {
+		return 0, false
+	}
+	err := control(l.raw, func(fd int) error {
+		next, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		short = uint64(next) >= limits.Cur-min(limits.Cur/4, spareDescriptors)
+		return unix.Close(next)
+	})
+	return limits.Cur, short || err != nil
+}
+
+const spareDescriptors = 128
+
+func (l *listener) close() { _ = l.file.Close() } // which may have been done already

@@ -1,0 +1,23 @@
+package socket
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	ioctlUnread = 0x4004667F // FIONREAD
+	tcpKeepIdle = unix.TCP_KEEPALIVE
+)
+
+// accept relies on the listener's O_NONBLOCK being inherited, as it is on macOS.
+func accept(listener int) (int, unix.Sockaddr, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, address, err := unix.Accept(listener)
+	if err == nil {
+		unix.CloseOnExec(fd)
+	}
+	return fd, address, err
+}
