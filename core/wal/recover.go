@@ -1,0 +1,201 @@
+package wal
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+)
+
+// recover finds the end of the log. It runs before the log is shared.
+func (l *Log) recover() error {
+	saved, bad, err := l.store.load()
+	if err != nil {
+		return err
+	}
+	lastSize, err := l.listSegments()
+	if err != nil {
+		return err
+	}
+	l.state = saved
+	switch {
+	case l.store.generation == 0:
+		l.id, l.cursors = random64()|1, map[string]Cursor{}
+		if len(l.segments) > 0 {
+			l.logger.Warn("the WAL's cursors are missing or damaged; every output starts again from the earliest entry", "dir", l.dir)
+		}
+	case len(bad) > 0:
+		l.logger.Warn("one copy of the WAL's cursors is missing or damaged; using the other, so some events may be delivered again", "file", bad[0])
+	}
+	if err := l.replay(lastSize); err != nil {
+		return err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.written = l.end
+	if i, ok := l.findWriter(""); ok {
+		l.local = l.writers[i].Last
+	}
+	if len(bad) > 0 || l.end != saved.end {
+		l.changed()
+	}
+	l.readBytes.Store(0)
+	return nil
+}
+
+// listSegments fills in segments, and returns the size of the last one's file.
+func (l *Log) listSegments() (lastSize int64, err error) {
+	names, err := l.fs.List(l.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	sizes := map[*segment]int64{}
+	for _, name := range names {
+		s := parseSegment(l.dir, name)
+		if s == nil {
+			continue
+		}
+		info, err := l.fs.Stat(s.path)
+		if l.readOnly && errors.Is(err, fs.ErrNotExist) {
+			continue // a running daemon has just deleted it
+		}
+		if err != nil {
+			return 0, err
+		}
+		s.modified, sizes[s] = info.Modified, info.Size
+		l.segments = append(l.segments, s)
+	}
+	slices.SortFunc(l.segments, func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.start.Position, b.start.Position), cmp.Compare(sizes[a], sizes[b]))
+	})
+	// A power cut can bring back a segment that had nothing synced, beside its replacement.
+	for i := len(l.segments) - 2; i >= 0; i-- {
+		if s := l.segments[i]; s.start.Position == l.segments[i+1].start.Position {
+			l.segments = slices.Delete(l.segments, i, i+1)
+			if !l.readOnly {
+				err = errors.Join(l.removeFile(s), l.fs.SyncDir(l.dir))
+				if err != nil {
+					return 0, err
+				}
+			}
+		}
+	}
+	if len(l.segments) == 0 {
+		return 0, nil
+	}
+	return sizes[l.segments[len(l.segments)-1]], nil
+}
+
+// replay brings the state up to date with the frames that are newer than it. Corruption among them
+// is left for the first reader to report.
+func (l *Log) replay(lastSize int64) error {
+	for i, s := range l.segments {
+		if l.end.Position < s.start.Position {
+			l.end = s.start
+		}
+		if i == len(l.segments)-1 {
+			return l.recoverTail(s, lastSize)
+		}
+		x := extent{s, l.endOf(i)}
+		if err := l.eachFrame(x, l.end.Position, func(f *frame) { l.record(&f.Entry) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recoverTail finds where the last segment ends, and makes that end durable.
+func (l *Log) recoverTail(s *segment, size int64) error {
+	if size <= segmentHeader && l.end == s.start {
+		l.logger.Warn("the last WAL segment is empty; the next entry replaces it", "segment", s.path)
+		return nil
+	}
+	synced, whole := l.end, extent{s, Mark{Position: math.MaxInt64}}
+	err := l.eachFrame(whole, l.end.Position, func(f *frame) {
+		if f.synced.Position > synced.Position {
+			synced = f.synced
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.eachFrame(extent{s, synced}, l.end.Position, func(f *frame) { l.record(&f.Entry) }); err != nil {
+		return err
+	}
+	for l.end = synced; ; {
+		f, ok, err := l.wholeFrameAt(whole, l.end.Position)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			break
+		}
+		l.record(&f.Entry)
+	}
+
+	switch end := s.byteAt(l.end.Position); {
+	case size < end:
+		l.logger.Warn("the last WAL segment is shorter than what was synced; outputs that need the rest will report it lost",
+			"segment", s.path, "bytes_missing", end-size)
+	case size > end || l.end != synced:
+		return l.cutTail(s, synced.Position)
+	}
+	return nil
+}
+
+// wholeFrameAt is frameAt, checking the payload too.
+func (l *Log) wholeFrameAt(x extent, at Position) (frame, bool, error) {
+	f, ok, err := l.frameAt(x, at)
+	if !ok {
+		return f, false, err
+	}
+	sum, size := uint32(0), 0
+	err = l.eachPiece(x.segment, f.Next-Position(f.Size), f.Next, func(piece []byte, _ Position) error {
+		sum, size = checksum(sum, piece), size+len(piece)
+		return nil
+	})
+	return f, err == nil && size == f.Size && sum == f.checksum, err
+}
+
+// cutTail drops what follows the end of the log, and syncs the entries from unsynced on.
+func (l *Log) cutTail(s *segment, unsynced Position) error {
+	torn := l.end.Position // preallocated zeros are not worth a warning
+	err := l.eachPiece(s, l.end.Position, math.MaxInt64, func(piece []byte, at Position) error {
+		if bytes.Count(piece, []byte{0}) < len(piece) {
+			torn = at + Position(len(bytes.TrimRight(piece, "\x00")))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if torn > l.end.Position {
+		l.logger.Warn("the WAL ends in a torn write, past the last sync on record; cutting it off",
+			"segment", s.path, "bytes", uint64(torn-l.end.Position), "next_offset", l.end.Offset)
+	}
+	if l.readOnly {
+		return nil
+	}
+	// What was acknowledged is on disk already, so a failure here is no reason to stay down.
+	if err := l.resync(s, unsynced); err != nil {
+		l.logger.Warn("the end of the WAL cannot be synced again", "segment", s.path, "error", err)
+	}
+	return nil
+}
+
+// resync writes entries again before it syncs them: if the last process died after a failed sync,
+// they are in the page cache alone and pass for clean.
+func (l *Log) resync(s *segment, from Position) error {
+	file, err := l.fs.OpenWrite(s.path)
+	if err != nil {
+		return err
+	}
+	err = l.eachPiece(s, from, l.end.Position, func(piece []byte, at Position) error {
+		_, err := file.WriteAt(piece, s.byteAt(at))
+		return err
+	})
+	return errors.Join(err, file.Truncate(s.byteAt(l.end.Position)), file.Sync(), file.Close())
+}

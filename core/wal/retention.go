@@ -1,0 +1,156 @@
+package wal
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/pipeline/pipeline/core/internal/vfs"
+)
+
+// saveDelay bounds what a crash makes outputs repeat, and how much recovery has to read.
+const saveDelay = 500 * time.Millisecond
+
+// changed notes that the state needs saving. It needs mu.
+func (l *Log) changed() {
+	// A log that never had an entry has nothing worth a file.
+	if !l.dirty && l.written.Position > 0 {
+		l.dirty = true
+		l.schedule(saveDelay)
+	}
+}
+
+// schedule has keep run within a delay. It needs mu.
+func (l *Log) schedule(delay time.Duration) {
+	due := time.Now().Add(delay)
+	switch {
+	case l.closed, l.readOnly, !l.due.IsZero() && l.due.Before(due):
+		return
+	case l.timer == nil:
+		l.timer = time.AfterFunc(delay, l.keep)
+	default:
+		l.timer.Reset(delay)
+	}
+	l.due = due
+}
+
+// sweepSoon starts the deletion of the oldest segment if nothing holds it back. It needs mu.
+func (l *Log) sweepSoon() {
+	if (l.retain == 0 || l.shortage != nil) && l.oldestPassed() {
+		l.schedule(0)
+	}
+}
+
+// oldestPassed reports whether the oldest segment is sealed and behind every cursor. A log with no
+// cursor keeps everything for the first that comes. It needs mu.
+func (l *Log) oldestPassed() bool {
+	if l.claimed != nil || len(l.cursors) == 0 || len(l.segments) == 0 || len(l.segments) == 1 && l.active != nil {
+		return false
+	}
+	end := l.endOf(0).Position
+	for _, c := range l.cursors {
+		if c.Position < end {
+			return false
+		}
+	}
+	return true
+}
+
+// keep is the log's background work: deleting segments and saving the state.
+func (l *Log) keep() {
+	l.mu.Lock()
+	l.due = time.Time{}
+	l.mu.Unlock()
+	// One at a time, so that an append that needs a new segment gets its turn.
+	for l.deleteOldest(false) {
+	}
+	l.keepMu.Lock()
+	defer l.keepMu.Unlock()
+	l.mu.Lock()
+	needed := l.dirty && !l.closed
+	l.mu.Unlock()
+	if !needed {
+		return
+	}
+	if err := l.save(); err != nil {
+		l.logger.Warn("the WAL's cursors cannot be saved; a restart would deliver events again", "error", err)
+	}
+}
+
+// reclaim frees space for an append, at the cost of retention, and reports whether it could.
+func (l *Log) reclaim() bool { return l.deleteOldest(true) }
+
+// deleteOldest deletes the oldest segment if it may, and reports whether that freed any entries.
+func (l *Log) deleteOldest(pressed bool) bool {
+	l.keepMu.Lock()
+	defer l.keepMu.Unlock()
+	l.mu.Lock()
+	if l.closed || !l.oldestPassed() || l.first() == l.end || !pressed && l.shortage == nil && !l.oldestExpired() {
+		l.mu.Unlock()
+		return false
+	}
+	s, end := l.segments[0], l.endOf(0)
+	l.segments = slices.Delete(l.segments, 0, 1)
+	last := len(l.segments) == 0
+	l.mu.Unlock()
+
+	err := l.outlive(end, last)
+	if err == nil {
+		err = l.removeFile(s)
+	}
+	if err != nil {
+		l.logger.Warn("a delivered WAL segment cannot be deleted; trying again", "segment", s.path, "error", err)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.segments = slices.Insert(l.segments, 0, s)
+		l.schedule(retryDelay)
+		return false
+	}
+	// If a later removal outlived this one in a power cut, the hole would look like corruption.
+	_ = l.fs.SyncDir(l.dir)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.damage = slices.DeleteFunc(l.damage, func(d damage) bool { return d.to.Position <= end.Position })
+	l.shortage = l.shortage.lift()
+	return true
+}
+
+// oldestExpired reports whether retention has passed for the oldest segment, and otherwise comes
+// back when it has. It needs mu.
+func (l *Log) oldestExpired() bool {
+	left := l.retain - time.Since(l.segments[0].modified)
+	if l.retain > 0 && left > 0 {
+		l.schedule(left)
+		return false
+	}
+	return true
+}
+
+// outlive saves what must outlive the entries before end.
+func (l *Log) outlive(end Mark, last bool) error {
+	if !last {
+		// Without it a crash forgets some sequences, and lets repeats in. That is better than a
+		// full disk that cannot drain, so a failure does not stop the deletion.
+		if l.store.savedEnd < end.Position {
+			_ = l.save()
+		}
+		return nil
+	}
+	// With no segment left, only the state says where the log ends. An old one would have offsets
+	// used twice under one identity, so it is either brought up to date or given up.
+	err := l.flush()
+	if vfs.IsFull(err) {
+		return l.store.remove()
+	}
+	return err
+}
+
+func (l *Log) removeFile(s *segment) error {
+	if err := l.fs.Remove(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	l.files.evict(s)
+	return nil
+}
