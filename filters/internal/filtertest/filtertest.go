@@ -1,0 +1,117 @@
+// Package filtertest runs filters on events as the engine does, for their tests.
+package filtertest
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/settings/settingstest"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Received is when every test event came in.
+const Received = "2024-03-10T12:00:00.000Z"
+
+// Case is a filter's settings in TOML, an event, and the events that it must become.
+type Case struct {
+	Name, Settings string
+	// In is a JSON object, or else a line.
+	In string
+	// Want has an event a line, as JSON, without "@timestamp" if that is the time of receipt.
+	Want string
+}
+
+// Check runs cases.
+func Check(t *testing.T, spec sdk.Spec[sdk.Filter], cases []Case) {
+	t.Helper()
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			if got := Run(t, settingstest.Build(t, spec, c.Settings), c.In); got != c.Want {
+				t.Errorf("\n got %.2000s\nwant %.2000s", got, c.Want)
+			}
+		})
+	}
+}
+
+// CheckRefusals builds each of some settings, and expects an error with the given text in it.
+func CheckRefusals(t *testing.T, spec sdk.Spec[sdk.Filter], refusals map[string]string) {
+	t.Helper()
+	for settings, want := range refusals {
+		if _, err := settingstest.TryBuild(t, spec, settings); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\n got %v\nwant %s", settings, err, want)
+		}
+	}
+}
+
+// Run filters an event, and returns the outcome in the form of [Case.Want]. It fails the test unless
+// that is valid JSON.
+func Run(t testing.TB, filter sdk.Filter, in string) string {
+	t.Helper()
+	var lines []string
+	for _, e := range NewRunner(filter, in).Run(t) {
+		line := e.AppendJSON(nil)
+		if !json.Valid(line) {
+			t.Fatalf("%q became %q, which is not JSON", in, line)
+		}
+		text := strings.Replace(string(line), `{"@timestamp":"`+Received+`",`, "{", 1)
+		lines = append(lines, strings.Replace(text, `{"@timestamp":"`+Received+`"}`, "{}", 1))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// CheckNoAllocations fails the test if filtering an event allocates, once scratch has grown.
+func CheckNoAllocations(t *testing.T, spec sdk.Spec[sdk.Filter], settings, in string) {
+	t.Helper()
+	// The race detector makes sync.Pool drop scratch at random, so the best of some batches counts.
+	r, least := NewRunner(settingstest.Build(t, spec, settings), in, in, in), 1e9
+	for range 30 {
+		least = min(least, testing.AllocsPerRun(1, func() { r.Run(t) }))
+	}
+	if least > 0 {
+		t.Errorf("%v allocations for three events", least)
+	}
+}
+
+// Runner filters the same batch again and again.
+type Runner struct {
+	filter            sdk.Filter
+	span              event.Span
+	group             event.Group
+	events, survivors []*event.Event
+}
+
+// NewRunner packs events, each a JSON object or else a line.
+func NewRunner(filter sdk.Filter, events ...string) *Runner {
+	const line, jsonText = 0, 4 // kinds of record
+	received, _ := time.Parse(time.RFC3339, Received)
+	span := event.Span{Context: binary.LittleEndian.AppendUint64(nil, uint64(received.UnixNano())), Count: len(events)}
+	for _, text := range events {
+		kind := byte(line)
+		if strings.HasPrefix(text, "{") {
+			kind = jsonText
+		}
+		span.Records = append(append(binary.LittleEndian.AppendUint32(span.Records, uint32(len(text))), kind), text...)
+	}
+	return &Runner{filter: filter, span: span}
+}
+
+// Run returns what the events become. They last until the next call.
+func (r *Runner) Run(t testing.TB) []*event.Event {
+	r.group.Reset()
+	r.events = r.events[:0]
+	reader := r.span.Reader()
+	for e := reader.Next(&r.group); e != nil; e = reader.Next(&r.group) {
+		r.events = append(r.events, e)
+	}
+	since := r.group.Len()
+	if err := r.filter.Filter(context.Background(), r.events); err != nil {
+		t.Fatal(err)
+	}
+	r.survivors = r.group.Survivors(r.survivors[:0], r.events, since)
+	return r.survivors
+}

@@ -1,0 +1,202 @@
+package regex
+
+import (
+	"errors"
+	"fmt"
+	"regexp/syntax"
+	"slices"
+	"strings"
+)
+
+// maxInstructions bounds the cost of a step, and lets a thread be two 16-bit numbers.
+const maxInstructions = 30_000
+
+// program is a compiled expression. It never changes.
+type program struct {
+	instructions []syntax.Inst
+	// entries are where a match that begins here, and one that begins anywhere, start from.
+	entries [2]uint16
+	names   []string // of the groups; 0 is the whole match
+	// looks are compiled as empty groups, numbered on from those in names.
+	looks []look
+	// needs has, for each instruction, the facts that assertions ask for before the next character.
+	needs []facts
+	alphabet
+
+	prefix    []byte         // with which every match begins
+	startCond syntax.EmptyOp // which holds where every match begins
+}
+
+const (
+	here = iota
+	anywhere
+)
+
+// look asserts something of the next or the previous character.
+type look struct {
+	set     syntax.Inst
+	fact    facts // that stands for the set, if it looks behind
+	negated bool
+}
+
+// facts are what is known of the previous character. Higher bits stand for the sets of lookbehinds.
+type facts uint64
+
+const (
+	afterWord facts = 1 << iota
+	afterNewline
+	atStart
+	firstLookFact
+)
+
+// parse returns an expression's tree, and a program that has only its names and looks.
+func parse(source string) (*syntax.Regexp, *program, error) {
+	respelled, groups, err := respell(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, err := syntax.Parse(respelled, syntax.Perl)
+	if err != nil {
+		return nil, nil, explain(err)
+	}
+	p := &program{names: []string{""}}
+	return tree, p, p.renumber(tree, groups)
+}
+
+func compileProgram(source string) (*program, error) {
+	tree, p, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := syntax.Compile((&syntax.Regexp{Op: syntax.OpCapture, Sub: []*syntax.Regexp{tree}}).Simplify())
+	if err != nil {
+		return nil, err
+	}
+	if len(compiled.Inst) > maxInstructions {
+		return nil, fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
+	}
+	prefix, _ := compiled.Prefix()
+	p.prefix, p.startCond = []byte(prefix), compiled.StartCond()
+	search := uint32(len(compiled.Inst))
+	p.instructions = slices.Concat(compiled.Inst, []syntax.Inst{
+		{Op: syntax.InstAlt, Out: uint32(compiled.Start), Arg: search + 1},
+		{Op: syntax.InstRuneAny, Out: search, Rune: anyRune()},
+	})
+	p.entries = [2]uint16{here: uint16(compiled.Start), anywhere: uint16(search)}
+	p.findNeeds()
+	p.alphabet = newAlphabet(p)
+	return p, nil
+}
+
+// explain shortens the parser's error, which may quote the whole of a respelled expression.
+func explain(err error) error {
+	fault, ok := errors.AsType[*syntax.Error](err)
+	switch {
+	case !ok:
+		return err
+	case fault.Code == syntax.ErrInvalidRepeatOp && strings.HasSuffix(fault.Expr, "+"):
+		return fmt.Errorf("a possessive repeat, as in `%s`, is not supported", fault.Expr)
+	case len(fault.Expr) > 40 || strings.HasPrefix(fault.Expr, "(?m)"):
+		return errors.New(fault.Code.String())
+	}
+	return fmt.Errorf("%s: `%s`", fault.Code, fault.Expr)
+}
+
+// renumber gives groups their final numbers, and empties those that are looks. As in Ruby, groups
+// without a name capture only if none has one.
+func (p *program) renumber(tree *syntax.Regexp, groups []group) error {
+	anyNamed := slices.ContainsFunc(groups, func(g group) bool { return g.name != "" })
+	numbers := make([]int, len(groups))
+	for i, g := range groups {
+		if !g.look && (g.name != "" || !anyNamed) {
+			numbers[i], p.names = len(p.names), append(p.names, g.name)
+		}
+	}
+	for pending := []*syntax.Regexp{tree}; len(pending) > 0; {
+		node := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if node.Op == syntax.OpCapture {
+			g := groups[node.Cap-1]
+			if node.Cap = numbers[node.Cap-1]; g.look {
+				number, err := p.addLook(g, node.Sub[0])
+				if err != nil {
+					return err
+				}
+				node.Cap, node.Sub[0] = len(p.names)+number, &syntax.Regexp{Op: syntax.OpEmptyMatch}
+			} else if node.Cap == 0 {
+				node.Op = syntax.OpConcat
+			}
+		}
+		pending = append(pending, node.Sub...)
+	}
+	return nil
+}
+
+func (p *program) addLook(g group, inside *syntax.Regexp) (int, error) {
+	compiled, err := syntax.Compile(inside.Simplify())
+	// One character compiles to three instructions: fail, itself and match.
+	if err != nil || len(compiled.Inst) != 3 || !consumes(&compiled.Inst[1]) {
+		return 0, errors.New("lookahead and lookbehind are supported for one character only, as in `(?<![0-9])`")
+	}
+	added := look{set: compiled.Inst[1], negated: g.negated}
+	for i, l := range p.looks {
+		if l.negated == g.negated && (l.fact != 0) == g.behind && l.set.String() == added.set.String() {
+			return i, nil
+		}
+	}
+	if g.behind {
+		if added.fact = firstLookFact << len(p.looks); added.fact == 0 {
+			return 0, errors.New("it has more than 61 different lookaheads and lookbehinds")
+		}
+	}
+	p.looks = append(p.looks, added)
+	return len(p.looks) - 1, nil
+}
+
+// lookOf returns the look that a capture instruction stands for, or nil if it is a real mark.
+func (p *program) lookOf(inst *syntax.Inst) *look {
+	if i := int(inst.Arg/2) - len(p.names); i >= 0 {
+		return &p.looks[i]
+	}
+	return nil
+}
+
+func consumes(inst *syntax.Inst) bool { return inst.Op >= syntax.InstRune }
+
+// findNeeds lets states leave out the facts that nothing will ask for, so that `.*` is one state
+// and not one after a letter and another after a space.
+func (p *program) findNeeds() {
+	p.needs = make([]facts, len(p.instructions))
+	for changed := true; changed; {
+		changed = false
+		for pc := len(p.instructions) - 1; pc >= 0; pc-- {
+			if needs := p.needsOf(&p.instructions[pc]); needs != p.needs[pc] {
+				p.needs[pc], changed = needs, true
+			}
+		}
+	}
+}
+
+func (p *program) needsOf(inst *syntax.Inst) facts {
+	needs := p.needs[inst.Out]
+	switch inst.Op {
+	case syntax.InstAlt:
+		return needs | p.needs[inst.Arg]
+	case syntax.InstCapture:
+		if l := p.lookOf(inst); l != nil {
+			needs |= l.fact
+		}
+	case syntax.InstEmptyWidth:
+		op := syntax.EmptyOp(inst.Arg)
+		if op&(syntax.EmptyWordBoundary|syntax.EmptyNoWordBoundary) != 0 {
+			needs |= afterWord
+		}
+		if op&(syntax.EmptyBeginLine|syntax.EmptyBeginText) != 0 {
+			needs |= afterNewline | atStart
+		}
+	case syntax.InstNop:
+	default:
+		return 0
+	}
+	return needs
+}

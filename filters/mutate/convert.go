@@ -1,0 +1,72 @@
+package mutate
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+)
+
+func convert(path event.Path, to string) operation {
+	to, european := strings.CutSuffix(to, "_eu")
+	return mapField(path, func(_ *event.Event, v event.Value, s *edit.Scratch) event.Value {
+		switch {
+		case v.Kind() == event.Null, v.Kind() >= event.Array:
+			return v
+		case to == "string":
+			return event.TextBytes(v.Bytes())
+		case to == "boolean":
+			return toBoolean(v)
+		}
+		if s.Text = appendDecimal(s.Text[:0], v, european); to == "integer" {
+			return edit.Integer(s.Text)
+		}
+		return edit.Float(s.Text)
+	})
+}
+
+// toBoolean leaves a value that means neither true nor false as it is.
+func toBoolean(v event.Value) event.Value {
+	var lower [8]byte
+	if text := v.Bytes(); len(text) <= len("false") {
+		switch string(edit.Case("lowercase").Append(lower[:0], text)) {
+		case "true", "t", "yes", "y", "1", "1.0":
+			return event.Boolean(true)
+		case "false", "f", "no", "n", "0", "0.0", "":
+			return event.Boolean(false)
+		}
+	}
+	return v
+}
+
+// appendDecimal spells a value as a plain decimal number, if it is any kind of number.
+func appendDecimal(dst []byte, v event.Value, european bool) []byte {
+	switch {
+	case v.Kind() == event.Number:
+		return v.AppendJSON(dst)
+	case v.Bool():
+		return append(dst, '1')
+	case v.Kind() == event.Bool:
+		return append(dst, '0')
+	}
+	text := bytes.TrimSpace(v.Bytes())
+	if bytes.ContainsAny(text, "xX") {
+		if n, err := strconv.ParseInt(string(text), 0, 64); err == nil {
+			return strconv.AppendInt(dst, n, 10)
+		}
+	}
+	grouping, point := byte(','), byte('.')
+	if european {
+		grouping, point = point, grouping
+	}
+	for _, c := range text {
+		if c == point {
+			dst = append(dst, '.')
+		} else if c != grouping {
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
