@@ -88,10 +88,8 @@ func (l *Log) Start() {
 func (l *Log) Flush() error {
 	l.keepMu.Lock()
 	defer l.keepMu.Unlock()
-	select {
-	case <-l.closing:
+	if l.isClosing() {
 		return fs.ErrClosed
-	default:
-		return l.flush()
 	}
+	return l.save(bothCopies)
 }

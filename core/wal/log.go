@@ -216,6 +216,15 @@ func (l *Log) wakeReaders() {
 	}
 }
 
+func (l *Log) isClosing() bool {
+	select {
+	case <-l.closing:
+		return true
+	default:
+		return false
+	}
+}
+
 // Close syncs what was appended, waits for every callback, and saves the cursors.
 func (l *Log) Close() error {
 	l.appendMu.Lock()
@@ -251,5 +260,5 @@ func (l *Log) Close() error {
 	l.seal()
 	l.keepMu.Lock()
 	defer l.keepMu.Unlock()
-	return errors.Join(failure, l.flush())
+	return errors.Join(failure, l.save(bothCopies))
 }

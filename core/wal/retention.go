@@ -67,13 +67,10 @@ func (l *Log) keep() {
 	}
 	l.keepMu.Lock()
 	defer l.keepMu.Unlock()
-	l.mu.Lock()
-	needed := l.dirty && !l.closed
-	l.mu.Unlock()
-	if !needed {
+	if l.isClosing() {
 		return
 	}
-	if err := l.save(); err != nil {
+	if err := l.save(1); err != nil {
 		l.logger.Warn("the WAL's cursors cannot be saved; a restart would deliver events again", "error", err)
 	}
 }
@@ -95,7 +92,7 @@ func (l *Log) deleteOldest(pressed bool) bool {
 	last := len(l.segments) == 0
 	l.mu.Unlock()
 
-	err := l.outlive(end, last)
+	err := l.saveForDeletion(last)
 	if err == nil {
 		err = l.removeFile(s)
 	}
@@ -128,19 +125,17 @@ func (l *Log) oldestExpired() bool {
 	return true
 }
 
-// outlive saves what must outlive the entries before end.
-func (l *Log) outlive(end Mark, last bool) error {
+// saveForDeletion saves what must outlive a segment, which may be the last one left.
+func (l *Log) saveForDeletion(last bool) error {
 	if !last {
-		// Without it a crash forgets some sequences, and lets repeats in. That is better than a
-		// full disk that cannot drain, so a failure does not stop the deletion.
-		if l.store.savedEnd < end.Position {
-			_ = l.save()
-		}
+		// Without it a crash forgets some sequences and commits, and so repeats events. That is
+		// better than a full disk that cannot drain, so a failure does not stop the deletion.
+		_ = l.save(1)
 		return nil
 	}
 	// With no segment left, only the state says where the log ends. An old one would have offsets
 	// used twice under one identity, so it is either brought up to date or given up.
-	err := l.flush()
+	err := l.save(bothCopies)
 	if vfs.IsFull(err) {
 		return l.store.remove()
 	}

@@ -18,8 +18,8 @@ type state struct {
 	damage  []damage // sorted
 }
 
-// append encodes the state as unsigned varints, and as byte strings that follow their length.
-func (s *state) append(b []byte) []byte {
+// encode appends the state as unsigned varints, and as byte strings that follow their length.
+func (s *state) encode(b []byte) []byte {
 	numbers := func(values ...uint64) {
 		for _, v := range values {
 			b = binary.AppendUvarint(b, v)

@@ -24,10 +24,9 @@ type stateStore struct {
 	fs  vfs.FS
 	dir string
 
-	generation uint64   // of the newest good copy, which is in file generation%2; 0 if none
-	savedEnd   Position // the end of the log in that copy
-	copies     int      // how many saves in a row have had the same content
-	named      [2]bool  // the file's name is known to be durable
+	generation uint64  // of the newest good copy, which is in file generation%2; 0 if none
+	copies     int     // how many of the files hold that copy's content
+	named      [2]bool // the file's name is known to be durable
 }
 
 func (s *stateStore) path(generation uint64) string {
@@ -55,8 +54,11 @@ func (s *stateStore) load() (newest state, bad []string, err error) {
 		if !ok {
 			bad = append(bad, s.path(file))
 		} else if generation := le.Uint64(b[20:]); generation > s.generation {
-			newest, s.generation, s.savedEnd = decoded, generation, decoded.end.Position
+			newest, s.generation = decoded, generation
 		}
+	}
+	if s.generation > 0 {
+		s.copies = 1
 	}
 	return newest, bad, nil
 }
@@ -114,51 +116,46 @@ func (s *stateStore) remove() error {
 
 // The methods below need keepMu.
 
-// save writes the state over its older copy.
-func (l *Log) save() error {
+// bothCopies is for a state that the loss of either file must not undo.
+const bothCopies = 2
+
+// save makes sure that a number of the files hold the state as it was at the call, or a later one.
+func (l *Log) save(copies int) error {
 	l.mu.Lock()
-	b, end := l.state.append(make([]byte, stateHeader, 256)), l.end.Position
 	if l.dirty {
 		l.dirty, l.store.copies = false, 0
 	}
-	l.mu.Unlock()
-	if err := l.store.write(b); err != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.changed()
-		return fmt.Errorf("save the WAL's cursors: %w", err)
-	}
-	l.store.savedEnd = end
-	l.store.copies++
-	return nil
-}
-
-// flush brings both copies up to date, so that the loss of either cannot undo what they hold.
-func (l *Log) flush() error {
-	l.mu.Lock()
-	needless := l.readOnly || l.written.Position == 0 || !l.dirty && l.store.copies >= 2
+	needless := l.readOnly || l.written.Position == 0
 	l.mu.Unlock()
 	if needless {
 		return nil
 	}
-	return l.saveBoth()
+	return l.writeCopies(copies)
 }
 
-func (l *Log) saveBoth() error {
-	if err := l.save(); err != nil {
-		return err
+func (l *Log) writeCopies(copies int) error {
+	for ; l.store.copies < copies; l.store.copies++ {
+		l.mu.Lock()
+		b := l.encode(make([]byte, stateHeader, 256))
+		l.mu.Unlock()
+		if err := l.store.write(b); err != nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.changed()
+			return fmt.Errorf("save the WAL's cursors: %w", err)
+		}
 	}
-	return l.save()
+	return nil
 }
 
 // establish makes the directory and both files ahead of the first entry, so that the log's identity
 // is durable and commits have their space.
 func (l *Log) establish() error {
-	if l.store.generation >= 2 {
+	if l.store.generation >= bothCopies {
 		return nil
 	}
 	if err := l.fs.MkdirAll(l.dir); err != nil {
 		return err
 	}
-	return l.saveBoth()
+	return l.writeCopies(bothCopies)
 }
