@@ -25,7 +25,7 @@ func TestOperations(t *testing.T) {
 		},
 		{
 			Name:     "a field can be renamed into itself",
-			Settings: `rename = { host = "host.name", missing = "x", a.b = "c" }`,
+			Settings: `rename = { host = "host.name", missing = "x", "a.b" = "c" }`,
 			In:       `{"host":"web","a":{"b":1}}`,
 			Want:     `{"a":{},"host":{"name":"web"},"c":1}`,
 		},
