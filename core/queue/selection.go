@@ -1,0 +1,74 @@
+package queue
+
+import (
+	"math"
+	"sync"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+// stageSize is how much of an entry is selected at a time. It bounds the uncharged copy, and the
+// work that is thrown away when the queue turns out to be full.
+const stageSize = 64 << 10
+
+// selection is which events an output takes, and which of their fields.
+type selection struct {
+	when   func(*event.Event) bool
+	fields []event.Path
+}
+
+func (s selection) takesAll() bool { return s.when == nil && s.fields == nil }
+
+// stage is scratch memory for selected events.
+type stage struct{ batch event.Batch }
+
+var idleStages = sync.Pool{New: func() any { return new(stage) }}
+
+func newStage() *stage { return idleStages.Get().(*stage) }
+
+func (s *stage) close() {
+	if s.batch.Size() <= 4*stageSize {
+		idleStages.Put(s)
+	}
+}
+
+// next applies a selection to the start of span. The result is valid until the next call.
+func (s *stage) next(by selection, span event.Span) (selected, rest event.Span) {
+	if by.takesAll() {
+		return span, event.Span{}
+	}
+	span, rest = span.Cut(math.MaxInt, stageSize)
+	s.batch.Reset()
+	var first uint64
+	for e := range event.Events(span) {
+		if by.when != nil && !by.when(e) {
+			continue
+		}
+		if by.fields != nil {
+			e.Keep(by.fields)
+		}
+		if s.batch.Len() == 0 {
+			first = e.Offset()
+		}
+		s.batch.AppendNumbered(e)
+	}
+	selected = s.batch.Span()
+	selected.First, selected.Time = first, span.Time
+	return selected, rest
+}
+
+// each visits what a selection leaves of span, a part at a time.
+func (s selection) each(span event.Span, visit func(event.Span) error) error {
+	stage := newStage()
+	defer stage.close()
+	for span.Count > 0 {
+		var selected event.Span
+		if selected, span = stage.next(s, span); selected.Count == 0 {
+			continue
+		}
+		if err := visit(selected); err != nil {
+			return err
+		}
+	}
+	return nil
+}
