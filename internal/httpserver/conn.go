@@ -24,8 +24,6 @@ var errLongHeader = errors.New("too many header lines")
 // Conn is a client's connection. Its exported methods are for the handler of its current request.
 type Conn struct {
 	net.Conn // raw, or TLS over it
-	// Peer is the handler's, to keep what it has worked out about this client.
-	Peer []byte
 
 	raw       net.Conn
 	handshake *tls.Conn // until the first read

@@ -97,6 +97,13 @@ func (g *gate) pause(until <-chan struct{}, atMost time.Duration) {
 	}
 }
 
+// CloseIdle makes room for pinned bytes, by closing the connections whose grace is over.
+func (s *Server) CloseIdle() {
+	for closed := true; closed; {
+		_, closed = s.closeIdle()
+	}
+}
+
 // closeIdle closes the connection that has waited longest for a request, if its grace is over, and
 // says when to look again.
 func (s *Server) closeIdle() (again time.Duration, closed bool) {

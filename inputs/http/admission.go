@@ -1,0 +1,128 @@
+package http
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// recheck is how often a waiting request looks for what no wake-up announces: that a time merge has
+// come to wait for its writer, or that a connection has been idle long enough to give way.
+const recheck = 100 * time.Millisecond
+
+// admission is how far a request has come in getting memory.
+type admission struct {
+	deadline time.Time // of `wait`, from the first refusal
+	admitted bool      // some of its events are taken, so it is slowed and no longer refused
+}
+
+// use returns what the request's events are charged as. Nothing drains until a writer that the time
+// merge waits for has spoken, so a pause must not apply to that writer.
+func (r *request) use() accounting.Use {
+	if r.fromWriter() && r.in.sink.Awaited(r.stamp.Writer) {
+		return accounting.Plain
+	}
+	return accounting.Intake
+}
+
+// walRefusal returns why the WAL cannot admit the request. A full one keeps slack for what lets a
+// time merge go on.
+func (r *request) walRefusal() *accounting.Refusal {
+	refusal := r.in.sink.Refusal()
+	if refusal != nil && refusal.Reason == accounting.WALFull && (r.text.Len() == 0 || r.use() == accounting.Plain) {
+		return nil
+	}
+	return refusal
+}
+
+// admitBatch waits for an empty batch of at least size bytes.
+func (r *request) admitBatch(size int) error {
+	err := r.admit(func() (refusal *accounting.Refusal) {
+		if !r.admitted {
+			if refusal = r.walRefusal(); refusal != nil {
+				return refusal
+			}
+		}
+		buffer, refusal := r.in.memory.Alloc(size, r.use())
+		if refusal == nil {
+			r.batch = event.NewBatch(buffer)
+		}
+		return refusal
+	})
+	r.admitted = r.admitted || err == nil
+	return err
+}
+
+// pin waits for heap bytes that the request will hold while it waits for other things.
+func (r *request) pin(size int) (release func(), err error) {
+	memory := r.in.memory
+	err = r.admit(func() *accounting.Refusal {
+		refusal := memory.Reserve(size, accounting.Pinned)
+		for refusal != nil && r.in.store.Evict() {
+			refusal = memory.Reserve(size, accounting.Pinned)
+		}
+		if refusal != nil {
+			r.in.server.CloseIdle()
+		}
+		return refusal
+	})
+	return func() { memory.Release(size, accounting.Pinned) }, err
+}
+
+// admit repeats try until it succeeds or the request must be refused.
+func (r *request) admit(try func() *accounting.Refusal) error {
+	for first := true; ; first = false {
+		refusal := try()
+		switch {
+		case refusal == nil:
+			return nil
+		case refusal.Reason == accounting.OversizedEntry:
+			return httpserver.Refuse(http.StatusRequestEntityTooLarge,
+				"the request needs %s at once, and this pipeline's inputs may hold %s: send fewer events at a time, or raise memory.limit",
+				sdk.Size(refusal.Requested), sdk.Size(refusal.Allowed))
+		case refusal.Reason == accounting.WALFailed:
+			return refusal
+		case refusal.Held+refusal.Requested > refusal.Allowed && r.in.store.Evict():
+			continue // spooled bodies were in the way, and no draining would move them
+		case r.admitted && first:
+			r.in.sink.Refused(refusal)
+		}
+		if err := r.await(refusal); err != nil {
+			return err
+		}
+	}
+}
+
+// await returns nil when it is worth trying again.
+func (r *request) await(refusal *accounting.Refusal) error {
+	var timeout <-chan time.Time
+	stopping, gone := r.in.sink.Draining().Done(), r.message.Context().Done()
+	switch {
+	case !r.admitted:
+		if r.deadline.IsZero() {
+			r.deadline = time.Now().Add(r.in.settings.Wait)
+		}
+		left := time.Until(r.deadline)
+		if left <= 0 {
+			return refusal
+		}
+		stopping, timeout = r.in.stopping, time.After(min(left, recheck))
+	case r.fromWriter():
+		timeout = time.After(recheck)
+	default:
+		gone = nil // a sender that has only closed its own half still wants the rest taken
+	}
+	select {
+	case <-refusal.Retry:
+	case <-timeout:
+	case <-gone:
+		return refusal
+	case <-stopping:
+		return errStopping
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package http
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
+	const object = `{"message":"a"}`
+	for _, c := range []struct {
+		codec, contentType, body string
+		want                     []string
+	}{
+		{"", "text/plain", "\uFEFFone\r\n\n" + object, []string{"one", object}},
+		{"", "Application/JSON; charset=utf-8", "\uFEFF{\n  \"message\": \"a\"\n}\n", []string{"a"}},
+		{"", "application/json", `[{"message":"a"},7]`, []string{"a", `7["_jsonparsefailure"]`}},
+		{"", "application/json", `[{"message":"a"},`, []string{`[{"message":"a"},["_jsonparsefailure"]`}},
+		{"", "application/x-ndjson", object + "\n{bad\n" + object, []string{"a", `{bad["_jsonparsefailure"]`, "a"}},
+		{"", "application/json", "\xFF\xFE{\x00\"\x00m\x00e\x00s\x00s\x00a\x00g\x00e\x00\"\x00:\x001\x00}\x00\n\x00", []string{"1"}},
+		{"codec = 'json'", "text/plain", object, []string{"a"}},
+		{"codec = 'line'", "application/json", object, []string{object}},
+		{"max_event_size = '16B'", "application/json", "{\n \"message\": \"too long\"\n}\n" + object, []string{`{  "message": "t["_truncated"]`, "a"}},
+	} {
+		f := start(t, smallBudget, c.codec)
+		f.expect(f.post(c.body, "Content-Type", c.contentType), 200, "ok")
+		if got := summaries(f.Await(0)); !slices.Equal(got, c.want) {
+			t.Errorf("%s %q:\n got %q\nwant %q", c.contentType, c.body, got, c.want)
+		}
+	}
+}
+
+func TestEventsSayWhereTheyCameFrom(t *testing.T) {
+	f := start(t, smallBudget, "")
+	f.url += "/a%22b%FF?secret=1"
+	f.expect(f.post("x"), 200, "ok")
+	e := f.Await(1)[0]
+	if path, peer := field(e, "@metadata.path"), field(e, "@metadata.peer"); path != "/a\"b\xFF" || !strings.HasPrefix(peer, "127.0.0.1:") {
+		t.Errorf("path %q, peer %q", path, peer)
+	}
+}
+
+func TestEveryEncodingIsInflatedAtEverySize(t *testing.T) {
+	for _, c := range compressions {
+		t.Run(c.name, func(t *testing.T) {
+			f, before := start(t, smallBudget, ""), 0
+			for _, n := range []int{0, 3, 1024, 1300} {
+				f.expect(f.post(compressed(c.writer, numberedLines(n)), "Content-Encoding", c.encoding), 200, "ok")
+				f.expectNumbered(f.Await(0)[before:], n)
+				before += n
+			}
+		})
+	}
+}
+
+func TestADamagedSmallBodyIsRefusedWhole(t *testing.T) {
+	f := start(t, smallBudget, "")
+	for _, c := range compressions {
+		body := compressed(c.writer, numberedLines(300))
+		f.expect(f.post(body[:len(body)-9], "Content-Encoding", c.encoding), 400, "not valid "+c.encoding)
+		f.expect(f.post("\xFFplain text\n", "Content-Encoding", c.encoding), 400, "not valid "+c.encoding)
+	}
+	conn := f.begin(100, "one\ntwo\n")
+	_ = conn.(*net.TCPConn).CloseWrite()
+	f.expect(f.answerOn(conn), 400, "broke off")
+	f.expectNumbered(f.Await(0), 0)
+}
+
+func TestAZstdWindowMattersOnlyToALargeBody(t *testing.T) {
+	f := start(t, smallBudget, "")
+	f.expect(f.post(compressed(zstdWriter(8<<20), numberedLines(1100)), "Content-Encoding", "zstd"), 413, "window of 8MiB")
+	f.expect(f.post(compressed(zstdWriter(8<<20), numberedLines(1000)), "Content-Encoding", "zstd"), 200, "ok")
+	f.expectNumbered(f.Await(0), 1000)
+}
+
+func TestZstdFramesMayFollowEachOther(t *testing.T) {
+	f, text := start(t, smallBudget, ""), numberedLines(100)
+	f.expect(f.post(compressed(zstdWriter(1<<20), text[:2000])+compressed(zstdWriter(1<<20), text[2000:]), "Content-Encoding", "zstd"), 200, "ok")
+	f.expectNumbered(f.Await(0), 100)
+}
+
+func TestABodyPastItsLimitGets413(t *testing.T) {
+	f := start(t, smallBudget, "max_body_size = '64KiB'")
+	f.expect(f.answerOn(f.begin(1<<40, "")), 413, "max_body_size (64KiB)")
+	f.expect(f.post(numberedLines(5000)), 413, "max_body_size")
+	for _, c := range compressions {
+		f.expect(f.post(compressed(c.writer, numberedLines(65)), "Content-Encoding", c.encoding), 413, "max_body_size")
+	}
+	f.expect(f.post(numberedLines(64)), 200, "ok")
+	f.expectNumbered(f.Await(0), 64)
+}
+
+func TestAnArrayLargerThanTheBudgetIsTakenElementByElement(t *testing.T) {
+	for _, separator := range []string{"", "\n  "} {
+		f := start(t, 1<<20, "")
+		elements := make([]string, 1500)
+		for i := range elements {
+			elements[i] = fmt.Sprintf(`%s{%[1]s"message": "%s"%[1]s}`, separator, numbered(i))
+		}
+		f.expect(f.post("["+strings.Join(elements, ",")+"]", "Content-Type", "application/json"), 200, "ok")
+		f.expectNumbered(f.Await(0), len(elements))
+	}
+}
+
+func TestALargeBodyIsStreamedAndKeepsItsWholeEventsIfItBreaksOff(t *testing.T) {
+	f := start(t, smallBudget, "")
+	conn := f.begin(50<<20, numberedLines(1200)+"half a li")
+	f.Await(1100)
+	_ = conn.(*net.TCPConn).CloseWrite()
+	f.expect(f.answerOn(conn), 400, "broke off")
+	f.expectNumbered(f.Await(0), 1200)
+}
+
+func TestAnEndlessLineIsTruncatedAndTheNextIsWhole(t *testing.T) {
+	f := start(t, smallBudget, "max_event_size = '4B'")
+	f.expect(f.post(strings.Repeat("x", 3<<20)+"\nnext"), 200, "ok")
+	if got, want := summaries(f.Await(0)), []string{`xxxx["_truncated"]`, "next"}; !slices.Equal(got, want) || f.Count("truncated") != 1 {
+		t.Errorf("got %q and %d truncated", got, f.Count("truncated"))
+	}
+}

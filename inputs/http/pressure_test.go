@@ -1,0 +1,108 @@
+package http
+
+import (
+	"io"
+	"net"
+	"testing"
+
+	"github.com/pipeline/pipeline/core/accounting"
+)
+
+// pause fills the account until it refuses new events.
+func (f *fixture) pause() (resume func()) {
+	size := int(f.Account.Usage().Room / 20 * 17)
+	f.Account.Reserve(size, accounting.Overdraft)
+	return func() { f.Account.Release(size, accounting.Plain) }
+}
+
+func TestARequestThatFindsNoRoomGets429AndNothingIsTaken(t *testing.T) {
+	f := start(t, smallBudget, "wait = '20ms'")
+	resume := f.pause()
+	for _, lines := range []int{1, 5000} {
+		a := f.post(numberedLines(lines))
+		if f.expect(a, 429, "INPUT_MEMORY_PRESSURE"); a.header.Get("Retry-After") == "" {
+			t.Error("no Retry-After")
+		}
+	}
+	resume()
+	f.expect(f.post(numberedLines(2)), 200, "ok")
+	f.expectNumbered(f.Await(0), 2)
+	if got := f.Count("INPUT_MEMORY_PRESSURE"); got != 2 {
+		t.Errorf("counted %d refusals", got)
+	}
+}
+
+func TestARequestWaitsForRoom(t *testing.T) {
+	f := start(t, smallBudget, "wait = '1m'")
+	resume := f.pause()
+	conn := f.begin(1024, numberedLines(1))
+	f.eventually("the account is paused", func() bool { return f.Account.Usage().Paused })
+	resume()
+	f.expect(f.answerOn(conn), 200, "ok")
+}
+
+func TestAnAdmittedStreamIsSlowedAndNotRefused(t *testing.T) {
+	f := start(t, 1<<20, "wait = '0s'")
+	f.Stall()
+	conn := f.begin(3000<<10, "")
+	go func() { _, _ = io.WriteString(conn, numberedLines(3000)) }()
+	f.eventually("the stream is held up", func() bool { return f.Count("INPUT_MEMORY_PRESSURE") > 0 })
+	f.Resume()
+	f.expect(f.answerOn(conn), 200, "ok")
+	f.expectNumbered(f.Await(0), 3000)
+}
+
+func TestAFullWALGets429AndAFailedOne503(t *testing.T) {
+	f := start(t, smallBudget, "wait = '10ms'")
+	f.SetRefusal(&accounting.Refusal{Reason: accounting.WALFull, Detail: "full"})
+	f.expect(f.post("x"), 429, "WAL_FULL")
+	f.SetRefusal(&accounting.Refusal{Reason: accounting.WALFailed, Detail: "failed"})
+	f.expect(f.post("x"), 503, "WAL_FAILED")
+	f.expectNumbered(f.Await(0), 0)
+}
+
+func TestSlowSendersOfHalfBodiesBlockNobody(t *testing.T) {
+	f, body := start(t, 2<<20, ""), numberedLines(200)
+	slow := make([]net.Conn, 24) // who hold more than twice the budget
+	for i := range slow {
+		slow[i] = f.begin(len(body), body[:len(body)-10])
+	}
+	f.expect(f.post(body), 200, "ok")
+	if usage := f.Account.Usage(); usage.Pinned > usage.Room/2 {
+		t.Errorf("%d of %d bytes are pinned", usage.Pinned, usage.Room)
+	}
+	for i, conn := range slow {
+		_, _ = io.WriteString(conn, body[len(body)-10:])
+		f.expect(f.answerOn(conn), 200, "ok")
+		f.expectNumbered(f.Await(0)[200*(i+1):], 200)
+	}
+}
+
+func TestIdleConnectionsGiveWayToOneThatWaits(t *testing.T) {
+	f := start(t, 512<<10, "")
+	for range 12 {
+		f.send("")
+	}
+	f.expect(f.post("x"), 200, "ok")
+	if open := f.in.Measure()[0].Value; open < 1 || open > 9 {
+		t.Errorf("%v connections are open, and 9 fit", open)
+	}
+}
+
+func TestStoppingAnswersThoseWhoWaitOrDawdleWith503(t *testing.T) {
+	f := start(t, smallBudget, "wait = '1m'")
+	dawdling := f.send("POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
+	f.expect(f.answerOn(dawdling), 100, "")
+	resume := f.pause()
+	waiting := f.begin(1, "x")
+	f.eventually("the account is paused", func() bool { return f.Account.Usage().Paused })
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		f.Stop()
+	}()
+	f.expect(f.answerOn(waiting), 503, "SHUTTING_DOWN")
+	resume()
+	f.expect(f.answerOn(dawdling), 503, "SHUTTING_DOWN")
+	<-stopped
+}
