@@ -31,6 +31,10 @@ func NewBatch(buffer *accounting.Buffer) *Batch {
 	return b
 }
 
+// NewHeapBatch returns an empty batch with room for size bytes on the Go heap. It is for code that
+// has no account: a plugin process, or a test.
+func NewHeapBatch(size int) *Batch { return &Batch{data: make([]byte, 0, size)} }
+
 // Len returns the number of events. JSON text counts as one until it is decoded.
 func (b *Batch) Len() int { return b.count }
 
