@@ -1,0 +1,125 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	maxLineSize       = 8 << 10
+	maxLinesPerSecond = 200
+)
+
+// printed takes what a plugin prints to the daemon's log.
+type printed struct {
+	log *slog.Logger
+
+	mu       sync.Mutex
+	second   time.Time // when the current allowance of lines began
+	lines    int
+	last     string
+	panicked bool // last is a Go panic's first line, which says more than the stack after it
+}
+
+func (p *printed) writer(stream string) *lineWriter { return &lineWriter{to: p, stream: stream} }
+
+func (p *printed) line(stream string, line []byte) {
+	if !p.admit(line) {
+		return
+	}
+	if !p.structured(line) {
+		p.log.Info("the plugin printed", "stream", stream, "text", string(line))
+	}
+}
+
+// admit notes the line, and reports whether it may be logged.
+func (p *printed) admit(line []byte) bool {
+	const quoted = 300
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now := time.Now(); now.Sub(p.second) >= time.Second {
+		p.second, p.lines = now, 0
+	}
+	p.lines++
+	if p.lines == maxLinesPerSecond+1 {
+		p.log.Warn("the plugin prints too much, so some of its lines are left out", "lines_per_second", maxLinesPerSecond)
+	}
+	panics := bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))
+	if !p.panicked && (panics || p.lines <= maxLinesPerSecond) {
+		p.last, p.panicked = string(line[:min(len(line), quoted)]), panics
+	}
+	return p.lines <= maxLinesPerSecond
+}
+
+func (p *printed) lastWords() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.last == "" {
+		return ""
+	}
+	return fmt.Sprintf(", having printed %q", p.last)
+}
+
+// structured logs a line in the form that slog's JSON handler writes, and reports whether it was.
+func (p *printed) structured(line []byte) bool {
+	var record map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.UseNumber()
+	if line[0] != '{' || decoder.Decode(&record) != nil {
+		return false
+	}
+	message, ok := record["msg"].(string)
+	if !ok {
+		return false
+	}
+	name, _ := record["level"].(string)
+	level := slog.LevelInfo
+	_ = level.UnmarshalText([]byte(strings.Replace(strings.ToUpper(name), "WARNING", "WARN", 1)))
+	var attributes []slog.Attr
+	for _, key := range slices.Sorted(maps.Keys(record)) {
+		switch key {
+		case "msg", "level", "time":
+		case "pipeline", "input", "filter", "output", "plugin": // these say who is speaking
+			attributes = append(attributes, slog.Any("_"+key, record[key]))
+		default:
+			attributes = append(attributes, slog.Any(key, record[key]))
+		}
+	}
+	p.log.LogAttrs(context.Background(), level, message, attributes...)
+	return true
+}
+
+// lineWriter cuts one stream into lines, and drops what each has beyond maxLineSize.
+type lineWriter struct {
+	to      *printed
+	stream  string
+	claim   func(line []byte) bool // if not nil, takes the lines that are not for the log
+	pending []byte
+}
+
+func (w *lineWriter) Write(data []byte) (int, error) {
+	for rest, ended := data, true; ended; {
+		var part []byte
+		part, rest, ended = bytes.Cut(rest, []byte("\n"))
+		w.pending = append(w.pending, part[:min(len(part), maxLineSize-len(w.pending))]...)
+		if ended {
+			w.flush()
+		}
+	}
+	return len(data), nil
+}
+
+func (w *lineWriter) flush() {
+	line := bytes.TrimRight(w.pending, " \t\r")
+	if w.pending = w.pending[:0]; len(line) > 0 && (w.claim == nil || !w.claim(line)) {
+		w.to.line(w.stream, line)
+	}
+}
