@@ -27,16 +27,21 @@ const smallBudget = 8 << 20
 
 type fixture struct {
 	*intaketest.Sink
-	t      *testing.T
+	t      testing.TB
 	in     *input
 	url    string
 	client *http.Client
 }
 
-func start(t *testing.T, budget int64, config string) *fixture {
+func start(t testing.TB, budget int64, config string) *fixture {
+	t.Helper()
+	return startVariant(t, budget, config, variant{})
+}
+
+func startVariant(t testing.TB, budget int64, config string, v variant) *fixture {
 	t.Helper()
 	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\n"+config).(*input)
-	f := &fixture{Sink: intaketest.Run(t, in, budget), t: t, in: in, client: &http.Client{Transport: new(http.Transport)}}
+	f := &fixture{Sink: intaketest.Run(t, varied{in, v}, budget), t: t, in: in, client: &http.Client{Transport: new(http.Transport)}}
 	f.url = "http://" + in.server.Addr().String()
 	t.Cleanup(f.client.CloseIdleConnections)
 	return f
@@ -48,7 +53,7 @@ type answer struct {
 	Reason, Message string
 }
 
-func readAnswer(t *testing.T, response *http.Response, err error) answer {
+func readAnswer(t testing.TB, response *http.Response, err error) answer {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -62,9 +62,6 @@ func build(s settings) (sdk.Input, error) {
 	if s.MaxBodySize < 1 {
 		faults = append(faults, sdk.Invalid("max_body_size", "must be at least 1B"))
 	}
-	if s.Wait < 0 {
-		faults = append(faults, sdk.Invalid("wait", "cannot be negative"))
-	}
 	in := &input{settings: s, server: server}
 	if err := errors.Join(append(faults, in.setFormats(int(s.MaxEventSize)))...); err != nil {
 		return nil, err

@@ -28,6 +28,32 @@ func TestAWritersRequestIsOneEntry(t *testing.T) {
 	f.expectNumbered(f.Await(0), 2000)
 }
 
+func TestMalformedWriterHeadersGet400WithTheCause(t *testing.T) {
+	f := start(t, smallBudget, "")
+	for headers, cause := range map[string]string{
+		"Sequence=1 Time=5":                                "needs Pipeline-Writer",
+		"Writer= Sequence=1 Time=5":                        "Pipeline-Writer is empty",
+		"Writer=\xFF Sequence=1 Time=5":                    "must be UTF-8",
+		"Writer=" + strings.Repeat("w", 256):               "longer than 255",
+		"Writer=w Writer=v Sequence=1 Time=5":              "Pipeline-Writer is given 2 times",
+		"Writer=w Time=5":                                  "Pipeline-Sequence is missing",
+		"Writer=w Sequence=-1 Time=5":                      `Pipeline-Sequence is "-1"`,
+		"Writer=w Sequence=1":                              "Pipeline-Time is missing",
+		"Writer=w Sequence=1 Time=9223372036854775808":     "Unix nanoseconds",
+		"Writer=w Sequence=1 Time=5 Epoch=first":           `Pipeline-Epoch is "first"`,
+		"Writer=w Sequence=1 Frontier=2026-01-01T00:00:00": "Pipeline-Frontier is",
+		"Writer=w Sequence=1 Frontier=5":                   "must have an empty body",
+	} {
+		var pairs []string
+		for header := range strings.FieldsSeq(headers) {
+			name, value, _ := strings.Cut(header, "=")
+			pairs = append(pairs, "Pipeline-"+name, value)
+		}
+		f.expect(f.post("x", pairs...), 400, cause)
+	}
+	f.expectNumbered(f.Await(0), 0)
+}
+
 func TestAWritersRequestThatCanNeverFitGets413(t *testing.T) {
 	f, body := start(t, smallBudget, ""), numberedLines(3100)
 	f.expect(f.post(body, stamped...), 413, "allows one of 3MiB")

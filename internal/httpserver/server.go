@@ -60,9 +60,6 @@ func New(s Settings) (*Server, error) {
 	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
 		faults = append(faults, sdk.Invalid("listen", "%q is not a host and a port, such as 127.0.0.1:8080", s.Listen))
 	}
-	if s.IdleTimeout < 0 {
-		faults = append(faults, sdk.Invalid("idle_timeout", "cannot be negative"))
-	}
 	certificates, err := s.TLS.Load()
 	if err := errors.Join(append(faults, err, s.Auth.Check())...); err != nil {
 		return nil, err

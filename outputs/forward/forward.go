@@ -61,9 +61,6 @@ func build(s settings) (sdk.Output, error) {
 	if err := forwarding.CheckName(s.Writer); err != nil && s.Writer != "" {
 		faults = append(faults, sdk.Invalid("writer", "%w", err))
 	}
-	if s.FrontierInterval < 0 {
-		faults = append(faults, sdk.Invalid("frontier_interval", "cannot be negative"))
-	}
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}

@@ -153,6 +153,12 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	return nil
 }
 
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
+
+// send writes the answer. Other polls wait meanwhile, so a consumer that stops reading is given up
+// after idle_timeout, however long ack_timeout is.
 func (o *output) send(ctx context.Context, p *poll, d *sdk.Delivery) (err error) {
 	control := http.NewResponseController(p.w)
 	interrupted := make(chan struct{})
@@ -167,11 +173,21 @@ func (o *output) send(ctx context.Context, p *poll, d *sdk.Delivery) (err error)
 		}
 	}()
 
+	consumer := writerFunc(func(data []byte) (int, error) {
+		if o.idleTimeout > 0 {
+			_ = control.SetWriteDeadline(time.Now().Add(o.idleTimeout))
+		}
+		// This comes second, so that the line above cannot undo an interruption.
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		return p.w.Write(data)
+	})
 	header := p.w.Header()
 	header.Set("Content-Type", o.encoder.ContentType())
 	header.Set(deliveryHeader, formatID(d.ID))
 	header.Set(eventsHeader, strconv.Itoa(d.Len()))
-	if err := o.encoder.Write(ctx, p.w, o.memory, d); err != nil {
+	if err := o.encoder.Write(ctx, consumer, o.memory, d); err != nil {
 		return err
 	}
 	if err := control.Flush(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/delivery"
@@ -35,11 +36,13 @@ func Spec() sdk.Spec[sdk.Output] {
 }
 
 type output struct {
-	server  *httpserver.Server
-	encoder encoder.Encoder
-	memory  *accounting.Account
-	queue   delivery.Queue
-	polls   pollQueue
+	server      *httpserver.Server
+	encoder     encoder.Encoder
+	idleTimeout time.Duration
+
+	memory *accounting.Account
+	queue  delivery.Queue
+	polls  pollQueue
 
 	closing <-chan struct{}
 	stop    func()
@@ -51,7 +54,7 @@ func build(s settings) (sdk.Output, error) {
 	if err := errors.Join(serverErr, codecErr); err != nil {
 		return nil, err
 	}
-	return &output{server: server, encoder: codec}, nil
+	return &output{server: server, encoder: codec, idleTimeout: s.IdleTimeout}, nil
 }
 
 func (o *output) Open(ctx context.Context, env sdk.Env) error {
