@@ -42,7 +42,7 @@ func find(t failer, m *Matcher, re *Regexp, text string) []int {
 	return found
 }
 
-// agree holds both ways of searching to Go's regexp, where that can express the pattern.
+// agree holds both ways of searching to Go's regexp or, beyond its syntax, to a backtracker.
 func agree(t failer, m *Matcher, source string, texts ...string) {
 	t.Helper()
 	re := mustCompile(t, source)
@@ -50,11 +50,12 @@ func agree(t failer, m *Matcher, source string, texts ...string) {
 	reference := regexp.MustCompile(respelled)
 	for _, text := range texts {
 		found := find(t, m, re, text)
+		want := reference.FindStringSubmatchIndex(text)
 		if len(re.looks) > 0 || reference.NumSubexp() != len(re.names)-1 {
-			continue
+			want = backtrack(re.program, text)
 		}
-		if want := reference.FindStringSubmatchIndex(text); !slices.Equal(found, want) {
-			t.Fatalf("%s in %.200q: found %v, but regexp finds %v", source, text, found, want)
+		if !slices.Equal(found, want) {
+			t.Fatalf("%s in %.200q: found %v, want %v", source, text, found, want)
 		}
 	}
 }
@@ -93,7 +94,7 @@ func checkRandomPatterns(t *testing.T, moreAtoms ...string) {
 
 func TestMatchesAndCapturesAreThoseOfGosRegexp(t *testing.T) { checkRandomPatterns(t) }
 
-func TestTheDFAAndSteppingAgreeOnLookaround(t *testing.T) {
+func TestLookaroundIsThatOfABacktracker(t *testing.T) {
 	checkRandomPatterns(t, `(?=a)`, `(?!\d)`, `(?<=é)`, `(?<![a"])`, `(?<=\s)`, `(?!.)`)
 }
 

@@ -1,0 +1,64 @@
+package regex
+
+import (
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// backtracker runs a program in the plainest way, as the reference for what Go's regexp cannot
+// express. It shares nothing with the steps or the alphabet.
+type backtracker struct {
+	*program
+	text     string
+	captures []int
+	tried    map[[2]int]bool
+}
+
+func backtrack(p *program, text string) []int {
+	b := backtracker{p, text, slices.Repeat([]int{-1}, 2*len(p.names)), map[[2]int]bool{}}
+	if !b.try(uint32(p.entries[anywhere]), 0) {
+		return nil
+	}
+	return b.captures
+}
+
+func (b *backtracker) try(pc uint32, pos int) bool {
+	if b.tried[[2]int{int(pc), pos}] {
+		return false
+	}
+	b.tried[[2]int{int(pc), pos}] = true
+	before, next, width := rune(-1), rune(-1), 0
+	if pos > 0 {
+		before, _ = utf8.DecodeLastRuneInString(b.text[:pos])
+	}
+	if pos < len(b.text) {
+		next, width = utf8.DecodeRuneInString(b.text[pos:])
+	}
+	inst := &b.instructions[pc]
+	switch inst.Op {
+	case syntax.InstMatch, syntax.InstFail:
+		return inst.Op == syntax.InstMatch
+	case syntax.InstNop:
+		return b.try(inst.Out, pos)
+	case syntax.InstAlt:
+		return b.try(inst.Out, pos) || b.try(inst.Arg, pos)
+	case syntax.InstEmptyWidth:
+		return inst.MatchEmptyWidth(before, next) && b.try(inst.Out, pos)
+	case syntax.InstCapture:
+		if l := b.lookOf(inst); l != nil {
+			if l.fact != 0 {
+				next = before
+			}
+			return (next >= 0 && l.set.MatchRune(next)) != l.negated && b.try(inst.Out, pos)
+		}
+		old := b.captures[inst.Arg]
+		if b.captures[inst.Arg] = pos; b.try(inst.Out, pos) {
+			return true
+		}
+		b.captures[inst.Arg] = old
+		return false
+	default:
+		return next >= 0 && inst.MatchRune(next) && b.try(inst.Out, pos+width)
+	}
+}
