@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +34,23 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// scale returns full if the tests are to run at full size.
+func scale[T any](small, full T) T {
+	if os.Getenv("PIPELINE_TEST_FULL") == "1" {
+		return full
+	}
+	return small
+}
+
+func refusalOf(t testing.TB, err error) *accounting.Refusal {
+	t.Helper()
+	refusal, ok := errors.AsType[*accounting.Refusal](err)
+	if !ok {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+	return refusal
 }
 
 func await[T any](t testing.TB, what string, c <-chan T) T {
@@ -97,9 +115,9 @@ func entryOf(n uint64) Entry {
 
 func payloadOf(n uint64) []byte {
 	random := rand.New(rand.NewPCG(n, 0))
-	b := make([]byte, 20+random.IntN(700))
-	for i := range b {
-		b[i] = byte(1 + random.IntN(255))
+	b := make([]byte, 8*(3+random.IntN(87)))
+	for i := 0; i < len(b); i += 8 {
+		le.PutUint64(b[i:], random.Uint64()|0x0101010101010101) // no zeros, which a lost block holds
 	}
 	return b
 }

@@ -173,21 +173,3 @@ func TestAReadErrorIsNotTakenForCorruption(t *testing.T) {
 	l.disk.SetHook(nil)
 	l.holds(span(1, 3))
 }
-
-func BenchmarkAppend(b *testing.B) {
-	l, err := Open(Options{Dir: b.TempDir(), MaxSize: 1 << 30})
-	must(b, err)
-	l.Commit("out", Cursor{})
-	l.Start()
-	payload, window := make([]byte, 256<<10), make(chan struct{}, 16)
-	done := func(e Entry, _ error) {
-		l.Commit("out", Cursor{Position: e.Next})
-		<-window
-	}
-	b.SetBytes(int64(len(payload)))
-	for b.Loop() {
-		window <- struct{}{}
-		must(b, l.Append(Entry{Count: 1000}, payload, Normal, done))
-	}
-	must(b, l.Close())
-}
