@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
@@ -90,6 +92,15 @@ func TestABodyPastItsLimitGets413(t *testing.T) {
 	}
 	f.expect(f.post(numberedLines(64)), 200, "ok")
 	f.expectNumbered(f.Await(0), 64)
+}
+
+func TestASmallBodyThatDeclaresTooLargeASizeIsRefusedBeforeAnyIsTaken(t *testing.T) {
+	f, text := start(t, smallBudget, "max_body_size = '2MiB'"), numberedLines(2049)
+	f.expect(f.post(compressed(compressions[0].writer, text), "Content-Encoding", "gzip"), 413, "max_body_size")
+	encoder, _ := zstd.NewWriter(nil, zstd.WithWindowSize(64<<10), zstd.WithEncoderConcurrency(1))
+	f.expect(f.post(string(encoder.EncodeAll([]byte(text), nil)), "Content-Encoding", "zstd"), 413, "max_body_size")
+	f.expect(f.post(compressed(compressions[0].writer, numberedLines(2048)), "Content-Encoding", "gzip"), 200, "ok")
+	f.expectNumbered(f.Await(0), 2048)
 }
 
 func TestAnArrayLargerThanTheBudgetIsTakenElementByElement(t *testing.T) {

@@ -2,6 +2,7 @@ package http
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math"
@@ -53,11 +54,18 @@ func (r *request) inflate(encoding string) error {
 	}
 	source = io.MultiReader(io.NewSectionReader(&r.wire, 0, int64(r.wire.Len())), source)
 	if encoding != "zstd" {
-		return r.openFlate(source, encoding != "deflate", hasZlibHeader(start))
+		isGzip := encoding != "deflate"
+		if err := r.openFlate(source, isGzip, hasZlibHeader(start)); err != nil || !isGzip || !ended {
+			return err
+		}
+		return r.checkGzipSize()
 	}
 	var frame zstd.Header
 	if err := frame.Decode(start); err != nil {
 		return r.unreadable(err)
+	}
+	if frame.FrameContentSize > uint64(most) {
+		return r.tooLarge()
 	}
 	if ended && frame.FrameContentSize <= wholeSize {
 		if done, err := r.inflateSmallZstd(frame); done || err != nil {
@@ -65,6 +73,22 @@ func (r *request) inflate(encoding string) error {
 		}
 	}
 	return r.openZstd(source, frame)
+}
+
+// checkGzipSize refuses a body whose trailer says that it is too large, before any of it is taken.
+// The last bytes of a damaged body can say anything, so inflating it decides which refusal is due.
+func (r *request) checkGzipSize() error {
+	trailer, most := r.buffer[:4], int64(r.in.settings.MaxBodySize)
+	if err := readSpooled(&r.wire, trailer, r.wire.Len()-len(trailer)); err != nil {
+		return err
+	}
+	if int64(binary.LittleEndian.Uint32(trailer)) <= most {
+		return nil
+	}
+	if _, err := io.CopyN(io.Discard, r.rest, most+1); err != nil {
+		return r.unreadable(err)
+	}
+	return r.tooLarge()
 }
 
 // hasZlibHeader tells the two formats that are sent as "deflate" apart (RFC 1950, section 2.2).
