@@ -3,6 +3,7 @@ package wal
 import (
 	"errors"
 	"io"
+	"io/fs"
 )
 
 var (
@@ -34,7 +35,9 @@ func (l *Log) Read(at Position) (Entry, error) {
 		if err == nil {
 			at, err = l.survey(x, at)
 		}
-		if err != nil && !errors.Is(err, ErrDeleted) {
+		if errors.Is(err, ErrDeleted) {
+			at = x.end.Position
+		} else if err != nil {
 			return Entry{}, err
 		}
 	}
@@ -86,7 +89,8 @@ func (l *Log) readAt(s *segment, p []byte, at Position) (int, error) {
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if at < l.first().Position {
+		// A read-only log is not told when a running daemon deletes a segment.
+		if at < l.first().Position || l.readOnly && errors.Is(err, fs.ErrNotExist) {
 			return 0, ErrDeleted
 		}
 		return 0, err

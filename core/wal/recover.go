@@ -96,11 +96,13 @@ func (l *Log) replay(lastSize int64) error {
 		if l.end.Position < s.start.Position {
 			l.end = s.start
 		}
-		if i == len(l.segments)-1 {
-			return l.recoverTail(s, lastSize)
+		var err error
+		if i < len(l.segments)-1 {
+			err = l.eachFrame(extent{s, l.endOf(i)}, l.end.Position, func(f *frame) { l.record(&f.Entry) })
+		} else {
+			err = l.recoverTail(s, lastSize)
 		}
-		x := extent{s, l.endOf(i)}
-		if err := l.eachFrame(x, l.end.Position, func(f *frame) { l.record(&f.Entry) }); err != nil {
+		if err != nil && !errors.Is(err, ErrDeleted) {
 			return err
 		}
 	}

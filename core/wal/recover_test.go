@@ -269,6 +269,14 @@ func TestAReadOnlyLogChangesNothingWhateverItFinds(t *testing.T) {
 	must(t, again.Close())
 }
 
+func TestAReadOnlyLogSkipsWhatItsOwnerDeletes(t *testing.T) {
+	l, _ := stopped(t, 30)
+	reader := open(t, l.disk, Options{ReadOnly: true})
+	must(t, l.disk.Remove(l.segments[0].path))
+	reader.holds(span(l.endOf(0).Offset/2+1, 30))
+	reader.says(0, "corrupt")
+}
+
 func TestStartUpReadsNoMoreForALongerBacklog(t *testing.T) {
 	readsToOpen := func(entries uint64) int32 {
 		l := open(t, vfs.NewMem(), Options{MaxSize: 1 << 20})
