@@ -44,10 +44,10 @@ type Head struct {
 
 // Merge is an iterator for one goroutine. It holds nothing that needs closing.
 type Merge struct {
-	log     *wal.Log
-	options Options
-	from    Progress
-	headers headerCache
+	log      *wal.Log
+	options  Options
+	from     Progress
+	maxAhead int // smaller in tests
 
 	end      wal.Position // of the snapshot
 	snapshot []wal.Writer // scratch
@@ -60,7 +60,7 @@ type Merge struct {
 
 // New returns a merge that goes on from where another had got.
 func New(log *wal.Log, from Progress, options Options) *Merge {
-	m := &Merge{log: log, options: options, from: from.Clone(), end: from.floor, latest: from.latest}
+	m := &Merge{log: log, options: options, from: from.Clone(), maxAhead: maxAhead, end: from.floor, latest: from.latest}
 	for _, name := range options.Writers {
 		m.reader(name)
 	}
@@ -85,7 +85,6 @@ func (m *Merge) Next() (Head, *Wait, error) {
 		}
 	}
 	if least == nil {
-		m.headers.clear()
 		return Head{}, &Wait{Grown: m.log.Grown(m.end)}, nil
 	}
 	if wait := m.blocked(keyOf(&least.head)); wait != nil {
@@ -132,7 +131,8 @@ func (m *Merge) refresh() {
 func (m *Merge) reader(name string) *reader {
 	i, ok := slices.BinarySearchFunc(m.readers, name, func(r *reader, name string) int { return strings.Compare(r.name, name) })
 	if !ok {
-		m.readers = slices.Insert(m.readers, i, &reader{name: name, at: max(m.end, m.from.next[name])})
+		m.readers = slices.Insert(m.readers, i, &reader{name: name})
+		m.readers[i].skipTo(max(m.end, m.from.next[name]))
 	}
 	return m.readers[i]
 }

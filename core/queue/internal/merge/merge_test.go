@@ -214,6 +214,17 @@ func TestTheLocalFrontierCountsOnceTheEntriesItCoversAreSynced(t *testing.T) {
 	l.releases(m, "#2@50")
 }
 
+// spoil damages the header of an entry in the first segment.
+func (l testLog) spoil(writer string, sequence int) {
+	files, _ := l.disk.List("wal")
+	data, err := vfs.ReadFile(l.disk, "wal/"+files[0])
+	must(l.t, err)
+	file, err := l.disk.OpenWrite("wal/" + files[0])
+	must(l.t, err)
+	_, err = file.WriteAt([]byte("?"), int64(bytes.Index(data, fmt.Appendf(nil, "%s<%[1]s#%d", writer, sequence))))
+	must(l.t, errors.Join(err, file.Close()))
+}
+
 func TestACorruptFrameIsReportedOnceThoughEveryReaderPassesIt(t *testing.T) {
 	l := open(t, vfs.NewMem(), 0)
 	for n := range uint64(3) {
@@ -225,13 +236,7 @@ func TestACorruptFrameIsReportedOnceThoughEveryReaderPassesIt(t *testing.T) {
 		l.frontier(writer, 3, 100)
 	}
 	l.sync()
-	files, _ := l.disk.List("wal")
-	data, err := vfs.ReadFile(l.disk, "wal/"+files[0])
-	must(t, err)
-	file, err := l.disk.OpenWrite("wal/" + files[0])
-	must(t, err)
-	_, err = file.WriteAt([]byte("?"), int64(bytes.Index(data, []byte("b<b#2"))))
-	must(t, errors.Join(err, file.Close()))
+	l.spoil("b", 2)
 
 	for range 2 {
 		l.releases(New(l.Log, At(0), Options{}), "a#1@100", "a#2@100", "a#3@100", "b#1@100", "b#3@100", "c#1@100", "c#2@100", "c#3@100")
@@ -255,44 +260,48 @@ func TestAnUnreadableLogLosesNothing(t *testing.T) {
 	l.releases(m, "a#1@100")
 }
 
-func interleave(l testLog, writers, entries int) {
+// interleave has the writers take turns, each with times that lag behind those of the one before.
+func interleave(l testLog, writers, entries, lag int, payload []byte) {
 	for n := range entries {
-		l.entry(fmt.Sprint("writer-", n%writers), uint64(n+1), int64(n+1))
+		w := n % writers
+		stamp := event.Stamp{Writer: fmt.Sprint("writer-", w), Sequence: uint64(n + 1), Time: int64(entries + n - w*lag)}
+		must(l.t, l.Append(wal.Entry{Stamp: stamp, Count: 1}, payload, wal.Normal, nil))
 	}
 	for w := range writers {
-		l.frontier(fmt.Sprint("writer-", w), 0, int64(entries))
+		l.frontier(fmt.Sprint("writer-", w), 0, int64(2*entries))
 	}
 	l.sync()
 }
 
 func TestReadsDoNotGrowWithTheNumberOfWriters(t *testing.T) {
-	read := func(writers int) int64 {
+	read := func(writers, lag int) int64 {
 		l := open(t, vfs.NewMem(), 0)
-		interleave(l, writers, 2000)
+		interleave(l, writers, 2000, lag, nil)
 		if heads, _ := drain(t, New(l.Log, At(0), Options{})); len(heads) != 2000 {
 			t.Fatalf("released %d", len(heads))
 		}
 		return l.Status().ReadBytes
 	}
-	if one, many := read(1), read(64); many > one*11/10 {
-		t.Errorf("read %d bytes for one writer and %d for 64", one, many)
+	one := read(1, 0)
+	if level, lagging := read(64, 0), read(64, 30); level > one*11/10 || lagging > 2*one {
+		t.Errorf("read %d bytes for one writer, %d for 64, and %d for 64 that lag", one, level, lagging)
 	}
 }
 
-func BenchmarkMerge(b *testing.B) {
-	const entries = 20000
-	for _, writers := range []int{1, 8, 64} {
-		b.Run(fmt.Sprint(writers, "writers"), func(b *testing.B) {
-			log, err := wal.Open(wal.Options{Dir: b.TempDir()})
-			must(b, err)
-			defer log.Close()
-			interleave(testLog{Log: log, t: b}, writers, entries)
-			for b.Loop() {
-				drain(b, New(log, At(0), Options{}))
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*entries), "ns/entry")
-		})
+func TestAnEntryThatGoesBadAfterTheScanPassedItCostsNoOther(t *testing.T) {
+	l := open(t, vfs.NewMem(), 0)
+	for n := range uint64(3) {
+		l.entry("a", n+1, 10+int64(n))
 	}
+	l.entry("b", 1, 1)
+	l.frontier("b", 1, 99)
+	l.sync()
+	m := New(l.Log, At(0), Options{})
+	if head, _, err := m.Next(); err != nil || head.Stamp.Writer != "b" {
+		t.Fatalf("released %+v, %v", head, err)
+	}
+	l.spoil("a", 2)
+	l.releases(m, "a#1@10", "a#3@12")
 }
 
 func FuzzDecode(f *testing.F) {

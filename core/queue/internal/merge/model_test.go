@@ -71,6 +71,7 @@ func (m *model) boot(disk *vfs.Mem) {
 func (m *model) restart(p Progress) {
 	m.progress, m.unacked = p, nil
 	m.merge = New(m.log.Log, p, Options{Writers: m.writers})
+	m.merge.maxAhead = m.random.IntN(4 * len(m.writers)) // so that readers fall behind each other
 	m.commit()
 }
 

@@ -8,8 +8,12 @@ import (
 	"github.com/pipeline/pipeline/core/wal"
 )
 
-// scanBudget is how many entries all the readers together look at in one call of Next.
-const scanBudget = 1024
+const (
+	// scanBudget is how many headers all the readers together look at in one call of Next.
+	scanBudget = 1024
+	// maxAhead is how many positions all the readers together remember beyond their heads.
+	maxAhead = 16 << 10
+)
 
 // reader walks the log for one writer's entries.
 type reader struct {
@@ -19,6 +23,11 @@ type reader struct {
 	head       wal.Entry
 	hasHead    bool
 
+	// Readers share their scans, so that each header is read about once however many writers there
+	// are. Every unreleased entry of this writer before scanned is the head or is in ahead.
+	scanned wal.Position
+	ahead   []wal.Position
+
 	blocking time.Time // since when it has held the merge back; zero if it does not
 	silent   time.Time // the same, but starting again whenever it speaks
 	passed   bool      // it is not waited for until it speaks
@@ -27,7 +36,7 @@ type reader struct {
 // update takes the writer's state from a new snapshot. The last one ended at lastEnd.
 func (r *reader) update(w *wal.Writer, lastEnd wal.Position) {
 	if r.at >= r.End {
-		r.at = max(r.at, lastEnd)
+		r.skipTo(lastEnd)
 	}
 	if r.Writer != *w {
 		r.Writer = *w
@@ -37,63 +46,63 @@ func (r *reader) update(w *wal.Writer, lastEnd wal.Position) {
 
 func (r *reader) speak() { r.silent, r.passed = time.Time{}, false }
 
+// skipTo notes that the writer has nothing left to release before a position.
+func (r *reader) skipTo(p wal.Position) { r.at, r.scanned = max(r.at, p), max(r.scanned, p) }
+
+func (r *reader) hold(e *wal.Entry) {
+	r.at, r.head, r.hasHead, r.blocking = e.Position, *e, true, time.Time{}
+}
+
 // findHead gives the reader a head if it has one in the snapshot. It returns false if the budget
 // ran out first.
 func (m *Merge) findHead(r *reader, budget *int) (finished bool, err error) {
-	for ; !r.hasHead && r.at < r.End; *budget-- {
+	for ; !r.hasHead; *budget-- {
+		noted := len(r.ahead) > 0
+		if r.at = r.scanned; noted {
+			r.at = r.ahead[0]
+		}
+		if r.at >= r.End {
+			break
+		}
 		if *budget == 0 {
 			return false, nil
 		}
-		e, err := m.header(r.at)
+		e, err := m.log.Read(r.at)
 		switch {
-		case errors.Is(err, io.EOF), err == nil && e.Position >= r.End:
-			r.at = r.End // the rest of its entries are corrupt or deleted
-		case err != nil:
+		case err != nil && !errors.Is(err, io.EOF):
 			return false, err
-		case e.Count > 0 && e.Stamp.Writer == r.name && !m.from.skips(e):
-			r.at, r.head, r.hasHead = e.Position, *e, true
-			r.blocking = time.Time{}
+		case noted:
+			if r.ahead = r.ahead[1:]; len(r.ahead) == 0 {
+				r.ahead = nil
+			}
+			if err == nil && e.Position == r.at { // or else it has become corrupt
+				r.hold(&e)
+			}
+		case err != nil, e.Position >= r.End:
+			r.skipTo(r.End) // the rest of its entries are corrupt or deleted
 		default:
-			r.at = e.Next
+			m.share(r.at, &e)
 		}
 	}
 	return true, nil
 }
 
-// header is [wal.Log.Read] through the cache.
-func (m *Merge) header(at wal.Position) (*wal.Entry, error) {
-	if e := m.headers.get(at); e != nil {
-		return e, nil
+// share shows the first entry from a position on to every reader whose scan has got there. One that
+// has no room to note its own entry stays behind, and takes along the others that it comes to.
+func (m *Merge) share(from wal.Position, e *wal.Entry) {
+	wanted := e.Count > 0 && !m.from.skips(e)
+	for _, r := range m.readers {
+		switch {
+		case r.scanned < from || r.scanned > e.Position:
+			continue
+		case !wanted || r.name != e.Stamp.Writer:
+		case !r.hasHead && len(r.ahead) == 0:
+			r.hold(e)
+		case len(r.ahead) < m.maxAhead/len(m.readers):
+			r.ahead = append(r.ahead, e.Position)
+		default:
+			continue
+		}
+		r.scanned = e.Next
 	}
-	e, err := m.log.Read(at)
-	if err == nil && len(m.readers) > 1 {
-		m.headers.put(at, &e)
-	}
-	return &e, err
 }
-
-const cacheGeneration = 256
-
-// headerCache lets readers that are near each other share one read of each header, so that the
-// system calls do not grow with the number of writers. It keeps two generations.
-type headerCache struct{ young, old map[wal.Position]*wal.Entry }
-
-func (c *headerCache) get(at wal.Position) *wal.Entry {
-	if e := c.young[at]; e != nil {
-		return e
-	}
-	return c.old[at]
-}
-
-func (c *headerCache) put(at wal.Position, e *wal.Entry) {
-	if len(c.young) == cacheGeneration {
-		c.young, c.old = c.old, c.young
-		clear(c.young)
-	}
-	if c.young == nil {
-		c.young = map[wal.Position]*wal.Entry{}
-	}
-	c.young[at] = e
-}
-
-func (c *headerCache) clear() { *c = headerCache{} }
