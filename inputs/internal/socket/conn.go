@@ -51,10 +51,10 @@ type Conn struct {
 	metadata []byte
 	charge   int
 
-	state  state
-	queued bool
-	next   *Conn
-	unsafe int // calls of WhenSafe still to be answered
+	state          state
+	queued         bool
+	previous, next *Conn
+	unsafe         int // calls of WhenSafe still to be answered
 
 	heard      time.Duration // by the run's clock
 	idle       alarm
@@ -74,6 +74,7 @@ func (c *Conn) WhenSafe(safe func(error)) {
 	c.unsafe++
 	c.lane.safe = append(c.lane.safe, func(err error) {
 		if c.unsafe--; c.state != closed {
+			c.heard = c.lane.run.clock.now()
 			safe(err)
 		}
 		if c.unsafe == 0 && c.state == finished {
@@ -141,6 +142,9 @@ func (c *Conn) Close() {
 	if c.tls != nil && c.session != nil {
 		_ = c.tls.CloseWrite() // a courtesy, which the peer may be gone for
 	}
+	// During a long pause senders come and go, and nothing uncharged may pile up behind them.
+	c.session, c.tls = nil, nil
+	l.unqueue(c)
 	delete(l.conns, c)
 	delete(l.loop.conns, c.wire.fd)
 	_ = unix.Close(c.wire.fd)
@@ -240,6 +244,9 @@ func (c *Conn) checkSilence() {
 		return
 	}
 	silence := r.clock.now() - c.heard
+	if c.unsafe > 0 && !c.drain.started {
+		silence = 0 // it is the sender who is kept waiting
+	}
 	if limit > 0 && silence >= limit {
 		c.state = ending
 		return

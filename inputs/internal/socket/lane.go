@@ -48,17 +48,31 @@ func (l *lane) enqueue(c *Conn) {
 	} else {
 		l.last.next = c
 	}
-	l.last, c.queued = c, true
+	c.previous, c.queued, l.last = l.last, true, c
 	l.loop.schedule(l)
 }
 
 func (l *lane) dequeue() *Conn {
 	c := l.first
-	if l.first = c.next; l.first == nil {
-		l.last = nil
-	}
-	c.next, c.queued = nil, false
+	l.unqueue(c)
 	return c
+}
+
+func (l *lane) unqueue(c *Conn) {
+	if !c.queued {
+		return
+	}
+	if c.previous == nil {
+		l.first = c.next
+	} else {
+		c.previous.next = c.next
+	}
+	if c.next == nil {
+		l.last = c.previous
+	} else {
+		c.next.previous = c.previous
+	}
+	c.previous, c.next, c.queued = nil, nil, false
 }
 
 // turn serves connections until a batch is full, and reports whether there is more to do. The batch
@@ -231,7 +245,6 @@ func (l *lane) abandon() {
 	l.run.abandoned.Add(int64(len(l.unread)))
 	l.dropCurrent()
 	l.emit()
-	l.first, l.last = nil, nil
 	for c := range l.conns {
 		l.run.abandoned.Add(int64(c.wire.unread()))
 		c.Close()

@@ -19,6 +19,7 @@ import (
 // What a connection is charged. The first covers its session and a short unfinished frame.
 const (
 	plainCharge    = 2 << 10
+	frameCharge    = spool.Inline + 128
 	tlsCharge      = 64 << 10
 	greetingCharge = 16 << 10 // while a goroutine reads a PROXY header without TLS
 )
@@ -74,13 +75,14 @@ func (s *Server) Run(ctx context.Context, sink sdk.Sink) error {
 func (r *run) needsGreeting() bool { return r.settings.ProxyProtocol || r.certificates != nil }
 
 func (r *run) charge() int {
+	frames := r.ExtraFrames * frameCharge
 	switch {
 	case r.certificates != nil:
-		return tlsCharge
+		return frames + tlsCharge
 	case r.settings.ProxyProtocol:
-		return plainCharge + greetingCharge
+		return frames + plainCharge + greetingCharge
 	}
-	return plainCharge
+	return frames + plainCharge
 }
 
 func (r *run) awaitDescriptor(ctx context.Context) bool {

@@ -29,6 +29,8 @@ type Server struct {
 	settings     Settings
 	certificates *tlsconfig.Source
 	newSession   func(*Conn) Session
+	// ExtraFrames is how many spool frames a session has beyond one. Set it before Run.
+	ExtraFrames int
 
 	env         sdk.Env
 	listener    *listener
