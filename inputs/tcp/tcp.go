@@ -33,6 +33,7 @@ func build(s settings) (sdk.Input, error) {
 	if err := errors.Join(serverErr, formatErr); err != nil {
 		return nil, err
 	}
+	in.ExtraFrames = in.format.ExtraFrames()
 	return in, nil
 }
 
@@ -54,7 +55,7 @@ type session struct {
 func (s *session) Feed(data []byte) (taken int, done bool) {
 	defer s.report()
 	taken = s.Decode(data)
-	return taken, taken == len(data)
+	return taken, taken == len(data) && !s.Owes()
 }
 
 func (s *session) Finish(cut bool) bool {

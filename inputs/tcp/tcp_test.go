@@ -294,6 +294,34 @@ func TestASenderThatNeverStopsIsCutBetweenLines(t *testing.T) {
 	}
 }
 
+func TestLinesAreJoinedPerConnectionAndFlushedBySilenceOrByClosing(t *testing.T) {
+	f := start(t, 1<<20, "codec = 'multiline'\nmultiline = { pattern = '^ ', flush_after = '1h' }")
+	first := f.dial("zero\none\n")
+	f.Await(1)
+	_ = f.dial("two\n more of two\n").Close()
+	expectField(t, f.Await(2)[1], "message", "two\n more of two")
+	long := strings.Repeat(" \"long\"", 10000)
+	must(io.WriteString(first, long+"\n"))
+	_ = first.Close()
+	expectField(t, f.Await(3)[2], "message", "one\n"+long)
+
+	f = start(t, 1<<20, "codec = 'multiline'\nmultiline = { pattern = '^ ', flush_after = '20ms' }")
+	f.dial("three\n more of three\n")
+	expectField(t, f.Await(1)[0], "message", "three\n more of three")
+}
+
+func TestJoinedLinesSurviveAPause(t *testing.T) {
+	f := start(t, 128<<10, "codec = 'multiline'\nmultiline = { pattern = ',$', what = 'next', flush_after = '1h' }")
+	f.Stall()
+	conn := f.dial("")
+	go func() { _, _ = io.WriteString(conn, strings.Repeat("a,\nb\n", 10000)) }()
+	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Resume()
+	for _, e := range f.Await(10000) {
+		expectField(t, e, "message", "a,\nb")
+	}
+}
+
 func TestBadSettingsAreAllNamed(t *testing.T) {
 	_, err := settingstest.TryBuild(t, Spec(), "listen = '5000'\ncharset = 'nope'\nmax_event_size = '0'")
 	for _, key := range []string{"listen:", "charset:", "max_event_size:"} {

@@ -3,9 +3,9 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
-	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/codec/syslog"
 	"github.com/pipeline/pipeline/internal/spool"
 )
 
@@ -37,18 +37,24 @@ type Decoder struct {
 	wide    *wideStream
 
 	framer
+	joiner   *joiner // nil but for the multiline codec
 	problems Problems
 }
 
 // NewDecoder returns a decoder that keeps unfinished frames in store, or on the heap if that is nil.
 func (f *Format) NewDecoder(target Target, store *spool.Store) *Decoder {
-	return &Decoder{format: f, target: target, framer: framer{held: store.NewFrame()}}
+	d := &Decoder{format: f, target: target, framer: framer{held: store.NewFrame()}}
+	if f.joining != nil {
+		d.joiner = &joiner{earlier: group{text: store.NewFrame()}, latest: group{text: store.NewFrame()}}
+	}
+	return d
 }
 
 // Decode takes the next bytes of the stream, and returns how many. It takes fewer than all only if
 // the target has no room, and must then be given the rest again.
 func (d *Decoder) Decode(data []byte) int {
 	d.batch = nil
+	defer d.deliverJoined()
 	if !d.sniffed && !d.sniff(data) {
 		return len(data)
 	}
@@ -69,6 +75,12 @@ func (d *Decoder) Decode(data []byte) int {
 		taken, d.wide.owed = taken+len(piece)-1, true
 	}
 	return taken
+}
+
+// Owes reports whether a complete event still waits for room, although its bytes were taken. Any
+// further call delivers it, even of Decode with nothing.
+func (d *Decoder) Owes() bool {
+	return d.joiner != nil && (d.joiner.earlier.complete || d.joiner.latest.complete)
 }
 
 // sniff looks for a UTF-16 byte order mark. It reports false if it must see another byte.
@@ -117,7 +129,12 @@ func (d *Decoder) Finish() bool {
 
 // Flush delivers the event that is held back in case more lines of it follow, if there is one. It
 // reports false if the target has no room.
-func (d *Decoder) Flush() bool { return true }
+func (d *Decoder) Flush() bool {
+	if d.batch = nil; d.joiner != nil {
+		d.joiner.latest.complete = d.joiner.latest.lines > 0
+	}
+	return d.deliverJoined()
+}
 
 // Message decodes a message that is whole, such as a datagram or a record, as one frame. It reports
 // false, having done nothing, if the target has no room.
@@ -138,6 +155,20 @@ func (d *Decoder) Message(data []byte) bool {
 	return true
 }
 
+// Datagram decodes a datagram, for a target that waits for room. It is one frame if it is a syslog
+// message or a single JSON value, and else a stream of lines that ends with it.
+func (d *Decoder) Datagram(data []byte) {
+	text := bytes.TrimSpace(data)
+	whole := d.format.kind == kindSyslog || bytes.IndexByte(data[:max(len(data)-1, 0)], '\n') < 0
+	if whole || d.format.kind == kindJSON && event.ValueLength(text) == len(text) {
+		d.Message(data)
+		return
+	}
+	d.Decode(data)
+	d.Finish()
+	d.sniffed, d.wide = false, nil
+}
+
 // Problems returns what has gone wrong since it was last called.
 func (d *Decoder) Problems() Problems {
 	problems := d.problems
@@ -146,11 +177,26 @@ func (d *Decoder) Problems() Problems {
 }
 
 // Close gives back what the decoder holds, without delivering it.
-func (d *Decoder) Close() { d.held.Reset() }
+func (d *Decoder) Close() {
+	if d.held.Reset(); d.joiner != nil {
+		d.joiner.earlier.reset()
+		d.joiner.latest.reset()
+	}
+}
 
 // room makes sure of a batch for a frame of n bytes. It comes before any change of state, so that a
 // refused step can be repeated. A frame that the codec makes longer may still overdraw the batch.
 func (d *Decoder) room(n int) bool {
+	switch d.format.kind {
+	case kindMultiline:
+		return d.deliverJoined()
+	case kindSyslog:
+		n += syslog.Overhead
+	}
+	return d.batchFor(n)
+}
+
+func (d *Decoder) batchFor(n int) bool {
 	if d.batch == nil || !d.batch.Fits(n) {
 		d.batch = d.target.Room(n)
 	}
@@ -180,23 +226,14 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 		frame, faults = text.bytes, faults|invalid
 	}
 	switch {
+	case f.kind == kindMultiline:
+		d.joiner.add(frame, faults, f)
 	case len(frame) == 0:
+	case f.kind == kindSyslog:
+		d.appendSyslog(frame, faults)
 	case f.kind == kindLine || faults&event.Truncated != 0:
 		d.batch.AppendLine(frame, faults)
 	case frame[0] > ' ' || len(bytes.TrimSpace(frame)) > 0:
 		d.batch.AppendJSON(frame)
-	}
-}
-
-// scratch is working space for one event. It is shared, so that idle streams hold none.
-type scratch struct{ bytes []byte }
-
-var idleScratch = sync.Pool{New: func() any { return new(scratch) }}
-
-func borrow() *scratch { return idleScratch.Get().(*scratch) }
-
-func (s *scratch) giveBack() {
-	if s.bytes = s.bytes[:0]; cap(s.bytes) <= 128<<10 {
-		idleScratch.Put(s)
 	}
 }

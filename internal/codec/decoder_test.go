@@ -121,7 +121,7 @@ func TestNullFramingKeepsNewlines(t *testing.T) {
 }
 
 func TestJSONLinesAndArraysBecomeEvents(t *testing.T) {
-	expectMessages(t, StreamSettings{Settings: Settings{Codec: "json"}},
+	expectMessages(t, StreamSettings{Codec: "json"},
 		"\uFEFF{\"message\":\"a\"}\r\n \t\n[{\"message\":\"b\"},{\"message\":\"c\"}]\n{bad\n",
 		"a", "b", "c", `{bad["_jsonparsefailure"]`)
 }
@@ -163,21 +163,61 @@ func TestAMessageIsOneFrame(t *testing.T) {
 	}
 }
 
+func TestADatagramIsLinesUnlessItIsOneMessage(t *testing.T) {
+	for codec, want := range map[string][]string{
+		"line":   {"{", `"message":"a"}`, "b", "c", "d"},
+		"json":   {"a", `b["_jsonparsefailure"]`, `c["_jsonparsefailure"]`, `d["_jsonparsefailure"]`},
+		"syslog": {"{\n" + `"message":"a"}["_grokparsefailure_sysloginput"]`, "b\nc" + `["_grokparsefailure_sysloginput"]`, `d["_grokparsefailure_sysloginput"]`},
+	} {
+		c := new(collector)
+		d := mustFormat(t, StreamSettings{Codec: codec}).NewDecoder(c, nil)
+		for _, datagram := range []string{"{\n\"message\":\"a\"}\n", utf16Bytes("\uFEFFb\nc", false), "", "d"} {
+			d.Datagram([]byte(datagram))
+		}
+		if got := c.messages(); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", codec, got, want)
+		}
+	}
+}
+
+func TestSyslogMessagesKeepTheirFaultsAsTags(t *testing.T) {
+	settings := StreamSettings{Codec: "syslog", Framing: Auto, Settings: Settings{MaxEventSize: 16}}
+	expectMessages(t, settings, "7 <13>a\nb<13>\xFF\n<13>0123456789abcdef\nplain",
+		"a\nb", "\xFF"+`["_charsetfailure"]`, `0123456789ab["_truncated"]`, `plain["_grokparsefailure_sysloginput"]`)
+}
+
+func TestCodecSettingsThatCannotWorkAreNamed(t *testing.T) {
+	for want, settings := range map[string]StreamSettings{
+		"codec: multiline needs a pattern": {Codec: "multiline"},
+		"multiline: has no effect":         {Multiline: &Multiline{}},
+		"multiline.pattern: error parsing": {Codec: "multiline", Multiline: &Multiline{Pattern: "("}},
+		"multiline.pattern: grok patterns": {Codec: "multiline", Multiline: &Multiline{Pattern: "^%{TIMESTAMP_ISO8601}"}},
+		"multiline.flush_after:":           {Codec: "multiline", Multiline: &Multiline{Pattern: "a"}},
+		"syslog: has no effect":            {Settings: Settings{Syslog: Syslog{Timezone: "UTC"}}},
+		"syslog.timezone:":                 {Codec: "syslog", Settings: Settings{Syslog: Syslog{Timezone: "Mars/Olympus"}}},
+	} {
+		if _, err := settings.Format(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func FuzzFramingDoesNotDependOnHowBytesArrive(f *testing.F) {
 	for _, seed := range []string{"a\r\nb", "5 <1>ab3 a\nb", "\xFF\xFEa\x00\n\x00", "a\x00b", strings.Repeat("9", 40)} {
-		for mode := range uint8(16) {
+		for mode := range uint8(32) {
 			f.Add(seed, mode, uint8(2))
 		}
 	}
 	f.Fuzz(func(t *testing.T, stream string, mode, size uint8) {
-		format := mustFormat(t, StreamSettings{
-			Framing: []Framing{Newline, OctetCounted, Null, Auto}[mode%4],
-			Settings: Settings{
-				MaxEventSize: 16,
-				Codec:        []string{"line", "json"}[mode/4%2],
-				Charset:      []string{"UTF-8", "Shift_JIS"}[mode/8%2],
-			},
-		})
+		settings := StreamSettings{
+			Framing:  []Framing{Newline, OctetCounted, Null, Auto}[mode%4],
+			Codec:    []string{"line", "json", "syslog", "multiline"}[mode/4%4],
+			Settings: Settings{MaxEventSize: 16, Charset: []string{"UTF-8", "Shift_JIS"}[mode/16%2]},
+		}
+		if settings.Codec == "multiline" {
+			settings.Multiline = &Multiline{Pattern: "^[ a]", What: []string{"previous", "next"}[mode/32%2], MaxLines: 3, FlushAfter: 1}
+		}
+		format := mustFormat(t, settings)
 		whole := decodeInPieces(format, stream, len(stream)+1, false).messages()
 		if pieces := decodeInPieces(format, stream, int(size)+1, true).messages(); !slices.Equal(whole, pieces) {
 			t.Fatalf("whole %q, in pieces %q", whole, pieces)

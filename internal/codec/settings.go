@@ -6,6 +6,7 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -15,15 +16,24 @@ import (
 
 // Settings are the keys of every input that decodes bytes. Embed them.
 type Settings struct {
-	Codec        string   `toml:"codec" default:"line" enum:"line,json" help:"What each frame holds: text for message, or a JSON object or array."`
+	Codec        string   `toml:"codec" default:"line" enum:"line,json,syslog" help:"What each frame holds: text for message, a JSON object or array, or a syslog message."`
 	Charset      string   `toml:"charset" default:"UTF-8" help:"The senders' character set, by its IANA name. A UTF-16 byte order mark overrides it."`
 	MaxEventSize sdk.Size `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size and tagged _truncated."`
+	Syslog       Syslog   `toml:"syslog" help:"Settings of the syslog codec."`
+}
+
+// Syslog is the table of the codec of that name.
+type Syslog struct {
+	Timezone string `toml:"timezone" help:"The zone of times that name none, such as UTC or Europe/Paris. Default: this machine's."`
 }
 
 // StreamSettings are the keys of an input whose senders choose how to separate events.
 type StreamSettings struct {
+	// Codec hides that of Settings, since only a stream has lines to join.
+	Codec string `toml:"codec" default:"line" enum:"line,json,syslog,multiline" help:"What each frame holds: text for message, a JSON object or array, a syslog message, or one line of several."`
 	Settings
-	Framing Framing `toml:"framing" default:"newline" enum:"newline,octet_counted,null,auto" help:"What separates events: a newline, a length and a space before each (RFC 6587), a zero byte, or either of the first two."`
+	Multiline *Multiline `toml:"multiline" help:"Settings of the multiline codec."`
+	Framing   Framing    `toml:"framing" default:"newline" enum:"newline,octet_counted,null,auto" help:"What separates events: a newline, a length and a space before each (RFC 6587), a zero byte, or either of the first two."`
 }
 
 // Framing is how a stream is cut into frames.
@@ -42,6 +52,8 @@ type kind uint8
 const (
 	kindLine kind = iota
 	kindJSON
+	kindSyslog
+	kindMultiline
 )
 
 // Format is how an input's bytes are decoded. It is safe for concurrent use.
@@ -50,32 +62,55 @@ type Format struct {
 	framing Framing
 	charset charset
 	limit   int
+	zone    *time.Location // for syslog
+	joining *joining       // for multiline
 }
 
 // Format checks the settings, for streams of lines and for whole messages.
 func (s Settings) Format() (*Format, error) {
-	return StreamSettings{Settings: s, Framing: Newline}.Format()
+	return StreamSettings{Codec: s.Codec, Settings: s, Framing: Newline}.Format()
 }
 
 // Format checks the settings.
 func (s StreamSettings) Format() (*Format, error) {
 	f := &Format{framing: s.Framing, limit: int(s.MaxEventSize)}
-	var charsetErr, codecErr error
+	var charsetErr error
 	f.charset, charsetErr = findCharset(s.Charset)
 	if f.charset.order != nil && s.Framing == OctetCounted {
 		charsetErr = sdk.Invalid("charset", "UTF-16 cannot be octet-counted: use the newline or null framing")
+	}
+	if err := errors.Join(charsetErr, f.setCodec(s), CheckEventSize(s.MaxEventSize)); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Format) setCodec(s StreamSettings) (err error) {
+	switch {
+	case s.Multiline != nil && s.Codec != "multiline":
+		return sdk.Invalid("multiline", `has no effect without codec = "multiline"`)
+	case s.Syslog.Timezone != "" && s.Codec != "syslog":
+		return sdk.Invalid("syslog", `has no effect without codec = "syslog"`)
 	}
 	switch s.Codec {
 	case "", "line":
 	case "json":
 		f.kind = kindJSON
+	case "syslog":
+		f.kind = kindSyslog
+		if f.zone, err = time.LoadLocation(cmp.Or(s.Syslog.Timezone, "Local")); err != nil {
+			return sdk.Invalid("syslog.timezone", "%q is not a time zone: use a name such as UTC or Europe/Paris", s.Syslog.Timezone)
+		}
+	case "multiline":
+		if s.Multiline == nil {
+			return sdk.Invalid("codec", `multiline needs a pattern, as in multiline = { pattern = '^\s' }`)
+		}
+		f.kind = kindMultiline
+		f.joining, err = s.Multiline.compile()
 	default:
-		codecErr = sdk.Invalid("codec", "%q is not a codec", s.Codec)
+		return sdk.Invalid("codec", "%q is not a codec", s.Codec)
 	}
-	if err := errors.Join(charsetErr, codecErr, CheckEventSize(s.MaxEventSize)); err != nil {
-		return nil, err
-	}
-	return f, nil
+	return err
 }
 
 // CheckEventSize checks a max_event_size.
@@ -93,6 +128,9 @@ func (f *Format) Within(env sdk.Env) *Format {
 	return &fitted
 }
 
+// eventMargin covers what a batch of one event holds besides: its context, and a codec's fields.
+const eventMargin = 2 << 10
+
 // FitEventSize lowers a max_event_size to what the input's account can always come to grant, which
 // is the half of it that cannot be pinned. A larger event would stop its input for good.
 func FitEventSize(size int, env sdk.Env) int {
@@ -100,7 +138,7 @@ func FitEventSize(size int, env sdk.Env) int {
 		return size
 	}
 	fitted := size
-	for half := int(env.Memory.Usage().Max / 2); fitted > 1024 && accounting.SlabSize(fitted+1024) > half; {
+	for half := int(env.Memory.Usage().Max / 2); fitted > 1024 && accounting.SlabSize(fitted+eventMargin) > half; {
 		fitted = min(fitted, half) / 8 * 7
 	}
 	if fitted < size {
@@ -112,4 +150,18 @@ func FitEventSize(size int, env sdk.Env) int {
 
 // FlushAfter returns how long a silent stream may hold an event back before [Decoder.Flush] is due,
 // or 0 if this format holds none back.
-func (f *Format) FlushAfter() time.Duration { return 0 }
+func (f *Format) FlushAfter() time.Duration {
+	if f.joining == nil {
+		return 0
+	}
+	return f.joining.FlushAfter
+}
+
+// ExtraFrames returns how many spool frames a decoder has beyond its unfinished one, for its owner
+// to charge.
+func (f *Format) ExtraFrames() int {
+	if f.joining == nil {
+		return 0
+	}
+	return 2
+}
