@@ -15,6 +15,8 @@ const (
 	contextSize = 2*event.RecordOverhead + 8
 	// callbackCharge covers what is kept for one call of WhenSafe, here and in the engine.
 	callbackCharge = 256
+	// maxCallbacks ends a batch, since they are charged only when it is emitted.
+	maxCallbacks = 256
 	// scratchRetry is how often a full disk is tried again.
 	scratchRetry = time.Second
 )
@@ -147,6 +149,9 @@ func (l *lane) events() int {
 func (l *lane) free() int { return len(l.batch.Buffer().Bytes()) - l.batch.Size() }
 
 func (l *lane) room(c *Conn, n int) *event.Batch {
+	if len(l.safe) >= maxCallbacks {
+		l.emit()
+	}
 	if l.owner == c && l.batch.Fits(n) {
 		return l.batch
 	}

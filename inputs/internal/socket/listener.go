@@ -29,7 +29,7 @@ type arrival struct {
 func listen(ctx context.Context, address string, receiveBuffer int) (*listener, error) {
 	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
 		// Connections inherit these. Keep-alives find the peers that have vanished.
-		return control(raw, func(fd int) error {
+		return Control(raw, func(fd int) error {
 			return errors.Join(SetReceiveBuffer(fd, receiveBuffer),
 				unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
 				unix.SetsockoptInt(fd, unix.IPPROTO_TCP, tcpKeepIdle, int(keepAliveAfter.Seconds())),
@@ -55,7 +55,8 @@ func listen(ctx context.Context, address string, receiveBuffer int) (*listener, 
 
 const keepAliveAfter = 2 * time.Minute
 
-func control(raw syscall.RawConn, use func(fd int) error) (err error) {
+// Control calls use with the socket's descriptor.
+func Control(raw syscall.RawConn, use func(fd int) error) (err error) {
 	if closed := raw.Control(func(fd uintptr) { err = use(int(fd)) }); closed != nil {
 		return closed
 	}
@@ -98,18 +99,24 @@ func (l *listener) interrupt() { _ = l.file.SetReadDeadline(time.Unix(1, 0)) }
 func (l *listener) accept() (a arrival, err error) {
 	var address unix.Sockaddr
 	for again := true; again; again = errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
-		err = control(l.raw, func(fd int) (err error) {
+		err = Control(l.raw, func(fd int) (err error) {
 			a.fd, address, err = accept(fd)
 			return err
 		})
 	}
+	a.peer = PeerOf(address)
+	return a, err
+}
+
+// PeerOf converts an IPv4 or IPv6 address.
+func PeerOf(address unix.Sockaddr) (peer netip.AddrPort) {
 	switch address := address.(type) {
 	case *unix.SockaddrInet4:
-		a.peer = netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port))
+		peer = netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port))
 	case *unix.SockaddrInet6:
-		a.peer = netip.AddrPortFrom(netip.AddrFrom16(address.Addr).Unmap(), uint16(address.Port))
+		peer = netip.AddrPortFrom(netip.AddrFrom16(address.Addr).Unmap(), uint16(address.Port))
 	}
-	return a, err
+	return peer
 }
 
 // descriptorsShort reports whether the process is so near its limit on open files that the rest
@@ -120,7 +127,7 @@ func (l *listener) descriptorsShort() (limit uint64, short bool) {
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limits) != nil {
 		return 0, false
 	}
-	err := control(l.raw, func(fd int) error {
+	err := Control(l.raw, func(fd int) error {
 		next, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			return err

@@ -1,0 +1,74 @@
+package beats
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/pipeline/pipeline/inputs/internal/socket"
+)
+
+// session answers one client.
+type session struct {
+	*socket.Conn
+	stream *stream
+
+	unanswered int // windows that are read and not yet safe
+	keepalive  *time.Timer
+	interval   time.Duration
+}
+
+func (in *input) newSession(conn *socket.Conn) socket.Session {
+	s := &session{Conn: conn, interval: in.keepalive}
+	s.stream = newStream(s, in.limits, conn.Store(), in.memory)
+	s.keepalive = conn.After(s.interval, s.reassure)
+	return s
+}
+
+func (s *session) Feed(data []byte) (taken int, done bool) {
+	taken, done, err := s.stream.decode(data)
+	if err != nil {
+		s.Log().Warn("closed a connection that broke the Lumberjack protocol", "peer", s.Peer(), "error", err)
+		s.End()
+		return len(data), true
+	}
+	return taken, done
+}
+
+// Flush has nothing to do, since no event is held back.
+func (*session) Flush() bool { return true }
+
+// Finish drops an unfinished frame. It was not acknowledged, so the client still has it.
+func (*session) Finish(bool) bool { return true }
+
+func (s *session) Close() {
+	s.keepalive.Stop()
+	s.stream.close()
+}
+
+func (s *session) truncated() { s.Sink().Dropped("truncated", 1) }
+
+func (s *session) windowEnded(sequence uint32) {
+	s.unanswered++
+	s.WhenSafe(func(err error) {
+		if s.unanswered--; err != nil {
+			s.Conn.Close()
+		} else {
+			s.acknowledge(sequence)
+		}
+	})
+}
+
+// reassure keeps a waiting client from timing out. It is also what finds a client that has given up
+// during a pause, when nothing is read: writing to that one fails.
+func (s *session) reassure() {
+	s.keepalive.Reset(s.interval)
+	if s.unanswered > 0 || s.stream.midWindow() || s.Backlogged() {
+		s.acknowledge(0)
+	}
+}
+
+func (s *session) acknowledge(sequence uint32) {
+	if s.Write(binary.BigEndian.AppendUint32([]byte{version, frameAck}, sequence)) != nil {
+		s.Conn.Close()
+	}
+}
