@@ -133,3 +133,26 @@ func isObjectLine(text []byte) bool {
 	s := scanner{data: text}
 	return s.at(0) == '{' && s.value(0, -maxDepth) == len(text) && !(s.spaced && bytes.ContainsAny(text, "\r\n"))
 }
+
+// CutEvents is for reading well-formed records a part at a time. It returns the whole events that
+// data starts with, and the context record that they leave in force, if they have one. If there is
+// no whole event, need is a length that data must reach before there can be.
+func CutEvents(data []byte) (span Span, context []byte, need int) {
+	var latest []byte
+	for at := 0; ; at = need {
+		if need = at + RecordOverhead; need <= len(data) {
+			need += int(binary.LittleEndian.Uint32(data[at:]))
+		}
+		if need > len(data) {
+			return span, context, need
+		}
+		switch header, body, _ := cutRecord(data[at:]); header & recordKind {
+		case recordContext:
+			latest = body
+		case recordOffset:
+		default:
+			span.Records, context = data[:need], latest
+			span.Count++
+		}
+	}
+}
