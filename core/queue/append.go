@@ -32,14 +32,21 @@ func (e *Entry) span() event.Span {
 	return e.Batch.Span()
 }
 
-// Append adds an entry, and takes over its batch. It has one caller at a time, and blocks while the
-// pipeline is held back. If ctx ends first it returns ctx's error, and Safe is not called.
+// Append adds an entry, and takes over its batch. It blocks while the pipeline is held back, but
+// never for a sync. If ctx ends first it returns ctx's error. After any error Safe is not called.
+//
+// Each writer's entries come from one caller at a time. An upstream's do not wait for a WAL's
+// max_size, so the caller admits them by [Log.Refusal] and [Log.Awaits]. A frontier that nobody
+// awaits gets an *accounting.Refusal from a WAL that is far past it.
 func (l *Log) Append(ctx context.Context, e Entry) error {
 	return l.append(ctx, e, "")
 }
 
 // append adds an entry for one output, or for all if output is "".
 func (l *Log) append(ctx context.Context, e Entry, output string) error {
+	if l.durable() {
+		return l.write(ctx, e, output)
+	}
 	select {
 	case l.appending <- struct{}{}:
 	default:
@@ -65,14 +72,19 @@ func (l *Log) number(e *Entry, output string) *offer {
 	if o.span.Count > 0 {
 		o.buffer = e.Batch.Buffer()
 		if e.Stamp.Writer == "" {
-			l.localTime = max(l.localTime, e.Stamp.Time, l.declared+1)
-			e.Stamp.Time = l.localTime
+			e.Stamp.Time = l.localTimeFor(e.Stamp.Time)
 		}
 	}
 	o.span.First, o.span.Time = l.next, e.Stamp.Time
 	l.next += uint64(o.span.Count)
 	o.end = l.next
 	return o
+}
+
+// localTimeFor returns the time of the next local entry, which was received at the given one.
+func (l *Log) localTimeFor(received int64) int64 {
+	l.localTime = max(l.localTime, received, l.declared+1)
+	return l.localTime
 }
 
 // offerToAll returns once every memory queue has taken the entry. Those with room take it at once,
@@ -126,7 +138,7 @@ func (q *Queue) skip(o *offer) {
 	if q.holding = false; q.backlog != nil {
 		q.restored.resume = o.end
 	} else {
-		q.lane.next = o.end
+		q.next = o.end
 	}
 }
 
@@ -135,7 +147,7 @@ func (q *Queue) skip(o *offer) {
 func (q *Queue) take(o *offer) (retry <-chan struct{}, taken bool) {
 	for {
 		switch {
-		case q.closed, q.lane.next >= o.end, q.backlog != nil && q.restored.resume >= o.end:
+		case q.closed, q.next >= o.end, q.backlog != nil && q.restored.resume >= o.end:
 			q.holding = false
 			return nil, true
 		case q.spill != nil:
@@ -145,7 +157,7 @@ func (q *Queue) take(o *offer) (retry <-chan struct{}, taken bool) {
 		case !q.mayFeed():
 			return q.refuse(o)
 		case q.backlog == nil:
-			q.noteFeed(q.feed(o, &q.lane))
+			q.noteFeed(q.feed(o))
 		default:
 			if p := q.backlog.load(); !p.none {
 				return p.on, false
@@ -162,7 +174,7 @@ func (q *Queue) refuse(o *offer) (retry <-chan struct{}, taken bool) {
 	if q.holding = !q.config.DropWhenFull || o.output != ""; q.holding {
 		return q.refusal.Retry, false
 	}
-	reason, rest, when := string(q.refusal.Reason), from(o.span, q.lane.next), q.config.When
+	reason, rest, when := string(q.refusal.Reason), from(o.span, q.next), q.config.When
 	q.skip(o)
 	q.mu.Unlock()
 	lost := rest.Count

@@ -33,6 +33,7 @@ func (q *Queue) buryAll(interrupt <-chan struct{}) {
 		}
 		if q.burialError = q.bury(q.records[i]); q.burialError != nil {
 			err := q.burialError
+			q.log.changed.fire()
 			q.mu.Unlock()
 			q.log.logger.Warn("the output waits, because its rejected events cannot become dead letters", "output", q.name, "error", err)
 			pause{on: retryOf(err)}.sleep(context.Background(), interrupt)
@@ -89,6 +90,11 @@ func (q *Queue) bury(r *record) error {
 // payloadOf returns a function that visits some of a record's events without the mutex, and one to
 // call afterwards, with it.
 func (q *Queue) payloadOf(r *record, wanted members) (read func(visit func(event.Span) error) error, done func()) {
+	if q.order != nil {
+		return func(visit func(event.Span) error) error {
+			return q.log.readMembers(r.entries, wanted, r.fields, visit)
+		}, func() {}
+	}
 	pieces, blocks := slices.Clone(r.pieces), pin(r.pieces)
 	return func(visit func(event.Span) error) error {
 			picker := memberReader{rest: wanted}

@@ -15,6 +15,7 @@ import (
 // bothKinds runs a test of the contract on memory queues and on a WAL.
 func bothKinds(t *testing.T, budget int64, test func(t *testing.T, f *fixture)) {
 	t.Run("memory", func(t *testing.T) { test(t, newFixture(t, memoryQueues(), budget)) })
+	t.Run("wal", func(t *testing.T) { test(t, newFixture(t, walQueues(), budget)) })
 }
 
 func TestEventsArriveInOrderWithinTheBudget(t *testing.T) {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func (q *Queue) Next(ctx context.Context) (*delivery.Delivery, error) {
 }
 
 func (q *Queue) step() (*delivery.Delivery, pause) {
-	if q.log.spilling {
+	if q.log.spilling || q.seeking {
 		return nil, pause{}
 	}
 	if q.due > 0 {
@@ -53,10 +54,14 @@ func (q *Queue) step() (*delivery.Delivery, pause) {
 	if !q.hasWindow() {
 		return nil, pause{}
 	}
+	if q.order != nil {
+		// A redelivery must not depend on borrowing again what a stuck queue may hold by then.
+		q.batchLimit = int(q.account.Usage().Floor * 3 / 4)
+	}
 	var p pause
 	if q.backlog != nil && !q.hasFullBatch() && !q.hasWaited(max(q.config.Linger, backlogLinger)) {
 		turn := q.turn
-		if p = q.backlog.load(); p.none || q.turn != turn || q.due > 0 {
+		if p = q.backlog.load(); p.none || q.turn != turn || q.due > 0 || q.seeking || q.log.spilling {
 			return nil, pause{none: true}
 		}
 	}
@@ -80,6 +85,7 @@ func (q *Queue) hasWindow() bool {
 
 func (q *Queue) hasFullBatch() bool {
 	return q.waitingEvents >= q.config.MaxEvents || q.waitingBytes >= q.config.MaxBytes ||
+		q.waitingEvents > 0 && q.waitingBytes+len(q.pieces)*pieceCost >= q.batchLimit ||
 		q.waitingEvents > 0 && q.eventsFree() <= 0
 }
 
@@ -90,12 +96,38 @@ func (q *Queue) hasWaited(d time.Duration) bool {
 // deliver makes a record of the oldest pieces.
 func (q *Queue) deliver() *delivery.Delivery {
 	q.serial++
-	r := &record{serial: q.serial, fields: q.config.Fields, pieces: q.takeBatch()}
-	r.first, r.time = r.pieces[0].span.First, r.pieces[0].span.Time
+	r := &record{serial: q.serial, fields: q.config.Fields, first: q.pieces[0].span.First, time: q.pieces[0].span.Time}
+	if q.order != nil {
+		at := q.order.place()
+		r.cursor, r.first, r.byTime = at.cursor(), at.Offset, at.byTime
+	}
+	r.pieces = q.takeBatch()
+	r.members = membersOf(r.pieces)
+	q.records = append(q.records, r)
+	if q.order != nil {
+		r.noteShape()
+		q.order.place()
+	}
+	q.recharge(r)
+	return q.attempt(r)
+}
+
+// noteShape keeps what it takes to rebuild the payload.
+func (r *record) noteShape() {
 	var w memberWriter
 	for i := range r.pieces {
-		p := &r.pieces[i]
-		r.size += sizeOf(p.span)
+		if p := &r.pieces[i]; i == 0 || p.entry != r.pieces[i-1].entry {
+			w.add(p.entry)
+		}
+		r.size += sizeOf(r.pieces[i].span)
+	}
+	r.entries, r.spans = w.finish(), len(r.pieces)
+}
+
+func membersOf(pieces []piece) members {
+	var w memberWriter
+	for i := range pieces {
+		p := &pieces[i]
 		if !p.sparse {
 			w.add(run{p.span.First, p.span.First + uint64(p.span.Count)})
 			continue
@@ -104,21 +136,20 @@ func (q *Queue) deliver() *delivery.Delivery {
 			w.addOffset(e.Offset())
 		}
 	}
-	r.members = w.finish()
-	q.records = append(q.records, r)
-	q.recharge(r)
-	return q.attempt(r)
+	return w.finish()
 }
 
 // takeBatch removes a delivery's worth of pieces from the queue, splitting the last if need be.
 func (q *Queue) takeBatch() []piece {
 	events, bytes, whole := q.config.MaxEvents, q.config.MaxBytes, 0
-	for ; whole < len(q.pieces); whole++ {
+	for charge := q.batchLimit; whole < len(q.pieces); whole++ {
 		span := &q.pieces[whole].span
+		charge -= pieceCost + len(span.Context)
+		bytes = min(bytes, charge)
 		if span.Count > events || len(span.Records) > bytes {
 			break
 		}
-		events, bytes = events-span.Count, bytes-len(span.Records)
+		events, bytes, charge = events-span.Count, bytes-len(span.Records), charge-len(span.Records)
 	}
 	batch := append(make([]piece, 0, whole+1), q.pieces[:whole]...)
 	if whole < len(q.pieces) && events > 0 {
@@ -149,6 +180,11 @@ func (q *Queue) takeBatch() []piece {
 }
 
 func (q *Queue) redeliver(r *record) (*delivery.Delivery, pause) {
+	if r.pieces == nil {
+		if p := q.rebuild(r); r.pieces == nil || !r.due || q.seeking {
+			return nil, p
+		}
+	}
 	q.setDue(r, false)
 	q.redeliveries++
 	return q.attempt(r), pause{}
@@ -160,6 +196,9 @@ func (q *Queue) attempt(r *record) *delivery.Delivery {
 	r.deadline = time.Time{}
 	d := &delivery.Delivery{ID: delivery.ID{Run: q.run, Serial: r.serial, Attempt: r.attempt},
 		Epoch: q.epoch, Queue: q, Spans: make([]event.Span, 0, len(r.pieces))}
+	if r.byTime {
+		d.Epoch = q.epochByTime(r.serial)
+	}
 	picker := memberReader{rest: r.members}
 	for i := range r.pieces {
 		if r.partial {
@@ -171,6 +210,10 @@ func (q *Queue) attempt(r *record) *delivery.Delivery {
 	q.leases = append(q.leases, lease{d, pin(r.pieces)})
 	return d
 }
+
+// epochByTime gives each delivery in time order an epoch of its own, because within an epoch a
+// receiver takes an offset below the last one for a repeat.
+func (q *Queue) epochByTime(serial uint64) uint64 { return (q.run+serial)%math.MaxInt64 + 1 }
 
 // pin keeps the memory of pieces alive until [Queue.unpin].
 func pin(pieces []piece) []*block {
@@ -191,7 +234,8 @@ func (q *Queue) unpin(blocks []*block) {
 }
 
 // Written ends the validity of a delivery's spans. Call it once for each delivery, when the output's
-// Write has returned. If the delivery is still unanswered, its ack timeout starts.
+// Write has returned. If the delivery is still unanswered, its ack timeout starts. With a WAL,
+// its payload is released.
 func (q *Queue) Written(d *delivery.Delivery) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -202,8 +246,15 @@ func (q *Queue) Written(d *delivery.Delivery) {
 	q.unpin(q.leases[i].blocks)
 	q.leases = slices.Delete(q.leases, i, i+1)
 	d.Spans = nil
-	if r := q.find(d.ID); r != nil && r.attempt == d.ID.Attempt && r.awaited() {
+	r := q.find(d.ID)
+	if r != nil && r.attempt == d.ID.Attempt && r.awaited() {
 		q.startTimeout(r)
+	}
+	if r != nil && q.order != nil {
+		q.dropPayload(r)
+	}
+	if q.due > 0 {
+		q.wakeUp()
 	}
 	q.balance()
 }

@@ -17,12 +17,7 @@ type offer struct {
 	// output, if set, is the only one to get these events, which have passed its condition before.
 	output string
 	sparse bool // its offsets may have gaps
-}
-
-// lane is how far a queue has been fed from one source of rising offsets.
-type lane struct {
-	writer string
-	next   uint64
+	entry  run  // its positions in the WAL
 }
 
 func (q *Queue) selectionFor(o *offer) selection {
@@ -32,17 +27,17 @@ func (q *Queue) selectionFor(o *offer) selection {
 	return selection{q.config.When, q.config.Fields}
 }
 
-// feed takes in as much as fits of what the lane has not had of an offer. It may drop the mutex.
+// feed takes in as much as fits of what the queue has not had of an offer. It may drop the mutex.
 // It returns nil too if the queue's turn has changed meanwhile.
-func (q *Queue) feed(o *offer, lane *lane) *accounting.Refusal {
+func (q *Queue) feed(o *offer) *accounting.Refusal {
 	defer q.balance()
 	if o.output != "" && o.output != q.name {
-		lane.next = o.end
+		q.next = o.end
 		return nil
 	}
-	by, rest := q.selectionFor(o), from(o.span, lane.next)
+	by, rest := q.selectionFor(o), from(o.span, q.next)
 	if by.takesAll() && rest.Count == o.span.Count {
-		if shared, refusal := q.share(o, lane); shared || refusal != nil {
+		if shared, refusal := q.share(o); shared || refusal != nil {
 			return refusal
 		}
 	}
@@ -57,10 +52,10 @@ func (q *Queue) feed(o *offer, lane *lane) *accounting.Refusal {
 		}
 		for selected.Count > 0 && q.turn == turn {
 			var refusal *accounting.Refusal
-			if selected, refusal = q.store(selected, lane, o.sparse || by.when != nil); refusal == nil {
+			if selected, refusal = q.store(selected, o.entry, o.sparse || by.when != nil); refusal == nil {
 				break
 			}
-			lane.next = selected.First
+			q.next = selected.First
 			if refusal.Reason != accounting.OversizedEntry || q.log.durable() {
 				return refusal
 			}
@@ -71,14 +66,14 @@ func (q *Queue) feed(o *offer, lane *lane) *accounting.Refusal {
 		if q.turn != turn {
 			return nil
 		}
-		lane.next = max(lane.next, rest.First)
+		q.next = max(q.next, rest.First)
 	}
-	lane.next = o.end
+	q.next = o.end
 	return nil
 }
 
 // share takes an entry without copying it, if its buffer is worth its charge.
-func (q *Queue) share(o *offer, lane *lane) (bool, *accounting.Refusal) {
+func (q *Queue) share(o *offer) (bool, *accounting.Refusal) {
 	if o.buffer == nil || o.span.Count > q.eventsFree() {
 		return false, nil
 	}
@@ -90,8 +85,8 @@ func (q *Queue) share(o *offer, lane *lane) (bool, *accounting.Refusal) {
 	if refusal == nil {
 		var buffer *accounting.Buffer
 		if buffer, refusal = o.buffer.Share(q.account, accounting.Plain); refusal == nil {
-			q.push(piece{span: o.span, block: &block{buffer: buffer}, lane: lane})
-			lane.next = o.end
+			q.push(piece{span: o.span, block: &block{buffer: buffer}, entry: o.entry})
+			q.next = o.end
 			return true, nil
 		}
 	}
@@ -103,7 +98,7 @@ func (q *Queue) share(o *offer, lane *lane) (bool, *accounting.Refusal) {
 }
 
 // store copies events into the queue, and returns those that did not fit.
-func (q *Queue) store(span event.Span, lane *lane, sparse bool) (event.Span, *accounting.Refusal) {
+func (q *Queue) store(span event.Span, entry run, sparse bool) (event.Span, *accounting.Refusal) {
 	for span.Count > 0 {
 		if q.eventsFree() <= 0 {
 			return span, &accounting.Refusal{Reason: accounting.QueueCapacity, Retry: q.released.wait(),
@@ -122,7 +117,7 @@ func (q *Queue) store(span event.Span, lane *lane, sparse bool) (event.Span, *ac
 		if head, span = span.Cut(q.eventsFree(), q.tail.free()-len(span.Context)); sparse {
 			span = anchored(span)
 		}
-		q.push(piece{span: q.tail.put(head), block: q.tail, lane: lane, sparse: sparse})
+		q.push(piece{span: q.tail.put(head), block: q.tail, entry: entry, sparse: sparse})
 	}
 	return span, nil
 }
@@ -154,9 +149,23 @@ func (q *Queue) mayFeed() bool { return q.refusal == nil || hasFired(q.refusal.R
 
 // noteFeed records how feeding went. A refusal ends the linger, since the batch cannot grow.
 func (q *Queue) noteFeed(refusal *accounting.Refusal) {
-	if q.refusal = refusal; refusal != nil {
-		q.wakeUp()
+	wasOversized := isOversized(q.refusal)
+	if q.refusal = refusal; refusal == nil {
+		return
 	}
+	q.wakeUp()
+	if isOversized(refusal) && q.log.durable() {
+		refusal.Detail = fmt.Sprintf("at offset %d, %s, or skip it with `pipeline seek --to %d`", q.next, refusal.Detail, q.next+1)
+		if !wasOversized {
+			q.log.logger.Warn("the output stops at an event that is too large for its queue",
+				"output", q.name, "reason", string(refusal.Reason), "detail", refusal.Detail)
+		}
+		q.log.changed.fire()
+	}
+}
+
+func isOversized(refusal *accounting.Refusal) bool {
+	return refusal != nil && refusal.Reason == accounting.OversizedEntry
 }
 
 // reject counts an offer that was refused.

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/internal/vfs"
+	"github.com/pipeline/pipeline/core/wal"
 )
 
 // Options describes a pipeline's log.
@@ -46,9 +46,10 @@ type Log struct {
 	localFrontier func() int64
 	fs            vfs.FS
 	spillDir      string
+	wal           *wal.Log // nil for memory queues
 	letters       *letters
 	writers       *writers
-	appending     chan struct{} // held by whoever appends: the pipeline or a replay
+	appending     chan struct{} // held by whoever appends to memory queues: the pipeline or a replay
 
 	mu        sync.Mutex
 	queues    []*Queue // replaced, never changed, so that it can be walked while mu is dropped
@@ -57,6 +58,13 @@ type Log struct {
 	declared  int64    // the latest frontier given out; no local entry may follow at or before it
 	changed   signal
 	dropped   map[string]int64
+
+	end        wal.Mark // of the WAL's entries that have been offered
+	unsynced   int      // entries between Append and their offer
+	syncedTime int64    // of the latest local entry that was offered
+	maxSize    int64
+	room       signal // fires when a full WAL may take an entry that it has refused
+	importing  bool   // a spill is on its way into the WAL
 
 	spills map[string]summary // by output: those of the last run that no queue has claimed
 
@@ -86,22 +94,47 @@ func open(o Options, fsys vfs.FS) (_ *Log, err error) {
 	if l.writers, err = openWriters(fsys, path("writers")+".state", l.logger); err != nil {
 		return nil, fmt.Errorf("reading the writers' sequences: %w", err)
 	}
+	if o.WAL == nil {
+		l.inspectOldWAL(path("wal"))
+	} else if err := l.openWAL(path("wal"), o); err != nil {
+		return nil, err
+	}
 	if err := l.findSpills(); err != nil {
+		if l.durable() {
+			err = errors.Join(err, l.wal.Close())
+		}
 		return nil, fmt.Errorf("opening the queues saved at the last shutdown: %w", err)
 	}
 	return l, nil
 }
 
 // Writers returns the last safe entry of each writer that the log knows, from earlier runs too.
-func (l *Log) Writers() []event.Stamp { return l.writers.all() }
+func (l *Log) Writers() []event.Stamp {
+	if l.durable() {
+		l.writers.learn(l.wal.Writers())
+	}
+	return l.writers.all()
+}
 
-// Drained waits until every queue has committed all that was appended.
+// Drained waits until every queue has committed all that was appended. After [Log.Hurry] it does not
+// wait for a WAL-backed queue that cannot go on without a change of config or more input.
 func (l *Log) Drained(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.waitUntil(ctx, func() bool {
-		return !l.confirming && !slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.committed() < l.next })
+		return !l.confirming && l.unsynced == 0 && !slices.ContainsFunc(l.queues, func(q *Queue) bool {
+			return q.committed() < l.next && (!l.hurried || !q.stuck())
+		})
 	})
+}
+
+// stuck reports whether the queue has settled all that it can.
+func (q *Queue) stuck() bool {
+	if len(q.records) > 0 || len(q.pieces) > 0 {
+		return false
+	}
+	wait := q.blocker()
+	return q.stopped() != nil || wait != nil && wait.After == 0 && !hasFired(wait.Grown)
 }
 
 // Hurry stops all lingering, because the daemon is shutting down.
@@ -109,6 +142,7 @@ func (l *Log) Hurry() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hurried = true
+	l.changed.fire()
 	for _, q := range l.queues {
 		q.wakeUp()
 	}
@@ -129,10 +163,14 @@ func (l *Log) Close() (left Leftover, err error) {
 	}
 	l.spillAll()
 	l.syncSpills()
-	for l.confirming || slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.burying }) {
+	for l.confirming || slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.burying && (!l.durable() || q.burialError == nil) }) {
 		l.sleep(context.Background())
 	}
-	l.closed = true
+	if l.closed = true; l.durable() {
+		defer l.mu.Unlock()
+		l.changed.fire()
+		return l.closeWAL()
+	}
 	for _, q := range l.queues {
 		spilled, spillErr := q.closeSpill()
 		left.Saved, left.Lost, err = left.Saved+spilled.Saved, left.Lost+spilled.Lost, errors.Join(err, spillErr)
@@ -154,15 +192,18 @@ func (l *Log) Start() {
 		l.logger.Warn("events saved at the last shutdown wait for an output that is not in the config: add it again, or delete the file",
 			"output", output, "events", found.events, "file", l.spillPath(output))
 	}
+	if l.durable() {
+		l.startWAL()
+	}
 }
 
 // Update applies new limits. The kind of log never changes.
-func (l *Log) Update(_ *WALOptions, maxDeadLetterSize int64) { l.letters.setLimit(maxDeadLetterSize) }
-
-// Awaits reports whether a time merge waits for a writer, whose entries a full WAL then still takes.
-func (l *Log) Awaits(string) bool { return false }
-
-// Refusal says why the WAL takes no entries, or is nil.
-func (l *Log) Refusal() *accounting.Refusal { return nil }
-
-func (l *Log) durable() bool { return false }
+func (l *Log) Update(limits *WALOptions, maxDeadLetterSize int64) {
+	l.letters.setLimit(maxDeadLetterSize)
+	if l.durable() && limits != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.maxSize = limits.MaxSize
+		l.wal.SetLimits(limits.MaxSize, limits.Retain)
+	}
+}

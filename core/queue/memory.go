@@ -43,7 +43,7 @@ func (b *block) copy(data []byte) []byte {
 type piece struct {
 	span   event.Span
 	block  *block
-	lane   *lane
+	entry  run  // the positions in the WAL of the entry that it is from
 	sparse bool // its offsets may have gaps
 	since  time.Time
 }

@@ -69,15 +69,21 @@ type Queue struct {
 	epoch  uint64
 	turn   uint64 // rises when work begun before it must be abandoned
 
-	lane     lane
-	backlog  backlog             // nil if everything comes from memory
-	refusal  *accounting.Refusal // why feeding last stopped short
-	restored *restored           // until the spill of the last run is committed
-	spill    *spill              // once the log is spilling
-	holding  bool                // an Append waits for this queue
+	next      uint64  // the offset up to which it has been fed
+	nextTime  int64   // of the entry that it was last fed from
+	backlog   backlog // nil if everything comes from memory
+	order     order   // the backlog, if that is a WAL
+	seeking   bool
+	readError error               // why the WAL cannot be read
+	stalled   *accounting.Refusal // why the next redelivery has no memory
+	refusal   *accounting.Refusal // why feeding last stopped short
+	restored  *restored           // until the spill of the last run is committed
+	spill     *spill              // once the log is spilling
+	holding   bool                // an Append waits for this queue
 
 	pieces                      []piece
 	waitingEvents, waitingBytes int // in pieces
+	batchLimit                  int // on the charge for a delivery of several events
 	tail                        *block
 	heldEvents                  int // in any piece, those of records too
 	overhead, charged           int // heap bytes: as they are, and as the account knows them
@@ -105,7 +111,7 @@ type Queue struct {
 type backlog interface {
 	// load feeds the queue with some of them. It is called with the mutex, and may drop it.
 	load() pause
-	// close gives up any reader. A later load starts again from the queue's lanes.
+	// close gives back the memory that it holds.
 	close()
 }
 
@@ -115,7 +121,10 @@ func (l *Log) Subscribe(s Subscription) (*Queue, error) {
 		return nil, fmt.Errorf(`output %q: order = "time" needs queue = "wal"`, s.Name)
 	}
 	q := &Queue{log: l, mu: &l.mu, name: s.Name, account: s.Account, config: s.withDefaults(),
-		wake: make(chan struct{}, 1), run: newIdentity(), epoch: newIdentity()}
+		wake: make(chan struct{}, 1), run: newIdentity(), epoch: newIdentity(), batchLimit: math.MaxInt}
+	if l.durable() {
+		l.importSpill(s.Name)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed || l.spilling {
@@ -124,8 +133,12 @@ func (l *Log) Subscribe(s Subscription) (*Queue, error) {
 	if slices.ContainsFunc(l.queues, func(other *Queue) bool { return other.name == s.Name }) {
 		return nil, fmt.Errorf("output %q has a queue already", s.Name)
 	}
-	q.lane.next = l.next
-	if found, ok := l.spills[q.name]; ok {
+	q.next = l.next
+	if l.durable() {
+		cursor, _ := l.wal.Cursor(q.name)
+		q.follow(placeOf(cursor, l.wal.ID()))
+		q.commit()
+	} else if found, ok := l.spills[q.name]; ok {
 		delete(l.spills, q.name)
 		q.restore(found)
 	}
@@ -148,6 +161,10 @@ func (q *Queue) Update(s Subscription) error {
 		return ErrClosed
 	}
 	q.config, q.refusal = s.withDefaults(), nil
+	if q.order != nil {
+		q.rewind() // a record has one projection, so all of its pieces must have it
+		q.advance()
+	}
 	q.wakeUp()
 	q.log.changed.fire()
 	return nil
@@ -164,6 +181,10 @@ func (q *Queue) Remove() (lost int64) {
 	lost = q.undelivered()
 	q.close()
 	l.queues = slices.DeleteFunc(slices.Clone(l.queues), func(other *Queue) bool { return other == q })
+	if l.durable() {
+		l.wal.Forget(q.name)
+		l.shedIfFull()
+	}
 	l.progress()
 	for q.burying {
 		l.sleep(context.Background())
@@ -190,7 +211,7 @@ func (q *Queue) clear() {
 	case q.interrupt <- struct{}{}:
 	default:
 	}
-	q.refusal = nil
+	q.refusal, q.stalled = nil, nil
 	q.balance()
 	q.wakeUp()
 }
@@ -202,21 +223,27 @@ func (q *Queue) wakeUp() {
 	}
 }
 
-// committed returns the offset before which the output needs nothing.
+// committed returns the offset before which the output needs nothing. In time order, where no one
+// offset says that, it is as far from the log's end as there are events still to settle.
 func (q *Queue) committed() uint64 {
 	switch {
 	case len(q.records) > 0:
-		return q.records[0].first
+		return min(q.records[0].first, q.log.next)
+	case q.order != nil:
+		return min(q.order.passed(), q.log.next)
 	case len(q.pieces) > 0:
 		return q.pieces[0].span.First
 	}
-	return q.lane.next
+	return q.next
 }
 
 // undelivered counts the events that the output is still owed. Those not yet fed count even if its
 // condition would skip them.
 func (q *Queue) undelivered() int64 {
-	n := int64(q.waitingEvents) + int64(q.log.next-q.lane.next)
+	n := int64(q.waitingEvents) + int64(q.log.next-q.next)
+	if q.config.ByTime {
+		n = max(int64(q.log.next-q.order.passed()), 0)
+	}
 	for _, r := range q.records {
 		n += int64(r.members.count() + r.rejectedCount())
 	}

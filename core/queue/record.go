@@ -7,11 +7,12 @@ import (
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/core/wal"
 )
 
 const (
 	// recordCost and rejectionCost are the charges for a record and a rejection, less their lists.
-	recordCost    = 232
+	recordCost    = 320
 	rejectionCost = 48
 )
 
@@ -21,13 +22,19 @@ type record struct {
 	attempt int
 	members members     // the events still unanswered
 	rejects []rejection // the events still to become dead letters
-	first   uint64      // the lowest offset among both
+	first   uint64      // the lowest offset among both; in time order, the cursor's
 	time    int64       // of the first entry
 
 	pieces  []piece // the payload, unless it was released
 	partial bool    // the payload holds more than the members
 	size    int     // of the payload
 	fields  []event.Path
+
+	// With a WAL, these rebuild the payload and keep the log for it.
+	entries members // the positions that its entries take up, in delivery order
+	spans   int
+	cursor  wal.Cursor
+	byTime  bool
 
 	due      bool      // it awaits redelivery
 	deadline time.Time // of its ack timeout
@@ -43,6 +50,14 @@ type rejection struct {
 
 // awaited reports whether the latest attempt has yet to be answered.
 func (r *record) awaited() bool { return !r.due && len(r.members) > 0 }
+
+func (r *record) lowest() uint64 {
+	lowest := r.members.lowest()
+	for _, rejected := range r.rejects {
+		lowest = min(lowest, rejected.members.lowest())
+	}
+	return lowest
+}
 
 func (r *record) rejectedCount() int {
 	n := 0
@@ -84,7 +99,7 @@ func (q *Queue) setDue(r *record, due bool) {
 }
 
 func (q *Queue) recharge(r *record) {
-	cost := recordCost + cap(r.members)
+	cost := recordCost + cap(r.members) + cap(r.entries) + cap(r.cursor.State)
 	for _, rejected := range r.rejects {
 		cost += rejectionCost + cap(rejected.members) + len(rejected.reason)
 	}
@@ -102,9 +117,8 @@ func (q *Queue) review(r *record) {
 	if len(r.members) == 0 && len(r.rejects) == 0 {
 		q.forget(r)
 	} else {
-		r.partial, r.first = true, r.members.lowest()
-		for _, rejected := range r.rejects {
-			r.first = min(r.first, rejected.members.lowest())
+		if r.partial = true; !r.byTime {
+			r.first = r.lowest()
 		}
 		q.recharge(r)
 	}
@@ -134,6 +148,11 @@ func (q *Queue) dropPayload(r *record) {
 func (q *Queue) advance() {
 	if old := q.restored; old != nil && !old.unread && q.committed() >= old.end {
 		q.dropRestored()
+	}
+	if q.order != nil {
+		q.commit()
+		q.balance()
+		q.log.shedIfFull()
 	}
 	q.log.progress()
 }

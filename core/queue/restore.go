@@ -14,7 +14,7 @@ type restored struct {
 	queue    *Queue
 	path     string
 	end      uint64 // the offset after its last event
-	resume   uint64 // where the lane goes on afterwards
+	resume   uint64 // where the queue goes on afterwards
 	position int64
 	unread   bool
 	loading  bool // both Next and Append load
@@ -27,14 +27,16 @@ func (l *Log) findSpills() error {
 		if l.spills == nil {
 			l.spills = map[string]summary{}
 		}
-		l.spills[output], l.next = found, max(l.next, found.end)
+		if l.spills[output] = found; !l.durable() {
+			l.next = max(l.next, found.end)
+		}
 		return err
 	})
 }
 
 func (q *Queue) restore(found summary) {
 	q.restored = &restored{queue: q, path: q.log.spillPath(q.name), end: found.end, resume: q.log.next, unread: true}
-	q.backlog, q.lane.next = q.restored, found.first
+	q.backlog, q.next = q.restored, found.first
 }
 
 func (s *restored) load() pause {
@@ -63,7 +65,7 @@ func (s *restored) load() pause {
 		q.log.logger.Warn("cannot read the queue that was saved at the last shutdown", "output", q.name, "error", err)
 		q.noteFeed(&accounting.Refusal{Reason: accounting.WriterBacklog, Detail: err.Error(), Retry: after(diskRetry)})
 	default:
-		if q.noteFeed(q.feed(o, &q.lane)); q.refusal == nil {
+		if q.noteFeed(q.feed(o)); q.refusal == nil {
 			s.position = next
 		}
 	}
@@ -91,7 +93,7 @@ func (s *restored) read() (o *offer, next int64, err error) {
 }
 
 func (s *restored) finish() {
-	s.unread, s.queue.backlog, s.queue.lane.next = false, nil, s.resume
+	s.unread, s.queue.backlog, s.queue.next = false, nil, s.resume
 }
 
 func (*restored) close() {}

@@ -39,6 +39,7 @@ func (l *Log) spillAll() {
 		return
 	}
 	l.spilling = true
+	l.room.fire()
 	if !l.durable() {
 		for _, q := range l.queues {
 			q.spillMemory()
@@ -64,7 +65,7 @@ func (q *Queue) spillMemory() {
 	}
 	if old := q.restored; old != nil && old.unread {
 		err := q.log.readFile(old.path, math.MaxInt64, func(span event.Span, _ string) error {
-			return q.spillSpan(from(span, q.lane.next))
+			return q.spillSpan(from(span, q.next))
 		})
 		q.spill.err = cmp.Or(q.spill.err, err)
 		old.finish()
@@ -93,9 +94,9 @@ func (r *record) unsettled() members {
 // spillOffer writes what the queue has not taken of an entry.
 func (q *Queue) spillOffer(o *offer) {
 	if o.output == "" || o.output == q.name {
-		_ = q.selectionFor(o).each(from(o.span, q.lane.next), q.spillSpan)
+		_ = q.selectionFor(o).each(from(o.span, q.next), q.spillSpan)
 	}
-	q.lane.next = o.end
+	q.next = o.end
 }
 
 // spillSpan never fails, so that all that is lost is counted.

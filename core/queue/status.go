@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -29,8 +30,17 @@ func (l *Log) Status() LogStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.First, s.Next, s.Dropped = l.next, l.next, maps.Clone(l.dropped)
-	for _, q := range l.queues {
-		s.First = min(s.First, q.committed())
+	if !l.durable() {
+		for _, q := range l.queues {
+			s.First = min(s.First, q.committed())
+		}
+		return s
+	}
+	disk := l.wal.Status()
+	s.First, s.WALSize, s.WALReadBytes = min(s.First, disk.First.Offset), disk.Size, disk.ReadBytes
+	if disk.Lost > 0 {
+		s.Dropped = map[string]int64{droppedCorrupt: disk.Lost}
+		maps.Copy(s.Dropped, l.dropped)
 	}
 	return s
 }
@@ -38,6 +48,7 @@ func (l *Log) Status() LogStatus {
 // Status is a snapshot of a [Queue].
 type Status struct {
 	// Committed is the offset before which every event is settled, and Lag how many follow it.
+	// In time order Lag counts the unsettled events, and Committed is that far from the end.
 	Committed uint64
 	Lag       int64
 	// Oldest is when the oldest unsettled event was received, or zero.
@@ -70,17 +81,24 @@ func (q *Queue) Status() Status {
 		Rejections: maps.Clone(q.rejections), LatestReason: q.latestReason, LatestAt: q.latestAt,
 		Stopped: q.stopped(), LastFailure: q.lastFailure}
 	s.Lag = int64(q.log.next - s.Committed)
+	if wait := q.blocker(); wait != nil {
+		s.BlockedOn, s.BlockedSince = wait.Writer, wait.Since
+	}
 	switch {
 	case len(q.records) > 0:
 		s.Oldest = time.Unix(0, q.records[0].time)
 	case len(q.pieces) > 0:
 		s.Oldest = time.Unix(0, q.pieces[0].span.Time)
+	case !s.BlockedSince.IsZero():
+		s.Oldest = s.BlockedSince
+	case s.Lag > 0 && q.nextTime != 0:
+		s.Oldest = time.Unix(0, q.nextTime)
 	}
 	if q.holding {
 		s.Full = q.refusal
 	}
-	if q.burialError != nil {
-		s.LastFailure = q.burialError.Error()
+	if err := cmp.Or(q.readError, q.burialError); err != nil {
+		s.LastFailure = err.Error()
 	}
 	return s
 }
@@ -97,8 +115,10 @@ func (q *Queue) Stopped() error {
 
 // stopped returns the refusal of an oversized event once everything before it has been delivered.
 func (q *Queue) stopped() *accounting.Refusal {
-	if q.log.durable() && q.refusal != nil && q.refusal.Reason == accounting.OversizedEntry &&
-		len(q.pieces) == 0 && q.due == 0 {
+	switch {
+	case q.due > 0 && isOversized(q.stalled):
+		return q.stalled
+	case q.log.durable() && isOversized(q.refusal) && len(q.pieces) == 0 && q.due == 0:
 		return q.refusal
 	}
 	return nil
@@ -110,9 +130,19 @@ func (q *Queue) Frontier() (frontier event.Stamp, ok bool) {
 	through := l.localFrontier()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.closed || q.committed() < l.next {
+	if q.closed || q.seeking || len(q.records) > 0 || q.committed() < l.next {
+		return event.Stamp{}, false
+	}
+	if l.unsynced > 0 {
+		through = min(through, l.syncedTime-1) // those on their way are no earlier than that
+	}
+	epoch := q.epoch
+	if t, byTime := q.order.(*timeOrder); byTime {
+		through, epoch = t.frontier(through), q.epochByTime(q.serial)
+	}
+	if through <= 0 {
 		return event.Stamp{}, false
 	}
 	l.declared = max(l.declared, through)
-	return event.Stamp{Epoch: q.epoch, Sequence: l.next, Time: through, Frontier: true}, true
+	return event.Stamp{Epoch: epoch, Sequence: l.next, Time: through, Frontier: true}, true
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/internal/vfs"
 	"github.com/pipeline/pipeline/core/queue/internal/journal"
+	"github.com/pipeline/pipeline/core/wal"
 )
 
 // writersFileSize is where the file of writer state is rewritten with only the latest of each.
@@ -134,6 +135,25 @@ func (w *writers) close() (err error) {
 	}
 	w.closeFile()
 	return err
+}
+
+// learn takes from a WAL the writers of which it knows better.
+func (w *writers) learn(from []wal.Writer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, writer := range from {
+		s := writer.Last
+		switch f := writer.Frontier; {
+		case !f.Frontier:
+		case s == event.Stamp{Writer: s.Writer}:
+			s = f
+		default:
+			s.Time = max(s.Time, f.Time)
+		}
+		if known, ok := w.latest[s.Writer]; !ok || known.Time <= s.Time {
+			w.latest[s.Writer] = s
+		}
+	}
 }
 
 func (w *writers) all() []event.Stamp {
