@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 )
 
 var (
@@ -35,9 +36,7 @@ func (l *Log) Read(at Position) (Entry, error) {
 		if err == nil {
 			at, err = l.survey(x, at)
 		}
-		if errors.Is(err, ErrDeleted) {
-			at = x.end.Position
-		} else if err != nil {
+		if err != nil && !errors.Is(err, ErrDeleted) {
 			return Entry{}, err
 		}
 	}
@@ -89,8 +88,10 @@ func (l *Log) readAt(s *segment, p []byte, at Position) (int, error) {
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		// A read-only log is not told when a running daemon deletes a segment.
-		if at < l.first().Position || l.readOnly && errors.Is(err, fs.ErrNotExist) {
+		if l.readOnly && errors.Is(err, fs.ErrNotExist) { // a running daemon has deleted it, and all before it
+			l.segments = l.segments[slices.Index(l.segments, s)+1:]
+		}
+		if !slices.Contains(l.segments, s) {
 			return 0, ErrDeleted
 		}
 		return 0, err

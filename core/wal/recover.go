@@ -92,13 +92,14 @@ func (l *Log) listSegments() (lastSize int64, err error) {
 // replay brings the state up to date with the frames that are newer than it. Corruption among them
 // is left for the first reader to report.
 func (l *Log) replay(lastSize int64) error {
-	for i, s := range l.segments {
+	segments := l.segments // a read-only log drops those that vanish
+	for i, s := range segments {
 		if l.end.Position < s.start.Position {
 			l.end = s.start
 		}
 		var err error
-		if i < len(l.segments)-1 {
-			err = l.eachFrame(extent{s, l.endOf(i)}, l.end.Position, func(f *frame) { l.record(&f.Entry) })
+		if i < len(segments)-1 {
+			err = l.eachFrame(extent{s, segments[i+1].start}, l.end.Position, func(f *frame) { l.record(&f.Entry) })
 		} else {
 			err = l.recoverTail(s, lastSize)
 		}

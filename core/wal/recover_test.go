@@ -275,6 +275,9 @@ func TestAReadOnlyLogSkipsWhatItsOwnerDeletes(t *testing.T) {
 	must(t, l.disk.Remove(l.segments[0].path))
 	reader.holds(span(l.endOf(0).Offset/2+1, 30))
 	reader.says(0, "corrupt")
+	if first := reader.Status().First; first != l.endOf(0) {
+		t.Errorf("it starts at %+v", first)
+	}
 }
 
 func TestStartUpReadsNoMoreForALongerBacklog(t *testing.T) {

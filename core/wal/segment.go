@@ -51,6 +51,12 @@ func parseSegment(dir, name string) *segment {
 	return nil
 }
 
+// Owns reports whether a file's name is one that makes its directory a log.
+func Owns(name string) bool {
+	var store stateStore
+	return parseSegment("", name) != nil || name == store.path(0) || name == store.path(1)
+}
+
 // byteAt returns where a position is in the file.
 func (s *segment) byteAt(p Position) int64 { return segmentHeader + int64(p-s.start.Position) }
 
