@@ -48,6 +48,7 @@ func (c *Conn) feedDraining(data []byte) (taken int, done bool) {
 	// shows that frame to be delivered, and so whatever is unfinished now to be new.
 	d.cut = d.overtime > 1 && l.events() != before
 	if d.cut || d.overtime > drainOvertime {
+		c.Log().Warn("closed a connection whose sender was still sending at shutdown", "peer", c.peer)
 		c.End()
 	}
 	return taken, done
