@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/pipeline/pipeline/core/internal/vfs"
@@ -200,14 +201,23 @@ func TestAZeroedFirstBlockCostsOnlyTheEntriesInIt(t *testing.T) {
 
 func TestEmptyMissingOrDamagedCursorsMeanReplay(t *testing.T) {
 	l, entries := stopped(t, 30)
+	var both *vfs.Mem
 	for name, spoil := range map[string]func(*vfs.Mem, string){
 		"empty":   func(disk *vfs.Mem, path string) { edit(t, disk, path, func([]byte) []byte { return nil }) },
 		"zeroed":  func(disk *vfs.Mem, path string) { edit(t, disk, path, func(b []byte) []byte { clear(b); return b }) },
 		"flipped": func(disk *vfs.Mem, path string) { edit(t, disk, path, func(b []byte) []byte { b[40] ^= 1; return b }) },
+		"unreadable": func(disk *vfs.Mem, path string) {
+			disk.SetHook(func(op vfs.Op, read string) error {
+				if op == vfs.OpRead && (read == path || disk == both && !isSegment(read)) {
+					return syscall.EIO
+				}
+				return nil
+			})
+		},
 		"missing": func(disk *vfs.Mem, path string) { must(t, disk.Remove(path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			both := l.disk.Kill()
+			both = l.disk.Kill()
 			for _, path := range files(t, l.disk, "cursors.*") {
 				one := l.disk.Kill()
 				spoil(one, path)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"github.com/pipeline/pipeline/core/internal/vfs"
 )
@@ -37,7 +38,7 @@ func (s *stateStore) path(generation uint64) string {
 func (s *stateStore) load() (newest state, bad []string, err error) {
 	for file := range uint64(2) {
 		b, err := vfs.ReadFile(s.fs, s.path(file))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) { // a bad sector is damage
 			return state{}, nil, err
 		}
 		if len(b) >= stateHeader {
