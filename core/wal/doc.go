@@ -3,7 +3,7 @@
 //
 // A [Position] counts the bytes of the frames ever written, and an offset counts their events.
 // Both only rise, and an entry keeps both for good. Reading is by position and keeps no state, so
-// there is no reader to close and none to leak. docs/wal.md gives the bytes on disk.
+// there is no reader to close and none to leak. docs/data-directory.md gives the format.
 //
 // # Invariants
 //
