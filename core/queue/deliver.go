@@ -213,7 +213,7 @@ func (q *Queue) attempt(r *record) *delivery.Delivery {
 
 // epochByTime gives each delivery in time order an epoch of its own, because within an epoch a
 // receiver takes an offset below the last one for a repeat.
-func (q *Queue) epochByTime(serial uint64) uint64 { return (q.run+serial)%math.MaxInt64 + 1 }
+func (q *Queue) epochByTime(serial uint64) uint64 { return (q.run+serial<<32)%math.MaxInt64 + 1 }
 
 // pin keeps the memory of pieces alive until [Queue.unpin].
 func pin(pieces []piece) []*block {

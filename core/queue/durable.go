@@ -168,28 +168,30 @@ func (l *Log) Refusal() *accounting.Refusal {
 		return refusal
 	}
 	// The WAL lifts its refusal at each deletion, although overruns may have left it full.
-	size := l.wal.Status().Size
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.maxSize == 0 || size <= l.maxSize || !slices.ContainsFunc(l.queues, (*Queue).holdsOldest) {
+	disk := l.wal.Status()
+	if l.maxSize == 0 || disk.Size <= l.maxSize || !slices.ContainsFunc(l.queues, func(q *Queue) bool {
+		return q.keeps(disk.Written - min(disk.Written, wal.Position(l.maxSize)))
+	}) {
 		return nil
 	}
 	return &accounting.Refusal{Reason: accounting.WALFull, Retry: after(diskRetry), Detail: fmt.Sprintf(
 		"the WAL is past its max_size of %d bytes; input waits until the outputs catch up or max_size is raised", l.maxSize)}
 }
 
-// holdsOldest reports whether the queue keeps the WAL's oldest segment from being deleted.
-func (q *Queue) holdsOldest() bool {
-	return !q.closed && !q.config.DropWhenFull && q.cursor().Position < q.log.wal.Status().Reclaim.Position
+// keeps reports whether the queue insists on entries before a position.
+func (q *Queue) keeps(before wal.Position) bool {
+	return !q.closed && !q.config.DropWhenFull && q.cursor().Position < before
 }
 
 // shed moves the outputs with when_full = "drop" past the oldest segment, if only they keep it. It
 // reports whether any has moved.
 func (l *Log) shed() (moved bool) {
-	if slices.ContainsFunc(l.queues, (*Queue).holdsOldest) {
+	to := l.wal.Status().Reclaim
+	if slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.keeps(to.Position) }) {
 		return false
 	}
-	to := l.wal.Status().Reclaim
 	if to.Position > l.end.Position {
 		return false // its last entries are yet to be offered
 	}

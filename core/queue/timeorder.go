@@ -26,7 +26,7 @@ type timeOrder struct {
 
 	wait     *merge.Wait // the merge's last word, unless that was a head
 	awaiting bool        // the merge is blocked, and that writer has not spoken since
-	passOver bool
+	unheard  []string    // writers to pass over for as long as the WAL is full
 	warned   time.Time
 }
 
@@ -125,10 +125,6 @@ func (t *timeOrder) release() (_ pause, released bool) {
 	if q.noteFeed(q.admit(0)); q.refusal != nil {
 		return pause{on: q.refusal.Retry}, false
 	}
-	if t.passOver {
-		t.passOver = false
-		t.merge.PassOver()
-	}
 	turn := q.turn
 	q.mu.Unlock()
 	next, wait, err := t.merge.Next()
@@ -138,6 +134,13 @@ func (t *timeOrder) release() (_ pause, released bool) {
 		return pause{none: true}, false
 	case err != nil:
 		return q.unreadable(err), false
+	}
+	if t.unheard != nil && q.log.wal.Refusal() == nil {
+		t.unheard = nil
+	}
+	if wait != nil && wait.Blocked && slices.Contains(t.unheard, wait.Writer) {
+		t.merge.PassOver()
+		return pause{none: true}, false
 	}
 	if t.wait, t.awaiting, q.readError = wait, wait != nil && wait.Blocked, nil; wait != nil {
 		t.raise(t.merge.Floor())
@@ -223,8 +226,8 @@ func (l *Log) awaits(writer string) bool {
 // ever drain otherwise.
 func (l *Log) passOver(writer string) {
 	for _, q := range l.queues {
-		if t := q.awaiting(writer); t != nil {
-			t.passOver = true
+		if t := q.awaiting(writer); t != nil && !slices.Contains(t.unheard, writer) {
+			t.unheard = append(t.unheard, writer)
 			q.wakeUp()
 			l.logger.Warn("the WAL is too full to wait for a writer to catch up, so its events will be late: raise max_size",
 				"output", q.name, "writer", writer)

@@ -1,0 +1,198 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+)
+
+func (f *fixture) from(writer string, sequence int, time int64, batch *event.Batch) {
+	f.t.Helper()
+	f.await(f.send(Entry{Stamp: event.Stamp{Writer: writer, Sequence: uint64(sequence), Time: time}, Batch: batch}))
+}
+
+func (f *fixture) declare(writer string, sequence int, time int64) {
+	f.t.Helper()
+	f.await(f.send(Entry{Stamp: event.Stamp{Writer: writer, Sequence: uint64(sequence), Time: time, Frontier: true}}))
+}
+
+func (f *fixture) expectBlockedOn(q *Queue, writer string) {
+	f.t.Helper()
+	eventually(f.t, "blocked on "+writer, func() bool {
+		f.expectNothing(q)
+		status := q.Status()
+		return status.BlockedOn == writer && !status.BlockedSince.IsZero()
+	})
+}
+
+// everyMerge runs a test live and after a restart, in one segment and in many, with ample memory and
+// with that for one entry of 2 KiB. It calls subscribe before it reads.
+func everyMerge(t *testing.T, test func(t *testing.T, f *fixture, subscribe func() *Queue)) {
+	for _, restart := range []bool{false, true} {
+		for _, maxSize := range []int64{1 << 30, 4 << 20} {
+			for _, budget := range []int64{1 << 20, 5 << 10} {
+				t.Run(fmt.Sprintf("restart=%t,max_size=%d,budget=%d", restart, maxSize, budget), func(t *testing.T) {
+					f := newFixture(t, walOf(maxSize, 0), budget)
+					s := Subscription{ByTime: true, Writers: []string{"7", "8"}}
+					q := f.only(s)
+					test(t, f, func() *Queue {
+						if restart {
+							f.restart()
+							q = f.only(s)
+						}
+						return q
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestAnEarlierEntryFarDownTheLogComesOutFirst(t *testing.T) {
+	everyMerge(t, func(t *testing.T, f *fixture, subscribe func() *Queue) {
+		for i := range 1024 {
+			f.from("7", i+1, 2000, f.batch(1, 2<<10))
+		}
+		f.from("8", 1, 1000, f.batch(1, 2<<10))
+		f.declare("7", 1024, 3000)
+		f.declare("8", 1, 3000)
+		q := subscribe()
+		f.expect(q, append([]int{1024}, count(0, 1024, 1)...))
+		equal(t, "lag", q.Status().Lag, 0)
+		equal(t, "late", q.Status().Late, 0)
+	})
+}
+
+func TestAFrontierAheadOfItsSequenceReleasesNothing(t *testing.T) {
+	everyMerge(t, func(t *testing.T, f *fixture, subscribe func() *Queue) {
+		f.from("7", 1, 2000, f.batch(1, 2<<10))
+		f.declare("7", 1, 3000)
+		f.declare("8", 1, 3000)
+		f.expectBlockedOn(subscribe(), "8")
+		f.from("8", 1, 1000, f.batch(1, 2<<10))
+		f.expect(subscribe(), []int{1, 0})
+	})
+}
+
+func TestLingerFlushesWhileTheMergeIsBlocked(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{ByTime: true, Linger: 5 * time.Millisecond, MaxEvents: 100})
+	f.from("a", 1, 10, f.batch(2, 1))
+	f.from("b", 1, 20, f.batch(2, 1))
+	f.expect(q, []int{0, 1})
+	f.expectBlockedOn(q, "a")
+	equal(t, "lag", q.Status().Lag, 2)
+	f.Hurry()
+	f.drain()
+	equal(t, "leftover", f.close(), Leftover{Saved: 2})
+}
+
+func TestAfterMaxWaitASilentWritersEventsAreLateAndCounted(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{ByTime: true, Writers: []string{"slow"}, MaxWait: 5 * time.Millisecond})
+	f.from("fast", 1, 20, f.batch(2, 1))
+	f.expect(q, []int{0, 1})
+	f.from("slow", 1, 10, f.batch(3, 1))
+	f.expect(q, []int{2, 3, 4})
+	equal(t, "late", q.Status().Late, 3)
+}
+
+func TestTheLocalWriterIsWaitedForUntilItsFrontierMoves(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{ByTime: true, Writers: []string{""}})
+	f.from("edge", 1, 20, f.batch(1, 1))
+	f.expectBlockedOn(q, "")
+	f.from("", 0, 10, f.batch(1, 1))
+	f.expect(q, []int{1})
+	f.frontier.Store(20)
+	f.expect(q, []int{0})
+}
+
+func TestARestartRepeatsNothingOfAnyWriterOrOfAnEntryDeliveredInPart(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	s := Subscription{ByTime: true, MaxEvents: 4}
+	f.from("b", 1, 30, f.batch(6, 1))
+	f.from("a", 1, 10, f.batch(6, 1))
+	f.from("a", 2, 20, f.batch(4, 1))
+	f.declare("a", 2, 30)
+	for i, want := range [][]int{{6, 7, 8, 9}, {10, 11, 12, 13}, {14, 15, 0, 1}, {2, 3, 4, 5}} {
+		q := f.only(s)
+		equal(t, "lag", q.Status().Lag, int64(16-4*i))
+		f.expect(q, want)
+		f.restart()
+	}
+	f.expectNothing(f.only(s))
+}
+
+func TestAChangeOfOrderSkipsNothing(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{MaxEvents: 2})
+	f.from("b", 1, 30, f.batch(4, 1))
+	f.from("a", 1, 10, f.batch(4, 1))
+	f.expect(q, []int{0, 1})
+	equal(t, "Update", q.Update(Subscription{MaxEvents: 2, ByTime: true}), nil)
+	f.expect(q, []int{4, 5})
+	equal(t, "Update", q.Update(Subscription{}), nil)
+	f.expect(q, count(0, 8, 1))
+	f.drain()
+}
+
+func TestAFullWALStillTakesTheWriterThatIsAwaited(t *testing.T) {
+	f := newFixture(t, walOf(64<<10, 0), 1<<20)
+	q := f.only(Subscription{ByTime: true, Writers: []string{""}})
+	for i := range 30 {
+		f.from("edge", i+1, 100, f.batch(30, 100))
+	}
+	equal(t, "the reason", f.Refusal().Reason, accounting.WALFull)
+	local := f.send(Entry{Stamp: event.Stamp{Time: 50}, Batch: f.batch(1, 1)})
+	f.expect(q, []int{900})
+	f.await(local)
+	f.expectBlockedOn(q, "")
+	equal(t, "the local writer is awaited", f.Awaits(""), true)
+	equal(t, "the edge is awaited", f.Awaits("edge"), false)
+	f.frontier.Store(100)
+	f.expect(q, count(0, 900, 1))
+	eventually(t, "the refusal ends", func() bool { return f.Refusal() == nil })
+}
+
+func TestAWriterTooFarBehindForTheWALIsPassedOver(t *testing.T) {
+	f := newFixture(t, walOf(64<<10, 0), 4<<20)
+	q := f.only(Subscription{ByTime: true, Writers: []string{"behind"}})
+	f.from("ahead", 1, 1000, f.batch(1, 1))
+	for i := 1; f.Status().WALSize < 64<<10+minOverrun; i++ {
+		f.from("behind", i, int64(i), f.batch(1, 1<<20))
+		f.expect(q, []int{i})
+	}
+	f.expectBlockedOn(q, "behind")
+	frontier := Entry{Stamp: event.Stamp{Writer: "ahead", Sequence: 1, Time: 2000, Frontier: true}}
+	if err := f.Append(t.Context(), frontier); !errors.As(err, new(*accounting.Refusal)) {
+		t.Errorf("a frontier that nobody awaits got %v", err)
+	}
+	f.from("behind", 99, 99, f.batch(1, 1))
+	f.expect(q, []int{f.numbered - 1, 0})
+	eventually(t, "the refusal ends", func() bool { f.expectNothing(q); return f.Refusal() == nil })
+}
+
+func TestAMergedFrontierIsThatOfTheSlowestWriter(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{ByTime: true, MaxEvents: 1})
+	f.frontier.Store(1000)
+	f.from("a", 1, 20, f.batch(1, 1))
+	f.from("b", 1, 10, f.batch(1, 1))
+	f.declare("a", 1, 300)
+	f.declare("b", 1, 200)
+	first := f.take(q)
+	f.answer(q, first, accept)
+	_, ok := q.Frontier()
+	equal(t, "a frontier before all is accepted", ok, false)
+	second := f.take(q)
+	equal(t, "an offset falls within an epoch", second.epoch == first.epoch, false)
+	f.answer(q, second, accept)
+	f.expectNothing(q)
+	frontier, _ := q.Frontier()
+	equal(t, "frontier", frontier, event.Stamp{Epoch: second.epoch, Sequence: 2, Time: 200, Frontier: true})
+}
