@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"unsafe"
 )
@@ -67,14 +68,18 @@ func Boolean(b bool) Value { return Value{kind: Bool, bytes: bytesOf(strconv.For
 func Nil() Value { return Value{kind: Null, bytes: bytesOf("null")} }
 
 // ParseJSON returns the value that text holds. It is Missing unless text is valid JSON.
-func ParseJSON(text []byte) Value {
+func ParseJSON(text []byte) Value { return ParseJSONWith(nil, text) }
+
+// ParseJSONWith is [ParseJSON], and allocates nothing if scratch has room for the text. The value
+// may refer to either.
+func ParseJSONWith(scratch, text []byte) Value {
 	text = trimSpace(text)
 	s := scanner{data: text}
 	if s.value(0, 0) != len(text) {
 		return Value{}
 	}
 	if s.spaced {
-		text = appendCompact(make([]byte, 0, len(text)), text)
+		text = appendCompact(slices.Grow(scratch[:0], len(text)), text)
 	}
 	return jsonValue(text)
 }
