@@ -1,0 +1,199 @@
+package dates
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// pattern is a compiled Joda pattern.
+type pattern []token
+
+type token struct {
+	letter  byte // 0 for literal text
+	count   int  // how often the letter is repeated
+	abuts   bool // a number follows at once, so this one cannot take every digit
+	literal string
+}
+
+const numericLetters = "yYxMwdDeHkhKmsS"
+
+func (k token) numeric() bool {
+	return strings.IndexByte(numericLetters, k.letter) >= 0 && (k.letter != 'M' || k.count < 3)
+}
+
+func compile(source string) (p pattern, err error) {
+	if strings.Contains(source, "%") || strings.Contains(source, "2006") {
+		return nil, fmt.Errorf("%q is not in Joda's style: write such as yyyy-MM-dd HH:mm:ss", source)
+	}
+	if source == "" {
+		return nil, errors.New("a format cannot be empty")
+	}
+	for rest := source; rest != ""; {
+		k := token{letter: rest[0], count: len(rest) - len(strings.TrimLeft(rest, rest[:1]))}
+		length := max(k.count, 1)
+		switch c := k.letter; {
+		case c == '\'':
+			if k, length = quoted(rest); length == 0 {
+				return nil, fmt.Errorf("%q has a quote that is not closed", source)
+			}
+		case c == ' ', strings.IndexByte(numericLetters+"EaZz", c) >= 0:
+		case c|0x20-'a' < 26:
+			return nil, fmt.Errorf("%q: %c is no letter of a date format: put literal text in single quotes, "+
+				"or use ISO8601, UNIX, UNIX_MS or TAI64N", source, c)
+		default:
+			k, length = token{literal: rest[:1]}, 1
+		}
+		if len(p) > 0 {
+			p[len(p)-1].abuts = k.numeric()
+		}
+		p, rest = append(p, k), rest[length:]
+	}
+	return p, nil
+}
+
+// quoted reads 'text', in which, as outside it, two quotes stand for one. The length is 0 if the
+// text is not closed.
+func quoted(source string) (k token, length int) {
+	if strings.HasPrefix(source, "''") {
+		return token{literal: "'"}, 2
+	}
+	for i := 1; i < len(source); i++ {
+		if strings.HasPrefix(source[i:], "''") {
+			i++
+		} else if source[i] == '\'' {
+			return token{literal: strings.ReplaceAll(source[1:i], "''", "'")}, i + 1
+		}
+	}
+	return token{}, 0
+}
+
+func (p pattern) parse(text []byte, d Defaults) (time.Time, bool) {
+	r := newReading(text, d)
+	for i := 0; i < len(p) && !r.failed; i++ {
+		if k := &p[i]; k.letter == 0 {
+			r.require(r.skipFolded(k.literal))
+		} else {
+			r.read(k, d.Now)
+		}
+	}
+	return r.time(d.Now)
+}
+
+func (r *reading) read(k *token, now time.Time) {
+	switch k.letter {
+	case ' ': // any run of spaces, so that "MMM d" reads syslog's padded days
+		r.require(r.skip(' '))
+		for r.skip(' ') {
+			continue
+		}
+	case 'y', 'Y', 'x':
+		r.readYear(k, now)
+	case 'M':
+		if k.count < 3 {
+			r.month = r.within(2, 1, 12)
+		} else {
+			r.month = r.name(12, func(n int) string { return time.Month(n).String() })
+		}
+	case 'w':
+		r.week = r.within(2, 1, 53)
+	case 'd':
+		r.day = r.within(2, 1, 31)
+	case 'D':
+		r.yearDay = r.within(3, 1, 366)
+	case 'e':
+		r.weekday = r.within(1, 1, 7)
+	case 'E':
+		r.weekday = r.name(7, func(n int) string { return time.Weekday(n % 7).String() })
+	case 'Z', 'z':
+		r.readZone(k)
+	default:
+		r.readClock(k)
+	}
+}
+
+func (r *reading) readClock(k *token) {
+	switch k.letter {
+	case 'a':
+		r.afternoon = r.skipFolded("PM")
+		r.require(r.afternoon || r.skipFolded("AM"))
+	case 'H':
+		r.hour, r.twelveHours = r.within(2, 0, 23), false
+	case 'k':
+		r.hour, r.twelveHours = r.within(2, 1, 24)%24, false
+	case 'h':
+		r.hour, r.twelveHours = r.within(2, 1, 12)%12, true
+	case 'K':
+		r.hour, r.twelveHours = r.within(2, 0, 11), true
+	case 'm':
+		r.minute = r.number(1, 2)
+	case 's':
+		r.second = r.number(1, 2)
+	case 'S':
+		if k.abuts {
+			r.nanos = r.fraction(k.count)
+		} else {
+			r.nanos = r.fraction(len(r.rest))
+		}
+	}
+}
+
+// readYear puts a year of two digits within 80 years before now and 19 after, as Joda does.
+func (r *reading) readYear(k *token, now time.Time) {
+	r.hasYear = true
+	if k.count != 2 || !k.abuts && r.digitsAhead() != 2 {
+		r.year = r.number(1, 4)
+		return
+	}
+	earliest := now.Year() - 80
+	r.year = earliest + (r.number(2, 2)-earliest%100+100)%100
+}
+
+// name reads one of some English names, in full or as three letters, and returns its number from 1.
+func (r *reading) name(count int, nameOf func(int) string) int {
+	for n := 1; n <= count; n++ {
+		if name := nameOf(n); r.skipFolded(name[:3]) {
+			r.skipFolded(name[3:])
+			return n
+		}
+	}
+	r.failed = true
+	return 1
+}
+
+func (r *reading) readZone(k *token) {
+	if k.letter == 'Z' && k.count < 3 {
+		r.readOffset()
+		return
+	}
+	n := zoneNameLength(r.rest)
+	name := r.rest[:n]
+	if r.rest = r.rest[n:]; k.letter == 'z' {
+		r.offset, r.hasOffset = abbreviatedOffset(name)
+		r.require(r.hasOffset)
+		return
+	}
+	r.zone = Zone(name)
+	r.require(r.zone != nil)
+}
+
+// abbreviatedOffset knows the names of RFC 822. Others are ambiguous, and Joda refuses them too.
+func abbreviatedOffset(name []byte) (seconds int, known bool) {
+	const hour = 3600
+	switch string(name) {
+	case "UT", "UTC", "GMT":
+		return 0, true
+	case "EDT":
+		return -4 * hour, true
+	case "EST", "CDT":
+		return -5 * hour, true
+	case "CST", "MDT":
+		return -6 * hour, true
+	case "MST", "PDT":
+		return -7 * hour, true
+	case "PST":
+		return -8 * hour, true
+	}
+	return 0, false
+}
