@@ -3,7 +3,6 @@ package grok
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -51,19 +50,15 @@ func newPattern(source string, custom library, c *config) (*pattern, error) {
 			return nil, err
 		}
 		path := c.Target.Child(named.Keys()...)
-		i := indexOf(paths, path)
+		i := edit.IndexOf(paths, path)
 		if i < 0 {
-			overwrite := indexOf(c.Overwrite, named) >= 0 || indexOf(c.Overwrite, path) >= 0
+			overwrite := edit.IndexOf(c.Overwrite, named) >= 0 || edit.IndexOf(c.Overwrite, path) >= 0
 			i, paths, p.fields = len(paths), append(paths, path), append(p.fields, field{path, overwrite})
 		}
 		p.captures = append(p.captures, capture{group: group, field: i, convert: convert})
 	}
 	p.layout = event.NewLayout(paths)
 	return p, nil
-}
-
-func indexOf(paths []event.Path, path event.Path) int {
-	return slices.IndexFunc(paths, func(other event.Path) bool { return slices.Equal(other.Keys(), path.Keys()) })
 }
 
 func converter(kind string) (convert func([]byte) event.Value, known bool) {

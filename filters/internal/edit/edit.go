@@ -19,6 +19,7 @@ type Func func(e *event.Event, s *Scratch)
 type Scratch struct {
 	Text, List []byte
 	Values     []event.Value
+	Order      []int
 	Matcher    regex.Matcher
 }
 

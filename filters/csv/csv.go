@@ -1,0 +1,133 @@
+// Package csv parses a field that holds one row of separated values.
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type config struct {
+	Field                   event.Path        `toml:"field" default:"message" help:"The field that holds the row. An event without it is left alone."`
+	Columns                 []event.Path      `toml:"columns" help:"The fields of the first columns. Any others are named by their number, as in column3."`
+	Separator               string            `toml:"separator" default:"," help:"The text between columns."`
+	QuoteChar               string            `toml:"quote_char" default:"\"" help:"The character that quotes a column, and is doubled within it. Empty turns quoting off."`
+	Target                  event.Path        `toml:"target" help:"The object to put the columns in. Default: the event."`
+	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays."`
+	AutogenerateColumnNames bool              `toml:"autogenerate_column_names" default:"true" help:"Whether columns beyond the named ones are kept."`
+	SkipEmptyColumns        bool              `toml:"skip_empty_columns" help:"Whether an empty column is left out. Otherwise it is null, or empty text if quoted."`
+	SkipHeader              bool              `toml:"skip_header" help:"Whether a row that spells the names of the columns is dropped."`
+	edit.SuccessSettings
+	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed."`
+}
+
+// Spec describes the csv filter.
+func Spec() sdk.Spec[sdk.Filter] {
+	return sdk.NewSpec("csv", "Parses a field that holds one row of comma-separated values.", build)
+}
+
+type filter struct {
+	config
+	dialect
+	success *edit.Success
+	header  []string
+	fields  edit.Fields
+	types   map[int]string // by column
+}
+
+const unnamed = "column"
+
+func build(c config) (sdk.Filter, error) {
+	success, err := c.Success()
+	errs := []error{err}
+	f := &filter{config: c, success: success, types: map[int]string{}}
+	f.dialect = dialect{[]byte(c.Separator), []byte(c.QuoteChar), max(edit.MaxFields, len(c.Columns))}
+	if c.Separator == "" || c.Separator == c.QuoteChar {
+		errs = append(errs, sdk.Invalid("separator", "cannot be empty or the same as quote_char"))
+	}
+	if c.Separator == `\t` {
+		errs = append(errs, sdk.Invalid("separator", `is a backslash and a t: for a tab, write "\t" in double quotes`))
+	}
+	if c.SkipHeader && len(c.Columns) == 0 {
+		errs = append(errs, sdk.Invalid("skip_header", "needs columns to know the header by"))
+	}
+	var paths []event.Path
+	for _, column := range c.Columns {
+		paths, f.header = append(paths, c.Target.Child(column.Keys()...)), append(f.header, column.String())
+	}
+	f.fields = edit.NewFields(paths)
+	for _, entry := range c.Convert {
+		column := f.columnOf(entry.Key)
+		if f.types[column] = entry.Value; column < 0 {
+			errs = append(errs, sdk.Invalid("convert."+entry.Key, "there is no such column; %s",
+				settings.Suggest(entry.Key, append(slices.Clip(f.header), unnamed+strconv.Itoa(len(paths)+1)))))
+		}
+	}
+	return edit.Func(f.apply), errors.Join(errs...)
+}
+
+// columnOf returns the index of the column with a name, or -1.
+func (f *filter) columnOf(name string) int {
+	path, _ := event.ParsePath(name)
+	if i := edit.IndexOf(f.Columns, path); i >= 0 {
+		return i
+	}
+	if n, err := strconv.Atoi(name[min(len(unnamed), len(name)):]); err == nil && name == unnamed+strconv.Itoa(n) && n > len(f.Columns) {
+		return n - 1
+	}
+	return -1
+}
+
+func (f *filter) apply(e *event.Event, s *edit.Scratch) {
+	switch v := e.Get(f.Field); {
+	case v.Kind() <= event.Null:
+	case !f.cut(v.Bytes(), s):
+		edit.Tag(e, f.TagOnFailure)
+	case f.SkipHeader && slices.EqualFunc(s.Values, f.header, func(v event.Value, name string) bool { return string(v.Bytes()) == name }):
+		e.Drop()
+	case f.store(e, s):
+		f.success.Apply(e, s)
+	default:
+		edit.Tag(e, f.TagOnFailure)
+	}
+}
+
+func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
+	for i, v := range s.Values {
+		if f.SkipEmptyColumns && (v.Kind() == event.Null || len(v.Bytes()) == 0) {
+			s.Values[i] = event.Value{}
+		} else if to := f.types[i]; to != "" && v.Kind() == event.String {
+			if converted := convert(bytes.TrimSpace(v.Bytes()), to); converted.Exists() {
+				s.Values[i] = converted
+			}
+		}
+	}
+	for len(s.Values) < len(f.Columns) {
+		s.Values = append(s.Values, event.Value{})
+	}
+	stored := f.fields.Set(e, s.Values)
+	for i := len(f.Columns); f.AutogenerateColumnNames && i < len(s.Values); i++ {
+		s.List = strconv.AppendInt(append(s.List[:0], unnamed...), int64(i+1), 10)
+		stored = (!s.Values[i].Exists() || e.SetMember(f.Target, s.List, s.Values[i])) && stored
+	}
+	return stored
+}
+
+// convert returns Missing for text that is not of the type.
+func convert(text []byte, to string) event.Value {
+	switch {
+	case to == "float":
+		return edit.Float(text)
+	case to == "integer" && !bytes.ContainsAny(text, ".eE"):
+		return edit.Integer(text)
+	case to == "boolean" && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))):
+		return event.Boolean(len(text) == len("true"))
+	}
+	return event.Value{}
+}

@@ -1,0 +1,69 @@
+package csv
+
+import (
+	"encoding/csv"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/filters/internal/filtertest"
+)
+
+func TestRows(t *testing.T) {
+	const failure = `","tags":["_csvparsefailure"]}`
+	const named = "remove = 'message'\ncolumns = ['a', 'b.c']\n"
+	wide := strings.Repeat(",", edit.MaxFields)
+	filtertest.Check(t, Spec(), []filtertest.Case{
+		{Name: "quotes, empty columns and extra ones", Settings: named, In: `"x,""y""",,"",z,`, Want: `{"a":"x,\"y\"","b":{"c":null},"column3":"","column4":"z","column5":null}`},
+		{Name: "a short row", Settings: named, In: "x\r\n", Want: `{"a":"x"}`},
+		{Name: "extra columns can be left out", Settings: named + "autogenerate_column_names = false\ntarget = 't'", In: `1,2,3`, Want: `{"t":{"a":"1","b":{"c":"2"}}}`},
+		{Name: "and empty ones", Settings: named + "skip_empty_columns = true", In: `,"",3,`, Want: `{"column3":"3"}`},
+		{
+			Name:     "text of the type is converted",
+			Settings: named + "convert = { a = 'integer', b.c = 'float', column3 = 'boolean', column4 = 'integer' }",
+			In:       ` 1,2,False,1.5`,
+			Want:     `{"a":1,"b":{"c":2.0},"column3":false,"column4":"1.5"}`,
+		},
+		{Name: "another dialect", Settings: named + "separator = '||'\nquote_char = ''", In: `"x||y|`, Want: `{"a":"\"x","b":{"c":"y|"}}`},
+		{Name: "the header is dropped", Settings: named + "skip_header = true", In: `a,"b.c"`, Want: ``},
+		{Name: "a quote that is not closed", Settings: named, In: `a,"b`, Want: `{"message":"a,\"b` + failure},
+		{Name: "text after a quote", Settings: named, In: `"a"b`, Want: `{"message":"\"a\"b` + failure},
+		{Name: "a quote within a column", Settings: named, In: `a"b`, Want: `{"message":"a\"b` + failure},
+		{Name: "too many columns", In: wide, Want: `{"message":"` + wide + failure},
+	})
+}
+
+func TestMistakesNameTheirSetting(t *testing.T) {
+	filtertest.CheckRefusals(t, Spec(), map[string]string{
+		`separator = ''`:     "separator: cannot be empty",
+		`separator = '\t'`:   "for a tab",
+		`skip_header = true`: "needs columns",
+		"columns = 'size'\nconvert = { sise = 'integer' }": "convert.sise: there is no such column; did you mean",
+	})
+}
+
+func TestParsingAllocatesNothing(t *testing.T) {
+	filtertest.CheckNoAllocations(t, Spec(), "columns = ['a', 'b']\nconvert = { b = 'integer' }", `"x""",1,z`)
+}
+
+// Line ends are left out, because encoding/csv takes them for the end of a row.
+func FuzzRowsAreThoseOfEncodingCSV(f *testing.F) {
+	f.Add(`a,"b ""c"",",,`)
+	f.Add(`a,"b"c`)
+	f.Fuzz(func(t *testing.T, row string) {
+		d, s := dialect{[]byte(","), []byte(`"`), len(row) + 1}, new(edit.Scratch)
+		ok := d.cut([]byte(row), s)
+		if row == "" || strings.ContainsAny(row, "\r\n") {
+			return
+		}
+		var got []string
+		for _, v := range s.Values {
+			text, _ := v.Any().(string)
+			got = append(got, text)
+		}
+		if want, err := csv.NewReader(strings.NewReader(row)).Read(); ok != (err == nil) || ok && !slices.Equal(got, want) {
+			t.Fatalf("got %q, %v; want %q, %v", got, ok, want, err)
+		}
+	})
+}

@@ -1,0 +1,187 @@
+// Package kv parses text of the form key=value.
+package kv
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type config struct {
+	Field                event.Path        `toml:"field" default:"message" help:"The field to parse: text, or a list of texts. An event without it is left alone."`
+	Target               event.Path        `toml:"target" help:"The field to replace with an object of the pairs. Default: they become fields of the event."`
+	FieldSplit           string            `toml:"field_split" default:" " help:"The characters that separate pairs, written as within the brackets of a regular expression."`
+	ValueSplit           string            `toml:"value_split" default:"=" help:"The characters that separate a key from its value."`
+	FieldSplitPattern    string            `toml:"field_split_pattern" help:"A regular expression in place of field_split."`
+	ValueSplitPattern    string            `toml:"value_split_pattern" help:"A regular expression in place of value_split."`
+	Whitespace           string            `toml:"whitespace" default:"lenient" enum:"lenient,strict" help:"Whether spaces may surround the value's separator."`
+	IncludeBrackets      bool              `toml:"include_brackets" default:"true" help:"Whether (), [] and <> wrap a value as quotes do."`
+	TrimKey              characters        `toml:"trim_key" help:"Characters to trim from both ends of a key."`
+	TrimValue            characters        `toml:"trim_value" help:"Characters to trim from both ends of a value."`
+	RemoveCharKey        characters        `toml:"remove_char_key" help:"Characters to remove from a key."`
+	RemoveCharValue      characters        `toml:"remove_char_value" help:"Characters to remove from a value."`
+	TransformKey         edit.Case         `toml:"transform_key" enum:"lowercase,uppercase,capitalize" help:"The case to put keys in."`
+	TransformValue       edit.Case         `toml:"transform_value" enum:"lowercase,uppercase,capitalize" help:"The case to put values in."`
+	IncludeKeys          []string          `toml:"include_keys" help:"The only keys to keep. Default: all."`
+	ExcludeKeys          []string          `toml:"exclude_keys" help:"Keys to leave out."`
+	Prefix               event.Template    `toml:"prefix" help:"A template to put before each key."`
+	DefaultKeys          sdk.Table[string] `toml:"default_keys" help:"Values for keys that the text lacks."`
+	AllowEmptyValues     bool              `toml:"allow_empty_values" help:"Whether a key with an empty value is kept."`
+	AllowDuplicateValues bool              `toml:"allow_duplicate_values" default:"true" help:"Whether the list of a repeated key may repeat a value."`
+	edit.SuccessSettings
+	TagOnFailure []string `toml:"tag_on_failure" default:"_kv_filter_error" help:"The tags of an event whose text is past a limit, or whose pairs have nowhere to go."`
+}
+
+// Spec describes the kv filter.
+func Spec() sdk.Spec[sdk.Filter] {
+	return sdk.NewSpec("kv", "Parses pairs such as key=value into fields. A repeated key becomes a list.", build)
+}
+
+type filter struct {
+	config
+	grammar
+	success *edit.Success
+}
+
+func build(c config) (sdk.Filter, error) {
+	success, err := c.Success()
+	g, fault := newGrammar(&c)
+	f := &filter{c, g, success}
+	return edit.Func(f.apply), errors.Join(fault, err)
+}
+
+// Pairs wait in s.Values, a key and then its value, so that a failure changes nothing.
+func (f *filter) apply(e *event.Event, s *edit.Scratch) {
+	s.Values, s.Text = s.Values[:0], f.Prefix.Append(s.Text[:0], e)
+	prefix, v := s.Text, e.Get(f.Field)
+	ok := len(prefix) <= maxPrefix && (v.Kind() != event.String || f.collect(v.Bytes(), prefix, s))
+	for element := range v.Elements() {
+		ok = ok && f.collect(element.Bytes(), prefix, s)
+	}
+	for _, entry := range f.DefaultKeys {
+		if !hasKey(s.Values, entry.Key) {
+			s.Values = append(s.Values, event.Text(entry.Key), event.Text(entry.Value))
+		}
+	}
+	switch {
+	case ok && len(s.Values) == 0:
+	case ok && f.store(e, s):
+		f.success.Apply(e, s)
+	default:
+		edit.Tag(e, f.TagOnFailure)
+	}
+}
+
+func hasKey(pairs []event.Value, key string) bool {
+	for i := 0; i < len(pairs); i += 2 {
+		if string(pairs[i].Bytes()) == key {
+			return true
+		}
+	}
+	return false
+}
+
+// maxPrefix keeps a prefix that comes from the event from multiplying its size.
+const maxPrefix = 256
+
+// collect adds the pairs of a text, and reports false if it is past a limit.
+func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
+	// A quote that is never closed is looked for to the end of the text, once for each such pair.
+	const maxPasses = 64
+	maxRead := s.Matcher.Read + maxPasses*(len(text)+1)
+	for pos := 0; pos < len(text); {
+		var key, value []byte
+		if key, value, pos = f.next(&s.Matcher, text, pos); s.Matcher.Read > maxRead {
+			return false
+		}
+		if value == nil || len(value) == 0 && !f.AllowEmptyValues {
+			continue
+		}
+		key = clean(key, &f.TrimKey, &f.RemoveCharKey, f.TransformKey, s)
+		if len(key) == 0 || len(f.IncludeKeys) > 0 && !contains(f.IncludeKeys, key) || contains(f.ExcludeKeys, key) {
+			continue
+		}
+		if start := len(s.Text); len(prefix) > 0 {
+			s.Text = append(append(s.Text, prefix...), key...)
+			key = s.Text[start:]
+		}
+		value = clean(value, &f.TrimValue, &f.RemoveCharValue, f.TransformValue, s)
+		if s.Values = append(s.Values, event.TextBytes(key), event.TextBytes(value)); len(s.Values) > 2*edit.MaxFields {
+			return false
+		}
+	}
+	return true
+}
+
+func contains(keys []string, key []byte) bool {
+	return slices.ContainsFunc(keys, func(listed string) bool { return listed == string(key) })
+}
+
+// clean appends to s.Text what it has to change.
+func clean(text []byte, trim, remove *characters, transform edit.Case, s *edit.Scratch) []byte {
+	if trim.class != nil {
+		text = bytes.TrimFunc(text, trim.has)
+	}
+	if start := len(s.Text); remove.class != nil {
+		for piece := range bytes.FieldsFuncSeq(text, remove.has) {
+			s.Text = append(s.Text, piece...)
+		}
+		text = s.Text[start:]
+	}
+	if start := len(s.Text); transform != "" {
+		s.Text = transform.Append(s.Text, text)
+		text = s.Text[start:]
+	}
+	return text
+}
+
+// store sets each key where it first occurs. Sorting brings its repeats together.
+func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
+	if !f.Target.IsZero() && !e.Set(f.Target, event.ParseJSON(append(s.List[:0], "{}"...))) {
+		return false
+	}
+	s.Order = s.Order[:0]
+	for i := 0; i < len(s.Values); i += 2 {
+		s.Order = append(s.Order, i)
+	}
+	byKey := func(a, b int) int { return bytes.Compare(s.Values[a].Bytes(), s.Values[b].Bytes()) }
+	slices.SortStableFunc(s.Order, byKey)
+	for i := 0; i < len(s.Values); i += 2 {
+		first, _ := slices.BinarySearchFunc(s.Order, i, byKey)
+		if s.Order[first] != i {
+			continue
+		}
+		end := first + 1
+		for end < len(s.Order) && byKey(i, s.Order[end]) == 0 {
+			end++
+		}
+		if !edit.SetSent(e, f.Target, s.Values[i].Bytes(), f.gather(s.Order[first:end], s)) {
+			return false
+		}
+	}
+	return true
+}
+
+// gather returns the value of a key's one pair, or the list of them all.
+func (f *filter) gather(pairs []int, s *edit.Scratch) event.Value {
+	if len(pairs) == 1 {
+		return s.Values[pairs[0]+1]
+	}
+	s.List = s.List[:0]
+	kept := 0
+	for n, i := range pairs {
+		v := s.Values[i+1]
+		if f.AllowDuplicateValues || !slices.ContainsFunc(pairs[:n], func(j int) bool { return bytes.Equal(s.Values[j+1].Bytes(), v.Bytes()) }) {
+			s.List = edit.AppendElement(s.List, v)
+			kept++
+		}
+	}
+	if kept == 1 {
+		return s.Values[pairs[0]+1]
+	}
+	return s.EndList()
+}
