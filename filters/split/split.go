@@ -1,0 +1,90 @@
+// Package split makes an event of each element of a list, or each piece of a text.
+package split
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type config struct {
+	Field      event.Path `toml:"field" default:"message" help:"The field to split: a list, or text."`
+	Terminator string     `toml:"terminator" default:"\n" help:"What text is split at."`
+	Target     event.Path `toml:"target" help:"The field that gets each piece. Default: the one that is split."`
+	MaxSize    sdk.Size   `toml:"max_size" default:"8MiB" min:"1KiB" max:"256MiB" help:"The most that one event may grow to. Past it the event stays whole, tagged _split_too_large."`
+	MaxGrowth  int        `toml:"max_growth" default:"64" min:"1" max:"1000000" help:"The same limit, as a multiple of the event's size."`
+	edit.SuccessSettings
+	TagOnFailure []string `toml:"tag_on_failure" default:"_split_type_failure" help:"The tags of an event whose field is neither a list nor text, or whose target cannot be set."`
+}
+
+// Spec describes the split filter.
+func Spec() sdk.Spec[sdk.Filter] {
+	return sdk.NewSpec("split", "Replaces an event by a copy for each element of a list, or each piece of a text.", build)
+}
+
+type filter struct {
+	config
+	success    *edit.Success
+	terminator []byte
+	keepsWhole bool // every copy still has the field that was split
+}
+
+func build(c config) (sdk.Filter, error) {
+	success, err := c.Success()
+	if c.Terminator == "" {
+		err = errors.Join(err, sdk.Invalid("terminator", "cannot be empty"))
+	}
+	if c.Target.IsZero() {
+		c.Target = c.Field
+	}
+	keepsWhole := edit.IndexOf(append([]event.Path{c.Target}, c.Remove...), c.Field) < 0
+	f := &filter{c, success, []byte(c.Terminator), keepsWhole}
+	return edit.Func(f.apply), err
+}
+
+func (f *filter) apply(e *event.Event, s *edit.Scratch) {
+	switch v := e.Get(f.Field); {
+	case v.Kind() != event.Array && v.Kind() != event.String:
+		edit.Tag(e, f.TagOnFailure)
+	case v.Kind() == event.String && !bytes.Contains(v.Bytes(), f.terminator):
+	case !f.collect(e, v, s):
+		e.Tag("_split_too_large")
+	case len(s.Values) == 0: // the event stays, since dropping it would lose its other fields
+	case !e.Set(f.Target, s.Values[0]):
+		edit.Tag(e, f.TagOnFailure)
+	default:
+		for _, piece := range s.Values[1:] {
+			c := e.Clone()
+			c.Set(f.Target, piece)
+			f.success.Apply(c, s)
+		}
+		f.success.Apply(e, s)
+	}
+}
+
+// collect leaves the pieces that are not empty in s.Values, unless their events would be too large.
+func (f *filter) collect(e *event.Event, v event.Value, s *edit.Scratch) bool {
+	const eventOverhead = 128 // what a copy takes in memory beyond its fields
+	size := e.PackedSize()
+	room, each := min(int(f.MaxSize), f.MaxGrowth*(size+eventOverhead)), size
+	if !f.keepsWhole {
+		s.Text = v.AppendJSON(s.Text[:0])
+		each = max(size-len(s.Text), 0)
+	}
+	s.Values = s.Values[:0]
+	take := func(piece event.Value) bool {
+		if text := piece.Bytes(); piece.Kind() != event.Null && len(text) > 0 {
+			s.Values, room = append(s.Values, piece), room-each-eventOverhead-len(text)
+		}
+		return room >= 0
+	}
+	if v.Kind() == event.Array {
+		v.Elements()(take)
+	} else {
+		bytes.SplitSeq(v.Bytes(), f.terminator)(func(text []byte) bool { return take(event.TextBytes(text)) })
+	}
+	return room >= 0
+}
