@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -172,4 +173,47 @@ func TestAReadErrorIsNotTakenForCorruption(t *testing.T) {
 	}
 	l.disk.SetHook(nil)
 	l.holds(span(1, 3))
+}
+
+func TestReadersThatChaseSeveralAppendersThroughAFullLogSeeEachEntryOnce(t *testing.T) {
+	const appenders, each = 3, 200
+	l, readers := open(t, vfs.NewMem(), Options{MaxSize: 16 << 10}), []string{"a", "b"}
+	for _, name := range readers {
+		l.Commit(name, Cursor{})
+	}
+	l.Start()
+	var all sync.WaitGroup
+	for a := range uint64(appenders) {
+		all.Go(func() {
+			for n := range uint64(each) {
+				l.insist(a*each + n + 1)
+			}
+		})
+	}
+	for _, name := range readers {
+		all.Go(func() {
+			var seen []uint64
+			for at := Position(0); len(seen) < appenders*each; {
+				await(t, "an entry", l.Grown(at))
+				e, err := l.Read(at)
+				if errors.Is(err, io.EOF) {
+					continue
+				}
+				if payload, _ := io.ReadAll(l.Payload(e)); e.Position != at || !bytes.Equal(payload, payloadOf(e.Stamp.Sequence)) {
+					t.Errorf("%s read %+v at %d: %v", name, e, at, err)
+					l.Forget(name)
+					return
+				}
+				seen, at = append(seen, e.Stamp.Sequence), e.Next
+				l.Commit(name, Cursor{Position: at})
+			}
+			if slices.Sort(seen); !slices.Equal(seen, span(1, appenders*each)) {
+				t.Errorf("%s saw %v", name, seen)
+			}
+		})
+	}
+	all.Wait()
+	if l.said.String() != "" {
+		t.Error(l.said)
+	}
 }

@@ -227,3 +227,57 @@ func TestRetentionKeepsDeliveredEntriesUntilTheirSpaceIsNeeded(t *testing.T) {
 	eventually(t, "retention has passed", func() bool { return l.Status().Segments == 1 })
 	l.lastIs(400)
 }
+
+func TestAFullDiskThatRefusesOverwritesTooStillDrains(t *testing.T) {
+	l := started(t, vfs.NewMem(), Options{MaxSize: smallSegments})
+	l.add(1, 30)
+	must(t, l.Flush())
+	l.disk.SetHook(func(op vfs.Op, _ string) error {
+		if op == vfs.OpWrite {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	l.commitAll("out")
+	eventually(t, "the entries are deleted", func() bool {
+		refusalOf(t, l.Append(entryOf(31), payloadOf(31), Normal, nil))
+		return l.Status().First.Offset == 60
+	})
+	// Its end could not be saved, so a restart must not number new events under the same identity.
+	if again := open(t, l.disk.PowerCut(nil), Options{}); again.Status().End.Offset != 60 && again.ID() == l.ID() {
+		t.Errorf("the log would use the offsets from %d again", again.Status().End.Offset)
+	}
+	l.disk.SetHook(nil)
+	l.insist(31)
+	again := open(t, l.disk.PowerCut(nil), Options{})
+	again.holds(span(31, 31))
+	if again.ID() != l.ID() {
+		t.Error("the identity was not saved again")
+	}
+}
+
+func TestASegmentThatCannotBeDeletedIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	l := started(t, vfs.NewMem(), Options{MaxSize: smallSegments})
+	l.add(1, 30)
+	var refused atomic.Bool
+	l.disk.SetHook(func(op vfs.Op, _ string) error {
+		if op == vfs.OpRemove && !refused.Swap(true) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	l.commitAll("out")
+	eventually(t, "one segment is left", func() bool { return len(files(t, l.disk, "*.wal")) == 1 })
+	l.says(1, "cannot be deleted")
+}
+
+func TestCorruptionOnAFullDiskIsSkippedThoughItCannotBeKept(t *testing.T) {
+	l, entries := stopped(t, 8)
+	path, start := l.locate(entries[2].Position)
+	edit(t, l.disk, path, func(b []byte) []byte { b[start] = 0; return b })
+	l.disk.SetCapacity(0)
+	again := open(t, l.disk, Options{})
+	again.holds(span(1, 2), span(4, 8))
+	again.says(1, `kept_in="nowhere: `)
+}

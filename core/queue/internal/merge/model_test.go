@@ -62,7 +62,7 @@ func (m *model) boot(disk *vfs.Mem) {
 	m.log = open(m.t, disk, 16<<10)
 	cursor, found := m.log.Cursor("out")
 	if m.acked = 0; found {
-		m.acked = m.saved[fmt.Sprint(cursor.Position, cursor.State)]
+		m.acked = m.saved[fmt.Sprintf("%d %x", cursor.Position, cursor.State)]
 	}
 	m.restart(Decode(cursor))
 	m.log.Start()
@@ -77,7 +77,7 @@ func (m *model) restart(p Progress) {
 
 func (m *model) commit() {
 	cursor := wal.Cursor{Position: m.progress.Floor(), State: m.progress.Encode()}
-	m.saved[fmt.Sprint(cursor.Position, cursor.State)] = m.acked
+	m.saved[fmt.Sprintf("%d %x", cursor.Position, cursor.State)] = m.acked
 	if m.seeks {
 		m.log.Commit("retain", wal.Cursor{})
 	}
