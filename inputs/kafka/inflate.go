@@ -1,0 +1,192 @@
+package kafka
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+var (
+	errNoRoom    = errors.New("no room to inflate the batch")
+	errNoRoomYet = fmt.Errorf("%w just now", errNoRoom)
+	errDamaged   = errors.New("the compressed batch is damaged")
+)
+
+// inflater decompresses batches straight into buffers whose size was granted beforehand. The client's
+// own decompressor has one fixed limit, and takes what it needs up to that.
+type inflater struct {
+	ratio float64 // of the last batch
+	gzip  gzip.Reader
+	zstd  *zstd.Decoder
+}
+
+// inflate tries larger buffers, up to limit, until one holds the batch. Most codecs do not say how
+// large that is, but the last batch is a good guide.
+func (f *inflater) inflate(src []byte, codec kgo.CompressionCodecType, limit int, grant func(int) bool) ([]byte, error) {
+	const slack = 256
+	for size := int(f.ratio*1.125*float64(len(src))) + len(src)/8 + slack; ; size *= 2 {
+		if size = min(size, limit); size <= 0 {
+			return nil, errNoRoom
+		}
+		if !grant(size) {
+			return nil, errNoRoomYet
+		}
+		out, err := f.into(make([]byte, 0, size), src, codec)
+		switch {
+		case err == nil:
+			f.ratio = float64(len(out)) / float64(max(len(src), 1))
+			if len(out) < cap(out)/4*3 {
+				out = bytes.Clone(out)
+			}
+			return out, nil
+		case !errors.Is(err, errNoRoom) || size == limit:
+			return nil, err
+		}
+	}
+}
+
+// into fails with errNoRoom if dst's capacity is too small.
+func (f *inflater) into(dst, src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	switch codec {
+	case kgo.CodecGzip:
+		return f.inflateGzip(dst, src)
+	case kgo.CodecSnappy:
+		return inflateSnappy(dst, src)
+	case kgo.CodecLz4:
+		return inflateLZ4(dst, src)
+	case kgo.CodecZstd:
+		return f.inflateZstd(dst, src)
+	}
+	return nil, fmt.Errorf("compression codec %d is unknown", codec)
+}
+
+func (f *inflater) inflateGzip(dst, src []byte) ([]byte, error) {
+	err := f.gzip.Reset(bytes.NewReader(src))
+	for err == nil {
+		if len(dst) == cap(dst) {
+			return nil, errNoRoom
+		}
+		var n int
+		n, err = f.gzip.Read(dst[len(dst):cap(dst)])
+		dst = dst[:len(dst)+n]
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return dst, nil
+}
+
+func (f *inflater) inflateZstd(dst, src []byte) (out []byte, err error) {
+	if f.zstd == nil {
+		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecodeAllCapLimit(true))
+		if err != nil {
+			return nil, err
+		}
+	}
+	// A block that does not fit can fail as if it were damaged, or grow the buffer.
+	const largestBlock = 128 << 10
+	out, err = f.zstd.DecodeAll(src, dst)
+	if free := cap(dst) - len(out); free < 0 || err != nil && free < largestBlock || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return nil, errNoRoom
+	}
+	return out, err
+}
+
+// inflateSnappy reads one bare block, or the Java client's framing: a header of 16 bytes, then blocks
+// that each follow their big-endian length.
+func inflateSnappy(dst, src []byte) ([]byte, error) {
+	const magic, headerSize = "\x82SNAPPY\x00", 16
+	if len(src) < headerSize || string(src[:len(magic)]) != magic {
+		return appendSnappyBlock(dst, src)
+	}
+	for src = src[headerSize:]; len(src) > 0; {
+		if len(src) < 4 || int64(binary.BigEndian.Uint32(src)) > int64(len(src)-4) {
+			return nil, errDamaged
+		}
+		end := 4 + int(binary.BigEndian.Uint32(src))
+		var err error
+		if dst, err = appendSnappyBlock(dst, src[4:end]); err != nil {
+			return nil, err
+		}
+		src = src[end:]
+	}
+	return dst, nil
+}
+
+func appendSnappyBlock(dst, block []byte) ([]byte, error) {
+	n, err := s2.DecodedLen(block)
+	if err != nil {
+		return nil, err
+	}
+	if n > cap(dst)-len(dst) {
+		return nil, errNoRoom
+	}
+	_, err = s2.Decode(dst[len(dst):len(dst)+n], block)
+	return dst[:len(dst)+n], err
+}
+
+// inflateLZ4 reads one frame. The library's reader would hold two blocks of up to 4 MiB beside dst.
+// The frame's checksums are passed over, since the batch's own covers the same bytes.
+func inflateLZ4(dst, src []byte) ([]byte, error) {
+	const (
+		magic, headerSize             = "\x04\x22\x4d\x18", 7
+		independent, summed, withSize = 0x20, 0x10, 0x08 // flags
+		stored                        = 1 << 31          // in a block's length
+	)
+	if len(src) < headerSize || string(src[:len(magic)]) != magic {
+		return nil, errDamaged
+	}
+	flags, largestBlock, at := src[4], 1<<(8+2*(src[5]>>4&7)), headerSize
+	if flags&withSize != 0 {
+		at += 8
+	}
+	for at+4 <= len(src) {
+		word := binary.LittleEndian.Uint32(src[at:])
+		length, free := int(word&^stored), dst[len(dst):cap(dst)]
+		if at += 4; word == 0 {
+			return dst, nil
+		} else if length > len(src)-at {
+			break
+		}
+		var history []byte
+		if flags&independent == 0 {
+			history = dst
+		}
+		n, err := length, error(nil)
+		if word&stored == 0 {
+			n, err = lz4.UncompressBlockWithDict(src[at:at+length], free, history)
+		} else if copy(free, src[at:at+length]) < length {
+			return nil, errNoRoom
+		}
+		switch { // the library has one error for both
+		case err != nil && len(free) < largestBlock:
+			return nil, errNoRoom
+		case err != nil:
+			return nil, errDamaged
+		}
+		if dst, at = dst[:len(dst)+n], at+length; flags&summed != 0 {
+			at += 4
+		}
+	}
+	return nil, errDamaged
+}
+
+// countRecords follows the lengths that start an inflated batch's records.
+func countRecords(records []byte) (count int) {
+	for ; len(records) > 0; count++ {
+		length, n := binary.Varint(records)
+		if n <= 0 || length <= 0 || length > int64(len(records)-n) {
+			break
+		}
+		records = records[n+int(length):]
+	}
+	return count
+}

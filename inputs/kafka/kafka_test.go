@@ -1,0 +1,272 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake/intaketest"
+	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/logging/logtest"
+	"github.com/pipeline/pipeline/internal/settings/settingstest"
+	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+const (
+	logs   = "topics = ['logs']\nsession_timeout = '6s'\n"
+	budget = 8 << 20
+)
+
+// member is a running input whose log is kept.
+type member struct {
+	*input
+	*intaketest.Sink
+	log *logtest.Log
+}
+
+func (m *member) Open(ctx context.Context, env sdk.Env) error {
+	env.Log = m.log.Logger
+	return m.input.Open(ctx, env)
+}
+
+func join(t *testing.T, c *kafkatest.Cluster, text string, budget int64) *member {
+	m := &member{input: settingstest.Build(t, Spec(), c.Setting+text).(*input), log: logtest.New(t)}
+	m.Sink = intaketest.Run(t, m, budget)
+	return m
+}
+
+// lag returns the sum over the partitions that report one, and how many do.
+func (m *member) lag() (records, partitions int) {
+	for _, metric := range m.Measure() {
+		records, partitions = records+int(metric.Value), partitions+1
+	}
+	return records, partitions
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// numbered returns records whose values are from, from+1 and so on, padded with zeros to a width.
+func numbered(from, to, partitions, width int) (records []*kgo.Record) {
+	for n := from; n < to; n++ {
+		records = append(records, &kgo.Record{Partition: int32(n % partitions), Value: fmt.Appendf(nil, "%0*d", width, n)})
+	}
+	return records
+}
+
+// wantNumbered checks that events are those of numbered, once each and in each partition's order.
+func wantNumbered(t *testing.T, events []*event.Event, from, to, partitions int) {
+	t.Helper()
+	seen := map[int]int{}
+	for _, e := range events {
+		n, err := strconv.Atoi(e.Message().String())
+		if err != nil || (n-from)/partitions != seen[n%partitions] {
+			t.Fatalf("event %d of its partition is %d: %v", seen[n%partitions], n, err)
+		}
+		seen[n%partitions]++
+	}
+	if len(events) != to-from {
+		t.Fatalf("got %d events, want %d", len(events), to-from)
+	}
+}
+
+func committed(c *kafkatest.Cluster) (total int) {
+	if group := c.GroupInfo("pipeline"); group != nil {
+		for _, commit := range group.Commits["logs"] {
+			total += int(commit.Offset)
+		}
+	}
+	return total
+}
+
+func TestARecordBecomesAnEventWithItsPlaceInMetadata(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 2)
+	at := time.UnixMilli(1_700_000_000_123)
+	c.Produce([]*kgo.Record{
+		{Partition: 1, Timestamp: at, Value: []byte("{\n  \"n\": 12345678901234567890\n}\n")},
+		{Partition: 1, Timestamp: at, Value: []byte("not JSON"), Key: []byte(`"},"x":"`), Headers: []kgo.RecordHeader{{Key: "a\n", Value: []byte("b")}}},
+		{Partition: 1, Timestamp: at, Value: []byte(`{"n":3}`), Key: make([]byte, maxLabelBytes+1)},
+	})
+	m := join(t, c, logs+"codec = 'json'", budget)
+	events := m.Await(3)
+	for i, want := range []string{
+		`12345678901234567890 {"topic":"logs","partition":1,"offset":0,"timestamp":1700000000123}`,
+		`not JSON {"topic":"logs","partition":1,"offset":1,"timestamp":1700000000123,"key":"\"},\"x\":\"","headers":{"a\n":"b"}}`,
+		`3 {"topic":"logs","partition":1,"offset":2,"timestamp":1700000000123}`,
+	} {
+		e := events[i]
+		if got := e.Message().String() + e.Get(event.PathOf("n")).String() + " " + e.Get(event.PathOf("@metadata", "kafka")).String(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+	m.log.Await("too large for @metadata")
+}
+
+func TestOffsetsAreCommittedOnlyOnceEventsAreSafe(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 3)
+	c.Produce(numbered(0, 30, 3, 1))
+	m := join(t, c, logs, budget)
+	await(t, "the safe events are committed", func() bool { return committed(c) == 30 })
+
+	m.Stall()
+	c.Produce(numbered(30, 60, 3, 1))
+	c.Produce([]*kgo.Record{{Key: []byte("a tombstone, which gives no event")}})
+	await(t, "the lag shows", func() bool { records, _ := m.lag(); return records == 31 })
+	heartbeats := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Observe: true, Count: -1})
+	await(t, "a commit has been due", func() bool { return heartbeats.Hits() >= 3 })
+	if got := committed(c); got != 30 {
+		t.Fatalf("%d records are committed, and 30 are safe", got)
+	}
+
+	m.Resume()
+	await(t, "all is committed", func() bool { return committed(c) == 61 })
+	if records, partitions := m.lag(); records != 0 || partitions != 3 {
+		t.Errorf("the lag is %d in %d partitions", records, partitions)
+	}
+}
+
+func TestNothingIsCommittedPastABatchThatNeverBecameSafe(t *testing.T) {
+	p, id := newProgress(), partitionID{"logs", 0}
+	p.assign(map[string][]int32{"logs": {0}})
+	upTo := func(offset int64) []mark { return []mark{{id, kgo.EpochOffset{Offset: offset}}} }
+	first, second, third := p.emitted(upTo(1)), p.emitted(upTo(2)), p.emitted(upTo(3))
+	first(nil)
+	second(context.Canceled)
+	third(nil)
+	p.skipped(upTo(4))
+	if got := p.safeOffsets()["logs"][0].Offset; got != 1 {
+		t.Errorf("got offset %d, want 1", got)
+	}
+}
+
+func TestAMemberThatStopsCommitsAndItsSuccessorRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 3, kfake.NumBrokers(3))
+	for from := 0; from < 600; from += 300 {
+		c.Produce(numbered(from, from+300, 3, 1))
+		m := join(t, c, logs, budget)
+		wantNumbered(t, m.Await(300), from, from+300, 3)
+		m.Stop()
+		if got, members := committed(c), len(c.GroupInfo("pipeline").Members); got != from+300 || members != 0 {
+			t.Fatalf("%d records are committed, and %d members remain", got, members)
+		}
+	}
+}
+
+func TestStartLatestPassesOverWhatIsThere(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	c.Produce(numbered(0, 5, 1, 1))
+	fetches := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
+	m := join(t, c, logs+"start = 'latest'", budget)
+	await(t, "it fetches", func() bool { return fetches.Hits() > 0 })
+	c.Produce(numbered(5, 7, 1, 1))
+	wantNumbered(t, m.Await(2), 5, 7, 1)
+}
+
+func TestANewMemberTakesHalfThePartitionsAndTheRestStay(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 4)
+	c.Produce(numbered(0, 40, 4, 1))
+	first := join(t, c, logs, budget)
+	first.Await(40)
+	second := join(t, c, logs, budget)
+	await(t, "both have two partitions", func() bool { _, a := first.lag(); _, b := second.lag(); return a == 2 && b == 2 })
+	c.Produce(numbered(40, 80, 4, 1))
+	await(t, "all is committed", func() bool { return committed(c) == 80 })
+	if a, b := len(first.Await(0)), len(second.Await(0)); a != 60 || b != 20 {
+		t.Errorf("the members got %d and %d events, want 60 and 20", a, b)
+	}
+	if log := first.log.String(); strings.Count(log, "were assigned") != 1 || strings.Count(log, "were revoked") != 1 {
+		t.Error("the first member did not keep its other partitions throughout")
+	}
+}
+
+func TestAbortedTransactionsGiveNoEventsAndNoLag(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	client := c.Client(kgo.TransactionalID("test"))
+	for n, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
+		if client.BeginTransaction() != nil || client.ProduceSync(t.Context(), numbered(n, n+1, 1, 1)...).FirstErr() != nil ||
+			client.EndTransaction(t.Context(), end) != nil {
+			t.Fatal("the transaction failed")
+		}
+	}
+	m := join(t, c, logs, budget)
+	await(t, "the markers are committed", func() bool { return committed(c) == 4 })
+	wantNumbered(t, m.Await(1), 1, 2, 1)
+}
+
+func TestAMissingTopicIsAWarningUntilItExists(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	m := join(t, c, "topics = ['logs', 'later']", budget)
+	m.log.Await(`the Kafka topic does not exist; create it, or correct its name" topic=later`)
+	if err := c.CreateTopic("later", 1, nil); err != nil {
+		t.Fatal(err)
+	}
+	c.Produce(numbered(0, 3, 1, 1), kgo.DefaultProduceTopic("later"))
+	wantNumbered(t, m.Await(3), 0, 3, 1)
+}
+
+func TestDeniedAccessIsAWarningUntilItIsGranted(t *testing.T) {
+	t.Parallel()
+	for key, denial := range map[kmsg.Key]*kerr.Error{kmsg.JoinGroup: kerr.GroupAuthorizationFailed, kmsg.Fetch: kerr.TopicAuthorizationFailed} {
+		c := kafkatest.Start(t, 1)
+		c.Produce(numbered(0, 3, 1, 1))
+		fault := c.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: denial, Count: -1})
+		m := join(t, c, logs, budget)
+		m.log.Await("Kafka denies access")
+		fault.Remove()
+		wantNumbered(t, m.Await(3), 0, 3, 1)
+	}
+}
+
+func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
+	t.Parallel()
+	authority := tlstest.New(t)
+	c := kafkatest.Start(t, 1, kfake.TLS(authority.Config), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "ann", "right-secret"))
+	c.Login = []kgo.Opt{kgo.DialTLSConfig(authority.Config), kgo.SASL(scram.Auth{User: "ann", Pass: "right-secret"}.AsSha512Mechanism())}
+	c.Produce(numbered(0, 3, 1, 1))
+	const login = logs + "tls = { ca = %q }\nsasl = { mechanism = 'SCRAM-SHA-512', user = 'ann', password = %q }"
+	wrong, right := join(t, c, fmt.Sprintf(login, authority.CA, "wrong-secret"), budget), join(t, c, fmt.Sprintf(login, authority.CA, "right-secret"), budget)
+	wrong.log.Await("Kafka refused the login")
+	if wrong.Stop(); strings.Contains(wrong.log.String(), "wrong-secret") {
+		t.Error("the password was logged")
+	}
+	wantNumbered(t, right.Await(3), 0, 3, 1)
+	c.Close()
+	right.log.Await("cannot reach a Kafka broker")
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for text, words := range map[string]string{
+		"topics = []":                            "topics",
+		"topics = ['a', 'b*']":                   "topics.1",
+		"topics = ['a']\ngroup = ''":             "group",
+		"topics = ['a']\nsession_timeout = '0s'": "session_timeout",
+	} {
+		if _, err := settingstest.TryBuild(t, Spec(), "brokers = ['localhost:9092']\n"+text); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%s: got error %v, want %q in it", text, err, words)
+		}
+	}
+}
