@@ -136,7 +136,7 @@ func (f *filter) exchange(ctx context.Context, s *filterSession, events []*event
 	}
 	r := reply{asked: events, counts: announced.GetCounts()}
 	r.buffer, _ = f.env.Memory.Alloc(int(size), accounting.Overdraft)
-	if r.span, err = receiveBatch(s.stream, &response, first, r.buffer.Bytes(), size); err == nil {
+	if r.span, err = pluginwire.ReceiveBatch(s.stream, &response, append(r.buffer.Bytes()[:0], first...), size); err == nil {
 		err = pluginwire.CheckCounts(r.span, r.counts)
 	}
 	if err != nil {
@@ -147,8 +147,7 @@ func (f *filter) exchange(ctx context.Context, s *filterSession, events []*event
 	return r, nil
 }
 
-// send returns the size of the request. It leaves a broken stream to the receiver, which alone is
-// told why.
+// send returns the size of the request.
 func (f *filter) send(s *filterSession, events []*event.Event, allowance int) int {
 	const contextRoom = 1 << 10
 	estimate := contextRoom
@@ -163,12 +162,7 @@ func (f *filter) send(s *filterSession, events []*event.Event, allowance int) in
 	}
 	size := batch.Size()
 	message := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: uint64(size), MaxReplySize: uint64(2*size + allowance)}}
-	_ = pluginwire.SendPieces(f.pieceSize, func(piece []byte) error {
-		message.Records = piece
-		err := s.stream.Send(message)
-		message.Reset()
-		return err
-	}, batch.Span().Records)
+	pluginwire.SendBatch(s.stream, message, &message.Records, f.pieceSize, batch.Span().Records)
 	return size
 }
 

@@ -171,19 +171,17 @@ func (s *inputSession) take(size uint64, sink sdk.Sink) error {
 	if size > uint64(s.maxBatch) {
 		return pluginwire.Violation("a batch of %d bytes exceeds the %d allowed: raise memory.limit, or send less at once", size, s.maxBatch)
 	}
-	var room []byte
+	records := s.piece
 	if uint64(len(s.piece)) < size {
 		buffer, err := s.memory.AwaitAlloc(s.ctx, int(size), accounting.Pinned)
 		if err != nil {
 			return err
 		}
 		defer buffer.Free()
-		room = buffer.Bytes()
-	} else {
-		room = s.piece
+		records = append(buffer.Bytes()[:0], s.piece...)
 	}
 	done := s.await(context.Background(), "the rest of a batch")
-	span, err := receiveBatch(s.stream, new(pb.InputResponse), s.piece, room, size)
+	span, err := pluginwire.ReceiveBatch(s.stream, new(pb.InputResponse), records, size)
 	if done(); err != nil {
 		return err
 	}

@@ -77,8 +77,7 @@ func (s *outputSession) deliver(ctx context.Context, d *delivery.Delivery) (*del
 	}
 }
 
-// send leaves a broken stream to listen, which alone is told why. The codec copies each piece, so
-// nothing refers to the spans afterwards.
+// send copies each piece, so nothing refers to the spans afterwards.
 func (s *outputSession) send(d *delivery.Delivery) {
 	announcement := &pb.OutputRequest_Delivery{Id: pluginwire.EncodeID(d.ID), Epoch: d.Epoch}
 	parts := make([][]byte, 0, 2*len(d.Spans))
@@ -89,12 +88,7 @@ func (s *outputSession) send(d *delivery.Delivery) {
 	message := &pb.OutputRequest{Event: &pb.OutputRequest_Delivery_{Delivery: announcement}}
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	_ = pluginwire.SendPieces(s.pieceSize, func(piece []byte) error {
-		message.Records = piece
-		err := s.stream.Send(message)
-		message.Reset()
-		return err
-	}, parts...)
+	pluginwire.SendBatch(s.stream, message, &message.Records, s.pieceSize, parts...)
 }
 
 func (s *outputSession) flush(ctx context.Context) error {

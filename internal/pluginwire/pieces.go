@@ -17,9 +17,23 @@ func Violation(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrViolation, fmt.Errorf(format, args...))
 }
 
-// SendPieces sends the concatenation of parts in pieces of at most size bytes, and at least one.
-// send must not keep its piece. Small parts are gathered, so that they cost no message each.
-func SendPieces(size int, send func(piece []byte) error, parts ...[]byte) error {
+// Sender is the sending half of a gRPC stream that uses [Codec], which copies what it is given.
+type Sender interface{ SendMsg(message any) error }
+
+// SendBatch sends the concatenation of parts in pieces of at most pieceSize bytes. The first goes in
+// message, which holds the announcement, and whose `records` field is given.
+//
+// It leaves a broken stream to the receiving half, which alone is told why.
+func SendBatch(stream Sender, message Carrier, records *[]byte, pieceSize int, parts ...[]byte) {
+	_ = cutPieces(pieceSize, func(piece []byte) error {
+		defer proto.Reset(message)
+		*records = piece
+		return stream.SendMsg(message)
+	}, parts...)
+}
+
+// cutPieces sends at least one piece. Small parts are gathered, so that they cost no message each.
+func cutPieces(size int, send func(piece []byte) error, parts ...[]byte) error {
 	const worthAMessage = 8 << 10
 	var gathered []byte
 	sent := false
@@ -51,24 +65,26 @@ func SendPieces(size int, send func(piece []byte) error, parts ...[]byte) error 
 	return nil
 }
 
-// ReceiveRest appends the remaining pieces of a batch to its first, until it has size bytes.
-// message is scratch of the stream's type. Only a piece that overruns the batch can make records
-// grow past size, and that is an error.
-func ReceiveRest(stream Receiver, message Carrier, records []byte, size uint64) ([]byte, error) {
+// ReceiveBatch appends the remaining pieces of a batch to its first, until it has size bytes, and
+// checks it. message is scratch of the stream's type. Only a piece that overruns the batch can make
+// records grow past size, and that is an error.
+func ReceiveBatch(stream Receiver, message Carrier, records []byte, size uint64) (span event.Span, err error) {
 	for uint64(len(records)) < size {
 		before := len(records)
-		var err error
 		if records, err = Receive(stream, message, records); err != nil {
-			return nil, err
+			return span, err
 		}
 		if len(records) == before || proto.Size(message) > len(message.ProtoReflect().GetUnknown()) {
-			return nil, Violation("a batch of %d bytes broke off after %d", size, before)
+			return span, Violation("a batch of %d bytes broke off after %d", size, before)
 		}
 	}
 	if uint64(len(records)) > size {
-		return nil, Violation("a batch announced as %d bytes has at least %d", size, len(records))
+		return span, Violation("a batch announced as %d bytes has at least %d", size, len(records))
 	}
-	return records, nil
+	if span, err = event.Unpack(records); err != nil {
+		return span, Violation("%w", err)
+	}
+	return span, nil
 }
 
 // CheckCounts checks that a filter's reply has as many events as its counts say.

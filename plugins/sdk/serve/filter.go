@@ -19,7 +19,7 @@ func (s *server) Filter(stream pb.Plugin_FilterServer) error {
 			if records, err = pluginwire.Receive(stream, &request, records[:0]); err != nil {
 				return endOfStream(err)
 			}
-			span, err := receiveRest(stream, &request, records, request.GetBatch().GetSize())
+			span, err := pluginwire.ReceiveBatch(stream, &request, records, request.GetBatch().GetSize())
 			if err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func sendReply(stream pb.Plugin_FilterServer, reply *pb.FilterResponse_Reply, re
 	if err := stream.Send(&pb.FilterResponse{Reply: reply}); err != nil || len(records) == 0 {
 		return err
 	}
-	return pluginwire.SendPieces(pluginwire.MaxPieceSize, func(piece []byte) error {
-		return stream.Send(&pb.FilterResponse{Records: piece})
-	}, records)
+	piece := new(pb.FilterResponse)
+	pluginwire.SendBatch(stream, piece, &piece.Records, pluginwire.MaxPieceSize, records)
+	return nil
 }

@@ -186,8 +186,8 @@ func (s *remoteSink) send() {
 			return
 		case !ok:
 			<-changed
-		case s.write(next) != nil:
-			return // the receiver sees it too
+		default:
+			s.write(next)
 		}
 	}
 }
@@ -205,15 +205,12 @@ func (s *remoteSink) dequeue() (next outgoing, ok bool) {
 	return next, true
 }
 
-func (s *remoteSink) write(item outgoing) error {
+// write leaves a broken stream to the receiver, which then closes the sink.
+func (s *remoteSink) write(item outgoing) {
 	if item.ended != nil {
-		return s.stream.Send(&pb.InputResponse{Event: &pb.InputResponse_Ended_{Ended: item.ended}})
+		_ = s.stream.Send(&pb.InputResponse{Event: &pb.InputResponse_Ended_{Ended: item.ended}})
+		return
 	}
 	message := &pb.InputResponse{Event: &pb.InputResponse_Batch_{Batch: &pb.InputResponse_Batch{Size: uint64(item.size)}}}
-	return pluginwire.SendPieces(pluginwire.MaxPieceSize, func(piece []byte) error {
-		message.Records = piece
-		err := s.stream.Send(message)
-		message.Reset()
-		return err
-	}, item.parts...)
+	pluginwire.SendBatch(s.stream, message, &message.Records, pluginwire.MaxPieceSize, item.parts...)
 }

@@ -33,7 +33,7 @@ func (s *server) Output(stream pb.Plugin_OutputServer) error {
 			}
 			if announced := request.GetDelivery(); announced != nil {
 				var span event.Span
-				if span, err = receiveRest(stream, &request, records, announced.GetSize()); err != nil {
+				if span, err = pluginwire.ReceiveBatch(stream, &request, records, announced.GetSize()); err != nil {
 					return err
 				}
 				records = span.Records
@@ -59,15 +59,6 @@ func flush(ctx context.Context, output sdk.Output, queue *remoteQueue) {
 		flushed.Error = pluginwire.ErrorText(flusher.Flush(ctx))
 	}
 	_ = queue.send(&pb.OutputResponse{Event: &pb.OutputResponse_Flushed_{Flushed: flushed}})
-}
-
-// receiveRest completes and checks a batch of which first has come.
-func receiveRest(stream pluginwire.Receiver, scratch pluginwire.Carrier, first []byte, size uint64) (event.Span, error) {
-	records, err := pluginwire.ReceiveRest(stream, scratch, first, size)
-	if err != nil {
-		return event.Span{}, err
-	}
-	return event.Unpack(records)
 }
 
 // remoteQueue is the daemon's queue, as far as a delivery's receipt needs it.
