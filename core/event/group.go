@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/binary"
 	"time"
+	"unsafe"
 )
 
 // Group is the scratch memory of events that are worked on together. Its zero value is ready, and
@@ -28,6 +29,11 @@ func (g *Group) Reset() {
 
 // Len returns the number of events that the group has made since it was reset.
 func (g *Group) Len() int { return g.made }
+
+// Footprint returns about how many bytes of heap the group holds.
+func (g *Group) Footprint() int {
+	return cap(g.tree.bytes) + cap(g.tree.nodes)*int(unsafe.Sizeof(node{})) + len(g.events)*int(unsafe.Sizeof(Event{}))
+}
 
 // Survivors appends what events have become: those not dropped, each followed by the ones inserted
 // after it since the group's [Group.Len] was since. Call it between filters.

@@ -88,6 +88,8 @@ type Component[C any] struct {
 	Spec sdk.Spec[C]
 	// Instance is built and not opened.
 	Instance C
+	// Listen is its `listen` setting, if it has one.
+	Listen string
 
 	table    map[string]any // the type's own keys, as written
 	settings any

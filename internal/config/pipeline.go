@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -166,6 +167,7 @@ func component[C any](l *loader, at *place, specs []sdk.Spec[C], common any) (c 
 	if l.decode(place{at.key, at.label, c.table}, own.Interface(), c.Spec.Defaults, commonKeys...) && l.expanded(at.key) {
 		var err error
 		c.settings = own.Elem().Interface()
+		c.Listen, _ = settings.Lookup(c.settings, "listen").(string)
 		c.Instance, err = c.Rebuild()
 		l.report(*at, err)
 	}
@@ -174,6 +176,12 @@ func component[C any](l *loader, at *place, specs []sdk.Spec[C], common any) (c 
 
 // Rebuild returns another instance, for when the first has been closed.
 func (c Component[C]) Rebuild() (C, error) { return c.Spec.Build(c.settings) }
+
+// Port returns the port that the component listens on, or "".
+func (c Component[C]) Port() string {
+	_, port, _ := net.SplitHostPort(c.Listen)
+	return port
+}
 
 // Same reports whether two components have the same type and the same keys of that type's own.
 func (c Component[C]) Same(other Component[C]) bool {

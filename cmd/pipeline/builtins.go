@@ -1,0 +1,83 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/pipeline/pipeline/filters/csv"
+	"github.com/pipeline/pipeline/filters/date"
+	"github.com/pipeline/pipeline/filters/dissect"
+	"github.com/pipeline/pipeline/filters/drop"
+	"github.com/pipeline/pipeline/filters/fingerprint"
+	"github.com/pipeline/pipeline/filters/grok"
+	"github.com/pipeline/pipeline/filters/json"
+	"github.com/pipeline/pipeline/filters/kv"
+	"github.com/pipeline/pipeline/filters/mutate"
+	"github.com/pipeline/pipeline/filters/split"
+	"github.com/pipeline/pipeline/filters/translate"
+	"github.com/pipeline/pipeline/inputs/beats"
+	httpin "github.com/pipeline/pipeline/inputs/http"
+	kafkain "github.com/pipeline/pipeline/inputs/kafka"
+	"github.com/pipeline/pipeline/inputs/stdin"
+	tcpin "github.com/pipeline/pipeline/inputs/tcp"
+	"github.com/pipeline/pipeline/inputs/udp"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/pluginhost"
+	"github.com/pipeline/pipeline/outputs/elasticsearch"
+	"github.com/pipeline/pipeline/outputs/file"
+	"github.com/pipeline/pipeline/outputs/forward"
+	httpout "github.com/pipeline/pipeline/outputs/http"
+	kafkaout "github.com/pipeline/pipeline/outputs/kafka"
+	"github.com/pipeline/pipeline/outputs/pull"
+	"github.com/pipeline/pipeline/outputs/stdout"
+	tcpout "github.com/pipeline/pipeline/outputs/tcp"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// builtins lists every component that a config can name.
+func builtins() config.Catalog {
+	return config.Catalog{
+		Inputs: []sdk.Spec[sdk.Input]{
+			beats.Spec(),
+			httpin.Spec(),
+			kafkain.Spec(),
+			stdin.Spec(),
+			tcpin.Spec(),
+			udp.Spec(),
+			pluginhost.InputSpec(),
+		},
+		Filters: []sdk.Spec[sdk.Filter]{
+			csv.Spec(),
+			date.Spec(),
+			dissect.Spec(),
+			drop.Spec(),
+			fingerprint.Spec(),
+			grok.Spec(),
+			json.Spec(),
+			kv.Spec(),
+			mutate.Spec(),
+			split.Spec(),
+			translate.Spec(),
+			pluginhost.FilterSpec(),
+		},
+		Outputs: []sdk.Spec[sdk.Output]{
+			elasticsearch.Spec(),
+			file.Spec(),
+			forward.Spec(),
+			httpout.Spec(),
+			kafkaout.Spec(),
+			pull.Spec(),
+			stdout.Spec(),
+			tcpout.Spec(),
+			pluginhost.OutputSpec(),
+		},
+	}
+}
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		checkCommand(),
+		runCommand(),
+		testCommand(),
+		versionCommand(),
+	}
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+func checkCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "check",
+		Short:   "Report every error in a config, or print its memory plan",
+		Example: "  pipeline check -c /etc/pipeline/pipelines.toml",
+		Args:    cobra.NoArgs,
+	}
+	load := configFile(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		c, err := load()
+		if err != nil {
+			return err
+		}
+		for _, warning := range c.Warnings {
+			fmt.Fprintln(os.Stderr, "warning:", warning)
+		}
+		return printPlan(os.Stdout, c)
+	}
+	return command
+}
+
+func printPlan(out io.Writer, c *config.Config) error {
+	plan, w := c.Plan, tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	shares := func(budget sdk.Size, accounts int) string {
+		share, floor, most := accounting.Shares(int64(budget), accounts)
+		return fmt.Sprintf("%v\t%v\t%v", sdk.Size(share), sdk.Size(floor), sdk.Size(most))
+	}
+	fmt.Fprintf(w, "The config is valid.\n\nOf the memory limit of %v, the runtime and %d workers reserve %v.\n\n",
+		plan.Limit, plan.Workers, plan.Reserve)
+	fmt.Fprintln(w, "BUDGET\tSIZE\tACCOUNTS\tSHARE\tFLOOR\tMAX")
+	fmt.Fprintf(w, "inputs\t%v\t%d\t%s\n", plan.Inputs, len(c.Pipelines), shares(plan.Inputs, len(c.Pipelines)))
+	fmt.Fprintf(w, "queues\t%v\t%d\t%s\n", plan.Queues, plan.Outputs, shares(plan.Queues, plan.Outputs))
+	fmt.Fprintf(w, "delivery\t%v\t%d\t%s\n", plan.Delivery, plan.Outputs, shares(plan.Delivery, plan.Outputs))
+	fmt.Fprintln(w, "\nQUEUE\tKIND\tSHARE\tFLOOR\tMAX")
+	for _, p := range c.Pipelines {
+		for _, o := range p.Outputs {
+			fmt.Fprintf(w, "%s/%s\t%s\t%s\n", p.Name, o.Name, p.Queue, shares(plan.Queues, plan.Outputs))
+		}
+	}
+	return w.Flush()
+}

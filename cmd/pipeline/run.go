@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/logging"
+)
+
+func runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run the pipelines of a config",
+		Long: `Run the pipelines of a config. Logs go to stderr.
+
+SIGHUP reloads the config. SIGTERM and SIGINT drain the pipelines and stop; a second one saves what
+is undelivered without waiting. The daemon also ends once every input has, as stdin does.`,
+		Example: `  pipeline run
+  pipeline run -c replay.toml < access.log`,
+		Args: cobra.NoArgs,
+	}
+	load := configFile(command)
+	command.RunE = func(*cobra.Command, []string) error { return run(load) }
+	return command
+}
+
+func run(load func() (*config.Config, error)) error {
+	stops, reloads := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
+	signal.Notify(reloads, syscall.SIGHUP)
+	// A closed stdout is then an error to retry, and not the end of the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	c, err := load()
+	if err != nil {
+		return err
+	}
+	var level slog.LevelVar
+	setLevel := func(c *config.Config) { _ = level.UnmarshalText([]byte(c.Log.Level)) } // the config checked it
+	setLevel(c)
+	log := logging.New(os.Stderr, c.Log.Format == "json", &level)
+	log.Info("starting", "version", currentVersion(), "pid", os.Getpid())
+	daemon := engine.New(c, engine.Options{Log: log, Load: load, Applied: setLevel, LimitHeap: tuneRuntime()})
+
+	running, stop := context.WithCancel(context.Background())
+	patient, hurry := context.WithCancel(context.Background())
+	defer hurry()
+	go func() {
+		<-stops
+		stop()
+		<-stops
+		hurry()
+	}()
+	if err = daemon.Start(running); err == nil {
+		if !serve(running, daemon, reloads) {
+			hurry()
+		}
+		err = daemon.Stop(patient)
+	}
+	if err != nil {
+		log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
+		return errReported
+	}
+	return nil
+}
+
+// serve returns when it is time to stop. It reports false if the outputs have had their time already.
+func serve(running context.Context, daemon *engine.Daemon, reloads <-chan os.Signal) bool {
+	for {
+		select {
+		case <-reloads:
+			_ = daemon.Reload(running) // it logs the outcome
+		case <-daemon.InputsEnded():
+			return daemon.Drain(running)
+		case <-running.Done():
+			return true
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/logging"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// patience is how long a component that was told to stop is waited for.
+const patience = 3 * time.Second
+
+// env returns what a component of the pipeline is opened with. kind is "input", "filter" or "output".
+func (p *pipeline) env(kind, name string) sdk.Env {
+	return sdk.Env{
+		Node: p.daemon.node, Pipeline: p.name, Name: name,
+		Log:    p.logger.With(kind, name),
+		Dir:    filepath.Join(p.daemon.dataDir, kind+"s", p.name, name),
+		Memory: p.account,
+	}
+}
+
+func openComponent(ctx context.Context, component any, kind string, env sdk.Env) error {
+	opener, ok := component.(sdk.Opener)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := opener.Open(ctx, env); err != nil {
+		return fmt.Errorf("pipeline %q, %s %q: %w", env.Pipeline, kind, env.Name, err)
+	}
+	return nil
+}
+
+func reloadComponent(component any, log *slog.Logger) {
+	if reloader, ok := component.(sdk.Reloader); ok {
+		if err := reloader.Reload(); err != nil {
+			log.ErrorContext(logging.Unlimited(), "its files could not be read again, so the old ones stay in use", "error", err)
+		}
+	}
+}
+
+func closeComponent(component any, log *slog.Logger) {
+	if closer, ok := component.(io.Closer); ok {
+		if err := closer.Close(); err != nil {
+			log.Warn("closing failed", "error", err)
+		}
+	}
+}
+
+// awaitComponent waits for a component to stop, but not for one that hangs.
+func awaitComponent(stopped <-chan struct{}, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if !await(ctx, stopped) {
+		log.Error("a component did not stop when told to, and is left behind")
+	}
+}
+
+func closeAccount(account *accounting.Account, log *slog.Logger) {
+	if err := account.Close(); err != nil {
+		log.Error("memory was not given back", "error", err)
+	}
+}

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/intake"
+)
+
+// input runs an opened input, and is its sink.
+type input struct {
+	pipeline *pipeline
+	config   *config.Input
+	log      *slog.Logger
+	counts   *inputCounts
+
+	cancel  context.CancelFunc
+	stopped bool            // guarded by the daemon's control mutex
+	ended   <-chan struct{} // Run has returned for good
+	closed  <-chan struct{} // its events are safe, and it is closed
+}
+
+// inputCounts outlive a reload that replaces the input.
+type inputCounts struct {
+	events, repeats atomic.Int64
+	rejections      tally[accounting.Reason]
+}
+
+// tally counts by reason. It is safe for concurrent use.
+type tally[Reason comparable] struct {
+	mu     sync.Mutex
+	counts map[Reason]int64
+}
+
+func (t *tally[Reason]) add(reason Reason, n int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[Reason]int64{}
+	}
+	t.counts[reason] += n
+}
+
+func (t *tally[Reason]) snapshot() map[Reason]int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.counts)
+}
+
+func (in *input) start() {
+	p := in.pipeline
+	ctx, cancel := context.WithCancel(context.Background())
+	ended, closed := make(chan struct{}), make(chan struct{})
+	in.cancel, in.ended, in.closed = cancel, ended, closed
+	p.running.Add(1)
+	go func() {
+		defer close(closed)
+		in.run(ctx)
+		close(ended)
+		p.daemon.noteInputEnded()
+
+		// It may still have senders to acknowledge, so it stays open until its events are safe.
+		safe := make(chan struct{})
+		in.Emit(nil, func(error) { close(safe) })
+		p.running.Done()
+		await(p.draining, safe)
+		closeComponent(in.config.Instance, in.log)
+	}()
+}
+
+func (in *input) stop() {
+	in.stopped = true
+	in.cancel()
+}
+
+func (in *input) run(ctx context.Context) {
+	for failures := 1; ; failures++ {
+		started := time.Now()
+		err := in.config.Instance.Run(ctx, in)
+		if err == nil {
+			return
+		}
+		if ctx.Err() != nil {
+			in.log.Warn("the input failed while stopping", "error", err)
+			return
+		}
+		in.log.Error("the input failed, and is started again", "error", err)
+		if time.Since(started) > 2*longestBackoff {
+			failures = 1
+		}
+		if !sleep(ctx, backoff(failures)) {
+			return
+		}
+	}
+}
+
+func (in *input) NewBatch(ctx context.Context, size int) (*event.Batch, error) {
+	return intake.NewBatch(ctx, in, in.pipeline.account, size)
+}
+
+func (in *input) Emit(batch *event.Batch, safe func(error)) {
+	j, now := in.newJob(batch, safe)
+	if j.input != nil || j.safe != nil {
+		in.count(j)
+		l := in.pipeline.local
+		l.mu.Lock()
+		l.add(j)
+		l.mu.Unlock()
+	}
+	if now != nil {
+		now(nil)
+	}
+}
+
+func (in *input) EmitFrom(entry intake.WriterEntry, safe func(error)) error {
+	j, now := in.newJob(entry.Batch, safe)
+	if err := in.pipeline.admit(entry, j); err != nil {
+		j.input.Free()
+		return err
+	}
+	if now != nil {
+		now(nil)
+	}
+	return nil
+}
+
+// newJob returns safe as now if being in a lane is all that the sender waits for. Like a memory
+// queue, a lane is saved at a shutdown and lost in a crash.
+func (in *input) newJob(batch *event.Batch, safe func(error)) (j *job, now func(error)) {
+	if batch != nil && batch.Len() == 0 {
+		batch.Free()
+		batch = nil
+	}
+	j = &job{source: in, input: batch}
+	confirmation := in.Confirmation()
+	if confirmation == intake.Queued {
+		return j, safe
+	}
+	j.safe, j.awaitDelivery = safe, confirmation == intake.Delivered && safe != nil
+	return j, nil
+}
+
+func (in *input) count(j *job) {
+	if j.input != nil {
+		in.counts.events.Add(int64(j.input.Len()))
+	}
+}
+
+func (in *input) Draining() context.Context { return in.pipeline.draining }
+
+func (in *input) Confirmation() intake.Confirmation {
+	switch {
+	case in.pipeline.durable:
+		return intake.Synced
+	case in.config.Ack == "delivered":
+		return intake.Delivered
+	}
+	return intake.Queued
+}
+
+func (in *input) Refusal() *accounting.Refusal { return in.pipeline.log.Refusal() }
+
+func (in *input) Awaited(writer string) bool { return in.pipeline.log.Awaits(writer) }
+
+func (in *input) Refused(refusal *accounting.Refusal) {
+	in.counts.rejections.add(refusal.Reason, 1)
+	in.log.Warn("senders are being slowed; `pipeline status` says what they wait for",
+		"reason", string(refusal.Reason), "detail", refusal.Error())
+}
+
+func (in *input) Dropped(reason string, events int) {
+	in.pipeline.dropped.add(reason, int64(events))
+	in.log.Warn("input was dropped", "reason", reason, "events", events)
+}

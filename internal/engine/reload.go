@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/logging"
+)
+
+// Reload reads the config again and puts it into force. If it fails, the old one stays.
+func (d *Daemon) Reload(ctx context.Context) error {
+	d.control.Lock()
+	defer d.control.Unlock()
+	if !d.Ready() {
+		return errNotRunning
+	}
+	next, err := d.options.Load()
+	if err == nil {
+		err = needsRestart(d.current.Load(), next)
+	}
+	if err == nil {
+		err = d.apply(ctx, next)
+	}
+	reloads := *d.reloads.Load()
+	reloads.Last, reloads.Error = time.Now(), ""
+	if err != nil {
+		reloads.Failed, reloads.Error = reloads.Failed+1, err.Error()
+		d.log.ErrorContext(logging.Unlimited(), "the config was not reloaded, and the old one stays in force", "error", err)
+	} else {
+		reloads.Succeeded++
+		d.log.Info("reloaded", "pipelines", len(next.Pipelines))
+	}
+	d.reloads.Store(&reloads)
+	return err
+}
+
+func needsRestart(current *generation, next *config.Config) error {
+	var errs []error
+	fixed := func(setting string, changed bool) {
+		if changed {
+			errs = append(errs, fmt.Errorf("%s cannot change in a reload: restart the daemon, or change it back", setting))
+		}
+	}
+	old := current.config
+	fixed("data_dir", next.DataDir != old.DataDir)
+	fixed("node", next.Node != old.Node)
+	fixed("admin.listen", next.Admin.Listen != old.Admin.Listen)
+	fixed("admin.token", next.Admin.Token != old.Admin.Token)
+	fixed("admin.pprof", next.Admin.Pprof != old.Admin.Pprof)
+	fixed("log.format", next.Log.Format != old.Log.Format)
+	for _, c := range next.Pipelines {
+		p := current.byName[c.Name]
+		fixed(fmt.Sprintf("the queue of pipeline %q", c.Name), p != nil && p.durable != c.Durable())
+	}
+	return errors.Join(errs...)
+}
+
+// apply puts a config into force, whole or not at all. Starting is a reload from no pipelines.
+func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
+	old := d.current.Load()
+	c := &change{daemon: d, old: old, next: &generation{config: next, byName: map[string]*pipeline{}}}
+	if err := c.prepare(ctx); err != nil {
+		c.rollBack()
+		return err
+	}
+	for _, warning := range next.Warnings {
+		d.log.WarnContext(logging.Unlimited(), warning)
+	}
+	if d.options.Applied != nil {
+		d.options.Applied(next)
+	}
+	d.memory.resize(next)
+	d.workers.setLimit(next.Plan.Workers)
+	c.commit()
+	d.noteInputEnded()
+	return nil
+}
