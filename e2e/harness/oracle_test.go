@@ -1,0 +1,29 @@
+package harness
+
+import (
+	"bytes"
+	"reflect"
+	"testing"
+)
+
+func TestOracleNamesEachKindOfFault(t *testing.T) {
+	o := NewOracle()
+	text, expect := o.Lines(7, 6, 100)
+	expect()
+	unsent, _ := o.Lines(8, 1, 10)
+	lines := bytes.Split(text, []byte("\n"))
+	flipped := bytes.Clone(lines[4])
+	flipped[50] ^= 1
+	for _, line := range [][]byte{
+		[]byte(`{"message":"` + string(lines[0]) + `"}`), lines[2], lines[1], lines[2], flipped,
+		append(lines[5][:40:40], lines[5]...), unsent, []byte("invented"),
+	} {
+		o.Observe(line)
+	}
+	got := o.Report()
+	got.Examples = nil
+	want := Report{Expected: 6, Delivered: 4, Missing: 3, Unexpected: 1, Repeated: 1, Altered: 3, Reordered: 1}
+	if !reflect.DeepEqual(got, want) || len(lines[0]) != 100 {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
