@@ -79,5 +79,6 @@ func commands() []*cobra.Command {
 		runCommand(),
 		testCommand(),
 		versionCommand(),
+		walCommand(),
 	}
 }
