@@ -119,7 +119,7 @@ func (s *inputSession) speak() {
 // finish ends our half of the stream, and waits for the plugin to have read it all and end its own.
 func (s *inputSession) finish() {
 	s.tell(func(*pb.InputRequest) { s.closing = true })
-	timer := time.AfterFunc(min(closeGrace, s.program.Timeout), func() { s.end(errClosing) })
+	timer := time.AfterFunc(min(closeGrace, s.program.Timeout), func() { s.end(errors.New("it hung: it did not end its stream")) })
 	defer timer.Stop()
 	for s.stream.RecvMsg(new(pb.InputResponse)) == nil {
 	}

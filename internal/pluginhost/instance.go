@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// closeGrace is how long a plugin that has done nothing wrong gets to close.
-	closeGrace = 3 * time.Second
+	// closeGrace is how long a plugin that has done nothing wrong gets to close. The engine waits
+	// only a little longer.
+	closeGrace = 2 * time.Second
 	// The intervals at which a plugin is asked for a sign of life, and weighed against max_memory.
 	pulseInterval = 5 * time.Second
 	weighInterval = 100 * time.Millisecond

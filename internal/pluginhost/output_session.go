@@ -91,8 +91,9 @@ func (s *outputSession) send(d *delivery.Delivery) {
 	pluginwire.SendBatch(s.stream, message, &message.Records, s.pieceSize, parts...)
 }
 
+// flush leaves the plugin running if ctx ends, which it does as soon as the answers are in.
 func (s *outputSession) flush(ctx context.Context) error {
-	defer s.await(ctx, "a flush")()
+	defer s.await(context.Background(), "a flush")()
 	s.sending.Lock()
 	_ = s.stream.Send(&pb.OutputRequest{Event: &pb.OutputRequest_Flush_{Flush: &pb.OutputRequest_Flush{}}})
 	s.sending.Unlock()
@@ -104,6 +105,8 @@ func (s *outputSession) flush(ctx context.Context) error {
 		return nil
 	case <-s.settled:
 		return fmt.Errorf("the plugin failed: %w", context.Cause(s.ctx))
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

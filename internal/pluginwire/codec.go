@@ -86,12 +86,24 @@ func (a *appending) unmarshal(data mem.BufferSlice) error {
 		return err
 	}
 	// An encoder may put fields in any order, and the last of a kind wins.
-	if late := a.message.GetRecords(); late != nil {
-		a.records = append(a.records[:start], late...)
+	if hasRecords(rest) {
+		a.records = append(a.records[:start], a.message.GetRecords()...)
 		reflected := a.message.ProtoReflect()
 		reflected.Clear(reflected.Descriptor().Fields().ByNumber(1))
 	}
 	return nil
+}
+
+// hasRecords reports whether a valid message has a field 1, even an empty one.
+func hasRecords(message []byte) bool {
+	for len(message) > 0 {
+		number, wireType, n := protowire.ConsumeField(message)
+		if n < 0 || number == 1 && wireType == protowire.BytesType {
+			return n > 0
+		}
+		message = message[n:]
+	}
+	return false
 }
 
 // leadingRecords measures the tag and length, and the contents, of a field 1 that opens a message.

@@ -1,0 +1,128 @@
+package faulty
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/pipeline/pipeline/core/delivery"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// input emits the numbers from 1 to Count, one a batch, and trips halfway. It notes the last safe one
+// in its file, and starts after that.
+type input struct{ base }
+
+func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
+	saved, _ := os.ReadFile(string(in.Path))
+	safe, _ := strconv.Atoi(string(saved))
+	for n := safe + 1; n <= in.Count; n++ {
+		if n == in.Count/2 {
+			if err := in.strike(event.Text(Trip)); err != nil {
+				return err
+			}
+		}
+		batch, err := sink.NewBatch(ctx, 0)
+		if err != nil {
+			return err
+		}
+		batch.AppendLine(fmt.Appendf(nil, "%0*d", in.Size, n), 0)
+		sink.Emit(batch, func(err error) {
+			if next := string(in.Path) + ".new"; err == nil && os.WriteFile(next, fmt.Append(nil, n), 0o600) == nil {
+				_ = os.Rename(next, string(in.Path))
+			}
+		})
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// filter marks each event as seen, drops "drop" and doubles "clone".
+type filter struct{ base }
+
+func (f *filter) Filter(_ context.Context, events []*event.Event) error {
+	for _, e := range events {
+		if err := f.strike(e.Message()); err != nil {
+			return err
+		}
+		e.Set(event.PathOf("seen"), event.Boolean(true))
+		switch e.Message().String() {
+		case "drop":
+			e.Drop()
+		case "clone":
+			e.Clone().Tag("copy")
+		}
+	}
+	return nil
+}
+
+// output appends messages to its file, at once or at a checkpoint. It rejects "reject", and wants
+// "retry" again at the first attempt.
+type output struct {
+	base
+	mu       sync.Mutex
+	lines    []byte
+	receipts []*sdk.Receipt
+}
+
+func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
+	var lines []byte
+	for e := range d.Events() {
+		switch message := e.Message(); {
+		case o.name == "unknown":
+			if o.trips(message) {
+				o.answerStrangers(d)
+			}
+		case message.String() == "reject":
+			d.Reject(e.Offset(), "it asked for it")
+			continue
+		case message.String() == "retry" && d.ID.Attempt == 1:
+			d.Retry(e.Offset(), "it is too early")
+			continue
+		default:
+			if err := o.strike(message); err != nil {
+				return &sdk.RetryAfter{Err: err, Delay: 25 * time.Millisecond}
+			}
+		}
+		lines = append(append(lines, e.Message().Bytes()...), '\n')
+	}
+	o.mu.Lock()
+	if o.lines = append(o.lines, lines...); o.Checkpoint == 0 {
+		o.mu.Unlock()
+		return o.Flush(ctx)
+	}
+	defer o.mu.Unlock()
+	if o.receipts = append(o.receipts, d.Defer()); len(o.receipts) == 1 {
+		time.AfterFunc(o.Checkpoint, func() { _ = o.Flush(ctx) })
+	}
+	return nil
+}
+
+// answerStrangers rejects deliveries that it was not sent, the next ones among them.
+func (*output) answerStrangers(d *sdk.Delivery) {
+	for i := range uint64(1000) {
+		for _, id := range []delivery.ID{{Run: d.ID.Run, Serial: d.ID.Serial + 1 + i, Attempt: 1}, {Run: d.ID.Run + 1, Serial: i, Attempt: 1}} {
+			_ = d.Queue.Answer(id, delivery.Answer{Verdict: delivery.Rejected})
+		}
+	}
+}
+
+func (o *output) Flush(context.Context) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	file, err := os.OpenFile(string(o.Path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		_, err = file.Write(o.lines)
+		err = errors.Join(err, file.Close())
+	}
+	for _, receipt := range o.receipts {
+		receipt.Done(err)
+	}
+	o.lines, o.receipts = o.lines[:0], nil
+	return err
+}
