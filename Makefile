@@ -1,0 +1,35 @@
+.PHONY: build run test test-full test-integration lint fuzz bench soak generate dist clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/pipeline ./cmd/pipeline
+
+run: build
+	bin/pipeline run
+
+# The poison tag overwrites freed memory, so that a use after free shows as altered events.
+test:
+	go test -race -tags poison -timeout 15m ./...
+
+# The end-to-end tests, at the sizes that the docs quote.
+test-full:
+	PIPELINE_TEST_FULL=1 go test -count=1 -timeout 1h -v ./e2e
+
+# Against real servers and clients; CONTRIBUTING.md says what they need.
+test-integration:
+	go test -count=1 -tags integration -timeout 15m ./e2e/integration/...
+
+lint:
+	golangci-lint run
+
+FUZZTIME ?= 1m
+fuzz:
+	@set -e; grep -rE --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sed 's/:func / /' | \
+	while read -r file target; do \
+		echo "$$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; \
+	done
+
+generate:
+	plugins/proto/generate.sh
+
+clean:
+	rm -rf bin dist .cache
