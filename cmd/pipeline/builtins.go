@@ -76,7 +76,12 @@ func builtins() config.Catalog {
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		checkCommand(),
+		dlqCommand(),
+		reloadCommand(),
 		runCommand(),
+		seekCommand(),
+		statusCommand(),
+		tapCommand(),
 		testCommand(),
 		versionCommand(),
 		walCommand(),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pipeline/pipeline/internal/admin"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
 	"github.com/pipeline/pipeline/internal/logging"
@@ -58,17 +59,32 @@ func run(load func() (*config.Config, error)) error {
 		<-stops
 		hurry()
 	}()
-	if err = daemon.Start(running); err == nil {
-		if !serve(running, daemon, reloads) {
-			hurry()
+	systemd := newNotifier(log)
+	// The admin listener is open first and closed last, since starting and draining can take time.
+	if c.Admin.Listen != "" {
+		server, err := admin.Listen(c.Admin, daemon, currentVersion(), log)
+		if err != nil {
+			return logExit(log, err)
 		}
-		err = daemon.Stop(patient)
+		defer server.Close()
 	}
-	if err != nil {
-		log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
-		return errReported
+	if err := daemon.Start(running); err != nil {
+		return logExit(log, err)
 	}
-	return nil
+	systemd.notify("READY=1")
+	if !serve(running, daemon, reloads) {
+		hurry()
+	}
+	systemd.notify("STOPPING=1")
+	return logExit(log, daemon.Stop(patient))
+}
+
+func logExit(log *slog.Logger, err error) error {
+	if err == nil {
+		return nil
+	}
+	log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
+	return errReported
 }
 
 // serve returns when it is time to stop. It reports false if the outputs have had their time already.

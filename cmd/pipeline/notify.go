@@ -1,0 +1,38 @@
+package main
+
+import (
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+)
+
+// notifier tells systemd how the daemon stands, by the datagrams of sd_notify(3).
+type notifier struct {
+	socket string
+	log    *slog.Logger
+}
+
+// newNotifier takes the socket out of the environment, since it is not for child processes.
+func newNotifier(log *slog.Logger) notifier {
+	const variable = "NOTIFY_SOCKET"
+	n := notifier{os.Getenv(variable), log}
+	_ = os.Unsetenv(variable) // it fails only for an invalid name
+	return n
+}
+
+func (n notifier) notify(state string) {
+	if n.socket == "" {
+		return
+	}
+	conn, err := net.Dial("unixgram", n.socket)
+	if err == nil {
+		defer conn.Close()
+		_ = conn.SetWriteDeadline(time.Now().Add(time.Second)) // the write reports a closed socket
+		_, err = io.WriteString(conn, state)
+	}
+	if err != nil {
+		n.log.Warn("cannot tell the service manager how the daemon stands", "state", state, "error", err)
+	}
+}

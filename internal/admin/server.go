@@ -1,0 +1,152 @@
+// Package admin is the daemon's own HTTP listener, with its metrics, status, page and commands,
+// and the client for it.
+//
+// Its memory comes out of the runtime's reserve and is charged to no account, so it must not grow
+// with load: connections are bounded, requests have no bodies, answers are streamed, and whatever
+// needs more than a buffer is done for one request at a time.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/pipeline/pipeline/core/queue"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine"
+)
+
+const (
+	maxHeaderBytes = 8 << 10
+	readTimeout    = 5 * time.Second
+	writeTimeout   = 30 * time.Second
+	idleTimeout    = 2 * time.Minute
+	// closeGrace is how long answers under way get when the daemon ends.
+	closeGrace = 100 * time.Millisecond
+)
+
+// Daemon is what the server shows and commands. *engine.Daemon implements it.
+type Daemon interface {
+	Ready() bool
+	Status() engine.Status
+	Pipelines() iter.Seq[engine.PipelineStatus]
+	Reload(ctx context.Context) error
+	Seek(pipeline, output string, to queue.Target) (uint64, error)
+	DeadLetters(pipeline, output string, visit func(queue.DeadLetter) error) error
+	Replay(ctx context.Context, pipeline, output string) (int, error)
+	Purge(pipeline, output string) (int, error)
+	Tap(ctx context.Context, pipeline string, options engine.Tap, send func(lines []byte) error) error
+}
+
+// Server is a running admin listener.
+type Server struct {
+	daemon  Daemon
+	version string
+	address net.Addr
+	http    *http.Server
+	stop    context.CancelFunc
+
+	// A scrape holds a snapshot of every pipeline, and dead letters are read a batch at a time.
+	scrapes, letters turn
+}
+
+// Listen serves the daemon at settings.Listen until Close.
+func Listen(settings config.Admin, daemon Daemon, version string, log *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", settings.Listen)
+	if err != nil {
+		return nil, fmt.Errorf(`admin: %w: choose another admin.listen, or set it to "" for none`, err)
+	}
+	bound, _ := listener.Addr().(*net.TCPAddr)
+	if !bound.IP.IsLoopback() && settings.Token == "" { // the config's check has to trust the name localhost
+		return nil, errors.Join(fmt.Errorf("admin: %s is not a loopback address, so admin.token must be set", bound), listener.Close())
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Server{daemon: daemon, version: version, address: bound, stop: stop, scrapes: newTurn(), letters: newTurn()}
+	s.http = &http.Server{
+		Handler:        s.routes(newGuard(settings, bound.IP.IsLoopback()), settings.Pprof),
+		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnState:   newConnections(ctx).track,
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	log.Info("the admin listener is open", "url", "http://"+bound.String()+"/")
+	go func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the admin listener has failed", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+// Address returns the host and port that the server listens on.
+func (s *Server) Address() string { return s.address.String() }
+
+// Close ends taps and commands under way, and stops listening.
+func (s *Server) Close() {
+	s.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	_ = s.http.Shutdown(ctx) // what outstays the grace is cut off
+	_ = s.http.Close()
+}
+
+func (s *Server) routes(g guard, profiler bool) http.Handler {
+	private := http.NewServeMux()
+	private.Handle("GET /metrics", handler(s.metrics))
+	private.Handle("GET /api/v1/status", handler(s.status))
+	private.Handle("POST /api/v1/reload", handler(s.reload))
+	private.Handle("GET /api/v1/pipelines/{pipeline}/tap", handler(s.tap))
+	private.Handle("POST /api/v1/pipelines/{pipeline}/outputs/{output}/seek", handler(s.seek))
+	private.Handle("GET /api/v1/pipelines/{pipeline}/dead-letters", handler(s.deadLetters))
+	private.Handle("POST /api/v1/pipelines/{pipeline}/dead-letters/replay", handler(s.replay))
+	private.Handle("POST /api/v1/pipelines/{pipeline}/dead-letters/purge", handler(s.purge))
+	if profiler {
+		private.HandleFunc("GET /debug/pprof/", pprof.Index)
+		private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		private.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	} else {
+		private.Handle("/debug/pprof/", handler(func(http.ResponseWriter, *http.Request) error {
+			return refuse(http.StatusNotFound, "the profiler is off: set admin.pprof = true and restart")
+		}))
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.readiness)
+	mux.Handle("GET /{$}", page(g))
+	mux.Handle("/", g.private(private))
+	return g.public(mux)
+}
+
+func (s *Server) readiness(w http.ResponseWriter, _ *http.Request) {
+	if !s.daemon.Ready() {
+		http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ready\n")
+}
+
+// turn lets one request at a time do something costly.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context, what string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout/2)
+	defer cancel()
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return refuse(http.StatusServiceUnavailable, "another %s is still under way: try again", what)
+	}
+}
+
+func (t turn) end() { <-t }
