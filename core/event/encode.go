@@ -61,7 +61,7 @@ func hasMembers(members []byte) bool { return members[0] == '"' || len(trimSpace
 // object returns the body of an event that is not a plain line.
 func (e *Event) object() []byte {
 	if e.changed {
-		return e.group.tree.value(e.root).bytes
+		return e.group.tree.value(e.root).bytes()
 	}
 	return e.body
 }

@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"encoding/binary"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -35,12 +36,62 @@ func appendEscaped(dst, text []byte) []byte {
 }
 
 func appendQuoted(dst, text []byte) []byte {
+	if n := len(dst) + len(text) + 2; n <= cap(dst) && copyPlain(dst[len(dst)+1:n-1], text) {
+		out := dst[:n]
+		out[len(dst)], out[n-1] = '"', '"'
+		return out
+	}
 	return append(appendEscaped(append(dst, '"'), text), '"')
+}
+
+// copyPlain copies text to a slice of its length, and reports whether it needs no escapes. Words that
+// overlap spare it a loop over the last bytes, whose end could not be predicted.
+func copyPlain(dst, text []byte) bool {
+	var word uint64
+	switch n := len(text); {
+	case n >= 8:
+		for i := 0; i < n-8; i += 8 {
+			word = binary.LittleEndian.Uint64(text[i : i+8])
+			if binary.LittleEndian.PutUint64(dst[i:i+8], word); specials(word) != 0 {
+				return false
+			}
+		}
+		word = binary.LittleEndian.Uint64(text[n-8:])
+		binary.LittleEndian.PutUint64(dst[n-8:], word)
+	case n >= 4:
+		head, tail := binary.LittleEndian.Uint32(text), binary.LittleEndian.Uint32(text[n-4:])
+		binary.LittleEndian.PutUint32(dst, head)
+		binary.LittleEndian.PutUint32(dst[n-4:], tail)
+		word = uint64(head)<<32 | uint64(tail)
+	case n > 0:
+		a, b, c := text[0], text[n/2], text[n-1]
+		dst[0], dst[n/2], dst[n-1] = a, b, c
+		word = lowBits*' '&^0xFFFFFF | uint64(a) | uint64(b)<<8 | uint64(c)<<16
+	default:
+		return true
+	}
+	return specials(word) == 0
+}
+
+// validUTF8 is utf8.Valid, at less cost for text that is mostly ASCII.
+func validUTF8(text []byte) bool {
+	const block = 32
+	if len(text) < block {
+		return utf8.Valid(text)
+	}
+	for i := 0; i < len(text); i += block {
+		b := text[min(i, len(text)-block):][:block]
+		le := binary.LittleEndian
+		if (le.Uint64(b)|le.Uint64(b[8:])|le.Uint64(b[16:])|le.Uint64(b[24:]))&highBits != 0 {
+			return utf8.Valid(text[i:])
+		}
+	}
+	return true
 }
 
 // appendPrintable appends JSON text with each byte of invalid UTF-8 spelled as the text \xNN.
 func appendPrintable(dst, json []byte) []byte {
-	if utf8.Valid(json) {
+	if validUTF8(json) {
 		return append(dst, json...)
 	}
 	for len(json) > 0 {

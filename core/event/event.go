@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"strconv"
 	"time"
-	"unicode/utf8"
 )
 
 // Event is a JSON object with a "@timestamp" and "@metadata", seen through its packed bytes.
@@ -54,7 +53,9 @@ func (e *Event) Time() time.Time {
 
 // Timestamp returns t as the text that "@timestamp" holds, appended to scratch: UTC, with
 // milliseconds, or more digits if t has them.
-func Timestamp(scratch []byte, t time.Time) Value {
+func Timestamp(scratch []byte, t time.Time) Value { return TextBytes(appendTimestamp(scratch[:0], t)) }
+
+func appendTimestamp(dst []byte, t time.Time) []byte {
 	layout := "2006-01-02T15:04:05.000Z"
 	switch {
 	case t.Nanosecond()%1e3 != 0:
@@ -62,7 +63,7 @@ func Timestamp(scratch []byte, t time.Time) Value {
 	case t.Nanosecond()%1e6 != 0:
 		layout = "2006-01-02T15:04:05.000000Z"
 	}
-	return TextBytes(t.UTC().AppendFormat(scratch[:0], layout))
+	return t.UTC().AppendFormat(dst, layout)
 }
 
 // Message returns the "message" field.
@@ -160,7 +161,7 @@ func (e *Event) set(parent Path, key string, v Value) bool {
 		return false
 	case parent.IsZero() && key == metadataKey:
 		if v.kind == Object {
-			e.meta, _ = t.parse(v.bytes)
+			e.meta, _ = t.parse(v.bytes())
 			e.metaChanged = true
 		}
 		return v.kind == Object
@@ -175,7 +176,7 @@ func (e *Event) set(parent Path, key string, v Value) bool {
 			member = t.addMember(id, key)
 		case t.enter(member):
 		case t.value(member).kind == Null:
-			t.assign(member, Value{kind: Object, bytes: bytesOf("{}")})
+			t.assign(member, Value{kind: Object, text: "{}"})
 			t.enter(member)
 		default:
 			return false
@@ -247,15 +248,15 @@ func (e *Event) Tag(tag string) {
 	t := &e.group.tree
 	start := t.size()
 	switch {
-	case tags.kind == Array && len(trimSpace(tags.bytes[1:])) > 1:
-		t.bytes = append(append(t.bytes, tags.bytes[:len(tags.bytes)-1]...), ',')
-	case tags.kind == Array, tags.kind <= Null, tags.kind == String && string(tags.bytes) == tag:
+	case tags.kind == Array && len(trimSpace(tags.bytes()[1:])) > 1:
+		t.bytes = append(append(t.bytes, tags.text[:len(tags.text)-1]...), ',')
+	case tags.kind == Array, tags.kind <= Null, tags.kind == String && tags.text == tag:
 		t.bytes = append(t.bytes, '[')
 	default:
 		t.bytes = append(tags.AppendJSON(append(t.bytes, '[')), ',')
 	}
 	t.bytes = append(appendQuoted(t.bytes, bytesOf(tag)), ']')
-	e.set(Path{}, tagsKey, Value{kind: Array, bytes: t.since(start)})
+	e.set(Path{}, tagsKey, jsonValue(t.since(start)))
 }
 
 func (e *Event) isLine() bool  { return e.header&recordKind == recordLine }
@@ -311,14 +312,14 @@ func (e *Event) load() {
 	n.start, n.end = t.store(e.body)
 	n.state = plainText
 	if faults := e.faults(); faults != 0 {
-		t.assign(t.addMember(e.root, tagsKey), Value{kind: Array, bytes: faults.appendTags(nil)})
+		t.assign(t.addMember(e.root, tagsKey), jsonValue(faults.appendTags(nil)))
 	}
 }
 
 // faults returns those of a line.
 func (e *Event) faults() Fault {
 	faults := Fault(e.header) & anyFault
-	if !utf8.Valid(e.body) {
+	if !validUTF8(e.body) {
 		faults |= BadCharset
 	}
 	return faults

@@ -62,7 +62,7 @@ func (g *Group) newEvent() *Event {
 func (g *Group) formatTime(context []byte) []byte {
 	if nanos := binary.LittleEndian.Uint64(context); nanos != g.stampOf || g.stamp == nil {
 		g.stampOf = nanos
-		g.stamp = Timestamp(g.stamp, time.Unix(0, int64(nanos)).Truncate(time.Millisecond)).bytes
+		g.stamp = appendTimestamp(g.stamp[:0], time.Unix(0, int64(nanos)).Truncate(time.Millisecond))
 	}
 	return g.stamp
 }

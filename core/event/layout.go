@@ -77,9 +77,13 @@ func newLeaf(index int, keys, previous []string) leaf {
 // that is or leads to another, or is "@timestamp" or "@metadata".
 func (l *Layout) Add(e *Event, values []Value) {
 	t, root := &e.group.tree, e.fields()
+	var lengths uint64 // of the keys that the event has, which rules out most searches
+	for id := t.nodes[root].start; id != 0; id = t.nodes[id].next {
+		lengths |= 1 << (uint(t.nodes[id].keyEnd-t.nodes[id].key) % 64)
+	}
 	for i := range l.branches {
 		b := &l.branches[i]
-		if t.find(root, b.key) != 0 {
+		if lengths>>(len(b.key)%64)&1 != 0 && t.find(root, b.key) != 0 {
 			continue
 		}
 		key := t.size() + int32(len(`,"`))
@@ -105,7 +109,7 @@ func (b *branch) append(dst []byte, values []Value) []byte {
 			dst = append(dst, '}')
 		}
 		if dst = append(dst, leaf.openings[shared]...); v.form == formText {
-			dst = appendQuoted(dst, v.bytes)
+			dst = appendQuoted(dst, v.bytes())
 		} else {
 			dst = v.AppendJSON(dst)
 		}

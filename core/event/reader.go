@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"sync"
-	"unicode/utf8"
 )
 
 // Reader reads the events of a span in order, decoding JSON text as it goes. A copy of a Reader
@@ -78,7 +77,7 @@ func (e *Event) decode(text []byte) *Event {
 		return e
 	}
 	e.header, e.body, e.changed = recordObject, text, !tidy
-	for id := t.nodes[e.root].start; id != 0; id = t.nodes[id].next {
+	for id, last := e.root+1, t.nodes[e.root].end; id <= last; id++ {
 		if n := &t.nodes[id]; t.bytes[n.key] == '@' {
 			switch string(t.keyOf(n)) {
 			case timestampKey:
@@ -88,7 +87,7 @@ func (e *Event) decode(text []byte) *Event {
 			}
 		}
 	}
-	if !utf8.Valid(text) {
+	if !validUTF8(text) {
 		e.Tag(charsetTag)
 	}
 	return e

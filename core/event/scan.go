@@ -24,7 +24,7 @@ func specials(word uint64) uint64 {
 // len(data).
 func nextSpecial(data []byte, i int) int {
 	for ; i+8 <= len(data); i += 8 {
-		if found := specials(binary.LittleEndian.Uint64(data[i:])); found != 0 {
+		if found := specials(binary.LittleEndian.Uint64(data[i : i+8])); found != 0 {
 			return i + bits.TrailingZeros64(found)>>3
 		}
 	}
@@ -43,12 +43,14 @@ type scanner struct {
 }
 
 // at returns the byte at i, or 0 outside the data.
-func (s *scanner) at(i int) byte {
-	if uint(i) < uint(len(s.data)) {
-		return s.data[i]
+func at(data []byte, i int) byte {
+	if uint(i) < uint(len(data)) {
+		return data[i]
 	}
 	return 0
 }
+
+func (s *scanner) at(i int) byte { return at(s.data, i) }
 
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
 

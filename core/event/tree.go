@@ -57,7 +57,10 @@ func (t *tree) add(n node) int32 {
 	if len(t.nodes) == 0 {
 		t.nodes = append(t.nodes, node{})
 	}
-	t.nodes = append(t.nodes, n)
+	// Copied whole, a node that was just written field by field would stall the processor.
+	t.nodes = append(t.nodes, node{})
+	added := &t.nodes[len(t.nodes)-1]
+	added.key, added.keyEnd, added.start, added.end, added.next, added.state = n.key, n.keyEnd, n.start, n.end, n.next, n.state
 	return int32(len(t.nodes) - 1)
 }
 
@@ -79,74 +82,6 @@ func (t *tree) store(text []byte) (start, end int32) {
 func (t *tree) since(start int32) []byte { return t.bytes[start:len(t.bytes):len(t.bytes)] }
 
 func (t *tree) keyOf(n *node) []byte { return t.bytes[n.key:n.keyEnd] }
-
-// parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
-// if the object's text has whitespace.
-func (t *tree) parse(text []byte) (id int32, tidy bool) {
-	start, end := t.store(text)
-	id = t.add(node{start: start, end: end, state: detached})
-	valid, tidy := t.open(id, true)
-	if !valid {
-		t.bytes, t.nodes = t.bytes[:start], t.nodes[:id]
-		return 0, false
-	}
-	return id, tidy
-}
-
-// open validates the object that a node holds as JSON and turns its members into nodes. Members
-// lose their inner whitespace only if no other node shares the bytes.
-func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
-	object := t.nodes[id]
-	s := scanner{data: t.bytes[:object.end]}
-	first := int32(len(t.nodes))
-	i := s.space(int(object.start) + 1)
-	for more := s.at(i) != '}'; more; {
-		if s.at(i) != '"' {
-			return false, false
-		}
-		s.escaped = false
-		keyEnd := s.string(i)
-		member := node{key: int32(i + 1), keyEnd: int32(keyEnd - 1), next: int32(len(t.nodes) + 1), state: verbatim}
-		if i = s.space(keyEnd); s.at(i) != ':' {
-			return false, false
-		}
-		if i = s.space(i + 1); i != keyEnd+1 {
-			member.state = detached
-		}
-		if s.escaped {
-			// Keys are compared as bytes, so each must have a single spelling.
-			text := appendUnescaped(nil, t.keyOf(&member))
-			member.key, member.keyEnd = t.store(appendEscaped(nil, text))
-			member.state = detached
-		}
-		spaced := s.spaced
-		s.spaced = false
-		end := s.value(i, 1)
-		if end < 0 {
-			return false, false
-		}
-		member.start, member.end = int32(i), int32(end)
-		if s.spaced && unshared {
-			member.end = int32(i + len(appendCompact(t.bytes[i:i], t.bytes[i:end])))
-		}
-		s.spaced = s.spaced || spaced
-		t.nodes = append(t.nodes, member)
-		i = s.space(end)
-		if more = s.at(i) == ','; more {
-			i = s.space(i + 1)
-		}
-	}
-	if s.at(i) != '}' || i+1 != int(object.end) {
-		return false, false
-	}
-	n := &t.nodes[id]
-	n.start, n.end, n.state = 0, 0, opened
-	if last := int32(len(t.nodes) - 1); last >= first {
-		n.start, n.end = first, last
-		t.nodes[last].next = 0
-	}
-	return true, !s.spaced
-}
 
 // enter reports whether a node is an object, and opens it if so.
 func (t *tree) enter(id int32) bool {
@@ -173,9 +108,9 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		}
 		return found
 	}
-	members := 0
-	for id := t.nodes[parent].start; id != 0; members++ {
-		n := &t.nodes[id]
+	members, nodes := 0, t.nodes
+	for id := nodes[parent].start; id != 0; members++ {
+		n := &nodes[id]
 		if int(n.keyEnd-n.key) == len(key) && n.state != removed && string(t.keyOf(n)) == key {
 			t.nodes[found].state = removed
 			found = id
@@ -261,7 +196,7 @@ func (t *tree) value(id int32) Value {
 	case n.state >= opened:
 		start := t.size()
 		t.bytes = t.appendObject(t.bytes, id)
-		return Value{kind: Object, bytes: t.since(start)}
+		return Value{kind: Object, text: stringOf(t.since(start))}
 	}
 	text := t.bytes[n.start:n.end:n.end]
 	switch {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unsafe"
 )
 
@@ -29,8 +30,8 @@ const (
 type form uint8
 
 const (
-	formJSON  form = iota // bytes is compact JSON
-	formText              // bytes is a string's text
+	formJSON  form = iota // text is compact JSON
+	formText              // text is a string's text
 	formInt               // bits is an int64
 	formFloat             // bits is a float64
 )
@@ -38,17 +39,20 @@ const (
 // Value is a JSON value. One taken from an event is valid as long as the event is, even after the
 // field changes; one made from bytes refers to them until it has been set.
 type Value struct {
-	bytes []byte
-	bits  uint64
-	kind  Kind
-	form  form
+	// A string and not a slice, because the compiler keeps at most 32 bytes of struct in registers.
+	text string
+	bits uint64
+	kind Kind
+	form form
 }
 
+func (v Value) bytes() []byte { return bytesOf(v.text) }
+
 // Text returns a string value.
-func Text(text string) Value { return TextBytes(bytesOf(text)) }
+func Text(text string) Value { return Value{kind: String, form: formText, text: text} }
 
 // TextBytes returns a string value without copying text.
-func TextBytes(text []byte) Value { return Value{kind: String, form: formText, bytes: text} }
+func TextBytes(text []byte) Value { return Text(stringOf(text)) }
 
 // Int returns a number value.
 func Int(n int64) Value { return Value{kind: Number, form: formInt, bits: uint64(n)} }
@@ -62,10 +66,10 @@ func Float(f float64) Value {
 }
 
 // Boolean returns true or false as a value.
-func Boolean(b bool) Value { return Value{kind: Bool, bytes: bytesOf(strconv.FormatBool(b))} }
+func Boolean(b bool) Value { return Value{kind: Bool, text: strconv.FormatBool(b)} }
 
 // Nil returns the null value.
-func Nil() Value { return Value{kind: Null, bytes: bytesOf("null")} }
+func Nil() Value { return Value{kind: Null, text: "null"} }
 
 // ParseJSON returns the value that text holds. It is Missing unless text is valid JSON.
 func ParseJSON(text []byte) Value { return ParseJSONWith(nil, text) }
@@ -124,7 +128,7 @@ func jsonValue(text []byte) Value {
 	case 'n':
 		kind = Null
 	}
-	return Value{kind: kind, bytes: text}
+	return Value{kind: kind, text: stringOf(text)}
 }
 
 // Kind returns the value's JSON type.
@@ -140,13 +144,13 @@ func (v Value) Bytes() []byte {
 	case v.form == formInt || v.form == formFloat:
 		return v.AppendJSON(nil)
 	case v.form == formJSON && v.kind == String:
-		inside := v.bytes[1 : len(v.bytes)-1]
+		inside := v.bytes()[1 : len(v.text)-1]
 		if bytes.IndexByte(inside, '\\') >= 0 {
 			return appendUnescaped(nil, inside)
 		}
 		return inside
 	}
-	return v.bytes
+	return v.bytes()
 }
 
 // String returns a copy of [Value.Bytes].
@@ -157,10 +161,10 @@ func (v Value) Int() (n int64, ok bool) {
 	if v.form == formInt {
 		return int64(v.bits), true
 	}
-	if v.kind != Number || v.form == formFloat || bytes.ContainsAny(v.bytes, ".eE") {
+	if v.kind != Number || v.form == formFloat || strings.ContainsAny(v.text, ".eE") {
 		return 0, false
 	}
-	n, err := strconv.ParseInt(stringOf(v.bytes), 10, 64)
+	n, err := strconv.ParseInt(v.text, 10, 64)
 	return n, err == nil
 }
 
@@ -174,12 +178,12 @@ func (v Value) Float() (f float64, ok bool) {
 	case v.form == formFloat:
 		return math.Float64frombits(v.bits), true
 	}
-	f, err := strconv.ParseFloat(stringOf(v.bytes), 64)
+	f, err := strconv.ParseFloat(v.text, 64)
 	return f, err == nil
 }
 
 // Bool reports whether the value is true.
-func (v Value) Bool() bool { return v.kind == Bool && v.bytes[0] == 't' }
+func (v Value) Bool() bool { return v.kind == Bool && v.text[0] == 't' }
 
 // AppendJSON appends the value as compact JSON; Missing as null. Invalid UTF-8 stays as it is.
 func (v Value) AppendJSON(dst []byte) []byte {
@@ -187,13 +191,13 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case v.kind == Missing:
 		return append(dst, "null"...)
 	case v.form == formText:
-		return appendQuoted(dst, v.bytes)
+		return appendQuoted(dst, v.bytes())
 	case v.form == formInt:
 		return strconv.AppendInt(dst, int64(v.bits), 10)
 	case v.form == formFloat:
 		return appendFloat(dst, math.Float64frombits(v.bits))
 	}
-	return append(dst, v.bytes...)
+	return append(dst, v.text...)
 }
 
 // appendFloat keeps a whole number recognisable as a float, so that stores infer the right type.
@@ -214,10 +218,10 @@ func (v Value) Elements() iter.Seq[Value] {
 		if v.kind != Array {
 			return
 		}
-		s := scanner{data: v.bytes}
-		for i := s.space(1); i < len(v.bytes)-1; {
+		s := scanner{data: v.bytes()}
+		for i := s.space(1); i < len(v.text)-1; {
 			end := s.value(i, 0)
-			if end < 0 || !yield(jsonValue(v.bytes[i:end:end])) {
+			if end < 0 || !yield(jsonValue(s.data[i:end:end])) {
 				return
 			}
 			i = s.space(s.space(end) + 1)
@@ -231,12 +235,12 @@ func (v Value) Members() iter.Seq2[[]byte, Value] {
 		if v.kind != Object {
 			return
 		}
-		s := scanner{data: v.bytes}
-		for i := s.space(1); i < len(v.bytes)-1; {
+		s := scanner{data: v.bytes()}
+		for i := s.space(1); i < len(v.text)-1; {
 			keyEnd := s.string(i)
 			start := s.space(s.space(keyEnd) + 1)
 			end := s.value(start, 0)
-			if end < 0 || !yield(jsonValue(v.bytes[i:keyEnd]).Bytes(), jsonValue(v.bytes[start:end:end])) {
+			if end < 0 || !yield(jsonValue(s.data[i:keyEnd]).Bytes(), jsonValue(s.data[start:end:end])) {
 				return
 			}
 			i = s.space(s.space(end) + 1)

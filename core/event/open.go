@@ -1,0 +1,95 @@
+package event
+
+// parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
+// if the object's text has whitespace.
+func (t *tree) parse(text []byte) (id int32, tidy bool) {
+	start, end := t.store(text)
+	id = t.add(node{start: start, end: end, state: detached})
+	valid, tidy := t.open(id, true)
+	if !valid {
+		t.bytes, t.nodes = t.bytes[:start], t.nodes[:id]
+		return 0, false
+	}
+	return id, tidy
+}
+
+// open validates the object that a node holds as JSON and turns its members into nodes, which are
+// the tree's last. Members lose their inner whitespace only if no other node shares the bytes.
+//
+// Nearly all the time that JSON takes is spent here, so keys and strings without escapes are read in
+// the loop itself, and nodes are filled in place.
+func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
+	data := t.bytes[:t.nodes[id].end]
+	s := scanner{data: data}
+	first := int32(len(t.nodes))
+	i := s.space(int(t.nodes[id].start) + 1)
+	for more := at(data, i) != '}'; more; {
+		if at(data, i) != '"' {
+			return false, false
+		}
+		t.nodes = append(t.nodes, node{})
+		n := &t.nodes[len(t.nodes)-1]
+		keyEnd := nextSpecial(data, i+1)
+		n.key, n.keyEnd, n.next, n.state = int32(i+1), int32(keyEnd), int32(len(t.nodes)), verbatim
+		if at(data, keyEnd) != '"' || at(data, keyEnd+1) != ':' {
+			i = t.openOddKey(&s, n)
+		} else if i = keyEnd + 2; at(data, i) <= ' ' {
+			i, n.state = s.space(i), detached
+		}
+		end := -1
+		if at(data, i) == '"' {
+			end = nextSpecial(data, i+1)
+		}
+		if n.start = int32(i); at(data, end) == '"' {
+			i, n.end = end+1, int32(end+1)
+		} else {
+			i = t.openValue(&s, n, unshared)
+		}
+		if at(data, i) == ',' && at(data, i+1) == '"' {
+			i++
+		} else if i = s.space(i); at(data, i) == ',' {
+			i = s.space(i + 1)
+		} else {
+			more = false
+		}
+	}
+	if at(data, i) != '}' || i+1 != len(data) {
+		return false, false
+	}
+	n := &t.nodes[id]
+	n.start, n.end, n.state = 0, 0, opened
+	if last := int32(len(t.nodes) - 1); last >= first {
+		n.start, n.end = first, last
+		t.nodes[last].next = 0
+	}
+	return true, !s.spaced
+}
+
+// openOddKey reads a key that has escapes, or whitespace after it, and returns where its value
+// starts, or -1.
+func (t *tree) openOddKey(s *scanner, n *node) int {
+	s.escaped = false
+	end := s.string(int(n.key) - 1)
+	colon := s.space(end)
+	if s.at(colon) != ':' {
+		return -1
+	}
+	n.keyEnd, n.state = int32(end-1), detached
+	if s.escaped {
+		// Keys are compared as bytes, so each must have a single spelling.
+		n.key, n.keyEnd = t.store(appendEscaped(nil, appendUnescaped(nil, t.keyOf(n))))
+	}
+	return s.space(colon + 1)
+}
+
+// openValue reads the value that a node starts at, and returns the index after it, or -1.
+func (t *tree) openValue(s *scanner, n *node, unshared bool) int {
+	spaced := s.spaced
+	s.spaced = false
+	end := s.value(int(n.start), 1)
+	if n.end = int32(end); end >= 0 && s.spaced && unshared {
+		n.end = n.start + int32(len(appendCompact(t.bytes[n.start:n.start], t.bytes[n.start:end])))
+	}
+	s.spaced = s.spaced || spaced
+	return end
+}
