@@ -24,6 +24,7 @@ const (
 type appender struct {
 	ctx         context.Context
 	file        *os.File
+	sync        func(*os.File) error
 	regular     bool // not a device, which cannot be synced, cut or rotated
 	start, size int64
 	err         error
@@ -43,7 +44,7 @@ func (o *output) openAppender(ctx context.Context, path string) (*appender, erro
 	if err != nil {
 		return nil, err
 	}
-	a := &appender{ctx: ctx, file: file}
+	a := &appender{ctx: ctx, file: file, sync: o.sync}
 	if err := o.prepare(a); err != nil {
 		_ = file.Close()
 		return nil, err
@@ -140,7 +141,7 @@ func (a *appender) Write(p []byte) (n int, err error) {
 // discards pages that a failed sync may have marked clean.
 func (a *appender) commit() error {
 	if a.regular && a.err == nil {
-		a.err = a.file.Sync()
+		a.err = a.sync(a.file)
 	}
 	if a.regular && a.err != nil {
 		_ = a.file.Truncate(a.start) // or else the next open mends it

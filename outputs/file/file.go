@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -39,13 +40,14 @@ func build(s settings) (sdk.Output, error) {
 	if s.MaxFiles > 0 && s.MaxSize == 0 {
 		rotationErr = sdk.Invalid("max_files", "counts rotated files, so it needs max_size")
 	}
-	return &output{settings: s, codec: codec, paths: paths}, errors.Join(codecErr, pathErr, rotationErr)
+	return &output{settings: s, codec: codec, paths: paths, sync: (*os.File).Sync}, errors.Join(codecErr, pathErr, rotationErr)
 }
 
 type output struct {
 	settings
 	codec encoder.Encoder
 	paths paths
+	sync  func(*os.File) error // tests stand in for the disk
 
 	log    *slog.Logger
 	memory *accounting.Account
