@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -196,9 +195,6 @@ func (q *Queue) attempt(r *record) *delivery.Delivery {
 	r.deadline = time.Time{}
 	d := &delivery.Delivery{ID: delivery.ID{Run: q.run, Serial: r.serial, Attempt: r.attempt},
 		Epoch: q.epoch, Queue: q, Spans: make([]event.Span, 0, len(r.pieces))}
-	if r.byTime {
-		d.Epoch = q.epochByTime(r.serial)
-	}
 	picker := memberReader{rest: r.members}
 	for i := range r.pieces {
 		if r.partial {
@@ -210,10 +206,6 @@ func (q *Queue) attempt(r *record) *delivery.Delivery {
 	q.leases = append(q.leases, lease{d, pin(r.pieces)})
 	return d
 }
-
-// epochByTime gives each delivery in time order an epoch of its own, because within an epoch a
-// receiver takes an offset below the last one for a repeat.
-func (q *Queue) epochByTime(serial uint64) uint64 { return (q.run+serial<<32)%math.MaxInt64 + 1 }
 
 // pin keeps the memory of pieces alive until [Queue.unpin].
 func pin(pieces []piece) []*block {

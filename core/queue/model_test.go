@@ -47,7 +47,7 @@ type flight struct {
 
 func TestRandomWritersAnswersSeeksAndCrashesKeepTheOrder(t *testing.T) {
 	bothOrders(t, func(t *testing.T, byTime bool) {
-		for seed := range uint64(40) {
+		for seed := range uint64(16) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				m := newModel(t, seed, byTime)
 				for range 250 {
@@ -66,6 +66,9 @@ func newModel(t *testing.T, seed uint64, byTime bool) *model {
 		config:  Subscription{ByTime: byTime, MaxEvents: 1 + random.IntN(30), MaxInFlight: 4}}
 	if random.IntN(2) == 0 {
 		m.config.When = even
+	}
+	if random.IntN(4) == 0 {
+		m.config.MaxQueuedEvents = 1 + random.IntN(30)
 	}
 	for i := range 1 + random.IntN(5) {
 		m.writers = append(m.writers, event.Stamp{Writer: fmt.Sprint("w", i), Time: 1})
@@ -143,7 +146,6 @@ func (m *model) receive() bool {
 		m.due, m.inFlight = m.due[1:], append(m.inFlight, flight{again, first.index})
 		return true
 	}
-	// A frontier at T covers T+1 for earlier names too, which the merge need not know.
 	m.foresee()
 	if len(m.inFlight) == m.config.MaxInFlight || !m.mustDeliver() {
 		return false

@@ -57,7 +57,7 @@ func (q *Queue) rebuild(r *record) pause {
 func (q *Queue) reserveAgain(r *record) (*block, *accounting.Refusal) {
 	need := q.chargeFor(r.size) + r.spans*pieceCost
 	refusal := q.admit(need)
-	if refusal != nil && len(q.pieces) > 0 {
+	if refusal != nil && q.holdsNewer() {
 		q.rewind()
 		refusal = q.admit(need)
 	}
@@ -78,6 +78,12 @@ func (q *Queue) reserveAgain(r *record) (*block, *accounting.Refusal) {
 	}
 	q.overhead += r.size
 	return &block{bytes: make([]byte, 0, r.size)}, nil
+}
+
+// holdsNewer reports whether a rewind would free any events.
+func (q *Queue) holdsNewer() bool {
+	t, byTime := q.order.(*timeOrder)
+	return len(q.pieces) > 0 || byTime && t.kept.charge > 0
 }
 
 // rebuilt collects pieces that no queue holds yet.

@@ -38,6 +38,14 @@ func (s *stage) next(by selection, span event.Span) (selected, rest event.Span) 
 		return span, event.Span{}
 	}
 	span, rest = span.Cut(math.MaxInt, stageSize)
+	if span.Count == 1 && by.fields == nil { // it may be far larger than the stage, and needs no copy
+		for e := range event.Events(span) {
+			if by.when(e) {
+				selected = anchored(span)
+			}
+		}
+		return selected, rest
+	}
 	s.batch.Reset()
 	var first uint64
 	for e := range event.Events(span) {

@@ -136,13 +136,12 @@ func (q *Queue) Frontier() (frontier event.Stamp, ok bool) {
 	if l.unsynced > 0 {
 		through = min(through, l.syncedTime-1) // those on their way are no earlier than that
 	}
-	epoch := q.epoch
 	if t, byTime := q.order.(*timeOrder); byTime {
-		through, epoch = t.frontier(through), q.epochByTime(q.serial)
+		through = t.frontier(through)
 	}
 	if through <= 0 {
 		return event.Stamp{}, false
 	}
 	l.declared = max(l.declared, through)
-	return event.Stamp{Epoch: epoch, Sequence: l.next, Time: through, Frontier: true}, true
+	return event.Stamp{Epoch: q.epoch, Sequence: l.next, Time: through, Frontier: true}, true
 }

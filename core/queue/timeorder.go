@@ -21,6 +21,7 @@ type timeOrder struct {
 	queue   *Queue
 	merge   *merge.Merge // used without the mutex, by the caller of Next alone
 	at      place
+	kept    kept
 	heads   []head // released, and not wholly in records
 	feeding bool   // the last head is not wholly fed: the queue's next offset lies in it
 
@@ -46,14 +47,22 @@ func newTimeOrder(q *Queue, from place) *timeOrder {
 func (*timeOrder) behind() bool { return true }
 
 func (t *timeOrder) close() {
+	t.kept.clear(t.queue)
 	t.queue.overhead -= len(t.heads) * headCost
 	t.heads, t.wait, t.awaiting = nil, nil, false
 }
 
-// offer takes nothing: an entry's turn is known only to the merge, which reads it then.
-func (t *timeOrder) offer(_ *offer, writer string) accounting.Reason {
+func (t *timeOrder) offer(o *offer, writer string) accounting.Reason {
 	t.awaiting = t.awaiting && t.wait.Writer != writer
-	return ""
+	switch q := t.queue; {
+	case o.span.Count == 0, o.output != "" && o.output != q.name:
+		return ""
+	case q.stopped() != nil:
+		return accounting.OversizedEntry
+	case q.refusal != nil:
+		return q.refusal.Reason
+	}
+	return t.kept.add(t.queue, *o)
 }
 
 func (t *timeOrder) passed() uint64 { return t.place().Offset }
@@ -98,17 +107,21 @@ func (h *head) holds(offset uint64) bool { return h.Offset <= offset && offset <
 
 func (t *timeOrder) load() pause {
 	q := t.queue
+	defer q.balance()
 	if !q.mayFeed() {
+		t.giveWay()
 		return pause{on: q.refusal.Retry}
 	}
-	defer q.balance()
 	if !t.feeding {
 		if p, released := t.release(); !released {
 			return p
 		}
 	}
 	entry := t.heads[len(t.heads)-1].Entry
-	fed, err := q.feedFromLog(&entry)
+	if entry.Position >= q.log.end.Position {
+		return pause{} // it is about to be offered
+	}
+	fed, err := t.feed(&entry)
 	if err != nil {
 		return q.unreadable(err)
 	}
@@ -118,11 +131,33 @@ func (t *timeOrder) load() pause {
 	return pause{none: true}
 }
 
+// feed is [Queue.feedFromLog], unless the entry was kept.
+func (t *timeOrder) feed(e *wal.Entry) (fed bool, err error) {
+	q, turn := t.queue, t.queue.turn
+	if o := t.kept.take(q, e.Position); o != nil {
+		q.nextTime = o.span.Time
+		fed = q.feed(o) == nil && q.turn == turn
+		q.discard(o)
+		return fed, nil // a refusal may be owed to the copy, so the next try is from the log
+	}
+	fed, err = q.feedFromLog(e)
+	t.giveWay()
+	return fed, err
+}
+
+// giveWay drops the kept entries if nothing else is going to free the memory that feeding waits for.
+func (t *timeOrder) giveWay() {
+	if q := t.queue; q.refusal != nil && len(q.pieces) == 0 {
+		t.kept.clear(q)
+	}
+}
+
 // release asks the merge for a head. It drops the mutex.
 func (t *timeOrder) release() (_ pause, released bool) {
 	q := t.queue
 	// Heads that the output skips take no other memory while they wait behind a lingering piece.
 	if q.noteFeed(q.admit(0)); q.refusal != nil {
+		t.giveWay()
 		return pause{on: q.refusal.Retry}, false
 	}
 	turn := q.turn
@@ -166,6 +201,7 @@ func (t *timeOrder) raise(floor wal.Position) {
 		if t.at.shed {
 			q.countShed(int64(q.log.end.Offset - t.at.Offset))
 		}
+		t.kept.clear(q)
 		t.at.Offset, t.at.partial, t.at.shed = q.log.end.Offset, nil, false
 	}
 	q.advanceIfEmpty()

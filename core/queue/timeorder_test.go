@@ -29,12 +29,12 @@ func (f *fixture) expectBlockedOn(q *Queue, writer string) {
 	})
 }
 
-// everyMerge runs a test live and after a restart, in one segment and in many, with ample memory and
-// with that for one entry of 2 KiB. It calls subscribe before it reads.
+// everyMerge runs a test live and after a restart, in one segment and in many, with memory that
+// keeps every entry and with that for one of 2 KiB. It calls subscribe before it reads.
 func everyMerge(t *testing.T, test func(t *testing.T, f *fixture, subscribe func() *Queue)) {
 	for _, restart := range []bool{false, true} {
 		for _, maxSize := range []int64{1 << 30, 4 << 20} {
-			for _, budget := range []int64{1 << 20, 5 << 10} {
+			for _, budget := range []int64{32 << 20, 5 << 10} {
 				t.Run(fmt.Sprintf("restart=%t,max_size=%d,budget=%d", restart, maxSize, budget), func(t *testing.T) {
 					f := newFixture(t, walOf(maxSize, 0), budget)
 					s := Subscription{ByTime: true, Writers: []string{"7", "8"}}
@@ -54,8 +54,8 @@ func everyMerge(t *testing.T, test func(t *testing.T, f *fixture, subscribe func
 
 func TestAnEarlierEntryFarDownTheLogComesOutFirst(t *testing.T) {
 	everyMerge(t, func(t *testing.T, f *fixture, subscribe func() *Queue) {
-		for i := range 1024 {
-			f.from("7", i+1, 2000, f.batch(1, 2<<10))
+		for i := range uint64(1024) {
+			equal(t, "Append", f.Append(t.Context(), Entry{Stamp: event.Stamp{Writer: "7", Sequence: i + 1, Time: 2000}, Batch: f.batch(1, 2<<10)}), nil)
 		}
 		f.from("8", 1, 1000, f.batch(1, 2<<10))
 		f.declare("7", 1024, 3000)
@@ -76,6 +76,37 @@ func TestAFrontierAheadOfItsSequenceReleasesNothing(t *testing.T) {
 		f.from("8", 1, 1000, f.batch(1, 2<<10))
 		f.expect(subscribe(), []int{1, 0})
 	})
+}
+
+func TestAMergeThatKeepsPaceReadsHeadersAlone(t *testing.T) {
+	f := newFixture(t, walQueues(), 4<<20)
+	q := f.only(Subscription{ByTime: true, Writers: []string{"a", "b"}})
+	for i, size := range []int{1000, 3000, 30000} { // on the heap, copied to a slab, and shared
+		for j, writer := range []string{"b", "a"} {
+			buffer, _ := f.inputs.Alloc(32<<10, accounting.Plain)
+			batch := event.NewBatch(buffer)
+			batch.AppendLine(line(2*i+1-j, size), 0)
+			f.from(writer, i+1, int64(i+1), batch)
+		}
+	}
+	f.declare("a", 3, 10)
+	f.expect(q, count(0, 6, 1))
+	if read := f.Status().WALReadBytes; read > 7*2*160 {
+		t.Errorf("%d bytes were read for 7 headers", read)
+	}
+	equal(t, "idle memory", q.account.Usage().Used, 0)
+}
+
+func TestKeptEntriesGiveWayToAnEarlierOneThatNeedsTheirMemory(t *testing.T) {
+	f := newFixture(t, walQueues(), 64<<10)
+	q := f.only(Subscription{ByTime: true, Writers: []string{"a", "b"}, MaxInFlight: 2})
+	f.from("b", 1, 20, f.batch(1, 8<<10))
+	f.from("a", 1, 10, f.batch(1, 58<<10))
+	first := f.take(q)
+	f.from("b", 2, 20, f.batch(1, 8<<10))
+	f.answer(q, first, retry)
+	f.declare("a", 1, 20)
+	f.expect(q, []int{1, 0, 2})
 }
 
 func TestLingerFlushesWhileTheMergeIsBlocked(t *testing.T) {
@@ -190,7 +221,6 @@ func TestAMergedFrontierIsThatOfTheSlowestWriter(t *testing.T) {
 	_, ok := q.Frontier()
 	equal(t, "a frontier before all is accepted", ok, false)
 	second := f.take(q)
-	equal(t, "an offset falls within an epoch", second.epoch == first.epoch, false)
 	f.answer(q, second, accept)
 	f.expectNothing(q)
 	frontier, _ := q.Frontier()
