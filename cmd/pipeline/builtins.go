@@ -77,6 +77,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		checkCommand(),
 		dlqCommand(),
+		pluginCommand(),
 		reloadCommand(),
 		runCommand(),
 		seekCommand(),

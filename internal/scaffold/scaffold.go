@@ -1,0 +1,122 @@
+// Package scaffold writes the Go module that a plugin's author starts from.
+package scaffold
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+)
+
+const sdkModule = "github.com/pipeline/pipeline"
+
+//go:embed templates
+var templates embed.FS
+
+// Options describe a new plugin.
+type Options struct {
+	// Dir must be missing or empty.
+	Dir string
+	// Kind is "input", "filter" or "output".
+	Kind string
+	// Checkout, unless empty, is a copy of the daemon's source to build against.
+	Checkout string
+	// Version is otherwise the release to require. Without one, `go mod tidy` picks the latest.
+	Version string
+}
+
+// view is what the templates see.
+type view struct {
+	Options
+	Name, SDK, GoVersion string
+	Indirect             []string
+}
+
+// Write makes the module, and returns the name of its program. It overwrites nothing.
+func Write(options Options) (name string, err error) {
+	if !slices.Contains([]string{"input", "filter", "output"}, options.Kind) {
+		return "", fmt.Errorf("--kind is %q, and must be input, filter or output", options.Kind)
+	}
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return "", err
+	}
+	if entries, err := os.ReadDir(dir); len(entries) > 0 {
+		return "", fmt.Errorf("%s is not empty: name a new folder", options.Dir)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	v := view{Options: options, Name: programName(filepath.Base(dir)), SDK: sdkModule, GoVersion: "1.26.0"}
+	files := map[string][]byte{}
+	if v.Checkout != "" {
+		if files["go.sum"], err = v.readCheckout(); err != nil {
+			return "", fmt.Errorf("--sdk must name a checkout of %s: %w", sdkModule, err)
+		}
+	}
+	sources := map[string]string{
+		"go.mod": "go.mod", "pipelines.toml": "pipelines.toml", "main.go": v.Kind + ".go", "main_test.go": v.Kind + "_test.go",
+	}
+	for file, source := range sources {
+		var text bytes.Buffer
+		if err := template.Must(template.ParseFS(templates, "templates/"+source+".tmpl")).Execute(&text, v); err != nil {
+			return "", err
+		}
+		files[file] = text.Bytes()
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", err
+	}
+	for file, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, file), text, 0o666); err != nil {
+			return "", err
+		}
+	}
+	return v.Name, nil
+}
+
+// programName makes a folder's name fit for a module's path, a program and a string literal.
+func programName(folder string) string {
+	name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_-]+`).ReplaceAllString(folder, "-"), "-")
+	// Go takes these for a major version, or refuses them as device names.
+	if regexp.MustCompile(`(?i)^(|v\d+|con|prn|aux|nul|com\d|lpt\d)$`).MatchString(name) {
+		return "plugin" + name
+	}
+	return name
+}
+
+// readCheckout takes over the checkout's requirements and returns its checksums, so that the module
+// builds as it is written, and from the same module cache.
+func (v *view) readCheckout() (sums []byte, err error) {
+	if v.Checkout, err = filepath.Abs(v.Checkout); err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(filepath.Join(v.Checkout, "go.mod"))
+	if err != nil {
+		return nil, err
+	}
+	module := ""
+	for line := range strings.Lines(string(text)) {
+		switch words := strings.Fields(strings.TrimPrefix(line, "require ")); {
+		case len(words) < 2 || words[0] == "//":
+		case words[0] == "module":
+			module = words[1]
+		case words[0] == "go":
+			v.GoVersion = words[1]
+		case strings.Contains(words[0], ".") && strings.HasPrefix(words[1], "v"):
+			v.Indirect = append(v.Indirect, words[0]+" "+words[1])
+		}
+	}
+	if module != sdkModule {
+		return nil, fmt.Errorf("%s holds the module %q", v.Checkout, module)
+	}
+	slices.Sort(v.Indirect)
+	v.Version = "v0.0.0"
+	return os.ReadFile(filepath.Join(v.Checkout, "go.sum"))
+}
