@@ -17,7 +17,7 @@ type Room int
 const (
 	// Normal leaves a sixteenth as slack, half of which frontiers may use.
 	Normal Room = iota
-	// Slack uses all of it. It is for entries without which a reader cannot move on.
+	// Slack uses all of it, and leaves a refusal in force. It is for entries admitted before that.
 	Slack
 	// Unlimited goes beyond it. It is for entries that would otherwise be lost.
 	Unlimited
@@ -152,40 +152,51 @@ func (l *Log) refuse(cause error) error {
 	if _, ok := errors.AsType[*accounting.Refusal](cause); ok || l.closed || l.readOnly {
 		return cause
 	}
-	if l.shortage != nil && l.shortage.cause.Error() == cause.Error() {
-		return &l.shortage.Refusal
-	}
-	l.shortage.lift()
+	refusal := diskRefusal(cause)
 	if errors.Is(cause, errMaxSize) {
-		l.shortage = newRefusal(accounting.WALFull, cause, fmt.Sprintf(
+		refusal = newRefusal(accounting.WALFull, fmt.Sprintf(
 			"the WAL has reached its max_size of %d bytes; input waits until the outputs catch up or max_size is raised", l.maxSize))
-	} else {
-		shortage := diskRefusal(cause)
-		l.shortage = shortage
-		l.logger.Warn("the WAL cannot be written; refusing input until it can", "reason", shortage.Reason, "error", cause)
-		// Nothing tells us when someone else frees space or mends the disk.
-		time.AfterFunc(retryDelay, func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			if l.shortage == shortage {
-				l.shortage = shortage.lift()
-			}
-		})
 	}
+	if l.shortage == nil || l.shortage.Detail != refusal.Detail {
+		_, l.shortage = l.shortage.lift(), refusal
+		if !errors.Is(cause, errMaxSize) {
+			l.logger.Warn("the WAL cannot be written; refusing input until it can", "reason", refusal.Reason, "error", cause)
+			l.retrySoon()
+		}
+	}
+	l.shortage.met = true
 	l.sweepSoon() // a commit may have come since reclaim looked
 	return &l.shortage.Refusal
+}
+
+// retrySoon has refused appenders try again, since nothing tells us when someone else frees space or
+// mends the disk. While one keeps trying the refusal has no gap, in which inputs would admit more
+// that cannot be written. It needs mu.
+func (l *Log) retrySoon() {
+	shortage := l.shortage
+	time.AfterFunc(retryDelay, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.shortage != shortage {
+			return
+		}
+		if l.shortage = shortage.lift(); shortage.met {
+			l.shortage = newRefusal(shortage.Reason, shortage.Detail)
+			l.retrySoon()
+		}
+	})
 }
 
 // refusal is a refusal in force, with the means to end it.
 type refusal struct {
 	accounting.Refusal
-	cause error
 	retry chan struct{}
+	met   bool // an append has been given it
 }
 
-func newRefusal(reason accounting.Reason, cause error, detail string) *refusal {
+func newRefusal(reason accounting.Reason, detail string) *refusal {
 	retry := make(chan struct{})
-	return &refusal{accounting.Refusal{Reason: reason, Detail: detail, Retry: retry}, cause, retry}
+	return &refusal{Refusal: accounting.Refusal{Reason: reason, Detail: detail, Retry: retry}, retry: retry}
 }
 
 // diskRefusal leaves out the file's path, because senders read the message.
@@ -195,10 +206,10 @@ func diskRefusal(cause error) *refusal {
 		brief = fmt.Errorf("%s: %w", path.Op, path.Err)
 	}
 	if vfs.IsFull(cause) {
-		return newRefusal(accounting.WALFull, cause, fmt.Sprintf(
+		return newRefusal(accounting.WALFull, fmt.Sprintf(
 			"the WAL's disk is full (%v); input waits until the outputs catch up or space is freed", brief))
 	}
-	return newRefusal(accounting.WALFailed, cause, fmt.Sprintf(
+	return newRefusal(accounting.WALFailed, fmt.Sprintf(
 		"the WAL's disk failed (%v); input waits until a fresh segment can be written", brief))
 }
 

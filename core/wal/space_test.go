@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -280,4 +281,22 @@ func TestCorruptionOnAFullDiskIsSkippedThoughItCannotBeKept(t *testing.T) {
 	again := open(t, l.disk, Options{})
 	again.holds(span(1, 2), span(4, 8))
 	again.says(1, `kept_in="nowhere: `)
+}
+
+func TestAFullDiskIsRefusedWithoutAGapAndOnlyWhileSomeoneTries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := open(t, vfs.NewMem(), Options{})
+		l.disk.SetCapacity(20 << 10)
+		next, refusal := l.fill(1)
+		for range 5 {
+			if <-refusal.Retry; l.Refusal() == nil {
+				t.Fatal("inputs would be let in while the disk is still full")
+			}
+			refusal = refusalOf(t, l.Append(entryOf(next), payloadOf(next), Normal, nil))
+		}
+		l.says(1, "cannot be written")
+		for ; refusal != nil; refusal = l.Refusal() {
+			<-refusal.Retry
+		}
+	})
 }
