@@ -80,6 +80,9 @@ func (l *Log) writeWhenRoom(ctx context.Context, e wal.Entry, payload []byte, do
 		case full && room == wal.Normal && l.mayOverrun(&e):
 			room = wal.Unlimited
 			continue
+		case full && room == wal.Normal && !e.Stamp.Frontier:
+			room = wal.Slack // it was admitted before the refusal, and its sender would time out
+			continue
 		case full && room == wal.Unlimited: // the disk itself is full
 			l.passOver(e.Stamp.Writer)
 		}

@@ -160,6 +160,15 @@ func TestAFullWALHoldsLocalEntriesBackUntilItDrains(t *testing.T) {
 	f.await(done)
 }
 
+func TestTheEntryThatFillsTheWALIsStillTaken(t *testing.T) {
+	f := newFixture(t, walOf(128<<10, 0), 1<<20)
+	f.only(Subscription{})
+	for f.Refusal() == nil {
+		f.add(30, 100)
+	}
+	equal(t, "the reason", f.Refusal().Reason, accounting.WALFull)
+}
+
 func TestUpstreamEntriesOverrunAFullWALWhichThenStaysRefused(t *testing.T) {
 	f := newFixture(t, walOf(64<<10, 0), 1<<20)
 	q := f.only(Subscription{MaxEvents: 30})
