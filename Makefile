@@ -33,3 +33,8 @@ generate:
 
 clean:
 	rm -rf bin dist .cache
+
+# For example: make bench BENCH='-only relay -runs 1'
+BENCH ?= -chart docs/performance.svg
+bench:
+	go run ./bench $(BENCH)
