@@ -43,13 +43,14 @@ const (
 
 // Conn is an accepted connection. Its methods are for its [Session], on its event loop.
 type Conn struct {
-	lane     *lane
-	wire     wire
-	tls      *tls.Conn
-	session  Session
-	peer     netip.AddrPort
-	metadata []byte
-	charge   int
+	lane        *lane
+	wire        wire
+	tls         *tls.Conn
+	session     Session
+	peer        netip.AddrPort
+	metadata    []byte
+	charge      int
+	largeBuffer bool
 
 	state          state
 	queued         bool
@@ -148,6 +149,9 @@ func (c *Conn) Close() {
 	delete(l.conns, c)
 	delete(l.loop.conns, c.wire.fd)
 	_ = unix.Close(c.wire.fd)
+	if c.largeBuffer {
+		largeInUse.Add(-1)
+	}
 	l.run.release(c.charge)
 }
 

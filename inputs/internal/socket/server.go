@@ -20,8 +20,16 @@ type Settings struct {
 	TLS            *tlsconfig.Server `toml:"tls" help:"Serve TLS."`
 	ProxyProtocol  bool              `toml:"proxy_protocol" help:"Require a PROXY header, of version 1 or 2, ahead of everything else, and take the peer's address from it."`
 	MaxConnections int               `toml:"max_connections" min:"0" help:"Beyond this many, new connections wait to be accepted. Default: as many as memory and descriptors allow."`
-	ReceiveBuffer  sdk.Size          `toml:"receive_buffer" default:"256KiB" help:"The kernel's buffer for each connection, which is outside memory.limit. 0 lets the kernel grow it as it likes."`
+	ReceiveBuffer  *sdk.Size         `toml:"receive_buffer" help:"The kernel's buffer for each connection, which is outside memory.limit. 0 lets the kernel grow it as it likes. Default: 1MiB for 16 of the daemon's connections, and 64KiB for the rest."`
 	IdleTimeout    time.Duration     `toml:"idle_timeout" help:"Close a connection that is silent for this long. Time spent paused does not count. Default: never."`
+}
+
+// firstBuffer returns the receive buffer that the listener starts with.
+func (s Settings) firstBuffer() sdk.Size {
+	if s.ReceiveBuffer == nil {
+		return largeBuffer
+	}
+	return *s.ReceiveBuffer
 }
 
 // Server is an sdk.Input that accepts connections and gives each a [Session].
@@ -44,7 +52,7 @@ func NewServer(settings Settings, newSession func(*Conn) Session) (*Server, erro
 	if settings.IdleTimeout < 0 {
 		err = errors.Join(err, sdk.Invalid("idle_timeout", "must not be negative"))
 	}
-	if err = errors.Join(err, CheckListener(settings.Listen, settings.ReceiveBuffer)); err != nil {
+	if err = errors.Join(err, CheckListener(settings.Listen, settings.firstBuffer())); err != nil {
 		return nil, err
 	}
 	return &Server{settings: settings, certificates: certificates, newSession: newSession}, nil
@@ -69,7 +77,7 @@ func CheckListener(address string, receiveBuffer sdk.Size) error {
 // Open starts listening. Connections wait in the kernel's backlog until Run.
 func (s *Server) Open(ctx context.Context, env sdk.Env) (err error) {
 	s.env = env
-	if s.listener, err = listen(ctx, s.settings.Listen, int(s.settings.ReceiveBuffer)); err != nil {
+	if s.listener, err = listen(ctx, s.settings.Listen, int(s.settings.firstBuffer())); err != nil {
 		return ListenError(s.settings.Listen, err)
 	}
 	if s.loops, err = acquireLoops(); err != nil {
