@@ -1,4 +1,4 @@
-.PHONY: build run test test-full test-integration lint fuzz bench soak generate dist clean
+.PHONY: build run test test-full test-integration lint fuzz bench soak generate reference dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/pipeline ./cmd/pipeline
@@ -28,8 +28,15 @@ fuzz:
 		echo "$$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; \
 	done
 
-generate:
+generate: reference
 	plugins/proto/generate.sh
+
+reference:
+	go run ./cmd/pipeline schema --markdown > docs/reference.md.new && mv docs/reference.md.new docs/reference.md
+
+# Archives and Debian packages, in dist/.
+dist:
+	packaging/dist.sh
 
 clean:
 	rm -rf bin dist .cache

@@ -80,6 +80,7 @@ func commands() []*cobra.Command {
 		pluginCommand(),
 		reloadCommand(),
 		runCommand(),
+		schemaCommand(),
 		seekCommand(),
 		statusCommand(),
 		tapCommand(),

@@ -167,7 +167,9 @@ func (d *diagnosis) trouble(o *outputStatus) (trouble, remedy string) {
 	waited := age(d.now, q.Oldest)
 	switch {
 	case q.Stopped != nil:
-		return "has stopped at an event that is too large", excerpt(q.Stopped.Detail) // has the sizes, the offset and the remedies
+		// The detail has the sizes and the remedies, but the queue does not know its pipeline's name.
+		return "has stopped at an event that is too large",
+			strings.Replace(cmp.Or(q.Stopped.Detail, q.Stopped.Error()), "pipeline seek --to", "pipeline seek "+d.Name+" "+o.Name+" --to", 1)
 	case q.Lag == 0:
 	case q.LastFailure != "" && d.Settings.DeadLetters.MaxSize > 0 && d.Log.DeadLetterBytes >= int64(d.Settings.DeadLetters.MaxSize):
 		return "has no room for more dead letters",

@@ -1,0 +1,73 @@
+// Package reference describes the config, as a JSON Schema and as a page of the manual. Both come
+// from the structs that the config is read into, so neither can disagree with it.
+package reference
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+const (
+	groupSummary = "Holds other filters, so that they share one condition."
+	thenHelp     = "The filters for events that meet `when`."
+	elseHelp     = "The filters for the other events."
+)
+
+// kind is the inputs, the filters or the outputs.
+type kind struct {
+	name   string
+	common []settings.Field
+	types  []component
+}
+
+// component is one type of a kind.
+type component struct {
+	// names are the type's name and then its aliases.
+	names   []string
+	summary string
+	own     []settings.Field
+	// common has this type's defaults.
+	common []settings.Field
+	fixed  []string
+}
+
+func kinds(catalog config.Catalog) []kind {
+	return []kind{
+		kindOf("input", fieldsOf[config.InputSettings](), catalog.Inputs),
+		kindOf("filter", fieldsOf[config.FilterSettings](), catalog.Filters),
+		kindOf("output", fieldsOf[config.OutputSettings](), catalog.Outputs),
+	}
+}
+
+func fieldsOf[S any]() []settings.Field { return settings.Describe(reflect.TypeFor[S]()) }
+
+func kindOf[C any](name string, common []settings.Field, specs []sdk.Spec[C]) kind {
+	k := kind{name: name, common: common}
+	for _, spec := range specs {
+		k.types = append(k.types, component{
+			names: append([]string{spec.Name}, spec.Aliases...), summary: spec.Summary, fixed: spec.Fixed,
+			own:    withDefaults("", settings.Describe(spec.Settings()), spec.Defaults),
+			common: withDefaults("", common, spec.Defaults),
+		})
+	}
+	slices.SortFunc(k.types, func(a, b component) int { return strings.Compare(a.names[0], b.names[0]) })
+	return k
+}
+
+func withDefaults(prefix string, fields []settings.Field, defaults map[string]string) []settings.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		key := settings.Join(prefix, f.Key)
+		if value, overridden := defaults[key]; overridden {
+			f.Default = value
+		}
+		f.Type.Fields = withDefaults(key, f.Type.Fields, defaults)
+	}
+	return fields
+}
