@@ -38,7 +38,7 @@ func (s *session) Feed(data []byte) (taken int, done bool) {
 func (*session) Flush() bool { return true }
 
 // Finish drops an unfinished frame. It was not acknowledged, so the client still has it.
-func (*session) Finish(bool) bool { return true }
+func (*session) Finish(socket.Ending) bool { return true }
 
 func (s *session) Close() {
 	s.keepalive.Stop()

@@ -61,6 +61,8 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		n, err := source.read(buffer.Bytes(), patience)
 		feed.SetContext(time.Now(), metadata)
 		switch {
+		case errors.Is(err, errStopped):
+			decoder.Interrupt()
 		case err != nil:
 			decoder.Finish()
 		case n == 0:
@@ -75,7 +77,7 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		switch {
 		case feed.Err() != nil:
 			return fmt.Errorf("what was last read from standard input found no room: %w", feed.Err())
-		case errors.Is(err, io.EOF):
+		case errors.Is(err, io.EOF), errors.Is(err, errStopped):
 			return nil
 		case err != nil:
 			// Reading again would fail again, as for a folder or a closed descriptor.
@@ -84,6 +86,8 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		}
 	}
 }
+
+var errStopped = errors.New("the input was stopped")
 
 // source is a file whose reads end with a context. It waits in poll, because making standard input
 // non-blocking would change it for the shell that shares it.
@@ -105,8 +109,8 @@ func newSource(ctx context.Context, file *os.File) (*source, error) {
 	}}, nil
 }
 
-// read returns 0 and no error if nothing came within a patience other than 0, and io.EOF at the end
-// of the file or the context.
+// read returns 0 and no error if nothing came within a patience other than 0, io.EOF at the end of
+// the file, and errStopped at the end of the context.
 func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 	timeout := -1
 	if patience > 0 {
@@ -118,7 +122,7 @@ func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 		switch {
 		case err != nil:
 		case watched[1].Revents != 0:
-			return 0, io.EOF
+			return 0, errStopped
 		case n == 0:
 			return 0, nil
 		default:

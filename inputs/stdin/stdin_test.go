@@ -47,6 +47,9 @@ func TestShutdownDoesNotWaitForTheEnd(t *testing.T) {
 	sink.Await(1)
 	sink.Stop()
 	expectMessages(t, sink, "one", "unfinished")
+	if sink.Count("truncated") != 1 {
+		t.Error("the unfinished line passes for whole")
+	}
 }
 
 func TestSilenceFlushesJoinedLines(t *testing.T) {

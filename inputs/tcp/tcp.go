@@ -58,12 +58,16 @@ func (s *session) Feed(data []byte) (taken int, done bool) {
 	return taken, taken == len(data) && !s.Owes()
 }
 
-func (s *session) Finish(cut bool) bool {
+func (s *session) Finish(ending socket.Ending) bool {
 	defer s.report()
-	if cut {
+	switch ending {
+	case socket.Cut:
 		return s.Flush()
+	case socket.Interrupted:
+		return s.Interrupt()
+	default:
+		return s.Decoder.Finish()
 	}
-	return s.Decoder.Finish()
 }
 
 func (s *session) report() { s.Problems().Report(s.conn.Sink(), s.conn.Log()) }

@@ -270,6 +270,9 @@ func TestShutdownDeliversWhatTheKernelHoldsEvenInTheBacklog(t *testing.T) {
 	if got := len(f.Await(0)); got != 6*501 {
 		t.Errorf("got %d events, want %d", got, 6*501)
 	}
+	if got := f.Count("truncated"); got != 6 {
+		t.Errorf("%d unfinished lines are tagged, want 6", got)
+	}
 }
 
 func TestASenderThatNeverStopsIsCutBetweenLines(t *testing.T) {
@@ -283,10 +286,9 @@ func TestASenderThatNeverStopsIsCutBetweenLines(t *testing.T) {
 		}
 	}()
 	f.Await(1)
-	began := time.Now()
 	f.Stop()
 	events := f.Await(0)
-	if time.Since(began) < time.Second {
+	if f.Count("truncated") == 1 {
 		events = events[:len(events)-1] // a busy machine made the sender seem silent
 	}
 	for _, e := range events {

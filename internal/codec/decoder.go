@@ -114,7 +114,13 @@ func (d *Decoder) splitWide() bool {
 
 // Finish delivers what is left when the stream has ended. It reports false if the target has no
 // room, and may then be called again.
-func (d *Decoder) Finish() bool {
+func (d *Decoder) Finish() bool { return d.finish(0) }
+
+// Interrupt is [Decoder.Finish] for a stream that its sender has not ended. More may have belonged
+// to an unfinished frame, so that is tagged as truncated.
+func (d *Decoder) Interrupt() bool { return d.finish(event.Truncated) }
+
+func (d *Decoder) finish(faults event.Fault) bool {
 	d.batch = nil
 	if !d.sniffed {
 		d.begin(d.format.charset.order)
@@ -124,7 +130,7 @@ func (d *Decoder) Finish() bool {
 			return false
 		}
 	}
-	return d.finishFrame() && d.Flush()
+	return d.finishFrame(faults) && d.Flush()
 }
 
 // Flush delivers the event that is held back in case more lines of it follow, if there is one. It

@@ -159,8 +159,7 @@ func (d *Decoder) deliver(part []byte, faults event.Fault) bool {
 }
 
 // finishFrame ends the current frame with the stream. One that falls short of its count is tagged.
-func (d *Decoder) finishFrame() bool {
-	var faults event.Fault
+func (d *Decoder) finishFrame(faults event.Fault) bool {
 	if d.position == inCounted {
 		faults = event.Truncated
 	}

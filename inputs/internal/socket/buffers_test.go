@@ -15,7 +15,7 @@ type discard struct{}
 
 func (discard) Feed(data []byte) (int, bool) { return len(data), true }
 func (discard) Flush() bool                  { return true }
-func (discard) Finish(bool) bool             { return true }
+func (discard) Finish(Ending) bool           { return true }
 func (discard) Close()                       {}
 
 // countLargeBuffers holds so many connections open together, and stops the server.

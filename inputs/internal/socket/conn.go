@@ -24,12 +24,23 @@ type Session interface {
 	Feed(data []byte) (taken int, done bool)
 	// Flush delivers what is held back, at the time set by [Conn.FlushAfter].
 	Flush() (done bool)
-	// Finish delivers what is left when no more will be read. If cut, the sender was still sending
-	// at shutdown, and an unfinished frame is merely where reading stopped.
-	Finish(cut bool) (done bool)
+	// Finish delivers what is left when no more will be read.
+	Finish(Ending) (done bool)
 	// Close gives back what the session holds. It is the last call.
 	Close()
 }
+
+// Ending is why a connection is read no more, which says what an unfinished frame is.
+type Ending uint8
+
+const (
+	// Ended by its sender, or for being idle: the frame is the last.
+	Ended Ending = iota
+	// Interrupted by a shutdown, while silent: the frame was received, and may not be whole.
+	Interrupted
+	// Cut by a shutdown, while sending: the frame is merely where reading stopped.
+	Cut
+)
 
 type state uint8
 
@@ -53,6 +64,7 @@ type Conn struct {
 	largeBuffer bool
 
 	state          state
+	ending         Ending
 	queued         bool
 	previous, next *Conn
 	unsafe         int // calls of WhenSafe still to be answered
@@ -252,7 +264,9 @@ func (c *Conn) checkSilence() {
 		silence = 0 // it is the sender who is kept waiting
 	}
 	if limit > 0 && silence >= limit {
-		c.state = ending
+		if c.state = ending; c.drain.started {
+			c.ending = Interrupted
+		}
 		return
 	}
 	if limit > 0 {
@@ -267,7 +281,7 @@ func (c *Conn) checkSilence() {
 func (c *Conn) work(data []byte) (taken int, done bool) {
 	switch {
 	case c.state == ending:
-		if !c.session.Finish(c.drain.cut) {
+		if !c.session.Finish(c.ending) {
 			return 0, false
 		}
 		if c.state = finished; c.unsafe == 0 {

@@ -13,9 +13,9 @@ const (
 )
 
 type drainState struct {
-	started, cut bool
-	owed         int64 // the count of bytes read at which all that the kernel held has been
-	overtime     int
+	started  bool
+	owed     int64 // the count of bytes read at which all that the kernel held has been
+	overtime int
 }
 
 func (c *Conn) startDraining() {
@@ -46,10 +46,15 @@ func (c *Conn) feedDraining(data []byte) (taken int, done bool) {
 	d.overtime++
 	// The read that settles the debt may end within a frame that is owed. An event from a later one
 	// shows that frame to be delivered, and so whatever is unfinished now to be new.
-	d.cut = d.overtime > 1 && l.events() != before
-	if d.cut || d.overtime > drainOvertime {
-		c.Log().Warn("closed a connection whose sender was still sending at shutdown", "peer", c.peer)
-		c.End()
+	switch {
+	case d.overtime > 1 && l.events() != before:
+		c.ending = Cut
+	case d.overtime > drainOvertime:
+		c.ending = Interrupted
+	default:
+		return taken, done
 	}
+	c.Log().Warn("closed a connection whose sender was still sending at shutdown", "peer", c.peer)
+	c.End()
 	return taken, done
 }
