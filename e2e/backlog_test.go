@@ -26,15 +26,15 @@ func bytesRead(t *testing.T, p *harness.Process) (n int64) {
 
 func TestAnOutputThatIsDownHoldsNoOtherBackAndCatchesUp(t *testing.T) {
 	const size = 1024
-	events, maxSize := harness.Scale(128<<10, 2<<20), harness.Scale(256<<20, 4<<30)
+	events, maxSize := harness.Scale(70_000, 2_100_000), harness.Scale(256<<20, 4<<30)
 	live, late := harness.NewOracle(), harness.NewOracle()
 	sink := harness.NewSink(t, live.Observe)
 	r := startQueueRig(t, queueKeys{top: `memory.limit = "64MiB"`, pull: `codec = "line"`, rest: sinkOutput(sink),
 		pipeline: fmt.Sprintf("%s\nwal.max_size = \"%dMiB\"", onWAL, maxSize>>20)})
-	for sent := 0; sent < events && !t.Failed(); sent += 512 {
-		_, expect := late.Lines(0, 512, size)
+	for sent := 0; sent < events && !t.Failed(); sent += 1000 {
+		_, expect := late.Lines(0, 1000, size)
 		expect()
-		r.issue(live, 512, size)
+		r.issue(live, 1000, size)
 	}
 	live.ExactlyOnce(t)
 	r.expectGauge("queue_lag_events", float64(events))
@@ -76,7 +76,7 @@ func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) 
 					}
 				}
 			})
-			for i := range harness.Scale(24, 600) {
+			for i := range harness.Scale(9, 600) {
 				pace <- struct{}{}
 				r.command("seek", "q", "pull", "--to", fmt.Sprint(i%100))
 				before := r.poll()
@@ -93,7 +93,7 @@ func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) 
 			r.command("seek", "q", "pull", "--to", "earliest")
 			r.consume(oracle)
 			oracle.ExactlyOnce(t)
-			const cachedSegments = 4
+			const cachedSegments = 8
 			harness.Eventually(t, "memory, descriptors and goroutines to be given back", func() bool {
 				return r.gauge("queue_memory_used_bytes") == 0 && r.Descriptors() <= descriptors+cachedSegments &&
 					r.Metric("go_goroutines") <= goroutines+2

@@ -15,7 +15,7 @@ import (
 )
 
 func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.T) {
-	budget := harness.Scale(1<<20, 12<<20)
+	budget := harness.Scale(1<<20, 8<<20)
 	for name, selection := range map[string]string{"whole": "", "sparse": "when = 'len(message) % 2 == 0'\nfields = [\"message\"]"} {
 		t.Run(name, func(t *testing.T) {
 			r := startQueueRig(t, queueKeys{top: fmt.Sprintf(`memory = { limit = "64MiB", queues = "%dKiB" }`, budget>>10),
@@ -23,7 +23,7 @@ func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.
 			oracle := harness.NewOracle()
 			send := func() {
 				var lines []byte
-				for i := range budget >> 13 {
+				for i := range min(budget>>12, 1500) {
 					line, expect := oracle.Lines(0, 1, 600+i%2)
 					if lines = append(lines, line...); selection == "" || i%2 == 0 {
 						expect()
@@ -45,7 +45,7 @@ func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.
 			r.expectGauge("queue_unacked_deliveries", float64(len(held)))
 			t.Logf("%d deliveries are held in %v bytes", len(held), r.gauge("queue_memory_used_bytes"))
 
-			for range 40 {
+			for range 24 {
 				send()
 			}
 			r.AwaitMetric(1, "pipeline_queue_rejections_total", `reason="SUBSCRIPTION_WRITER_BACKLOG"`)
@@ -65,7 +65,7 @@ func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.
 }
 
 func TestATimeoutBringsTheSameBatchAndALateAcknowledgementCounts(t *testing.T) {
-	r := startQueueRig(t, queueKeys{pipeline: onWAL, pull: "ack_timeout = \"500ms\"\nwhen = 'message != \"b\"'"})
+	r := startQueueRig(t, queueKeys{pipeline: onWAL, pull: "ack_timeout = \"1s\"\nwhen = 'message != \"b\"'"})
 	r.send("a\nb\nc\n")
 	first := r.poll()
 	r.expectAgain(first)

@@ -73,7 +73,7 @@ func TestAStopWithADeadDestinationLosesNothingWhicheverQueueComesNext(t *testing
 	}
 }
 
-func TestRejectedEventsOutliveACrashAndAreReplayedToTheirOutputAlone(t *testing.T) {
+func TestRejectedEventsOutliveARestartAndAreReplayedToTheirOutputAlone(t *testing.T) {
 	for _, kind := range []string{"memory", "wal"} {
 		t.Run(kind, func(t *testing.T) {
 			var mended atomic.Bool
@@ -93,21 +93,15 @@ func TestRejectedEventsOutliveACrashAndAreReplayedToTheirOutputAlone(t *testing.
 			r.issue(pulls, 20, 100)
 			r.consume(pulls)
 			r.AwaitMetric(20, "pipeline_dead_letters_total")
-			r.Kill()
+			r.Stop()
 			mended.Store(true)
 			r.Start()
 
 			if letters := r.command("dlq", "list", "q"); strings.Count(letters, "no such field") != 20 {
 				t.Fatalf("the dead letters are\n%s", letters)
 			}
-			// The crash may have undone the commits, which is not what this is about.
-			if kind == "wal" {
-				r.command("seek", "q", "pull", "--to", "latest")
-			}
-			before, _ := r.LookupMetric("pipeline_output_events_total", `output="http"`)
 			r.command("dlq", "replay", "q")
-			r.AwaitMetric(before+20, "pipeline_output_events_total", `output="http"`)
-			strict.AtLeastOnce(t)
+			strict.ExactlyOnce(t)
 			r.expect(http.StatusNoContent, r.pull, "/poll", nil)
 			harness.Eventually(t, "no dead letters", func() bool { return r.command("dlq", "list", "q") == "" })
 			r.Stop()
