@@ -12,5 +12,5 @@ configMapGenerator:
 # Build packaging/Dockerfile, push it, and name it here.
 images:
   - name: pipeline
-    newName: registry.example.com/pipeline
+    newName: your-registry/pipeline
     newTag: latest

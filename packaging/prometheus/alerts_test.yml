@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: the very first loss alerts, and the alert ends
+    interval: 1m
     input_series:
       - { series: 'pipeline_dropped_events_total{pipeline="web",reason="corrupt"}', values: "_x20 3x40" }
     alert_rule_test:
@@ -14,6 +15,7 @@ tests:
       - { alertname: PipelineLosingEvents, eval_time: 40m }
 
   - name: a WAL that is full of retained events is no cause for alarm
+    interval: 1m
     input_series:
       - { series: 'pipeline_wal_size_bytes{instance="a",pipeline="web"}', values: "90x40" }
       - { series: 'pipeline_wal_max_size_bytes{instance="a",pipeline="web"}', values: "100x40" }

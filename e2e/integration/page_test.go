@@ -1,0 +1,179 @@
+//go:build integration
+
+package integration
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+// trickle sends about perSecond lines a second, in waves, until the test ends.
+func trickle(t *testing.T, address string, perSecond float64) {
+	conn := harness.Dial(t, address)
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		line := "GET /checkout/basket 200 " + strings.Repeat("x", 200) + "\n"
+		ticker := time.NewTicker(100 * time.Millisecond)
+		defer ticker.Stop()
+		for at := perSecond; ; at += 0.1 {
+			<-ticker.C
+			lines := perSecond / 10 * (1 + 0.3*math.Sin(at/2) + 0.15*math.Sin(at*1.3))
+			if _, err := io.WriteString(conn, strings.Repeat(line, int(lines))); err != nil {
+				return
+			}
+		}
+	})
+	t.Cleanup(func() {
+		_ = conn.Close()
+		sender.Wait()
+	})
+}
+
+func TestPageDrawsEachPipelineAndSaysWhyAnInputIsPausedAsStatusDoes(t *testing.T) {
+	sink, stopped := harness.NewSink(t, func([]byte) {}), harness.NewSink(t, func([]byte) {})
+	stopped.Close()
+	web, audit, syslog := harness.Address(t), harness.Address(t), harness.Address(t)
+	d := harness.Start(t, fmt.Sprintf(`
+node = "edge-1"
+memory.limit = "128MiB"
+
+[[pipeline]]
+name = "web"
+queue = "wal"
+wal.max_size = "256MiB"
+input = [{ type = "tcp", listen = %[1]q }, { type = "http", listen = %[4]q }]
+filter = [{ type = "grok", match = "%%{WORD:method} %%{NOTSPACE:path}" }, { type = "mutate", add_tags = "edge" }]
+output = [{ name = "search", type = "tcp", address = %[5]q }, { name = "archive", type = "tcp", address = %[5]q }]
+
+[[pipeline]]
+name = "audit"
+input = [{ type = "tcp", listen = %[2]q }]
+output = [{ name = "siem", type = "tcp", address = %[6]q }]
+
+[[pipeline]]
+name = "syslog"
+input = [{ type = "tcp", listen = %[3]q }]
+output = [{ name = "central", type = "tcp", address = %[5]q }]
+`, web, audit, syslog, harness.Address(t), sink.Address, stopped.Address))
+	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	b.visit(origin)
+	b.await(`all("article h2").map((h) => h.textContent)`, "web,audit,syslog")
+	trickle(t, web, 6000)
+	trickle(t, syslog, 900)
+	trickle(t, audit, 30000)
+
+	b.await(`all("article .badge").map((b) => b.textContent)`, "stuck,flowing,flowing")
+	b.await(`all("article .inputs .facts")[0].textContent.startsWith("paused")`, "true")
+	sentence := b.eval(`all("article .sentence")[0].textContent`)
+	if !strings.HasPrefix(sentence, `Input "tcp" is paused because output "siem" has a full queue and cannot deliver`) ||
+		!strings.Contains(sentence, "connection refused") {
+		t.Errorf("the page says %q", sentence)
+	}
+	if report := d.Command("status").Stdout; !strings.Contains(report, sentence) {
+		t.Errorf("the page says %q, but the command says\n%s", sentence, report)
+	}
+	b.await(`parseFloat(all("article .outputs .borrowed")[0].getAttribute("width")) > 80`, "true")
+	b.await(`all("article .outputs .facts").some((f) => f.textContent.startsWith("SUBSCRIPTION_MEMORY_QUOTA"))`, "true")
+	samples := 3
+	if os.Getenv("PIPELINE_SCREENSHOTS") != "" {
+		samples = 30
+	}
+	b.await(fmt.Sprintf(`all("#totals polyline")[0].points.length >= %d`, samples), "true")
+
+	b.resize(1240, 880)
+	backgrounds := map[string]bool{}
+	for _, scheme := range []string{"light", "dark"} {
+		b.prefer(scheme)
+		backgrounds[b.eval(`getComputedStyle(document.body).backgroundColor`)] = true
+		b.photograph(scheme)
+	}
+	if len(backgrounds) != 2 {
+		t.Errorf("light and dark have the backgrounds %v", backgrounds)
+	}
+	b.resize(400, 1000)
+	b.await(`document.documentElement.scrollWidth`, "400")
+	b.photograph("narrow")
+
+	stopped.Listen()
+	b.await(`all(".problem.stuck:not([hidden])").length`, "0")
+	d.Kill()
+	b.await(`all("#offline")[0].hidden`, "false")
+	b.checkClean(origin)
+}
+
+func TestPageStaysUsableWithAThousandPipelines(t *testing.T) {
+	sink, stopped := harness.NewSink(t, func([]byte) {}), harness.Address(t)
+	var config strings.Builder
+	config.WriteString("node = \"edge-1\"\nmemory.limit = \"256MiB\"\n")
+	addresses := make([]string, 1000)
+	for i := range addresses {
+		destination := sink.Address
+		if addresses[i] = harness.Address(t); i == 777 {
+			destination = stopped
+		}
+		fmt.Fprintf(&config, "[[pipeline]]\nname = \"tenant-%d\"\ninput = { type = \"tcp\", listen = %q }\noutput = { type = \"tcp\", address = %q }\n",
+			i, addresses[i], destination)
+	}
+	d := harness.Start(t, config.String())
+	for i := 0; i < len(addresses); i += 37 {
+		trickle(t, addresses[i], 50)
+	}
+	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	b.visit(origin)
+
+	b.await(`all("article h2")[0].textContent`, "tenant-777")
+	b.await(`[all("article").length, all("#overview i").length, all("#overview .ok").length, all("*").length < 4000]`, "20,1000,27,true")
+	for _, scheme := range []string{"light", "dark"} {
+		b.prefer(scheme)
+		b.photograph("thousand-" + scheme)
+	}
+	b.click("#next")
+	b.await(`all("#range")[0].textContent`, "21–40 of 1,000")
+	b.click("#troubled")
+	b.await(`all("article h2").map((h) => h.textContent)`, "tenant-777")
+	b.click(`#overview [title="tenant-77"]`)
+	b.await(`all("article h2")[0].textContent`, "tenant-77")
+	b.fill("#search", "ANT-999")
+	b.await(`all("article h2").map((h) => h.textContent)`, "tenant-999")
+	b.checkClean(origin)
+	d.CheckMemory(256)
+}
+
+func TestPageAsksForTheTokenAndKeepsForeignTextAsText(t *testing.T) {
+	const markup = `<img id=injected src=x>`
+	destination := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, markup, http.StatusServiceUnavailable)
+	}))
+	defer destination.Close()
+	listen := harness.Address(t)
+	d := harness.Start(t, fmt.Sprintf(`
+node = %q
+pipeline = { name = "web", input = { type = "tcp", listen = %q }, output = { type = "http", url = %q } }
+[admin]
+listen = "${ADMIN}"
+token = "sésame"
+`, markup, listen, destination.URL))
+	trickle(t, listen, 50)
+	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	b.visit(origin)
+
+	b.await(`[all("#login")[0].hidden, all("#refused")[0].hidden]`, "false,true")
+	b.fill("#token", "barley")
+	b.click("#login button")
+	b.await(`[all("#refused")[0].hidden, all("article").length]`, "false,0")
+	b.fill("#token", "sésame")
+	b.click("#login button")
+	b.await(fmt.Sprintf(`all("#daemon, .sentence").map((e) => e.textContent.includes(%q))`, markup), "true,true")
+	b.await(`all("img").length`, "0")
+	b.checkClean(origin)
+}
