@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pipeline/pipeline/core/delivery"
@@ -16,7 +17,12 @@ import (
 
 // input emits the numbers from 1 to Count, one a batch, and trips halfway. It notes the last safe one
 // in its file, and starts after that.
-type input struct{ base }
+type input struct {
+	base
+	saving sync.Mutex
+	safe   atomic.Int64
+	due    atomic.Bool
+}
 
 func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
 	saved, _ := os.ReadFile(string(in.Path))
@@ -33,14 +39,29 @@ func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
 		}
 		batch.AppendLine(fmt.Appendf(nil, "%0*d", in.Size, n), 0)
 		sink.Emit(batch, func(err error) {
-			if next := string(in.Path) + ".new"; err == nil && os.WriteFile(next, fmt.Append(nil, n), 0o600) == nil {
-				_ = os.Rename(next, string(in.Path))
+			if err != nil {
+				return
+			}
+			if in.safe.Store(int64(n)); !in.due.Swap(true) {
+				time.AfterFunc(5*time.Millisecond, func() { _ = in.save() })
 			}
 		})
 	}
 	<-ctx.Done()
 	return nil
 }
+
+func (in *input) save() error {
+	in.saving.Lock()
+	defer in.saving.Unlock()
+	if !in.due.Swap(false) {
+		return nil
+	}
+	next := string(in.Path) + ".new"
+	return errors.Join(os.WriteFile(next, fmt.Append(nil, in.safe.Load()), 0o600), os.Rename(next, string(in.Path)))
+}
+
+func (in *input) Close() error { return in.save() }
 
 // filter marks each event as seen, drops "drop" and doubles "clone".
 type filter struct{ base }

@@ -1,0 +1,43 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
+	const limit, credit = 16 << 10, 40 << 10
+	sink := &remoteSink{maxBatch: limit, credit: credit, changed: make(chan struct{})}
+	var settled []int
+	emitted := 0
+	for ; sink.queuedBytes < credit; emitted++ {
+		batch, err := sink.NewBatch(t.Context(), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		batch.AppendLine([]byte("one event"), 0)
+		n := emitted
+		sink.Emit(batch, func(error) { settled = append(settled, n) })
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if _, err := sink.NewBatch(ctx, 0); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("with its credit used up, it got %v", err)
+	}
+	first, _ := sink.dequeue()
+	span, err := event.Unpack(first.records)
+	if err != nil || len(first.records) > limit || len(sink.queued) != 2 {
+		t.Fatalf("the first of %d batches has %d bytes (%v)", len(sink.queued)+1, len(first.records), err)
+	}
+	if sink.settle(1, nil); len(settled) != span.Count {
+		t.Errorf("%d events were sent, and %d called safe", span.Count, len(settled))
+	}
+	if sink.close(); len(settled) != emitted || !slices.IsSorted(settled) {
+		t.Errorf("%d of %d callbacks were made, or out of order", len(settled), emitted)
+	}
+}
