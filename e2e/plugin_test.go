@@ -1,0 +1,297 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+// faultyPlugin returns the keys that run the plugin of internal/pluginhost/faulty.
+func faultyPlugin(t *testing.T, args string) string {
+	return fmt.Sprintf(`type = "plugin", start_timeout = "1m", command = [%q, "%s"]`,
+		harness.Build(t, "./e2e/testdata/faultyplugin"), strings.Join(strings.Fields(args), `", "`))
+}
+
+// pluginFile returns a file that a plugin has written in its working directory, or nothing.
+func pluginFile(d *harness.Daemon, name string) []byte {
+	text, _ := os.ReadFile(filepath.Join(d.Dir, name))
+	return text
+}
+
+// pluginLines shows the oracle what the faulty output appends to its file.
+type pluginLines struct {
+	daemon *harness.Daemon
+	oracle *harness.Oracle
+	read   int
+}
+
+func (p *pluginLines) await(t *testing.T) {
+	t.Helper()
+	harness.Eventually(t, "the plugin to write every event", func() bool {
+		text := pluginFile(p.daemon, "lines")
+		text = text[p.read : bytes.LastIndexByte(text, '\n')+1]
+		p.read += len(text)
+		p.oracle.ObserveLines(bytes.ReplaceAll(text, []byte("trip\n"), nil))
+		return p.oracle.Report().Missing == 0
+	})
+}
+
+func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
+	guide, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "plugins.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	steps := string(regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(guide)[1])
+	for kind, want := range map[string]string{"output": `"message":"hello"`, "filter": `"length":5`, "input": `"message":"hello"`} {
+		t.Run(kind, func(t *testing.T) {
+			script := steps
+			if kind != "output" { // these print their events
+				script = strings.NewReplacer("--kind output", "--kind "+kind, "cat events.ndjson", "").Replace(steps)
+			}
+			shell := exec.Command("sh", "-e", "-c", script)
+			shell.Dir = t.TempDir()
+			shell.Env = append(os.Environ(), "PIPELINE_SRC="+harness.Root(t), "GOPROXY=off",
+				"PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
+			printed, err := shell.CombinedOutput()
+			if _, after, _ := strings.Cut(string(printed), "The plugin conforms."); err != nil || !strings.Contains(after, want) {
+				t.Errorf("got %v, want %s in:\n%s", err, want, printed)
+			}
+		})
+	}
+}
+
+func TestPluginOutputFaultsLoseNothingAndHoldBackNoOtherPipeline(t *testing.T) {
+	events := harness.Scale(10_000, 100_000)
+	for fault, symptom := range map[string]string{
+		"kill": "signal: killed", "panic": "panic: tripped", "hang": "it hung", "stop": "it hung", "leak": "more than its max_memory",
+		"print": "prints too much", "unknown": "ignoring the plugin's answer", "raw-huge": "at most 128KiB",
+	} {
+		for _, queue := range []string{"memory", "wal"} {
+			t.Run(fault+"/"+queue, func(t *testing.T) {
+				t.Parallel() // they mostly wait
+				oracle, healthyEvents := harness.NewOracle(), harness.NewOracle()
+				listen, healthy := harness.Address(t), harness.Address(t)
+				d := harness.Start(t, fmt.Sprintf(`memory.limit = "64MiB"
+[[pipeline]]
+name = "faulty"
+queue = %q
+input = [{ type = "tcp", listen = %q }]
+output = [{ %s, timeout = "2s", max_memory = "150MiB", max_in_flight = 16, batch.max_events = 200, config.checkpoint = "10ms" }]
+`, queue, listen, faultyPlugin(t, "output "+fault))+relayPipeline("healthy", healthy, harness.NewSink(t, healthyEvents.Observe).Address))
+
+				var sender sync.WaitGroup
+				conn := harness.Dial(t, listen)
+				sender.Go(func() {
+					before := oracle.Send(conn, 0, events/5, 1000)
+					_, err := conn.Write([]byte("trip\n"))
+					if after := oracle.Send(conn, 0, events*4/5, 1000); before != nil || err != nil || after != nil {
+						t.Error(before, err, after)
+					}
+				})
+				if err := healthyEvents.Send(harness.Dial(t, healthy), 0, 5000, 1000); err != nil {
+					t.Error(err)
+				}
+				healthyEvents.ExactlyOnce(t)
+				sender.Wait()
+				d.AwaitLog(symptom)
+				(&pluginLines{daemon: d, oracle: oracle}).await(t)
+				oracle.AtLeastOnce(t)
+				d.CheckMemory(64)
+				d.Stop()
+			})
+		}
+	}
+}
+
+func TestPluginsThatAreFrozenHoldBackOnlyTheirOwnPipelines(t *testing.T) {
+	const frozen = 4 // more than the shared workers under this limit on a small machine
+	oracle, healthyEvents := harness.NewOracle(), harness.NewOracle()
+	sink, healthy := harness.NewSink(t, oracle.Observe), harness.Address(t)
+	config := `memory.limit = "64MiB"` + relayPipeline("healthy", healthy, harness.NewSink(t, healthyEvents.Observe).Address) +
+		`filter = [{ type = "mutate", set = { a = "b" } }]`
+	var addresses []string
+	for i := range frozen {
+		addresses = append(addresses, harness.Address(t))
+		config += relayPipeline(fmt.Sprint("p", i), addresses[i], sink.Address) + fmt.Sprintf(`filter = [{ %s, timeout = "1h" }]`, faultyPlugin(t, "filter"))
+	}
+	d := harness.Start(t, config)
+	pids := pluginPIDs(t, d, frozen)
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, syscall.SIGSTOP)
+	}
+	var senders sync.WaitGroup
+	for i, address := range addresses {
+		conn := harness.Dial(t, address)
+		senders.Go(func() {
+			if err := oracle.Send(conn, i, harness.Scale(10_000, 100_000), 1000); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	d.AwaitLog("INPUT_MEMORY_PRESSURE")
+	if err := healthyEvents.Send(harness.Dial(t, healthy), 0, 20_000, 1000); err != nil {
+		t.Error(err)
+	}
+	healthyEvents.ExactlyOnce(t)
+	if early := oracle.Report().Delivered; early > 0 {
+		t.Errorf("%d events passed a frozen filter", early)
+	}
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	senders.Wait()
+	oracle.ExactlyOnce(t)
+	if restarts := d.Metric("pipeline_plugin_restarts_total"); restarts != frozen {
+		t.Errorf("counted %v restarts, want %d", restarts, frozen)
+	}
+	d.CheckMemory(64)
+	d.Stop()
+}
+
+// pluginPIDs returns the processes that the daemon says it has started.
+func pluginPIDs(t *testing.T, d *harness.Daemon, want int) (pids []int) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(`the plugin has started.* pid=(\d+)`).FindAllStringSubmatch(d.Log(), -1) {
+		pid, _ := strconv.Atoi(match[1])
+		pids = append(pids, pid)
+	}
+	if len(pids) != want {
+		t.Fatalf("%d plugins were started, want %d", len(pids), want)
+	}
+	return pids
+}
+
+// pluginRuns takes a zombie, which nobody may be left to reap, for ended.
+func pluginRuns(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return syscall.Kill(pid, 0) == nil && !bytes.Contains(stat, []byte(") Z "))
+}
+
+func TestPluginsDoNotOutliveAKilledDaemon(t *testing.T) {
+	listen := harness.Address(t)
+	d := harness.New(t, fmt.Sprintf(`
+[[pipeline]]
+name = "web"
+input = [{ type = "tcp", listen = %q }, { %s }]
+filter = [{ %s }]
+output = [{ name = "parent", %s }, { name = "deaf", %s }]
+`, listen, faultyPlugin(t, "input"), faultyPlugin(t, "filter"), faultyPlugin(t, "output child always"), faultyPlugin(t, "output raw-orphan always")))
+	sockets, err := os.MkdirTemp("/tmp", "sockets") // short enough for a socket's path
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(sockets) }()
+	d.Prepare = func(command *exec.Cmd) { command.Env = append(command.Env, "TMPDIR="+sockets) }
+	d.Start()
+	if _, err := harness.Dial(t, listen).Write([]byte("trip\n")); err != nil {
+		t.Fatal(err)
+	}
+	var child int
+	harness.Eventually(t, "the plugin's own child", func() bool {
+		child, err = strconv.Atoi(string(pluginFile(d, "child")))
+		return err == nil
+	})
+	pids := append(pluginPIDs(t, d, 4), child)
+	_ = syscall.Kill(pids[0], syscall.SIGSTOP) // so one is frozen, and another ignores its stdin
+
+	d.Kill()
+	for killed := time.Now(); len(pids) > 0; {
+		switch waited := time.Since(killed); {
+		case !pluginRuns(pids[0]):
+			t.Logf("process %d was gone after %v", pids[0], waited)
+			pids = pids[1:]
+		case waited > 2*time.Second:
+			t.Errorf("process %d still runs", pids[0])
+			_ = syscall.Kill(pids[0], syscall.SIGKILL)
+			pids = pids[1:]
+		default:
+			time.Sleep(time.Millisecond)
+		}
+	}
+	if left, _ := os.ReadDir(sockets); len(left) > 0 {
+		t.Errorf("these were left: %v", left)
+	}
+}
+
+func TestPluginsAreDrainedByCtrlC(t *testing.T) {
+	for _, queue := range []string{"memory", "wal"} {
+		t.Run(queue, func(t *testing.T) {
+			d := harness.New(t, fmt.Sprintf(`memory.limit = "64MiB"
+[[pipeline]]
+name = "web"
+queue = %q
+input = [{ %s, config = { count = 100000000, size = 100, path = "safe" } }]
+filter = [{ %s }]
+output = [{ %s, max_in_flight = 1000, config.checkpoint = "1h" }]
+`, queue, faultyPlugin(t, "input"), faultyPlugin(t, "filter"), faultyPlugin(t, "output")))
+			d.Prepare = func(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+			d.Start()
+			harness.Eventually(t, "events under way", func() bool { return len(pluginFile(d, "safe")) >= 3 })
+			if len(pluginFile(d, "lines")) > 0 {
+				t.Fatal("the output has reached a checkpoint by itself")
+			}
+
+			_ = syscall.Kill(-d.PID(), syscall.SIGINT) // a terminal signals the whole group
+			if status := d.Wait(); status != 0 || strings.Contains(d.Log(), "restarting") {
+				t.Fatalf("the daemon exited with status %d, or restarted a plugin", status)
+			}
+			lines := strings.Fields(string(pluginFile(d, "lines")))
+			for i, line := range lines {
+				if strings.TrimLeft(line, "0") != strconv.Itoa(i+1) {
+					t.Fatalf("line %d is %s", i+1, line)
+				}
+			}
+			if safe := string(pluginFile(d, "safe")); safe != strconv.Itoa(len(lines)) {
+				t.Errorf("the output has %d events, and the input was told that %s are safe", len(lines), safe)
+			}
+			t.Logf("%d events were drained", len(lines))
+			for _, pid := range pluginPIDs(t, d, 3) {
+				if pluginRuns(pid) {
+					t.Errorf("process %d still runs", pid)
+				}
+			}
+		})
+	}
+}
+
+func TestPluginThatCannotRunGivesAnErrorWithItsLine(t *testing.T) {
+	const config = `admin.listen = ""
+[[pipeline]]
+name = "web"
+input = [{ type = "stdin" }]
+[[pipeline.output]]
+type = "plugin"
+`
+	faulty := harness.Build(t, "./e2e/testdata/faultyplugin")
+	for keys, want := range map[string]string{
+		`command = ["./absent"]`: `7:.*absent" was not found`,
+		`command = ["true"]`:     `7:.*is not a plugin`,
+		fmt.Sprintf(`command = [%q, "output", "raw-version"]`, faulty):  `7:.*protocol version 2, and this daemon version 1`,
+		fmt.Sprintf("command = [%q, 'output']\nconfig.pth = 1", faulty): `8:.*pth.*"path"`,
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "pipelines.toml"), []byte(config+keys), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, command := range []string{"check", "run"} {
+			result := harness.Run(t, dir, "", command)
+			if result.Status != 2 || !regexp.MustCompile(`^pipelines.toml:`+want).MatchString(result.Stderr) {
+				t.Errorf("%s gave status %d and %q, want %s", command, result.Status, result.Stderr, want)
+			}
+		}
+	}
+	if result := harness.Run(t, t.TempDir(), "", "plugin", "check", "--", "true"); result.Status != 1 || !strings.Contains(result.Stderr, "is not a plugin") {
+		t.Errorf("plugin check gave %+v", result)
+	}
+}

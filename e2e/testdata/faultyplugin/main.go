@@ -1,0 +1,6 @@
+// Faultyplugin is the plugin that goes wrong on request.
+package main
+
+import "github.com/pipeline/pipeline/internal/pluginhost/faulty"
+
+func main() { faulty.Main() }
