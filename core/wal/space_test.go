@@ -147,7 +147,7 @@ func TestAFullDiskRefusesEntriesAndDrainsWithNoFreeSpace(t *testing.T) {
 					t.Errorf("the cursor was saved as %+v", c)
 				}
 				_, err := l.put(entryOf(next), payloadOf(next), Normal)
-				refusalOf(t, err)
+				_ = refusalOf(t, err)
 				eventually(t, "the entries are deleted", func() bool { return l.Status().First.Offset == 2*(next-1) })
 
 				disk.SetCapacity(30 << 10)
@@ -241,7 +241,7 @@ func TestAFullDiskThatRefusesOverwritesTooStillDrains(t *testing.T) {
 	})
 	l.commitAll("out")
 	eventually(t, "the entries are deleted", func() bool {
-		refusalOf(t, l.Append(entryOf(31), payloadOf(31), Normal, nil))
+		_ = refusalOf(t, l.Append(entryOf(31), payloadOf(31), Normal, nil))
 		return l.Status().First.Offset == 60
 	})
 	// Its end could not be saved, so a restart must not number new events under the same identity.
