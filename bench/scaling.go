@@ -7,51 +7,48 @@ import (
 	"github.com/pipeline/pipeline/e2e/harness"
 )
 
-// mostGrowth is "about ten times", with room for the noise between runs.
-const mostGrowth = 13
+// about is the room that "about ten times" leaves for the noise between runs.
+const about = 1.3
 
-// scaling shows that ten times as much of something costs about ten times as much, at most.
+// scaling shows that ten times as much of something costs about ten times as much, at most. For
+// what brings events with it, that is to say that the cost of an event stays.
 func (b *bench) scaling() {
 	table("Ten times as much", "Of", "Measure", "Before", "After", "Growth", "Goal")
-	report := func(what, measure string, before, after float64) {
+	report := func(what, measure string, before, after, most float64) {
 		row(what, measure, fmt.Sprintf("%.3g", before), fmt.Sprintf("%.3g", after), fmt.Sprintf("%.1fx", after/before),
-			b.judge("ten times the "+what, fmt.Sprint(mostGrowth, "x"), after <= mostGrowth*before))
+			b.judge("ten times the "+what, fmt.Sprintf("%.3gx", most), after <= most*before))
+	}
+	perEvent := func(what string, most float64, before, after func() result) {
+		r := b.compare(before, after)
+		report(what, "CPU seconds per million events", r[0].cost(), r[1].cost(), most)
 	}
 	relay := relayJob()
-
-	r := b.compare(relay.trial(ours("relay", ""), b.duration/3), relay.trial(ours("relay", ""), b.duration*10/3))
-	report("events", "CPU seconds", r[0].cpu.Seconds(), r[1].cost()*10*float64(r[0].events)/1e6)
-
-	// In the next two, each connection or pipeline is taken to carry the same number of events.
-	few, many := relay, relay
-	few.load, many.load = overTCP(400), overTCP(4000)
-	r = b.compare(few.trial(ours("relay", ""), b.duration), many.trial(ours("relay", ""), b.duration))
-	report("connections (400)", "CPU seconds for 10,000 events on each", r[0].cost()*4, r[1].cost()*40)
-
+	spread := func(connections int, start subject) func() result {
+		job := relay
+		job.load = overTCP(connections)
+		return job.trial(start, b.duration)
+	}
 	pipelines := func(n int) func() result {
-		spread := relay
-		spread.load = overTCP(n)
-		return spread.trial(func(t harness.T, destination string) (*harness.Process, []string) {
+		return spread(n, func(t harness.T, destination string) (*harness.Process, []string) {
 			config, addresses := relays(t, n, destination)
 			return harness.Start(t, config).Process, addresses
-		}, b.duration)
+		})
 	}
-	r = b.compare(pipelines(10), pipelines(100))
-	report("pipelines (10)", "CPU seconds for a million events in each", r[0].cost()*10, r[1].cost()*100)
-
 	fields := func(n int) func() result {
 		w := workloads()[1]
 		w.line = wideJSONLine(n)
 		return w.job().trial(ours("json", ""), b.duration)
 	}
-	r = b.compare(fields(20), fields(200))
-	report("fields in an event (20)", "CPU seconds per million", r[0].cost(), r[1].cost())
+	perEvent("events", about, relay.trial(ours("relay", ""), b.duration/3), relay.trial(ours("relay", ""), b.duration*10/3))
+	perEvent("connections (from 400)", about, spread(400, ours("relay", "")), spread(4000, ours("relay", "")))
+	perEvent("pipelines (from 10)", about, pipelines(10), pipelines(100))
+	perEvent("fields in an event (from 20)", 10*about, fields(20), fields(200))
 
 	const events = 500_000
 	readyBefore, drainBefore := backlog(relay, events)
 	readyAfter, drainAfter := backlog(relay, 10*events)
-	report("WAL backlog (100 MB)", "milliseconds to start", readyBefore.Seconds()*1000, readyAfter.Seconds()*1000)
-	report("WAL backlog (100 MB)", "seconds to start and deliver", drainBefore.Seconds(), drainAfter.Seconds())
+	report("WAL backlog (from 100 MB)", "milliseconds to start", readyBefore.Seconds()*1000, readyAfter.Seconds()*1000, 10*about)
+	report("WAL backlog (from 100 MB)", "seconds to start and deliver", drainBefore.Seconds(), drainAfter.Seconds(), 10*about)
 }
 
 // backlog fills a WAL while its destination is down, and times the next start.

@@ -67,8 +67,10 @@ func (b *Budget) reshare() {
 		b.settle()
 		for a := range b.waiting {
 			// A request that no longer can fit must be made again, to learn that it is oversized.
-			if a.plain.retry != nil && a.plain.want > b.max() {
-				a.plain.wake()
+			for _, list := range [...]*waiters{&a.plain, &a.pins} {
+				if list.retry != nil && list.want > b.max() {
+					list.wake()
+				}
 			}
 			a.wake()
 		}

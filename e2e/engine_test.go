@@ -1,0 +1,194 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+func TestBranchesOnSeveralWorkersIntoAFailingOutputKeepOrder(t *testing.T) {
+	const events = 100_000
+	oracle := harness.NewOracle()
+	var requests, wrong atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil || requests.Add(1)%7 == 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		for line := range strings.Lines(string(body)) {
+			want := map[byte]string{'0': `"first":"~ev~0"`, '1': `"branch":"one"`, '2': `"digest":"`}[line[strings.Index(line, `"kind":`)+7]]
+			if !strings.Contains(line, want) {
+				wrong.Add(1)
+			}
+		}
+		// The oracle takes a second copy of an event's opening for a damaged line.
+		oracle.ObserveLines([]byte(strings.ReplaceAll(string(body), `"first":"~ev~0"`, "")))
+	}))
+	defer server.Close()
+	listen := harness.Address(t)
+	d := harness.New(t, fmt.Sprintf(`
+[[pipeline]]
+name = "main"
+input = [{ type = "tcp", listen = %q, codec = "json" }]
+output = [{ type = "http", url = %q, batch.max_events = 500 }]
+
+[[pipeline.filter]]
+when = "kind == 0"
+then = [{ type = "dissect", mapping = { message = "%%{first}.%%{}" } }]
+
+[[pipeline.filter.else]]
+when = "kind == 1"
+then = [{ type = "mutate", set = { branch = "one" } }]
+else = [{ type = "fingerprint", target = "digest" }, { type = "drop", when = "kind == 3" }]
+`, listen, server.URL))
+	d.Binary = harness.RaceBinary(t)
+	d.Prepare = func(c *exec.Cmd) { c.Env = append(c.Env, "GOMAXPROCS=4") }
+	d.Start()
+	d.AwaitLog("workers=4")
+
+	var lines []byte
+	for i := range events {
+		lines, _ = oracle.Issue(fmt.Appendf(lines, `{"kind":%d,"message":"`, i/700%3*(i%2)), 0, 40)
+		if lines = append(lines, "\"}\n"...); i%10 == 0 {
+			lines = append(lines, `{"kind":3,"message":"dropped"}`+"\n"...)
+		}
+	}
+	oracle.Expect(0, 0, events)
+	if _, err := harness.Dial(t, listen).Write(lines); err != nil {
+		t.Fatal(err)
+	}
+	oracle.ExactlyOnce(t)
+	if redelivered := d.Metric("pipeline_output_redeliveries_total"); redelivered < events/500/7 || wrong.Load() > 0 {
+		t.Errorf("%v redeliveries, and %d events took the wrong branch", redelivered, wrong.Load())
+	}
+	d.Stop()
+}
+
+func TestFilterThatMultipliesEventsStaysUnderTheLimit(t *testing.T) {
+	const sources, parts = 10, 2000
+	var received atomic.Int64
+	listen, sink := harness.Address(t), harness.NewSink(t, func([]byte) { received.Add(1) })
+	sink.Stall()
+	d := harness.Start(t, fmt.Sprintf(`
+memory.limit = "64MiB"
+[[pipeline]]
+name = "main"
+input = [{ type = "tcp", listen = %q, codec = "json" }]
+filter = [{ type = "split", field = "parts" }]
+output = [{ type = "tcp", address = %q }]
+`, listen, sink.Address))
+	line := fmt.Sprintf(`{"body":%q,"parts":[%s0]}`+"\n", strings.Repeat("x", 10<<10), strings.Repeat("0,", parts-1))
+	if _, err := io.WriteString(harness.Dial(t, listen), strings.Repeat(line, sources)); err != nil {
+		t.Fatal(err)
+	}
+	d.AwaitMetric(1, "pipeline_queue_rejections_total")
+	sink.Resume()
+	harness.Eventually(t, "every part", func() bool { return received.Load() == sources*parts })
+	d.CheckMemory(64)
+	d.Stop()
+}
+
+func writeConfig(t *testing.T, config string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "pipelines.toml"), []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+const stdinToStdout = `
+admin.listen = ""
+[[pipeline]]
+name = "main"
+input = [{ type = "stdin" }]
+output = [{ type = "stdout", codec = "line" }]
+`
+
+func TestRunEndsByItselfWhenStdinDoes(t *testing.T) {
+	oracle := harness.NewOracle()
+	lines, expect := oracle.Lines(0, 50_000, 100)
+	expect()
+	result := harness.Run(t, writeConfig(t, stdinToStdout), string(lines[:len(lines)-1]), "run")
+	oracle.ObserveLines([]byte(result.Stdout))
+	if report := oracle.Report(); result.Status != 0 || report.Missing > 0 {
+		t.Fatalf("exit status %d with %v", result.Status, report)
+	}
+	oracle.ExactlyOnce(t)
+}
+
+func TestSecondSignalSavesWithoutWaiting(t *testing.T) {
+	oracle := harness.NewOracle()
+	listen, sink := harness.Address(t), harness.NewSink(t, oracle.Observe)
+	sink.Close()
+	d := harness.Start(t, `shutdown_timeout = "1h"`+relayPipeline("main", listen, sink.Address))
+	if err := oracle.Send(harness.Dial(t, listen), 0, 100, 100); err != nil {
+		t.Fatal(err)
+	}
+	d.AwaitMetric(100, "pipeline_queue_lag_events")
+	d.Signal(syscall.SIGINT)
+	d.AwaitLog("msg=stopping")
+	if status, _ := d.Get("/readyz"); status != http.StatusServiceUnavailable {
+		t.Errorf("/readyz answers %d during a shutdown", status)
+	}
+	d.Stop()
+	d.AwaitLog("events_left=100 saved=100 lost=0")
+	sink.Listen()
+	d.Start()
+	oracle.ExactlyOnce(t)
+	d.Stop()
+}
+
+func TestCommandsExitWithTheStatusOfTheirOutcome(t *testing.T) {
+	tested := stdinToStdout + `filter = [{ type = "mutate", set = { a.b = "%{message}" } }]
+[[pipeline.test]]
+name = "copies"
+line = "x"
+expect = [{ a.b = "x", message = "x" }]
+outputs = ["stdout"]
+`
+	taken := harness.NewSink(t, func([]byte) {}).Address
+	for _, c := range []struct {
+		config, args string
+		status       int
+		says         string
+	}{
+		{stdinToStdout, "check", 0, "main/stdout"},
+		{stdinToStdout, "version", 0, "pipeline "},
+		{stdinToStdout, "run --nonsense", 2, "unknown flag"},
+		{stdinToStdout, "chekc", 2, "Did you mean"},
+		{stdinToStdout, "run -c absent.toml", 2, "absent.toml: no such file"},
+		{stdinToStdout + "queu = 'wal'", "check", 2, `pipelines.toml:7: pipeline: queu: unknown key; did you mean "queue"?`},
+		{"admin.listen = ''" + relayPipeline("main", taken, taken), "run", 1, "address already in use"},
+		{stdinToStdout, "test", 2, "no [[pipeline.test]]"},
+		{tested, "test", 0, "1 passed, 0 failed"},
+		{strings.Replace(tested, `line = "x"`, `line = "y"`, 1), "test", 1, `a.b is "y", want "x"`},
+		{strings.Replace(tested, `["stdout"]`, `[]`, 1), "test", 1, `it went to the outputs ["stdout"], want []`},
+		{tested + `absent = ["a"]`, "test", 1, "want it absent"},
+	} {
+		result := harness.Run(t, writeConfig(t, c.config), "", strings.Fields(c.args)...)
+		if result.Status != c.status || !strings.Contains(result.Stdout+result.Stderr, c.says) {
+			t.Errorf("%s: got %+v, want status %d and %q", c.args, result, c.status, c.says)
+		}
+	}
+}
+
+func TestSecondDaemonCannotShareADataDirectory(t *testing.T) {
+	d := harness.Start(t, relayPipeline("main", harness.Address(t), harness.Address(t)))
+	result := harness.Run(t, writeConfig(t, fmt.Sprintf("data_dir = %q", filepath.Join(d.Dir, "data"))+stdinToStdout), "", "run")
+	if result.Status != 1 || !strings.Contains(result.Stderr, "another daemon uses the data directory") {
+		t.Errorf("got %+v", result)
+	}
+	d.Stop()
+}

@@ -1,0 +1,167 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type probeSettings struct {
+	Listen       string        `toml:"listen"`
+	MaxEventSize sdk.Size      `toml:"max_event_size" default:"1MiB"`
+	Timeout      time.Duration `toml:"timeout" default:"1s"`
+	Password     sdk.Secret    `toml:"password"`
+	Path         sdk.FilePath  `toml:"path"`
+}
+
+type probe struct {
+	sdk.Input
+	sdk.Filter
+	sdk.Output
+	probeSettings
+}
+
+func probeSpec[C any](wrap func(probe) C) []sdk.Spec[C] {
+	return []sdk.Spec[C]{sdk.NewSpec("probe", "", func(s probeSettings) (C, error) { return wrap(probe{probeSettings: s}), nil })}
+}
+
+func load(t *testing.T, text string) (*Config, string) {
+	t.Helper()
+	dir := t.TempDir()
+	path := filepath.Join(dir, "p.toml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Load(path, Catalog{
+		Inputs:  probeSpec(func(p probe) sdk.Input { return p }),
+		Filters: probeSpec(func(probe) sdk.Filter { return nil }),
+		Outputs: probeSpec(func(p probe) sdk.Output { return p }),
+	})
+	if err != nil {
+		return nil, strings.ReplaceAll(err.Error(), dir+"/", "")
+	}
+	return c, ""
+}
+
+// minimal ends in an input's table, at line 5.
+const minimal = `[[pipeline]]
+name = "web"
+output = [{ type = "probe" }]
+[[pipeline.input]]
+type = "probe"
+`
+
+func TestEveryFaultIsReportedWithItsLineAndARemedy(t *testing.T) {
+	_, got := load(t, `shutdown_timeuot = "5s"
+[[pipeline]]
+name = "web"
+queue = "wall"
+[[pipeline.input]]
+type = "probe"
+[[pipeline.input]]
+type = "probe"
+name = "second"
+timeout = 5
+[[pipeline.output]]
+type = "porbe"
+`)
+	lines := strings.Split(got, "\n")
+	want := [][]string{
+		{"p.toml:1:", `did you mean "shutdown_timeout"`}, {"p.toml:4:", `did you mean "wal"`},
+		{"p.toml:10:", "a number and a unit"}, {"p.toml:12:", `did you mean "probe"`},
+	}
+	if len(lines) != len(want) {
+		t.Fatalf("got:\n%s", got)
+	}
+	for i, parts := range want {
+		if !strings.HasPrefix(lines[i], parts[0]) || !strings.Contains(lines[i], parts[1]) {
+			t.Errorf("got %q, want %q", lines[i], parts)
+		}
+	}
+}
+
+func TestContradictionsAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"admin.listen = '0.0.0.0:9600'\n" + minimal:                                        "admin.token must be set",
+		"memory.limit = '63MiB'\n" + minimal:                                               "at least 64MiB",
+		"memory.queues = '90%'\n" + minimal:                                                "lower one of them",
+		"memory.low_watermark = 0.9\n" + minimal:                                           "below high_watermark",
+		minimal + minimal:                                                                  "p.toml:7: pipeline: name: another is named",
+		minimal + "listen = '${PIPELINE_UNSET}'":                                           "p.toml:6: the environment variable PIPELINE_UNSET is not set",
+		strings.Replace(minimal, `"web"`, `"../web"`, 1):                                   "letters, digits",
+		strings.Replace(minimal, `"probe" }`, `"probe", order = "time" }`, 1):              `needs queue = "wal"`,
+		strings.Replace(minimal, `"probe" }`, `"probe", when = "status ==" }`, 1):          "p.toml:3: probe output: when:",
+		strings.Replace(minimal, `{ type = "probe" }`, `{type="probe"},{type="probe"}`, 1): "a name of its own",
+		"": "there is no [[pipeline]]",
+	} {
+		if _, got := load(t, text); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
+	}
+}
+
+func TestValuesAreReadInEverySpelling(t *testing.T) {
+	t.Setenv("PIPELINE_HOST", `a"${NOT_AGAIN}`)
+	text := minimal + `listen = "${PIPELINE_HOST}:${PIPELINE_UNSET:80}$${x}"
+max_event_size = "64kb"
+timeout = "2d"
+path = "relative"
+`
+	c, err := load(t, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n"))
+	if err != "" {
+		t.Fatal(err)
+	}
+	want := probeSettings{Listen: `a"${NOT_AGAIN}:80${x}`, MaxEventSize: 64 << 10, Timeout: 48 * time.Hour,
+		Path: sdk.FilePath(filepath.Join(filepath.Dir(string(c.DataDir)), "relative"))}
+	if got := c.Pipelines[0].Inputs[0].Instance.(probe).probeSettings; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestSecretsAreNeverShown(t *testing.T) {
+	for _, line := range []string{"password = hunter2", "password = ['hunter2']", "pasword = 'hunter2'", "password = 'hunter2"} {
+		if _, got := load(t, minimal+line); got == "" || strings.Contains(got, "hunter") {
+			t.Errorf("%s: got %q", line, got)
+		}
+	}
+	c, _ := load(t, "admin.token = 'hunter2'\n"+minimal)
+	if shown := fmt.Sprintf("%v %+v %#v", c.Admin, c.Admin, c.Admin); strings.Contains(shown, "hunter") || string(c.Admin.Token) != "hunter2" {
+		t.Errorf("the token shows as %s", shown)
+	}
+}
+
+func TestPlanSplitsWhatTheReserveLeaves(t *testing.T) {
+	c, _ := load(t, "memory = { limit = '64MiB', queues = '1536KiB' }\n"+minimal+strings.Replace(minimal, "web", "other", 1))
+	p := c.Plan
+	if left := p.Limit - p.Reserve; p.Queues != 1536<<10 || p.Inputs != left*3/10 || p.Delivery != left/5 || p.Reserve < 32<<20 {
+		t.Errorf("got %+v", p)
+	}
+	if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], "the floor of each account in the queues budget, 384KiB, is below max_event_size") {
+		t.Errorf("got the warnings %q", c.Warnings)
+	}
+}
+
+func TestDefaultLimitShrinksToFitACgroup(t *testing.T) {
+	for cgroup, want := range map[uint64]sdk.Size{1 << 30: 256 << 20, 128 << 20: 96 << 20, 32 << 20: 64 << 20} {
+		if got := fitCgroup(cgroup); got != want {
+			t.Errorf("in %d bytes: got %v, want %v", cgroup, got, want)
+		}
+	}
+}
+
+func TestKeysAreLocatedPastStringsThatLookLikeKeys(t *testing.T) {
+	_, got := load(t, minimal+`listen = """
+[[pipeline.input]]
+timeout = 'x' \""" ""
+""" # timeout = 1
+"timeout" = 'x'
+`)
+	if !strings.HasPrefix(got, "p.toml:10:") {
+		t.Errorf("got %q", got)
+	}
+}
