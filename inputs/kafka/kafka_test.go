@@ -260,6 +260,7 @@ func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for text, words := range map[string]string{
+		"topics = ['a']\ncodec = 'multiline'":    "a record is one event",
 		"topics = []":                            "topics",
 		"topics = ['a', 'b*']":                   "topics.1",
 		"topics = ['a']\ngroup = ''":             "group",
