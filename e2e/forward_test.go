@@ -27,7 +27,11 @@ import (
 func startEdge(t *testing.T, name, queue, forwardKeys string) (d *harness.Daemon, url string) {
 	t.Helper()
 	listen := harness.Address(t)
-	return harness.Start(t, fmt.Sprintf(`node = %q
+	return harness.Start(t, edgeConfig(name, queue, listen, forwardKeys)), "http://" + listen
+}
+
+func edgeConfig(name, queue, listen, forwardKeys string) string {
+	return fmt.Sprintf(`node = %q
 [[pipeline]]
 name = "web"
 queue = %q
@@ -36,7 +40,7 @@ input = [{ type = "http", listen = %q }]
 type = "forward"
 frontier_interval = "20ms"
 %s
-`, name, queue, listen, forwardKeys)), "http://" + listen
+`, name, queue, listen, forwardKeys)
 }
 
 // edgeFleet is three edges and their aggregator, with the senders' and the consumer's records.
@@ -219,4 +223,42 @@ func TestForwardWaitsOutWrongCredentialsAndKeepsMetadataOverTLS(t *testing.T) {
 	aggregator.expectEvents("/shop:three")
 	edge.Stop()
 	aggregator.Stop()
+}
+
+func TestAnAggregatorWhoseWALIsFullStillHearsTheEdgeThatItWaitsFor(t *testing.T) {
+	oracle := harness.NewOracle()
+	sink, listen := harness.NewSink(t, oracle.Observe), harness.Address(t)
+	aggregator := harness.Start(t, fmt.Sprintf(`memory.limit = "64MiB"
+[[pipeline]]
+name = "all"
+queue = "wal"
+wal.max_size = "2MiB"
+input = [{ type = "http", listen = %q, wait = "50ms" }]
+output = [{ type = "tcp", address = %q, order = "time", writers = ["busy/web", "absent/web"] }]
+`, listen, sink.Address))
+	post := func(url string, stream int) {
+		if status, err := oracle.Post(oneShotClient(harness.Patience), url, stream, 500, 1000); status != http.StatusOK {
+			t.Fatalf("got %d, %v", status, err)
+		}
+	}
+	toAggregator := fmt.Sprintf("url = %q", "http://"+listen)
+	absent, absentURL := startEdge(t, "absent", "wal", fmt.Sprintf("url = %q", "http://"+harness.Address(t)))
+	busy, busyURL := startEdge(t, "busy", "wal", toAggregator)
+	for range harness.Scale(8, 100) {
+		post(absentURL, 0)
+		post(busyURL, 1)
+	}
+	aggregator.AwaitMetric(1, "pipeline_input_rejections_total", `reason="WAL_FULL"`)
+	absent.Kill()
+	absent.Configure(edgeConfig("absent", "wal", strings.TrimPrefix(absentURL, "http://"), toAggregator))
+	absent.Start()
+
+	oracle.ExactlyOnce(t)
+	if late := aggregator.Metric("pipeline_order_late_events_total"); late > 0 {
+		t.Errorf("%v events were late", late)
+	}
+	aggregator.CheckMemory(64)
+	for _, d := range []*harness.Daemon{absent, busy, aggregator} {
+		d.Stop()
+	}
 }

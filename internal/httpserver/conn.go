@@ -32,8 +32,8 @@ type Conn struct {
 	body      body
 
 	// Guarded by server.mu.
-	waiting      *list.Element // in server.idle, while there is no request
-	waitingSince time.Time
+	waiting   *list.Element // in server.idle or server.fresh, while there is no request
+	graceEnds time.Time
 }
 
 // Read is for net/http.

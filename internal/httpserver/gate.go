@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,6 +20,9 @@ const (
 	// idleGrace is how long a connection may wait for a request before it gives way to another. A
 	// busy client is never idle that long, so its next request does not cross with the close.
 	idleGrace = 500 * time.Millisecond
+	// firstGrace is the same for a new connection. It allows for a TLS handshake over a long
+	// distance, and clients do not retry a first request by themselves.
+	firstGrace = 2 * time.Second
 )
 
 func (s *Server) connectionCost() int {
@@ -104,21 +108,33 @@ func (s *Server) CloseIdle() {
 	}
 }
 
-// closeIdle closes the connection that has waited longest for a request, if its grace is over, and
-// says when to look again.
+// closeIdle closes a connection whose grace is over, if there is one, and says when to look again.
 func (s *Server) closeIdle() (again time.Duration, closed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	oldest := s.idle.Front()
-	if oldest == nil {
-		return idleGrace, false
+	again = idleGrace
+	for _, waiting := range []*list.List{&s.idle, &s.fresh} {
+		oldest := waiting.Front()
+		if oldest == nil {
+			continue
+		}
+		c := oldest.Value.(*Conn)
+		if left := time.Until(c.graceEnds); left > 0 {
+			again = min(again, left)
+			continue
+		}
+		s.unlist(c)
+		c.drop()
+		return idleGrace / 10, true
 	}
-	c := oldest.Value.(*Conn)
-	if left := idleGrace - time.Since(c.waitingSince); left > 0 {
-		return left, false
+	return again, false
+}
+
+// unlist notes that a connection no longer waits for a request. It is called with s.mu.
+func (s *Server) unlist(c *Conn) {
+	if c.waiting != nil {
+		s.idle.Remove(c.waiting) // which does nothing to an element of the other list
+		s.fresh.Remove(c.waiting)
+		c.waiting = nil
 	}
-	s.idle.Remove(oldest)
-	c.waiting = nil
-	c.drop()
-	return idleGrace / 10, true
 }

@@ -51,7 +51,8 @@ type Server struct {
 	open  sync.WaitGroup
 	mu    sync.Mutex
 	conns map[*Conn]struct{}
-	idle  list.List // of *Conn, the longest idle first
+	// The connections that wait for their first request, and for a later one, the longest first.
+	fresh, idle list.List
 }
 
 // New checks the settings and returns a server that holds no resources yet.
@@ -169,10 +170,7 @@ func (s *Server) track(c *Conn, state http.ConnState) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.waiting != nil {
-		s.idle.Remove(c.waiting)
-		c.waiting = nil
-	}
+	s.unlist(c)
 	switch {
 	case state == http.StateClosed:
 		delete(s.conns, c)
@@ -181,10 +179,10 @@ func (s *Server) track(c *Conn, state http.ConnState) {
 	case state == http.StateNew:
 		s.conns[c] = struct{}{}
 		s.open.Add(1)
+		c.waiting, c.graceEnds = s.fresh.PushBack(c), time.Now().Add(firstGrace)
 	case idle && s.cutOff.Load() != nil:
 		c.drop()
-	}
-	if idle {
-		c.waiting, c.waitingSince = s.idle.PushBack(c), time.Now()
+	case idle:
+		c.waiting, c.graceEnds = s.idle.PushBack(c), time.Now().Add(idleGrace)
 	}
 }
