@@ -90,7 +90,7 @@ output = [{ name = "central", type = "tcp", address = %[5]q }]
 	}
 	b.await(fmt.Sprintf(`all("#totals polyline")[0].points.length >= %d`, samples), "true")
 
-	b.resize(1240, 880)
+	b.resize(1240, 910)
 	backgrounds := map[string]bool{}
 	for _, scheme := range []string{"light", "dark"} {
 		b.prefer(scheme)

@@ -185,7 +185,8 @@ func (d *diagnosis) trouble(o *outputStatus) (trouble, remedy string) {
 	case waited < patience:
 	case o.Awaiting && q.Unacked == 0:
 		return "has no consumer polling it", "start one that polls " + cmp.Or(o.Listen, "it")
-	case q.Unacked > 0 && o.WritingSince.IsZero() && waited >= patience+o.Settings.Batch.Linger && (o.Awaiting || q.Full != nil || d.walFull()):
+	case q.Unacked == 0 || !o.WritingSince.IsZero():
+	case q.Unacked == o.Settings.MaxInFlight || q.Full != nil || d.walFull(): // acknowledging late is no fault until it holds something up
 		return "waits for its consumer to acknowledge " + Count(int64(q.Unacked), "delivery"), "check that the consumer is running and acknowledges"
 	}
 	return "", ""

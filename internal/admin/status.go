@@ -106,7 +106,7 @@ type Output struct {
 	Unacked       int                         `json:"unacked_deliveries"`
 	Redeliveries  int64                       `json:"redeliveries"`
 	Memory        Account                     `json:"memory"`
-	DeliveryBytes int64                       `json:"delivery_bytes"`
+	Delivery      Account                     `json:"delivery_memory"`
 	Stopped       bool                        `json:"stopped,omitempty"`
 	BlockedOn     string                      `json:"blocked_on,omitempty"`
 	Rejections    map[accounting.Reason]int64 `json:"rejections,omitempty"`
@@ -200,7 +200,7 @@ func describeOutput(o *outputStatus, node string, now time.Time) Output {
 	q := o.Queue
 	d := Output{Component: Component{o.Name, o.Type, o.Listen}, Events: q.Accepted, Committed: q.Committed, Lag: q.Lag,
 		OldestSeconds: seconds(age(now, q.Oldest)), Unacked: q.Unacked, Redeliveries: q.Redeliveries,
-		Memory: describeAccount(o.Memory), DeliveryBytes: o.Delivery.Used, Stopped: q.Stopped != nil,
+		Memory: describeAccount(o.Memory), Delivery: describeAccount(o.Delivery), Stopped: q.Stopped != nil,
 		Rejections: q.Rejections, LatestReason: q.LatestReason, LatestAt: q.LatestAt.UTC()}
 	if !q.BlockedSince.IsZero() {
 		d.BlockedOn = cmp.Or(q.BlockedOn, node)

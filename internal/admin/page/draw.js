@@ -62,12 +62,12 @@ function graph(history, top = Math.max(...history, 1) * 1.1) {
     history.length > 1 && [element("polygon", { points: `0,20 ${points} 100,20` }), element("polyline", { points })]);
 }
 
-function bar(used, max, floor = max) {
+function bar(used, max, floor = max, marked = floor < max) {
   const percent = (bytes) => `${Math.min(100, 100 * bytes / Math.max(max, 1)).toFixed(1)}%`;
   return element("svg", { class: "bar", role: "img", "aria-label": `${size(used)} of ${size(max)}` },
     element("rect", { class: "borrowed", height: "100%", width: percent(used > floor ? used : 0) }),
     element("rect", { class: "own", height: "100%", width: percent(Math.min(used, floor)) }),
-    floor < max && element("line", { x1: percent(floor), x2: percent(floor), y2: "100%" }));
+    marked && element("line", { x1: percent(floor), x2: percent(floor), y2: "100%" }));
 }
 
 function account(label, { used_bytes: used, floor_bytes: floor, max_bytes: max }, ...more) {
@@ -112,10 +112,13 @@ function output(pipeline, part, now) {
 function middle({ memory, filters = [], wal }) {
   const mostFilters = 6;
   const names = filters.slice(0, mostFilters).map((f) => f.name).join(" › ");
+  const more = filters.length > mostFilters ? ` and ${filters.length - mostFilters} more` : "";
   return element("div", "middle", element("div", "stage",
     account("input memory", memory),
-    filters.length > 0 && facts(filters.length > mostFilters ? `${names} and ${filters.length - mostFilters} more` : names),
-    wal && [bar(wal.size_bytes, wal.max_size_bytes), facts(`WAL ${size(wal.size_bytes)} of ${size(wal.max_size_bytes)}`)]));
+    filters.length > 0 && element("div", "row", soft("filters"), element("span", {}, names + more)),
+    wal && element("div", {},
+      element("div", "row", soft("WAL"), element("span", {}, `${size(wal.size_bytes)} of ${size(wal.max_size_bytes)}`)),
+      bar(wal.size_bytes, wal.max_size_bytes))));
 }
 
 function toneOf(pipeline) {
@@ -151,7 +154,15 @@ function summary(status) {
   ].filter(Boolean);
 }
 
-function totals({ memory, budgets, history }) {
+// Colours a budget by how much of its use lies above the floors of its accounts.
+function budget({ name, used_bytes: used, size_bytes: max }, pipelines) {
+  const accounts = name === "inputs" ? pipelines.map((p) => p.memory)
+    : pipelines.flatMap((p) => p.outputs.map((o) => name === "queues" ? o.memory : o.delivery_memory));
+  const borrowed = accounts.reduce((sum, a) => sum + Math.max(0, a.used_bytes - a.floor_bytes), 0);
+  return element("div", "budget", name, bar(used, max, Math.max(0, used - borrowed), false), soft(`${size(used)} of ${size(max)}`));
+}
+
+function totals({ memory, budgets, history, pipelines }) {
   const tile = (title, figure, unit, drawing) =>
     element("div", "card ok", element("h3", {}, title), element("div", "figure", figure, soft(unit)), drawing);
   return [
@@ -159,7 +170,6 @@ function totals({ memory, budgets, history }) {
     tile("Delivered", rate(history.delivered), "events/s", graph(history.delivered)),
     tile(memory.resident_bytes ? "Resident memory" : "Charged memory", size(history.memory.at(-1)),
       `of ${size(memory.limit_bytes)}`, graph(history.memory, memory.limit_bytes)),
-    element("div", "card", element("h3", {}, "Budgets"), budgets.map((b) =>
-      element("div", "budget", b.name, bar(b.used_bytes, b.size_bytes), soft(`${size(b.used_bytes)} of ${size(b.size_bytes)}`)))),
+    element("div", "card", element("h3", {}, "Budgets"), budgets.map((b) => budget(b, pipelines))),
   ];
 }
