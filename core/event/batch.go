@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -99,10 +100,14 @@ func (b *Batch) Append(e *Event) {
 	}
 	// The size is not known beforehand, so write in place and fall back if append had to move.
 	b.reserve(RecordOverhead)
-	start := len(b.data)
-	record := e.group.tree.appendObject(appendHeader(b.data[start:], 0, e.packedHeader()), e.root)
+	t, start := &e.group.tree, len(b.data)
+	record := b.data[start:]
+	if len(t.bytes) > large {
+		record = slices.Grow(record, t.roughSize(e.root))
+	}
+	record = t.appendObject(appendHeader(record, 0, e.packedHeader()), e.root)
 	binary.LittleEndian.PutUint32(record, uint32(len(record)-RecordOverhead))
-	if start+len(record) <= cap(b.data) {
+	if &record[0] == &b.data[:start+1][start] {
 		b.data = b.data[:start+len(record)]
 	} else {
 		b.reserve(len(record))

@@ -1,5 +1,10 @@
 package event
 
+import (
+	"bytes"
+	"slices"
+)
+
 // parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
 // if the object's text has whitespace.
 func (t *tree) parse(text []byte) (id int32, tidy bool) {
@@ -26,6 +31,10 @@ func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
 	for more := at(data, i) != '}'; more; {
 		if at(data, i) != '"' {
 			return false, false
+		}
+		if len(t.nodes) == cap(t.nodes) && len(t.nodes)-int(first) >= wide {
+			// Growing step by step would leave garbage of five times the nodes' size.
+			t.nodes = slices.Grow(t.nodes, min(bytes.Count(data[i:], []byte(":")), (len(data)-i)/len(`"":0,`)))
 		}
 		t.nodes = append(t.nodes, node{})
 		n := &t.nodes[len(t.nodes)-1]

@@ -3,6 +3,7 @@ package event
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 )
 
 // tree holds the parsed parts of a group's events. Bytes are only ever appended, so values that
@@ -195,6 +196,9 @@ func (t *tree) value(id int32) Value {
 		return Value{}
 	case n.state >= opened:
 		start := t.size()
+		if start > large {
+			t.bytes = slices.Grow(t.bytes, t.roughSize(id))
+		}
 		t.bytes = t.appendObject(t.bytes, id)
 		return Value{kind: Object, text: stringOf(t.since(start))}
 	}
@@ -212,6 +216,27 @@ func (t *tree) value(id int32) Value {
 	start := t.size()
 	t.bytes = appendUnescaped(t.bytes, inside)
 	return TextBytes(t.since(start))
+}
+
+// large is the size from which a tree's bytes are worth growing once, and not step by step.
+const large = 256 << 10
+
+// roughSize estimates the JSON of a node, with its key.
+func (t *tree) roughSize(id int32) int {
+	n := &t.nodes[id]
+	size := int(n.keyEnd-n.key) + len(`"":{},`)
+	switch {
+	case n.state == removed:
+		return 0
+	case n.state == plainText:
+		return size + int(n.end-n.start)*4/3
+	case n.state < opened:
+		return size + int(n.end-n.start) - len("{}")
+	}
+	for member := n.start; member != 0; member = t.nodes[member].next {
+		size += t.roughSize(member)
+	}
+	return size
 }
 
 // appendObject appends an opened object as JSON.

@@ -29,24 +29,30 @@ func build(c config) (sdk.Filter, error) {
 		if source.Kind() <= event.Null {
 			return
 		}
-		text := source.Bytes()
-		s.Text = slices.Grow(s.Text[:0], len(text))
-		switch v := event.ParseJSONWith(s.Text, text); {
-		case !v.Exists() && c.SkipOnInvalidJSON:
-		case store(e, c.Target, v):
+		switch text := source.Bytes(); {
+		case store(e, c.Target, text, s):
 			success.Apply(e, s)
-		default:
+		case !c.SkipOnInvalidJSON || parse(text, s).Exists():
 			edit.Tag(e, c.TagOnFailure)
 		}
 	}), err
 }
 
-func store(e *event.Event, target event.Path, v event.Value) bool {
+func parse(text []byte, s *edit.Scratch) event.Value {
+	s.Text = slices.Grow(s.Text[:0], len(text))
+	return event.ParseJSONWith(s.Text, text)
+}
+
+func store(e *event.Event, target event.Path, text []byte, s *edit.Scratch) bool {
 	if !target.IsZero() {
-		return e.Set(target, v)
+		return e.Set(target, parse(text, s))
 	}
-	for key, member := range v.Members() {
-		edit.SetSent(e, target, key, member)
+	timestamp, metadata, ok := e.MergeJSON(text)
+	if timestamp.Kind() > event.Null {
+		edit.SetSent(e, target, []byte("@timestamp"), timestamp)
 	}
-	return v.Kind() == event.Object
+	if metadata.Exists() {
+		edit.SetSent(e, target, []byte("@metadata"), metadata)
+	}
+	return ok
 }

@@ -14,8 +14,8 @@ type config struct {
 	Field      event.Path `toml:"field" default:"message" help:"The field to split: a list, or text."`
 	Terminator string     `toml:"terminator" default:"\n" help:"What text is split at."`
 	Target     event.Path `toml:"target" help:"The field that gets each piece. Default: the one that is split."`
-	MaxSize    sdk.Size   `toml:"max_size" default:"8MiB" min:"1KiB" max:"256MiB" help:"The most that one event may grow to. Past it the event stays whole, tagged _split_too_large."`
-	MaxGrowth  int        `toml:"max_growth" default:"64" min:"1" max:"1000000" help:"The same limit, as a multiple of the event's size."`
+	MaxSize    sdk.Size   `toml:"max_size" default:"4MiB" min:"1KiB" max:"256MiB" help:"The most that one event may grow to. Past it the event stays whole, tagged _split_too_large."`
+	MaxGrowth  int        `toml:"max_growth" default:"128" min:"1" max:"1000000" help:"The same limit, as a multiple of the event's size."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_split_type_failure" help:"The tags of an event whose field is neither a list nor text, or whose target cannot be set."`
 }
@@ -67,7 +67,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 
 // collect leaves the pieces that are not empty in s.Values, unless their events would be too large.
 func (f *filter) collect(e *event.Event, v event.Value, s *edit.Scratch) bool {
-	const eventOverhead = 128 // what a copy takes in memory beyond its fields
+	const eventOverhead = 256 // what a copy takes in memory beyond its fields
 	size := e.PackedSize()
 	room, each := min(int(f.MaxSize), f.MaxGrowth*(size+eventOverhead)), size
 	if !f.keepsWhole {

@@ -9,7 +9,7 @@ import (
 
 func TestSplitting(t *testing.T) {
 	const tooLarge = `","tags":["_split_too_large"]}`
-	heavy := `{"a":"` + strings.Repeat("x", 2000) + `","message":"` + strings.Repeat(`1\n`, 200)
+	heavy := `{"a":"` + strings.Repeat("x", 2000) + `","message":"` + strings.Repeat(`1\n`, 400)
 	lines := `{"message":"` + strings.Repeat(`a line of some length\n`, 500)
 	filtertest.Check(t, Spec(), []filtertest.Case{
 		{Name: "text is split in order, without empty pieces", In: "a\n\nb\nc\n", Want: `{"message":"a"}` + "\n" + `{"message":"b"}` + "\n" + `{"message":"c"}`},

@@ -33,7 +33,7 @@ func (f Func) Filter(_ context.Context, events []*event.Event) error {
 	}
 	// One huge event must not leave every worker holding its scratch.
 	const keptBytes = 128 << 10
-	if cap(s.Text)+cap(s.List) <= keptBytes {
+	if cap(s.Text)+cap(s.List) <= keptBytes && cap(s.Values) <= 4*MaxFields {
 		clear(s.Values[:cap(s.Values)])
 		scratches.Put(s)
 	}

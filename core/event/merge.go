@@ -1,0 +1,38 @@
+package event
+
+// MergeJSON makes each member of the JSON object in text a field, in place of any with its key. It
+// leaves out "@timestamp" and "@metadata", and returns them for the caller to judge. It reports
+// false, and changes nothing, if text is not an object.
+func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
+	t, root := &e.group.tree, e.fields()
+	if text = trimSpace(text); at(text, 0) != '{' {
+		return Value{}, Value{}, false
+	}
+	object, _ := t.parse(text)
+	if object == 0 {
+		return Value{}, Value{}, false
+	}
+	// Members are linked only once all are looked up, so that each search is among the old fields.
+	first, last := object+1, t.nodes[object].end
+	for id := first; id <= last; id++ {
+		switch key := stringOf(t.keyOf(&t.nodes[id])); key {
+		case timestampKey:
+			timestamp, t.nodes[id].state = t.value(id), removed
+		case metadataKey:
+			metadata, t.nodes[id].state = t.value(id), removed
+		default:
+			if old := t.find(root, key); old != 0 {
+				t.assign(old, jsonValue(t.bytes[t.nodes[id].start:t.nodes[id].end]))
+				t.nodes[id].state = removed
+			}
+		}
+	}
+	for id := first; id <= last; id++ {
+		if n := &t.nodes[id]; n.state != removed {
+			n.next = 0
+			t.link(root, id)
+		}
+	}
+	e.changed = true
+	return timestamp, metadata, true
+}
