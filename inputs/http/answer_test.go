@@ -64,6 +64,7 @@ func TestQueuedEventsAreAcknowledgedAtOnce(t *testing.T) {
 }
 
 func TestEventsThatAreNotDeliveredInTimeGet503AndGoOn(t *testing.T) {
+	t.Parallel()
 	f := startVariant(t, smallBudget, "wait = '10ms'", variant{confirmation: intake.Delivered})
 	f.Stall()
 	a := f.post(numberedLines(2))
@@ -75,6 +76,7 @@ func TestEventsThatAreNotDeliveredInTimeGet503AndGoOn(t *testing.T) {
 }
 
 func TestAWALThatFillsAfterAdmissionGets503Not429(t *testing.T) {
+	t.Parallel()
 	f := start(t, smallBudget, "wait = '10ms'")
 	f.Stall()
 	conn := f.begin(1, "x")

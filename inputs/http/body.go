@@ -24,7 +24,7 @@ type body struct {
 	giveBack func() // releases the decompressor, if there is one
 }
 
-func (b *body) close() {
+func (b *body) closeBody() {
 	b.text.Reset()
 	b.closeInflater()
 }

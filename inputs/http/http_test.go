@@ -146,12 +146,13 @@ func TestReloadReadsTheCertificatesAgainAndKeepsTheOldOnFailure(t *testing.T) {
 }
 
 func TestASilentClientIsDisconnected(t *testing.T) {
-	f := start(t, smallBudget, "idle_timeout = '300ms'")
+	t.Parallel()
+	f := start(t, smallBudget, "idle_timeout = '2s'")
 	mute, halfway := f.send(""), f.begin(100, "one\n")
 	if _, err := mute.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("a client that sends nothing got %v", err)
 	}
-	f.expect(f.answerOn(halfway), 503, "idle_timeout (300ms)")
+	f.expect(f.answerOn(halfway), 503, "idle_timeout (2s)")
 	_ = halfway.Close()
 	f.eventually("no connection is counted", func() bool { return f.in.Measure()[0].Value == 0 })
 	f.expectNumbered(f.Await(0), 0)

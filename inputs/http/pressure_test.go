@@ -11,7 +11,7 @@ import (
 // pause fills the account until it refuses new events.
 func (f *fixture) pause() (resume func()) {
 	size := int(f.Account.Usage().Room / 20 * 17)
-	f.Account.Reserve(size, accounting.Overdraft)
+	_ = f.Account.Reserve(size, accounting.Overdraft)
 	return func() { f.Account.Release(size, accounting.Plain) }
 }
 
@@ -79,6 +79,7 @@ func TestSlowSendersOfHalfBodiesBlockNobody(t *testing.T) {
 }
 
 func TestIdleConnectionsGiveWayToOneThatWaits(t *testing.T) {
+	t.Parallel()
 	f := start(t, 512<<10, "")
 	for range 12 {
 		f.send("")
@@ -90,6 +91,7 @@ func TestIdleConnectionsGiveWayToOneThatWaits(t *testing.T) {
 }
 
 func TestStoppingAnswersThoseWhoWaitOrDawdleWith503(t *testing.T) {
+	t.Parallel()
 	f := start(t, smallBudget, "wait = '1m'")
 	dawdling := f.send("POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
 	f.expect(f.answerOn(dawdling), 100, "")

@@ -57,7 +57,7 @@ func (in *input) newRequest(message *http.Request, conn *httpserver.Conn) *reque
 
 func (r *request) release() {
 	r.batch.Free()
-	r.body.close()
+	r.closeBody()
 	*r = request{buffer: r.buffer, metadata: r.metadata[:0]}
 	idleRequests.Put(r)
 }

@@ -93,9 +93,10 @@ func open(t *testing.T, config string, status func(request) int) *fixture {
 			t.Errorf("the receiver cannot read a request: %v", err)
 		}
 		code := status(got)
-		if code == http.StatusOK {
+		switch code {
+		case http.StatusOK:
 			f.taken <- got
-		} else if code == http.StatusTooManyRequests {
+		case http.StatusTooManyRequests:
 			w.Header().Set("Retry-After", "3")
 		}
 		w.WriteHeader(code)

@@ -207,7 +207,7 @@ func TestAnAnswerThatCannotBeWrittenIsANack(t *testing.T) {
 		want      error
 	}{
 		"the consumer leaves":        {"", func(consumer net.Conn, _ func()) { _ = consumer.Close() }, nil},
-		"the consumer reads no more": {"idle_timeout = '500ms'", func(net.Conn, func()) {}, os.ErrDeadlineExceeded},
+		"the consumer reads no more": {"idle_timeout = '2s'", func(net.Conn, func()) {}, os.ErrDeadlineExceeded},
 		"the attempt ends":           {"", func(_ net.Conn, cancel func()) { cancel() }, context.Canceled},
 	} {
 		t.Run(name, func(t *testing.T) {
