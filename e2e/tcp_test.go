@@ -61,16 +61,19 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	connections, stall := harness.Scale(300, 1000), harness.Scale(2*time.Second, 15*time.Second)
 	r := startTCPRelay(t, `memory.limit = "64MiB"`)
 	r.sink.Stall()
+	conns := make([]net.Conn, connections)
+	for stream := range conns {
+		conns[stream] = harness.Dial(t, r.address)
+	}
+	awaitInputConnections(t, r.Daemon, connections) // so that every one of them is read
 	var senders sync.WaitGroup
-	for stream := range connections {
-		conn := harness.Dial(t, r.address)
+	for stream, conn := range conns {
 		senders.Go(func() {
 			if err := r.oracle.Send(conn, stream, harness.Scale(1500, 3000), 200); err != nil {
 				t.Error(err)
 			}
 		})
 	}
-	awaitInputConnections(t, r.Daemon, connections)
 	r.AwaitMetric(0.5, "pipeline_input_paused_seconds_total")
 
 	before := r.CPU()

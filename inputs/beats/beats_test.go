@@ -123,10 +123,10 @@ func TestAClientThatIsNotReadStillHearsThatItShouldWait(t *testing.T) {
 }
 
 func TestWaitingForAnAcknowledgementIsNotIdleTime(t *testing.T) {
-	f := start(t, 1<<20, "idle_timeout = '500ms'")
+	f := start(t, 1<<20, "idle_timeout = '1s'")
 	f.Stall()
 	conn := f.dial(window(1) + message(1, "a"))
-	expectAcks(t, conn, make([]int, 70)...)
+	expectAcks(t, conn, make([]int, 120)...)
 	must(io.WriteString(conn, window(1)+message(2, "b")))
 	f.Resume()
 	expectAcks(t, conn, 1, 2)

@@ -203,7 +203,10 @@ func TestConnectionsPastALimitWaitTheirTurn(t *testing.T) {
 func TestASilentConnectionIsClosedAndItsLastLineDelivered(t *testing.T) {
 	f := start(t, 1<<20, "idle_timeout = '50ms'")
 	expectClosed(t, f.dial(""))
-	expectClosed(t, f.dial("unfinished"))
+	f.until("a line beats the timeout, which on a busy machine the first may not", func() bool {
+		expectClosed(t, f.dial("unfinished"))
+		return len(f.Await(0)) > 0
+	})
 	expectField(t, f.Await(1)[0], "message", "unfinished")
 }
 

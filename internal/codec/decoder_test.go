@@ -224,3 +224,53 @@ func FuzzFramingDoesNotDependOnHowBytesArrive(f *testing.F) {
 		}
 	})
 }
+
+// reusing is a target with one batch, which it empties when full.
+type reusing struct{ *event.Batch }
+
+func (r reusing) Room(n int) *event.Batch {
+	if r.Size() > 128<<10 && !r.Fits(n) {
+		r.Reset()
+	}
+	return r.Batch
+}
+
+// warmDecoding returns a function that decodes 100 lines of 200 bytes, in two reads that split one.
+func warmDecoding(t testing.TB, settings StreamSettings) func() {
+	line := "<13>Jun  5 10:04:05 box app: " + strings.Repeat("x", 170) + "\n"
+	stream, d := []byte(strings.Repeat(line, 100)), mustFormat(t, settings).NewDecoder(reusing{event.NewBatch(nil)}, nil)
+	decode := func() {
+		d.Decode(stream[:1001])
+		d.Decode(stream[1001:])
+	}
+	for range 50 {
+		decode()
+	}
+	return decode
+}
+
+func TestDecodingLinesAllocatesNothing(t *testing.T) {
+	for _, settings := range []StreamSettings{{Codec: "line"}, {Codec: "json"}, {Framing: Auto}} {
+		if n := testing.AllocsPerRun(20, warmDecoding(t, settings)); n > 0 {
+			t.Errorf("%+v: %v allocations", settings, n)
+		}
+	}
+}
+
+func BenchmarkDecodeHundredLines(b *testing.B) {
+	for name, settings := range map[string]StreamSettings{
+		"line":      {},
+		"auto":      {Framing: Auto},
+		"latin-1":   {Settings: Settings{Charset: "ISO-8859-1"}},
+		"syslog":    {Codec: "syslog"},
+		"multiline": joined(Multiline{Pattern: `^\s`}),
+	} {
+		b.Run(name, func(b *testing.B) {
+			decode := warmDecoding(b, settings)
+			b.ReportAllocs()
+			for b.Loop() {
+				decode()
+			}
+		})
+	}
+}
