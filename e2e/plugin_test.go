@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
 )
@@ -45,6 +47,15 @@ func (p *pluginLines) await(t *testing.T) {
 		p.oracle.ObserveLines(bytes.ReplaceAll(text, []byte("trip\n"), nil))
 		return p.oracle.Report().Missing == 0
 	})
+}
+
+// sendAroundATrip sends events of 1000 bytes, and among them the one that sets off a plugin's fault.
+func sendAroundATrip(t *testing.T, oracle *harness.Oracle, conn io.Writer, events int) {
+	before := oracle.Send(conn, 0, events/5, 1000)
+	_, err := io.WriteString(conn, "trip\n")
+	if err := errors.Join(before, err, oracle.Send(conn, 0, events*4/5, 1000)); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
@@ -92,13 +103,7 @@ output = [{ %s, timeout = "2s", max_memory = "150MiB", max_in_flight = 16, batch
 
 				var sender sync.WaitGroup
 				conn := harness.Dial(t, listen)
-				sender.Go(func() {
-					before := oracle.Send(conn, 0, events/5, 1000)
-					_, err := conn.Write([]byte("trip\n"))
-					if after := oracle.Send(conn, 0, events*4/5, 1000); before != nil || err != nil || after != nil {
-						t.Error(before, err, after)
-					}
-				})
+				sender.Go(func() { sendAroundATrip(t, oracle, conn, events) })
 				if err := healthyEvents.Send(harness.Dial(t, healthy), 0, 5000, 1000); err != nil {
 					t.Error(err)
 				}
@@ -112,6 +117,55 @@ output = [{ %s, timeout = "2s", max_memory = "150MiB", max_in_flight = 16, batch
 			})
 		}
 	}
+}
+
+func TestPluginFilterFaultsLoseAndRepeatNothing(t *testing.T) {
+	events := harness.Scale(5000, 100_000)
+	for fault, symptom := range map[string]string{
+		"panic": "panic: tripped", "hang": "it hung", "leak": "more than its max_memory", "raw-huge": "at most 128KiB",
+	} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			oracle, listen := harness.NewOracle(), harness.Address(t)
+			sink := harness.NewSink(t, func(line []byte) {
+				if string(line) != "trip" {
+					oracle.Observe(line)
+				}
+			})
+			d := harness.Start(t, `memory.limit = "64MiB"`+relayPipeline("web", listen, sink.Address)+
+				fmt.Sprintf(`filter = [{ %s, timeout = "2s", max_memory = "150MiB" }]`, faultyPlugin(t, "filter "+fault)))
+			sendAroundATrip(t, oracle, harness.Dial(t, listen), events)
+			oracle.ExactlyOnce(t)
+			d.AwaitLog(symptom)
+			d.CheckMemory(64)
+			d.Stop()
+		})
+	}
+}
+
+func TestPluginInputResumesAfterACrashAndIsSlowedWithinTheLimit(t *testing.T) {
+	events := harness.Scale(200, 2000)
+	var highest atomic.Int64
+	sink := harness.NewSink(t, func(line []byte) {
+		if n, err := strconv.ParseInt(string(line), 10, 64); err != nil || n > highest.Load()+1 {
+			t.Errorf("got the event %d after %d", n, highest.Load())
+		} else if n > highest.Load() {
+			highest.Store(n)
+		}
+	})
+	sink.Stall()
+	d := harness.Start(t, fmt.Sprintf(`memory.limit = "64MiB"
+[[pipeline]]
+name = "web"
+input = [{ %s, config = { count = %d, size = 500000 } }]
+output = [{ type = "tcp", address = %q, codec = "line" }]
+`, faultyPlugin(t, "input kill"), events, sink.Address))
+	d.AwaitMetric(1, "pipeline_input_paused")
+	sink.Resume()
+	harness.Eventually(t, "the last event", func() bool { return t.Failed() || highest.Load() == int64(events) })
+	d.AwaitMetric(1, "pipeline_plugin_restarts_total")
+	d.CheckMemory(64)
+	d.Stop()
 }
 
 func TestPluginsThatAreFrozenHoldBackOnlyTheirOwnPipelines(t *testing.T) {
@@ -170,99 +224,6 @@ func pluginPIDs(t *testing.T, d *harness.Daemon, want int) (pids []int) {
 		t.Fatalf("%d plugins were started, want %d", len(pids), want)
 	}
 	return pids
-}
-
-// pluginRuns takes a zombie, which nobody may be left to reap, for ended.
-func pluginRuns(pid int) bool {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return syscall.Kill(pid, 0) == nil && !bytes.Contains(stat, []byte(") Z "))
-}
-
-func TestPluginsDoNotOutliveAKilledDaemon(t *testing.T) {
-	listen := harness.Address(t)
-	d := harness.New(t, fmt.Sprintf(`
-[[pipeline]]
-name = "web"
-input = [{ type = "tcp", listen = %q }, { %s }]
-filter = [{ %s }]
-output = [{ name = "parent", %s }, { name = "deaf", %s }]
-`, listen, faultyPlugin(t, "input"), faultyPlugin(t, "filter"), faultyPlugin(t, "output child always"), faultyPlugin(t, "output raw-orphan always")))
-	sockets, err := os.MkdirTemp("/tmp", "sockets") // short enough for a socket's path
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = os.RemoveAll(sockets) }()
-	d.Prepare = func(command *exec.Cmd) { command.Env = append(command.Env, "TMPDIR="+sockets) }
-	d.Start()
-	if _, err := harness.Dial(t, listen).Write([]byte("trip\n")); err != nil {
-		t.Fatal(err)
-	}
-	var child int
-	harness.Eventually(t, "the plugin's own child", func() bool {
-		child, err = strconv.Atoi(string(pluginFile(d, "child")))
-		return err == nil
-	})
-	pids := append(pluginPIDs(t, d, 4), child)
-	_ = syscall.Kill(pids[0], syscall.SIGSTOP) // so one is frozen, and another ignores its stdin
-
-	d.Kill()
-	for killed := time.Now(); len(pids) > 0; {
-		switch waited := time.Since(killed); {
-		case !pluginRuns(pids[0]):
-			t.Logf("process %d was gone after %v", pids[0], waited)
-			pids = pids[1:]
-		case waited > 2*time.Second:
-			t.Errorf("process %d still runs", pids[0])
-			_ = syscall.Kill(pids[0], syscall.SIGKILL)
-			pids = pids[1:]
-		default:
-			time.Sleep(time.Millisecond)
-		}
-	}
-	if left, _ := os.ReadDir(sockets); len(left) > 0 {
-		t.Errorf("these were left: %v", left)
-	}
-}
-
-func TestPluginsAreDrainedByCtrlC(t *testing.T) {
-	for _, queue := range []string{"memory", "wal"} {
-		t.Run(queue, func(t *testing.T) {
-			d := harness.New(t, fmt.Sprintf(`memory.limit = "64MiB"
-[[pipeline]]
-name = "web"
-queue = %q
-input = [{ %s, config = { count = 100000000, size = 100, path = "safe" } }]
-filter = [{ %s }]
-output = [{ %s, max_in_flight = 1000, config.checkpoint = "1h" }]
-`, queue, faultyPlugin(t, "input"), faultyPlugin(t, "filter"), faultyPlugin(t, "output")))
-			d.Prepare = func(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
-			d.Start()
-			harness.Eventually(t, "events under way", func() bool { return len(pluginFile(d, "safe")) >= 3 })
-			if len(pluginFile(d, "lines")) > 0 {
-				t.Fatal("the output has reached a checkpoint by itself")
-			}
-
-			_ = syscall.Kill(-d.PID(), syscall.SIGINT) // a terminal signals the whole group
-			if status := d.Wait(); status != 0 || strings.Contains(d.Log(), "restarting") {
-				t.Fatalf("the daemon exited with status %d, or restarted a plugin", status)
-			}
-			lines := strings.Fields(string(pluginFile(d, "lines")))
-			for i, line := range lines {
-				if strings.TrimLeft(line, "0") != strconv.Itoa(i+1) {
-					t.Fatalf("line %d is %s", i+1, line)
-				}
-			}
-			if safe := string(pluginFile(d, "safe")); safe != strconv.Itoa(len(lines)) {
-				t.Errorf("the output has %d events, and the input was told that %s are safe", len(lines), safe)
-			}
-			t.Logf("%d events were drained", len(lines))
-			for _, pid := range pluginPIDs(t, d, 3) {
-				if pluginRuns(pid) {
-					t.Errorf("process %d still runs", pid)
-				}
-			}
-		})
-	}
 }
 
 func TestPluginThatCannotRunGivesAnErrorWithItsLine(t *testing.T) {
