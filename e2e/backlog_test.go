@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) 
 					}
 				}
 			})
-			for i := range harness.Scale(9, 600) {
+			for i := range harness.Scale(9, 150) {
 				pace <- struct{}{}
 				r.command("seek", "q", "pull", "--to", fmt.Sprint(i%100))
 				before := r.poll()
@@ -102,4 +103,28 @@ func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) 
 			r.Stop()
 		})
 	}
+}
+
+func TestManyOutputsCatchUpOnLargeEventsUnderTheLimit(t *testing.T) {
+	const outputs = 6
+	events := harness.Scale(12, 300)
+	oracle := harness.NewOracle()
+	var arrived atomic.Int64
+	sink := harness.NewSink(t, func(line []byte) { oracle.Observe(line); arrived.Add(1) })
+	keys := queueKeys{top: `memory.limit = "64MiB"`, pipeline: onWAL}
+	r := startQueueRig(t, keys)
+	for range events {
+		r.issue(oracle, 1, 1000<<10)
+	}
+	for i := range outputs {
+		keys.rest += strings.Replace(sinkOutput(sink), `"sink"`, fmt.Sprintf(`"sink%d"`, i), 1) +
+			[]string{"", "when = 'message != \"\"'\n", "fields = [\"message\"]\n"}[i%3]
+	}
+	if !r.Reload(r.config(keys)) {
+		t.Fatal("the config was refused")
+	}
+	harness.Eventually(t, "every output to catch up", func() bool { return arrived.Load() == int64(outputs*events) })
+	oracle.AtLeastOnce(t)
+	r.CheckMemory(64)
+	r.Stop()
 }

@@ -87,7 +87,7 @@ func (q *Queue) unref(b *block) {
 func (q *Queue) balance() {
 	switch change := q.overhead - q.charged; {
 	case change > 0:
-		q.account.Reserve(change, accounting.Overdraft)
+		_ = q.account.Reserve(change, accounting.Overdraft) // never refused
 	case change < 0:
 		q.account.Release(-change, accounting.Plain)
 	}
