@@ -155,6 +155,8 @@ func (in *input) count(j *job) {
 
 func (in *input) Draining() context.Context { return in.pipeline.draining }
 
+func (in *input) Delivering() context.Context { return in.pipeline.delivering }
+
 func (in *input) Confirmation() intake.Confirmation {
 	switch {
 	case in.pipeline.durable:

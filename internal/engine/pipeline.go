@@ -32,6 +32,9 @@ type pipeline struct {
 	running  sync.WaitGroup // inputs that may still emit, those replaced by a reload too
 	draining context.Context
 	giveUp   context.CancelFunc
+	// delivering ends before anything is spilled.
+	delivering  context.Context
+	endDelivery context.CancelFunc
 
 	taps    taps
 	dropped tally[string]
@@ -49,6 +52,7 @@ func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 	p := &pipeline{daemon: d, name: c.Name, durable: c.Durable(), logger: d.log.With("pipeline", c.Name),
 		account: d.memory.inputs.Open(c.Name), writers: map[string]*writer{}}
 	p.draining, p.giveUp = context.WithCancel(context.Background())
+	p.delivering, p.endDelivery = context.WithCancel(p.draining)
 	p.local = p.newLane()
 	if p.upstream = p.local; p.durable {
 		p.upstream = p.newLane()

@@ -98,6 +98,7 @@ func (p *pipeline) depart(timeout time.Duration) *departure {
 func (p *pipeline) stop(delivering context.Context, saving time.Duration) (queue.Leftover, error) {
 	parts := p.parts.Load()
 	p.drain(delivering, p.durable)
+	p.endDelivery()
 
 	var outputs sync.WaitGroup
 	for _, o := range parts.outputs {

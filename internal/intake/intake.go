@@ -17,6 +17,10 @@ type Sink interface {
 	// Draining outlives Run's ctx, and ends when the input must give up on what it has not emitted.
 	Draining() context.Context
 
+	// Delivering ends, ahead of Draining, when a stopping pipeline gives up on its outputs. A batch
+	// that is Delivered after that may only have been saved in this node's spill.
+	Delivering() context.Context
+
 	// Confirmation says when this input's events are safe.
 	Confirmation() Confirmation
 

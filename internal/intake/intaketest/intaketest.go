@@ -164,6 +164,9 @@ func (s *Sink) EmitFrom(entry intake.WriterEntry, safe func(error)) error {
 // Draining implements intake.Sink.
 func (s *Sink) Draining() context.Context { return s.draining }
 
+// Delivering implements intake.Sink.
+func (s *Sink) Delivering() context.Context { return s.draining }
+
 // Confirmation implements intake.Sink. Like a WAL's, a stalled sink's events are not safe yet.
 func (s *Sink) Confirmation() intake.Confirmation { return intake.Synced }
 
