@@ -103,7 +103,13 @@ func (in *input) Measure() []sdk.Metric {
 }
 
 func (in *input) Run(ctx context.Context, s sdk.Sink) error {
-	sink, w, p := s.(intake.Sink), openWindow(in.env.Memory), newProgress()
+	sink := s.(intake.Sink)
+	patience := sink.Draining()
+	if sink.Confirmation() == intake.Delivered {
+		// The spill is no place for the only copy: the group goes on, and this node may never be back.
+		patience = sink.Delivering()
+	}
+	w, p := openWindow(in.env.Memory), newProgress(patience)
 	defer w.close()
 	lifetime, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -120,7 +126,7 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 	err = in.consume(ctx, client.Client, w, in.newEmitter(ctx, sink, p))
 
 	// What was fetched and not emitted is still in Kafka. What was emitted is worth waiting for.
-	p.await(sink.Draining())
+	p.await(patience)
 	defer time.AfterFunc(leaveTime, abandon).Stop()
 	in.commit(lifetime, client.Client, p)
 	client.Close()

@@ -145,7 +145,7 @@ func TestOffsetsAreCommittedOnlyOnceEventsAreSafe(t *testing.T) {
 }
 
 func TestNothingIsCommittedPastABatchThatNeverBecameSafe(t *testing.T) {
-	p, id := newProgress(), partitionID{"logs", 0}
+	p, id := newProgress(t.Context()), partitionID{"logs", 0}
 	p.assign(map[string][]int32{"logs": {0}})
 	upTo := func(offset int64) []mark { return []mark{{id, kgo.EpochOffset{Offset: offset}}} }
 	first, second, third := p.emitted(upTo(1)), p.emitted(upTo(2)), p.emitted(upTo(3))

@@ -39,13 +39,17 @@ type flight struct {
 // A batch may become safe after its partition has left this member and come back. Its mark still
 // holds, since the member consumed every record between a committed offset and that one.
 type progress struct {
+	trusted context.Context // once it ends, no batch counts as safe
+
 	mu     sync.Mutex
 	owned  map[partitionID]*partition
 	latest *flight // nil if every batch has landed
 	broken bool    // a batch never became safe, so no later mark holds
 }
 
-func newProgress() *progress { return &progress{owned: map[partitionID]*partition{}} }
+func newProgress(trusted context.Context) *progress {
+	return &progress{trusted: trusted, owned: map[partitionID]*partition{}}
+}
 
 func (p *progress) assign(topics map[string][]int32) {
 	p.mu.Lock()
@@ -87,7 +91,7 @@ func (p *progress) emitted(marks []mark) func(error) {
 	return func(err error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.broken = p.broken || err != nil
+		p.broken = p.broken || err != nil || p.trusted.Err() != nil
 		if p.advance(f.marks); p.latest == f {
 			p.latest = nil
 		}
