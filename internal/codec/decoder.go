@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"golang.org/x/text/transform"
+
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/codec/syslog"
 	"github.com/pipeline/pipeline/internal/spool"
@@ -35,6 +37,7 @@ type Decoder struct {
 	sniffed bool // the stream's start has been checked for a UTF-16 byte order mark
 	first   []byte
 	wide    *wideStream
+	legacy  transform.Transformer // for a charset other than UTF-8 and UTF-16
 
 	framer
 	joiner   *joiner // nil but for the multiline codec
@@ -44,6 +47,9 @@ type Decoder struct {
 // NewDecoder returns a decoder that keeps unfinished frames in store, or on the heap if that is nil.
 func (f *Format) NewDecoder(target Target, store *spool.Store) *Decoder {
 	d := &Decoder{format: f, target: target, framer: framer{held: store.NewFrame()}}
+	if f.charset.legacy != nil {
+		d.legacy = f.charset.legacy.NewDecoder()
+	}
 	if f.joining != nil {
 		d.joiner = &joiner{earlier: group{text: store.NewFrame()}, latest: group{text: store.NewFrame()}}
 	}
@@ -224,11 +230,11 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 	if faults != 0 {
 		d.problems.Truncated++
 	}
-	if f.charset.legacy != nil && d.wide == nil {
+	if d.legacy != nil && d.wide == nil {
 		text := borrow()
 		defer text.giveBack()
 		var invalid event.Fault
-		text.bytes, invalid = appendConverted(text.bytes, frame, f.charset.legacy.NewDecoder())
+		text.bytes, invalid = appendConverted(text.bytes, frame, d.legacy)
 		frame, faults = text.bytes, faults|invalid
 	}
 	switch {
