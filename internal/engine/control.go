@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,12 @@ func (d *Daemon) DeadLetters(pipeline, output string, visit func(queue.DeadLette
 	if err != nil {
 		return err
 	}
-	return p.log.DeadLetters(output, visit)
+	events := 0
+	err = p.log.DeadLetters(output, func(letter queue.DeadLetter) error {
+		events++
+		return visit(letter)
+	})
+	return cmp.Or(err, p.checkLetterOwner(output, events))
 }
 
 // Replay queues those dead letters again, and returns how many.
@@ -81,7 +87,8 @@ func (d *Daemon) Replay(ctx context.Context, pipeline, output string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	return p.log.Replay(ctx, output)
+	events, err := p.log.Replay(ctx, output)
+	return events, cmp.Or(err, p.checkLetterOwner(output, events))
 }
 
 // Purge deletes those dead letters, and returns how many.
@@ -90,5 +97,15 @@ func (d *Daemon) Purge(pipeline, output string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return p.log.Purge(output)
+	events, err := p.log.Purge(output)
+	return events, cmp.Or(err, p.checkLetterOwner(output, events))
+}
+
+// checkLetterOwner tells a misspelt output from one that has left the config, but not its dead letters.
+func (p *pipeline) checkLetterOwner(output string, letters int) error {
+	if output == "" || letters > 0 {
+		return nil
+	}
+	_, err := p.output(output)
+	return err
 }

@@ -37,6 +37,7 @@ type runner struct {
 	mu           sync.Mutex
 	writes       int
 	writingSince time.Time // when the writes last made progress
+	writtenAt    time.Time
 	notBefore    time.Time
 }
 
@@ -135,6 +136,9 @@ func (r *runner) settle(d *sdk.Delivery, err error) {
 func (r *runner) noteWrites(change int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if change < 0 {
+		r.writtenAt = time.Now()
+	}
 	switch r.writes += change; {
 	case r.writes == 0:
 		r.writingSince = time.Time{}

@@ -77,6 +77,8 @@ type OutputStatus struct {
 	Memory, Delivery accounting.Usage
 	// WritingSince is since when the destination has been taking a write, or zero.
 	WritingSince time.Time
+	// WrittenAt is when the latest write ended, or zero.
+	WrittenAt time.Time
 	// Awaiting is set while it waits for its destination to come and fetch.
 	Awaiting bool
 }
@@ -140,7 +142,7 @@ func (r *runner) status() OutputStatus {
 		Queue: r.queue.Status(), Memory: r.queued.Usage(), Delivery: r.encoding.Usage(), Awaiting: r.awaiting.Load()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.WritingSince = r.writingSince
+	s.WritingSince, s.WrittenAt = r.writingSince, r.writtenAt
 	return s
 }
 
