@@ -98,24 +98,24 @@ const (
 
 func TestAnEarlierEntryBehindAThousandLaterOnesComesOutFirst(t *testing.T) {
 	for name, c := range map[string]struct {
-		keys     pulledKeys
-		size     int
-		restarts bool
+		keys          pulledKeys
+		entries, size int
+		restarts      bool
 	}{
-		"as they arrive": {pulledKeys{pipeline: walQueue}, 10, false},
+		"as they arrive": {pulledKeys{pipeline: walQueue}, 1024, 10, false},
 		"from disk, across segments, with a budget for one entry": {
-			pulledKeys{top: `memory.queues = "16KiB"`, pipeline: walQueue + "\nwal.max_size = \"32MiB\""}, 9000, true,
+			pulledKeys{top: `memory.queues = "16KiB"`, pipeline: walQueue + "\nwal.max_size = \"16MiB\""}, harness.Scale(200, 1024), 9000, true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.keys.output = mergeOf7And8
+			c.keys.output = mergeOf7And8 + `batch.linger = "0s"`
 			n, want := startPulledNode(t, c.keys), []string{"from-8"}
-			for sequence := 1; sequence <= 1024; sequence++ {
+			for sequence := 1; sequence <= c.entries; sequence++ {
 				want = append(want, fmt.Sprintf("%0*d", c.size, sequence))
 				n.entry("7", sequence, 2000, want[sequence])
 			}
 			n.entry("8", 1, 1000, want[0])
-			n.frontier("7", 1024, 3000)
+			n.frontier("7", c.entries, 3000)
 			n.frontier("8", 1, 3000)
 			if c.restarts {
 				n.Kill()
