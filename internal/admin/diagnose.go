@@ -182,7 +182,7 @@ func (d *diagnosis) trouble(o *outputStatus) (trouble, remedy string) {
 	case age(d.now, q.BlockedSince) >= patience:
 		return fmt.Sprintf("has waited %s for writer %q to keep time order", span(age(d.now, q.BlockedSince)), excerpt(cmp.Or(q.BlockedOn, d.node))),
 			"start that writer, or set max_wait to go on without it"
-	case waited < patience:
+	case waited < patience || d.now.Sub(o.WrittenAt) < patience: // an output that is catching up has old events too
 	case o.Awaiting && q.Unacked == 0:
 		return "has no consumer polling it", "start one that polls " + cmp.Or(o.Listen, "it")
 	case q.Unacked == 0 || !o.WritingSince.IsZero():

@@ -26,6 +26,7 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 	}{
 		{func(_ p, o o) { o.Queue.Oldest, o.WritingSince = now, now }, OK, ""},
 		{func(_ p, o o) { o.Queue.Full = quota }, OK, ""},
+		{func(_ p, o o) { o.Awaiting, o.WrittenAt = true, now }, OK, ""},
 		{func(_ p, o o) { o.Queue.Lag, o.Queue.BlockedSince, o.Awaiting = 0, long, true }, OK, ""},
 		{func(_ p, o o) { o.Queue.Unacked, o.Awaiting = 7, true }, OK, ""}, // a consumer that acknowledges at checkpoints
 		{func(_ p, o o) { o.Queue.LastFailure = "refused\n\x1b[2J" }, Stuck,

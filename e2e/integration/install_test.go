@@ -1,0 +1,113 @@
+//go:build integration
+
+package integration
+
+import (
+	"debug/elf"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+// runMainJob runs a binary outside the checkout, with the Debian package's config: events from TCP
+// and HTTP go through a WAL to a file.
+func runMainJob(t *testing.T, binary, config string) {
+	t.Helper()
+	tcp, web, logs := harness.Address(t), harness.Address(t), t.TempDir()
+	d := harness.New(t, config)
+	d.Binary, d.Prepare = binary, func(c *exec.Cmd) {
+		c.Env = []string{"PIPELINE_ADMIN=" + d.Admin, "PIPELINE_TCP=" + tcp, "PIPELINE_HTTP=" + web,
+			"STATE_DIRECTORY=" + filepath.Join(d.Dir, "state"), "LOGS_DIRECTORY=" + logs}
+	}
+	d.Start()
+	oracle := harness.NewOracle()
+	if err := oracle.Send(harness.Dial(t, tcp), 0, 1000, 100); err != nil {
+		t.Fatal(err)
+	}
+	if status, err := oracle.Post(http.DefaultClient, "http://"+web, 1, 1000, 100); status != 200 {
+		t.Fatalf("the POST got %d, %v", status, err)
+	}
+	d.AwaitMetric(2000, "pipeline_output_events_total")
+	if _, page := d.Get("/"); !strings.Contains(page, "api/v1/status") {
+		t.Errorf("the page is %q", page)
+	}
+	d.Stop()
+	files, _ := filepath.Glob(filepath.Join(logs, "*.ndjson"))
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		oracle.ObserveLines(text)
+	}
+	oracle.ExactlyOnce(t)
+}
+
+func TestArchiveAndDebianPackageRunTheMainJob(t *testing.T) {
+	dist, root := t.TempDir(), t.TempDir()
+	build := exec.Command(packagingPath(t, "dist.sh"))
+	build.Env = append(os.Environ(), "DIST="+dist, "VERSION=v1.2.3-rc.1", "TARGETS=linux/"+runtime.GOARCH)
+	runTool(t, build)
+	verify := exec.Command("sha256sum", "--check", "SHA256SUMS")
+	verify.Dir = dist
+	runTool(t, verify)
+
+	deb := filepath.Join(dist, "pipeline_1.2.3-rc.1_"+runtime.GOARCH+".deb")
+	runTool(t, exec.Command("dpkg-deb", "--extract", deb, root))
+	if version := runTool(t, exec.Command("dpkg-deb", "--field", deb, "Version")); version != "1.2.3~rc.1\n" {
+		t.Errorf("the package's version is %q", version)
+	}
+	config, err := os.ReadFile(filepath.Join(root, "etc/pipeline/pipelines.toml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder := "pipeline_1.2.3-rc.1_linux_" + runtime.GOARCH
+	runTool(t, exec.Command("tar", "-C", dist, "-xf", filepath.Join(dist, folder+".tar.gz")))
+	for _, binary := range []string{filepath.Join(dist, folder, "pipeline"), filepath.Join(root, "usr/bin/pipeline")} {
+		runMainJob(t, binary, string(config))
+		if version := runTool(t, exec.Command(binary, "version")); !strings.Contains(version, "v1.2.3-rc.1") {
+			t.Errorf("%s is %s", binary, version)
+		}
+		file, err := elf.Open(binary)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+			t.Errorf("%s is not static", binary)
+		}
+	}
+
+	unit := filepath.Join(t.TempDir(), "pipeline.service")
+	text, err := os.ReadFile(filepath.Join(root, "lib/systemd/system/pipeline.service"))
+	if err == nil {
+		err = os.WriteFile(unit, []byte(strings.ReplaceAll(string(text), "=/usr/bin/", "="+root+"/usr/bin/")), 0o644)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if said := runTool(t, exec.Command("systemd-analyze", "verify", "--man=no", unit)); strings.Contains(said, "pipeline.service") {
+		t.Errorf("systemd finds fault with the unit: %s", said)
+	}
+	runTool(t, exec.Command("systemd-analyze", "security", "--offline=true", "--threshold=20", unit))
+}
+
+func TestGoInstallInACloneRunsTheMainJob(t *testing.T) {
+	clone, bin := t.TempDir(), t.TempDir()
+	runTool(t, exec.Command("git", "clone", "--quiet", "--depth=1", "file://"+harness.Root(t), clone))
+	// Static and without paths, it finds the release build's packages in the cache.
+	install := exec.Command("go", "install", "-trimpath", "./cmd/pipeline")
+	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin, "CGO_ENABLED=0")
+	runTool(t, install)
+	if err := os.RemoveAll(clone); err != nil {
+		t.Fatal(err)
+	}
+	runMainJob(t, filepath.Join(bin, "pipeline"), readPackaging(t, "debian/pipelines.toml"))
+}
