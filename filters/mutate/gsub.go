@@ -68,7 +68,8 @@ func parseReplacement(source string, groups []string) (parts []replacementPart, 
 		text.Reset()
 	}
 	for source != "" {
-		group, length := -1, 2
+		var group int
+		length := 2
 		switch {
 		case len(source) > 1 && source[0] == '\\' && source[1]-'0' <= 9:
 			group = int(source[1] - '0')

@@ -78,7 +78,7 @@ func TestMistakesAreExplained(t *testing.T) {
 	for source, want := range map[string]string{
 		` `:                       "empty",
 		`a ==`:                    "unexpected token",
-		`lenght(a)`:               "lenght is not a function",
+		`sizeof(a)`:               "sizeof is not a function",
 		`a.toUpper()`:             "a.toUpper is not a function",
 		`[a] =~ /x/`:              "matches",
 		`a matches "("`:           "missing closing )",

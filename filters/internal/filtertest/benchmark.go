@@ -19,6 +19,10 @@ func Benchmark(b *testing.B, spec sdk.Spec[sdk.Filter], settings string, events 
 		runners = append(runners, NewRunner(filter, group...))
 	}
 	runner, batch := NewRunner(filter), event.NewBatch(nil)
+	for _, r := range runners { // so that a regular expression has met its texts
+		runner.span = r.span
+		runner.Run(b)
+	}
 	var encoded []byte
 	b.ReportAllocs()
 	b.ResetTimer()

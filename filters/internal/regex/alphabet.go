@@ -22,8 +22,8 @@ type class struct {
 }
 
 const (
-	// undecoded is the class of bytes beyond ASCII. It has no edges, which halts a scan to decode.
-	undecoded = iota
+	// Class 0 is that of bytes beyond ASCII. It has no edges, which halts a scan to decode.
+	_ = iota
 	// outside is the class of what lies before and after the text.
 	outside
 	firstClass

@@ -45,13 +45,17 @@ func (m *Matcher) Find(re *Regexp, text []byte, from int) []int {
 	// Trying each start in turn needs far fewer states than trying all at once, but is quadratic at
 	// worst, so it has a budget.
 	entry, budget := uint32(here), 4*(len(text)-from)+256
-	for from = re.nextStart(text, from); from >= 0; {
+	from = re.nextStart(text, from)
+	for first := from; from >= 0; {
 		result, end := m.scan(re, text, from, entry)
 		m.Read += end - from
 		switch {
 		case result == matched, result == gaveUp && m.simulate(re.program, text, from):
 			return m.captures
 		case result == gaveUp, entry == anywhere, from == len(text):
+			return nil
+		case from == first && !bytes.Contains(text[from:], re.required):
+			// Most patterns in a list are meant for other lines, and this is how they are passed over.
 			return nil
 		}
 		if budget -= end - from; budget < 0 {

@@ -6,6 +6,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxInstructions bounds the cost of a step, and lets a thread be two 16-bit numbers.
@@ -24,6 +25,7 @@ type program struct {
 	alphabet
 
 	prefix    []byte         // with which every match begins
+	required  []byte         // which every match contains
 	startCond syntax.EmptyOp // which holds where every match begins
 }
 
@@ -76,7 +78,7 @@ func compileProgram(source string) (*program, error) {
 		return nil, fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
 	}
 	prefix, _ := compiled.Prefix()
-	p.prefix, p.startCond = []byte(prefix), compiled.StartCond()
+	p.prefix, p.required, p.startCond = []byte(prefix), []byte(requiredText(tree)), compiled.StartCond()
 	search := uint32(len(compiled.Inst))
 	p.instructions = slices.Concat(compiled.Inst, []syntax.Inst{
 		{Op: syntax.InstAlt, Out: uint32(compiled.Start), Arg: search + 1},
@@ -86,6 +88,21 @@ func compileProgram(source string) (*program, error) {
 	p.findNeeds()
 	p.alphabet = newAlphabet(p)
 	return p, nil
+}
+
+// requiredText returns the longest literal that no match can do without.
+func requiredText(re *syntax.Regexp) (longest string) {
+	switch {
+	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
+		return string(re.Rune)
+	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
+		for _, sub := range re.Sub {
+			if text := requiredText(sub); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	}
+	return longest
 }
 
 // explain shortens the parser's error, which may quote the whole of a respelled expression.

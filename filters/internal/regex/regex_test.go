@@ -78,7 +78,7 @@ func drawPattern(t *rapid.T, atoms []string, depth int) string {
 }
 
 func checkRandomPatterns(t *testing.T, moreAtoms ...string) {
-	atoms := append(strings.Fields(`a b 1 " é \x20 . .* .*? .+ (?m:.*) \S+ \w+ \d \s* [^"]* [^é]+ [ab] \pL (?i:K) (?i:É) \b \B ^ $ \A \z (?:)`), moreAtoms...)
+	atoms := append(strings.Fields(`a b 1 " é \x20 . .* .*? .+ (?m:.*) \S+ \w+ \d \s* [^"]* [^é]+ [ab] \pL (?i:K) (?i:É) \x{FFFD} \b \B ^ $ \A \z (?:)`), moreAtoms...)
 	pieces := rapid.SampledFrom([]string{"a", "b", "1", `"`, " ", "\n", "\t", "é", "k", "\u212A", "日本", "\xff", "\xe6\x97", "\x00", "abababab1", "----------"})
 	m := new(Matcher)
 	rapid.Check(t, func(t *rapid.T) {
