@@ -35,11 +35,21 @@ func consume(q *Queue, events, retries int) {
 func TestNothingIsAllocatedPerEvent(t *testing.T) {
 	const events = 4000
 	odd := func(e *event.Event) bool { return e.Offset()%2 == 1 }
-	for name, s := range map[string]Subscription{"all": {}, "selected": {When: odd}, "read back": {MaxQueuedEvents: events / 2}, "merged": {ByTime: true}} {
+	for name, c := range map[string]struct {
+		options      Options
+		subscription Subscription
+	}{
+		"memory":           {memoryQueues(), Subscription{}},
+		"memory, selected": {memoryQueues(), Subscription{When: odd}},
+		"wal":              {walQueues(), Subscription{}},
+		"wal, selected":    {walQueues(), Subscription{When: odd}},
+		"wal, read back":   {walQueues(), Subscription{MaxQueuedEvents: events / 2}},
+		"wal, merged":      {walQueues(), Subscription{ByTime: true}},
+	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, walQueues(), 4<<20)
-			q, text, selected := f.only(s), line(0, 20), events
-			if s.When != nil {
+			f := newFixture(t, c.options, 4<<20)
+			q, text, selected := f.only(c.subscription), line(0, 20), events
+			if c.subscription.When != nil {
 				selected /= 2
 			}
 			perEntry := testing.AllocsPerRun(10, func() {
@@ -47,8 +57,8 @@ func TestNothingIsAllocatedPerEvent(t *testing.T) {
 				consume(q, selected, 1)
 			})
 			// The disk in memory has its share of these, and the race detector empties pools.
-			if perEntry > events/10 {
-				t.Errorf("%.0f allocations for %d events", perEntry, events)
+			if t.Logf("%.0f allocations for %d events, each delivered twice", perEntry, events); perEntry > events/10 {
+				t.Error("that is too many")
 			}
 		})
 	}
