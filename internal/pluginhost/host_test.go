@@ -97,6 +97,9 @@ func open[C any](t *testing.T, spec sdk.Spec[C], text string) (C, *host) {
 		if err := errors.Join(any(component).(io.Closer).Close(), h.account.Close()); err != nil {
 			t.Error(err)
 		}
+		if strings.Contains(h.logged(), "DATA RACE") {
+			t.Error("the plugin's race detector reported")
+		}
 		if t.Failed() {
 			t.Logf("%.5000s", h.logged())
 		}
