@@ -6,6 +6,9 @@ build:
 run: build
 	bin/pipeline run
 
+# Property tests repeat with this seed. RAPID_SEED=0 draws a new one.
+export RAPID_SEED ?= 1
+
 # The poison tag overwrites freed memory, so that a use after free shows as altered events.
 test:
 	go test -race -tags poison -timeout 15m ./...

@@ -76,7 +76,7 @@ else = [{ type = "fingerprint", target = "digest" }, { type = "drop", when = "ki
 }
 
 func TestFilterThatMultipliesEventsStaysUnderTheLimit(t *testing.T) {
-	const sources, parts = 10, 2000
+	const sources, parts = 300, 50
 	var received atomic.Int64
 	listen, sink := harness.Address(t), harness.NewSink(t, func([]byte) { received.Add(1) })
 	sink.Stall()

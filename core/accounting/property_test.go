@@ -1,7 +1,6 @@
 package accounting
 
 import (
-	"flag"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -108,7 +107,9 @@ func (m *model) take(t *rapid.T) {
 	if h.use == Intake && used == pinned && used+size <= room {
 		t.Fatalf("an account with nothing to drain was refused what fits")
 	}
-	m.refused = append(m.refused, pending{h.account, size, refusal.Retry})
+	if want != OversizedEntry {
+		m.refused = append(m.refused, pending{h.account, size, refusal.Retry})
+	}
 }
 
 func (m *model) give(t *rapid.T) {
@@ -160,9 +161,6 @@ func (m *model) check(t *rapid.T) {
 }
 
 func TestBudgetKeepsItsInvariantsAfterEveryStep(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1")
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{pool: NewPool(nil), size: rapid.Int64Range(64<<10, 1<<20).Draw(t, "budget")}
 		m.budget = m.pool.NewBudget(m.size, Watermarks{High: 0.8, Low: 0.6})
@@ -177,7 +175,7 @@ func TestBudgetKeepsItsInvariantsAfterEveryStep(t *testing.T) {
 		m.holdings = nil
 		m.check(t)
 		for _, p := range m.refused {
-			if _, open := m.budget.accounts[p.account]; p.retry != nil && open && !fired(p.retry) {
+			if _, open := m.budget.accounts[p.account]; open && !fired(p.retry) {
 				t.Fatalf("a request of %d still waits in an empty budget", p.size)
 			}
 		}

@@ -27,7 +27,8 @@ type Refusal struct {
 	Detail string
 	// Requested, Held and Allowed are the bytes asked for, already in the account, and permitted.
 	Requested, Held, Allowed int64
-	// Retry is closed when asking again may succeed. It is nil if that will never be.
+	// Retry is closed when asking again may succeed, which for an oversized request takes a larger
+	// budget or fewer accounts. It is nil if that will never be.
 	Retry <-chan struct{}
 }
 
