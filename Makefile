@@ -48,3 +48,7 @@ clean:
 BENCH ?= -chart docs/performance.svg
 bench:
 	go run ./bench $(BENCH)
+
+# For example: make soak SOAK='-time 30m -limit 256 -seed 7'
+soak:
+	go test -count=1 -tags soak -timeout 0 -v ./e2e/soak -args $(SOAK)

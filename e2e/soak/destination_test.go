@@ -1,0 +1,82 @@
+//go:build soak
+
+package soak
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+var routes = []string{"durable", "ordered", "confirmed", "streams"}
+
+type mood int
+
+const (
+	healthy mood = iota
+	stalled
+	failing
+	resetting // it takes the events, and breaks the connection in place of an answer
+)
+
+// destination is the HTTP server that every pipeline delivers to, each at a route of its own.
+type destination struct {
+	observe func(lines []byte)
+
+	mu       sync.Mutex
+	changed  *sync.Cond
+	moods    map[string]mood
+	requests map[string]int
+}
+
+func newDestination(observe func([]byte)) *destination {
+	d := &destination{observe: observe, moods: map[string]mood{}, requests: map[string]int{}}
+	d.changed = sync.NewCond(&d.mu)
+	return d
+}
+
+func (d *destination) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var reader io.Reader = r.Body
+	if r.Header.Get("Content-Encoding") == "gzip" {
+		inflated, err := gzip.NewReader(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		reader = inflated
+	}
+	body, err := io.ReadAll(reader)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	route := strings.TrimPrefix(r.URL.Path, "/")
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.moods[route] == stalled {
+		d.changed.Wait()
+	}
+	if d.moods[route] == failing {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	if d.observe(body); d.moods[route] == resetting {
+		panic(http.ErrAbortHandler)
+	}
+	d.requests[route]++
+}
+
+func (d *destination) set(m mood, routes ...string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, route := range routes {
+		d.moods[route] = m
+	}
+	d.changed.Broadcast()
+}
+
+func (d *destination) served(route string) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.requests[route]
+}

@@ -1,0 +1,158 @@
+//go:build soak
+
+package soak
+
+import (
+	"context"
+	_ "embed"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+)
+
+var (
+	duration = flag.Duration("time", 10*time.Minute, "how long faults are inflicted")
+	limit    = flag.Int64("limit", 64, "the memory limit, in MiB")
+	seed     = flag.Uint64("seed", 1, "decides the faults, and what is sent")
+
+	//go:embed soak.toml
+	template string
+)
+
+const (
+	partitions = 3
+	// recovery is how long a stall may go on after its cause: the longest backoff, a Kafka session
+	// and a Beats timeout, with room for a slow machine.
+	recovery = 45 * time.Second
+)
+
+type soak struct {
+	t           *testing.T
+	random      *rand.Rand
+	oracle      *harness.Oracle
+	daemon      *harness.Daemon
+	destination *destination
+	authority   tlstest.Authority
+	producer    *kgo.Client
+	disk        string
+	addresses   map[string]string
+	settings    []string // placeholders of the config, each followed by its value
+	senders     []*sender
+
+	life     atomic.Pointer[life]
+	streams  atomic.Int64
+	flooding atomic.Bool
+	round    int
+	peak     int64
+	slowest  time.Duration
+	counts   map[string]int
+}
+
+func TestSoak(t *testing.T) {
+	s := newSoak(t)
+	s.start()
+	ctx, stopSending := context.WithCancel(t.Context())
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	defer func() { s.daemon.Kill() }()
+	defer stopSending()
+	for _, sender := range s.senders {
+		senders.Go(func() { sender.run(ctx) })
+	}
+
+	s.awaitRecovery("the start")
+	for began := time.Now(); time.Since(began) < *duration && !t.Failed(); {
+		fault := s.inflict()
+		took := s.awaitRecovery(fault)
+		t.Logf("%5.0f s  %s: flowing after %.1f s, peak %.1f MiB", time.Since(began).Seconds(), fault, took.Seconds(), s.peakMiB())
+	}
+
+	stopSending()
+	senders.Wait()
+	s.stop()
+	s.start()
+	s.oracle.AtLeastOnce(t)
+	s.stop()
+	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s, faults %v",
+		*seed, *duration, s.peakMiB(), *limit, s.slowest.Seconds(), s.counts)
+}
+
+func newSoak(t *testing.T) *soak {
+	s := &soak{t: t, random: rand.New(rand.NewPCG(*seed, 0)), oracle: harness.NewOracle(), authority: tlstest.New(t),
+		disk: harness.SmallDisk(t, 256+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}}
+	s.destination = newDestination(s.oracle.ObserveLines)
+	server := httptest.NewServer(s.destination)
+	t.Cleanup(server.Close)
+	cluster := kafkatest.Start(t, partitions)
+	s.producer = cluster.Client()
+	s.settings = []string{
+		"@DATA@", s.disk + "/data", "@LIMIT@", fmt.Sprint(*limit), "@CERT@", s.authority.Cert, "@KEY@", s.authority.Key,
+		"@PLUGIN@", harness.Build(t, "./e2e/soak/plugin"), "@DESTINATION@", server.URL,
+		"@BROKERS@", strings.TrimSpace(cluster.Setting), "@forward@", harness.Address(t),
+	}
+	for _, kind := range []string{"http", "https", "beats", "beats+tls", "tcp", "tls", "udp", "kafka"} {
+		s.addresses[kind] = harness.Address(t)
+		s.settings = append(s.settings, "@"+kind+"@", s.addresses[kind])
+		connections := 3
+		if kind == "udp" || kind == "kafka" {
+			connections = 1
+		}
+		for range connections {
+			s.senders = append(s.senders, &sender{soak: s, kind: kind, random: rand.New(rand.NewPCG(*seed, uint64(1+len(s.senders))))})
+		}
+	}
+	s.daemon = harness.New(t, s.config())
+	return s
+}
+
+func (s *soak) config() string {
+	return strings.NewReplacer(append(s.settings, "@ROUND@", fmt.Sprint(s.round))...).Replace(template)
+}
+
+// awaitRecovery waits until every sender is served again and every route delivers.
+func (s *soak) awaitRecovery(cause string) time.Duration {
+	began, waiting := time.Now(), map[string]func() bool{}
+	for i, sender := range s.senders {
+		before := sender.progress.Load()
+		waiting[fmt.Sprintf("%s sender %d", sender.kind, i)] = func() bool { return sender.progress.Load() > before+1 }
+	}
+	for _, route := range routes {
+		before := s.destination.served(route)
+		waiting["route "+route] = func() bool { return s.destination.served(route) > before+1 }
+	}
+	consumed := s.daemon.Metric("pipeline_input_events_total", `input="kafka"`)
+	waiting["the kafka input"] = func() bool { return s.daemon.Metric("pipeline_input_events_total", `input="kafka"`) > consumed }
+	for name, recovered := range waiting {
+		for !recovered() {
+			if time.Sleep(100 * time.Millisecond); time.Since(began) > recovery {
+				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.daemon.Command("status").Stdout)
+			}
+		}
+	}
+	if report := s.oracle.Report(); report.Altered > 0 || report.Reordered > 0 {
+		s.t.Fatalf("after %s: %v", cause, report)
+	}
+	s.checkMemory()
+	s.slowest = max(s.slowest, time.Since(began))
+	return time.Since(began)
+}
+
+func (s *soak) checkMemory() {
+	if s.peak = max(s.peak, s.daemon.PeakMemory()); s.peak > *limit<<20 {
+		s.t.Fatalf("the peak resident memory is %.1f MiB, above the limit of %d", s.peakMiB(), *limit)
+	}
+}
+
+func (s *soak) peakMiB() float64 { return float64(s.peak) / (1 << 20) }
