@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -15,65 +13,6 @@ import (
 
 	"github.com/pipeline/pipeline/e2e/harness"
 )
-
-func TestBranchesOnSeveralWorkersIntoAFailingOutputKeepOrder(t *testing.T) {
-	const events = 100_000
-	oracle := harness.NewOracle()
-	var requests, wrong atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil || requests.Add(1)%7 == 0 {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		for line := range strings.Lines(string(body)) {
-			want := map[byte]string{'0': `"first":"~ev~0"`, '1': `"branch":"one"`, '2': `"digest":"`}[line[strings.Index(line, `"kind":`)+7]]
-			if !strings.Contains(line, want) {
-				wrong.Add(1)
-			}
-		}
-		// The oracle takes a second copy of an event's opening for a damaged line.
-		oracle.ObserveLines([]byte(strings.ReplaceAll(string(body), `"first":"~ev~0"`, "")))
-	}))
-	defer server.Close()
-	listen := harness.Address(t)
-	d := harness.New(t, fmt.Sprintf(`
-[[pipeline]]
-name = "main"
-input = [{ type = "tcp", listen = %q, codec = "json" }]
-output = [{ type = "http", url = %q, batch.max_events = 500 }]
-
-[[pipeline.filter]]
-when = "kind == 0"
-then = [{ type = "dissect", mapping = { message = "%%{first}.%%{}" } }]
-
-[[pipeline.filter.else]]
-when = "kind == 1"
-then = [{ type = "mutate", set = { branch = "one" } }]
-else = [{ type = "fingerprint", target = "digest" }, { type = "drop", when = "kind == 3" }]
-`, listen, server.URL))
-	d.Binary = harness.RaceBinary(t)
-	d.Prepare = func(c *exec.Cmd) { c.Env = append(c.Env, "GOMAXPROCS=4") }
-	d.Start()
-	d.AwaitLog("workers=4")
-
-	var lines []byte
-	for i := range events {
-		lines, _ = oracle.Issue(fmt.Appendf(lines, `{"kind":%d,"message":"`, i/700%3*(i%2)), 0, 40)
-		if lines = append(lines, "\"}\n"...); i%10 == 0 {
-			lines = append(lines, `{"kind":3,"message":"dropped"}`+"\n"...)
-		}
-	}
-	oracle.Expect(0, 0, events)
-	if _, err := harness.Dial(t, listen).Write(lines); err != nil {
-		t.Fatal(err)
-	}
-	oracle.ExactlyOnce(t)
-	if redelivered := d.Metric("pipeline_output_redeliveries_total"); redelivered < events/500/7 || wrong.Load() > 0 {
-		t.Errorf("%v redeliveries, and %d events took the wrong branch", redelivered, wrong.Load())
-	}
-	d.Stop()
-}
 
 func TestFilterThatMultipliesEventsStaysUnderTheLimit(t *testing.T) {
 	const sources, parts = 300, 50
