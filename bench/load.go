@@ -79,7 +79,12 @@ type sending struct {
 func (l load) run(t harness.T, addresses []string, lines corpus, duration time.Duration) sending {
 	blocks, connections := lines.blocks(l.linesPerBlock), make([]*connection, l.connections)
 	for i := range connections {
-		connections[i] = &connection{Conn: harness.Dial(t, addresses[i%len(addresses)]), id: i}
+		conn := harness.Dial(t, addresses[i%len(addresses)])
+		if l.connections > 100 {
+			// Both ends are in one kernel, and full send buffers would take it past net.ipv4.tcp_mem.
+			_ = conn.SetWriteBuffer(32 << 10)
+		}
+		connections[i] = &connection{Conn: conn, id: i}
 	}
 	var events atomic.Int64
 	var senders errgroup.Group

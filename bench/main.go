@@ -53,7 +53,7 @@ func main() {
 		run  func()
 	}{
 		{"connections", b.connections}, {"isolation", b.isolation}, {"latency", b.latency}, {"order", b.order},
-		{"idle", b.idle}, {"scaling", b.scaling}, {"stress", b.stress},
+		{"idle", b.idle}, {"scaling", b.scaling}, {"kafka", b.kafka}, {"stress", b.stress},
 	} {
 		if b.only.MatchString(section.name) {
 			section.run()

@@ -11,7 +11,13 @@ import (
 
 // stresses are the end-to-end tests that put the memory limit under strain.
 var stresses = []struct{ test, description string }{
-	{"TestThousandStalledPipelinesStayUnderTheLimitAndLoseNothing", "1,000 pipelines stalled, then released"},
+	{"TestFloodingConnectionsWaitOutAStallUnderTheLimit", "1,000 connections flood while the destination stalls for 15 s"},
+	{"TestUnfinishedLinesBeyondTheLimitHoldNobodyUpAndArriveWhole", "5,000 connections each hold 60 KB of an unfinished line"},
+	{"TestThousandStalledPipelinesStayUnderTheLimitAndLoseNothing", "1,000 pipelines stall, and are released"},
+	{"TestLargePOSTsToAStalledPipelineAreDeliveredWholeOrRefusedWhole", "100 POSTs of 5 MiB at once, stalled"},
+	{"TestClientsThatGiveUpOnAStalledPipelineLeaveNothingBehind", "2,000 POSTs whose clients give up, stalled"},
+	{"TestManyBeatsClientsWithLargeWindowsStayUnderTheLimit", "200 Beats clients with windows of 2 MiB, stalled"},
+	{"TestAnOutputThatIsDownHoldsNoOtherBackAndCatchesUp", "2 GiB pass through a WAL while one of two outputs is down"},
 }
 
 var peakLine = regexp.MustCompile(`peak resident memory: ([\d.]+ MiB of \d+)`)

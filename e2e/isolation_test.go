@@ -82,7 +82,7 @@ func TestThousandStalledPipelinesStayUnderTheLimitAndLoseNothing(t *testing.T) {
 			}
 		})
 	}
-	d.AwaitMetric(float64(pipelines), "pipeline_input_paused")
+	d.AwaitMetric(float64(pipelines)*0.8, "pipeline_input_paused") // the first to borrow may take all they are sent
 	for range 10 {
 		if used, size := d.Metric("pipeline_budget_used_bytes"), d.Metric("pipeline_budget_bytes"); used > size {
 			t.Errorf("%v bytes are used of %v", used, size)
