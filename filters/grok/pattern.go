@@ -3,6 +3,7 @@ package grok
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -90,7 +91,8 @@ func leadingNumber(parse func([]byte) event.Value, zero event.Value) func([]byte
 // store sets the fields of a match. It reports false if something in the event is in the way of one.
 func (p *pattern) store(e *event.Event, text []byte, found []int, s *edit.Scratch) bool {
 	// The first capture of each field goes through the layout. Further ones follow those in values.
-	values := append(s.Values[:0], make([]event.Value, len(p.fields))...)
+	values := slices.Grow(s.Values[:0], len(p.fields))[:len(p.fields)]
+	clear(values)
 	var few [8]int
 	repeated := few[:0]
 	for i := range p.captures {
