@@ -153,7 +153,7 @@ func (t *tap) sample(events iter.Seq[*event.Event]) {
 		if len(t.lines)+e.Size() <= tapBacklog && t.When.Match(e) {
 			t.add(e)
 		}
-		if t.taken >= t.Rate {
+		if t.taken >= t.Rate || t.spent+time.Since(start) >= tapEffort {
 			break
 		}
 	}
