@@ -67,6 +67,7 @@ func (e *emitter) addPartition(p kgo.FetchTopicPartition) {
 			e.marks = append(e.marks, mark{partitionID: id})
 		}
 		e.marks[len(e.marks)-1].next = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
+		r.Recycle()
 	}
 }
 

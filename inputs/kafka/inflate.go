@@ -23,6 +23,7 @@ var (
 // inflater decompresses batches straight into buffers whose size was granted beforehand. The client's
 // own decompressor has one fixed limit, and takes what it needs up to that.
 type inflater struct {
+	recycler
 	ratio float64 // of the last batch
 	gzip  gzip.Reader
 	zstd  *zstd.Decoder
@@ -39,11 +40,12 @@ func (f *inflater) inflate(src []byte, codec kgo.CompressionCodecType, limit int
 		if !grant(size) {
 			return nil, errNoRoomYet
 		}
-		out, err := f.into(make([]byte, 0, size), src, codec)
+		dst := f.bytes.get(size)
+		out, err := f.into(dst[:0:min(cap(dst), limit)], src, codec)
 		switch {
 		case err == nil:
 			f.ratio = float64(len(out)) / float64(max(len(src), 1))
-			if len(out) < cap(out)/4*3 {
+			if len(out) < cap(out)/3*2 {
 				out = bytes.Clone(out)
 			}
 			return out, nil

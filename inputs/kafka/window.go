@@ -82,6 +82,7 @@ func (w *window) options() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.WithDecompressor(w),
 		kgo.WithHooks(w),
+		kgo.WithPools(&w.inflater.recycler),
 		kgo.MaxConcurrentFetches(w.fetches),
 		kgo.FetchMaxBytes(leastFetch),
 		kgo.FetchMaxPartitionBytes(leastFetch),
