@@ -162,7 +162,7 @@ func (f *filter) send(s *filterSession, events []*event.Event, allowance int) in
 	}
 	size := batch.Size()
 	message := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: uint64(size), MaxReplySize: uint64(2*size + allowance)}}
-	pluginwire.SendBatch(s.stream, message, &message.Records, f.pieceSize, batch.Span().Records)
+	pluginwire.SendBatch(s.stream, message, f.pieceSize, batch.Span().Records)
 	return size
 }
 

@@ -88,7 +88,7 @@ func (s *outputSession) send(d *delivery.Delivery) {
 	message := &pb.OutputRequest{Event: &pb.OutputRequest_Delivery_{Delivery: announcement}}
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	pluginwire.SendBatch(s.stream, message, &message.Records, s.pieceSize, parts...)
+	pluginwire.SendBatch(s.stream, message, s.pieceSize, parts...)
 }
 
 // flush leaves the plugin running if ctx ends, which it does as soon as the answers are in.

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+const recordsTag = 1<<3 | byte(protowire.BytesType)
+
 // Carrier is a message whose field 1 is `bytes records`.
 type Carrier interface {
 	proto.Message
@@ -40,20 +42,38 @@ type Codec struct{ Buffers *Buffers }
 // Name is that of gRPC's own codec, which the other end may well be using.
 func (Codec) Name() string { return "proto" }
 
+// gathering is a message, or nil for an empty one, whose records lie apart from it in several parts.
+type gathering struct {
+	message proto.Message
+	parts   [][]byte
+	size    int
+}
+
 // Marshal copies the message, so the caller may reuse its records as soon as Send returns.
 func (c Codec) Marshal(v any) (mem.BufferSlice, error) {
-	message, ok := v.(proto.Message)
-	if !ok {
-		return nil, fmt.Errorf("%T is not a protobuf message", v)
+	switch v := v.(type) {
+	case *gathering:
+		return c.marshal(v)
+	case proto.Message:
+		return c.marshal(&gathering{message: v})
 	}
-	size := proto.Size(message)
-	options := proto.MarshalOptions{UseCachedSize: true}
-	if mem.IsBelowBufferPoolingThreshold(size) {
-		data, err := options.Marshal(message)
-		return mem.BufferSlice{mem.SliceBuffer(data)}, err
+	return nil, fmt.Errorf("%T is not a protobuf message", v)
+}
+
+func (c Codec) marshal(g *gathering) (mem.BufferSlice, error) {
+	size := proto.Size(g.message)
+	if g.size > 0 {
+		size += 1 + protowire.SizeBytes(g.size)
 	}
 	buffer := c.Buffers.Get(size)
-	if _, err := options.MarshalAppend((*buffer)[:0], message); err != nil {
+	data := (*buffer)[:0]
+	if g.size > 0 {
+		data = protowire.AppendVarint(append(data, recordsTag), uint64(g.size))
+		for _, part := range g.parts {
+			data = append(data, part...)
+		}
+	}
+	if _, err := (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(data, g.message); err != nil {
 		c.Buffers.Put(buffer)
 		return nil, err
 	}
@@ -108,7 +128,6 @@ func hasRecords(message []byte) bool {
 
 // leadingRecords measures the tag and length, and the contents, of a field 1 that opens a message.
 func leadingRecords(data mem.BufferSlice) (prefix, size int) {
-	const recordsTag = 1<<3 | byte(protowire.BytesType)
 	var room [11]byte
 	head := room[:data.CopyTo(room[:])]
 	if len(head) == 0 || head[0] != recordsTag {

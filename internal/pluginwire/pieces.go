@@ -20,49 +20,25 @@ func Violation(format string, args ...any) error {
 // Sender is the sending half of a gRPC stream that uses [Codec], which copies what it is given.
 type Sender interface{ SendMsg(message any) error }
 
-// SendBatch sends the concatenation of parts in pieces of at most pieceSize bytes. The first goes in
-// message, which holds the announcement, and whose `records` field is given.
+// SendBatch sends the concatenation of parts in pieces of pieceSize bytes, and at least one. The
+// first goes in announcement, a message without records; an empty one announces nothing.
 //
 // It leaves a broken stream to the receiving half, which alone is told why.
-func SendBatch(stream Sender, message Carrier, records *[]byte, pieceSize int, parts ...[]byte) {
-	_ = cutPieces(pieceSize, func(piece []byte) error {
-		defer proto.Reset(message)
-		*records = piece
-		return stream.SendMsg(message)
-	}, parts...)
-}
-
-// cutPieces sends at least one piece. Small parts are gathered, so that they cost no message each.
-func cutPieces(size int, send func(piece []byte) error, parts ...[]byte) error {
-	const worthAMessage = 8 << 10
-	var gathered []byte
-	sent := false
-	flush := func() error {
-		piece := gathered
-		gathered, sent = gathered[:0], true
-		return send(piece)
-	}
-	for i, part := range parts {
+func SendBatch(stream Sender, announcement Carrier, pieceSize int, parts ...[]byte) {
+	piece := gathering{message: announcement}
+	for _, part := range parts {
 		for len(part) > 0 {
-			n := min(len(part), size)
-			direct := n >= min(worthAMessage, size) || i == len(parts)-1 && len(gathered) == 0
-			if len(gathered) > 0 && (direct || len(gathered)+n > size) {
-				if err := flush(); err != nil {
-					return err
+			if piece.size == pieceSize {
+				if stream.SendMsg(&piece) != nil {
+					return
 				}
+				piece = gathering{parts: piece.parts[:0]}
 			}
-			if !direct {
-				gathered = append(gathered, part[:n]...)
-			} else if err := send(part[:n]); err != nil {
-				return err
-			}
-			part, sent = part[n:], sent || direct
+			n := min(len(part), pieceSize-piece.size)
+			piece.parts, piece.size, part = append(piece.parts, part[:n]), piece.size+n, part[n:]
 		}
 	}
-	if len(gathered) > 0 || !sent {
-		return flush()
-	}
-	return nil
+	_ = stream.SendMsg(&piece)
 }
 
 // ReceiveBatch appends the remaining pieces of a batch to its first, until it has size bytes, and

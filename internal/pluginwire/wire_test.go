@@ -53,7 +53,7 @@ func TestABatchSurvivesAnyCutting(t *testing.T) {
 		}
 		pieceSize, stream := rapid.IntRange(500, 30000).Draw(t, "piece"), new(loop)
 		message := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: uint64(len(records))}}
-		SendBatch(stream, message, &message.Records, pieceSize, parts...)
+		SendBatch(stream, message, pieceSize, parts...)
 		for _, sent := range stream.messages {
 			if sent.Len() > pieceSize+16 {
 				t.Fatalf("a message has %d bytes", sent.Len())

@@ -22,7 +22,7 @@ func exchange(stream pb.Plugin_FilterClient, batch sample) error {
 	size := uint64(len(span.Records))
 	limit := 2*size + maxBatchSize/4
 	request := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: size, MaxReplySize: limit}}
-	pluginwire.SendBatch(stream, request, &request.Records, batch.pieceSize, span.Records)
+	pluginwire.SendBatch(stream, request, batch.pieceSize, span.Records)
 
 	var response pb.FilterResponse
 	first, err := pluginwire.Receive(stream, &response, nil)

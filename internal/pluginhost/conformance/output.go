@@ -55,7 +55,7 @@ func (o *outputStream) deliver(id delivery.ID, batch sample) error {
 	o.sent[id] = outstanding
 	announcement := &pb.OutputRequest_Delivery{Id: pluginwire.EncodeID(id), Size: uint64(len(records)), Epoch: id.Run}
 	request := &pb.OutputRequest{Event: &pb.OutputRequest_Delivery_{Delivery: announcement}}
-	pluginwire.SendBatch(o, request, &request.Records, batch.pieceSize, records)
+	pluginwire.SendBatch(o, request, batch.pieceSize, records)
 	return o.listenUntil(func() bool { return outstanding.answered || outstanding.deferred })
 }
 

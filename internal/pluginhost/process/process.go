@@ -39,6 +39,8 @@ type Options struct {
 const (
 	smallestWindow = 64 << 10 // gRPC ignores less
 	readBufferSize = 32 << 10
+	// framingRoom lets a piece and its headers leave in one write.
+	framingRoom = 1 << 10
 	// maxHeaderSize bounds the trailers that carry a call's error.
 	maxHeaderSize = 16 << 10
 )
@@ -129,7 +131,7 @@ func dialOptions(bufferSize int) []grpc.DialOption {
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
 		grpc.WithReadBufferSize(readBufferSize),
-		grpc.WithWriteBufferSize(bufferSize),
+		grpc.WithWriteBufferSize(bufferSize + framingRoom),
 		grpc.WithMaxHeaderListSize(maxHeaderSize),
 		grpc.WithDisableRetry(), // which would keep copies of what was sent
 		grpc.WithDisableServiceConfig(),

@@ -67,7 +67,6 @@ func sendReply(stream pb.Plugin_FilterServer, reply *pb.FilterResponse_Reply, re
 	if err := stream.Send(&pb.FilterResponse{Reply: reply}); err != nil || len(records) == 0 {
 		return err
 	}
-	piece := new(pb.FilterResponse)
-	pluginwire.SendBatch(stream, piece, &piece.Records, pluginwire.MaxPieceSize, records)
+	pluginwire.SendBatch(stream, new(pb.FilterResponse), pluginwire.MaxPieceSize, records)
 	return nil
 }

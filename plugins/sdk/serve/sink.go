@@ -193,5 +193,5 @@ func (s *remoteSink) write(item outgoing) {
 		return
 	}
 	message := &pb.InputResponse{Event: &pb.InputResponse_Batch_{Batch: &pb.InputResponse_Batch{Size: uint64(len(item.records))}}}
-	pluginwire.SendBatch(s.stream, message, &message.Records, pluginwire.MaxPieceSize, item.records)
+	pluginwire.SendBatch(s.stream, message, pluginwire.MaxPieceSize, item.records)
 }
