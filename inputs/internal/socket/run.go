@@ -34,12 +34,11 @@ const (
 // run is a server from Run until it returns.
 type run struct {
 	*Server
-	sink    intake.Sink
-	memory  *accounting.Account
-	store   *spool.Store
-	lanes   []*lane
-	clock   clock
-	buffers bufferChooser
+	sink   intake.Sink
+	memory *accounting.Account
+	store  *spool.Store
+	lanes  []*lane
+	clock  clock
 
 	left  chan struct{} // signalled when a connection closes
 	ended chan struct{}
@@ -53,10 +52,9 @@ type run struct {
 func (s *Server) Run(ctx context.Context, sink sdk.Sink) error {
 	r := &run{
 		Server: s, sink: sink.(intake.Sink), memory: s.env.Memory,
-		store:   spool.NewStore(s.env.Memory, s.env.Dir, s.env.Log),
-		clock:   clock{start: time.Now()},
-		buffers: bufferChooser{listener: s.listener, fixed: s.settings.ReceiveBuffer != nil, large: true},
-		left:    make(chan struct{}, 1), ended: make(chan struct{}),
+		store: spool.NewStore(s.env.Memory, s.env.Dir, s.env.Log),
+		clock: clock{start: time.Now()},
+		left:  make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	defer close(r.ended)
 	for _, loop := range s.loops {
@@ -124,7 +122,6 @@ func (r *run) admit(ctx context.Context) bool {
 
 // wait returns when a connection has closed or either channel is ready, or false when ctx ends.
 func (r *run) wait(ctx context.Context, retry <-chan struct{}, timeout <-chan time.Time) bool {
-	r.buffers.offer(false)
 	select {
 	case <-r.left:
 	case <-retry:
@@ -137,8 +134,8 @@ func (r *run) wait(ctx context.Context, retry <-chan struct{}, timeout <-chan ti
 
 func (r *run) serve(a arrival) {
 	lane := r.lanes[a.fd%len(r.lanes)] // which spreads the connections of all inputs together
-	c := &Conn{lane: lane, wire: wire{fd: a.fd}, peer: a.peer, charge: r.charge(), largeBuffer: r.buffers.choose(a.fd)}
-	r.buffers.offer(true)
+	c := &Conn{lane: lane, wire: wire{fd: a.fd}, peer: a.peer, charge: r.charge()}
+	c.largeBuffer = r.settings.ReceiveBuffer == nil && chooseBuffer(a.fd)
 	lane.loop.post(c.start)
 }
 

@@ -24,10 +24,10 @@ type Settings struct {
 	IdleTimeout    time.Duration     `toml:"idle_timeout" help:"Close a connection that is silent for this long. Time spent paused does not count. Default: never."`
 }
 
-// firstBuffer returns the receive buffer that the listener starts with.
+// firstBuffer returns the receive buffer that connections inherit, or 0 for the kernel's own.
 func (s Settings) firstBuffer() sdk.Size {
 	if s.ReceiveBuffer == nil {
-		return largeBuffer
+		return 0
 	}
 	return *s.ReceiveBuffer
 }

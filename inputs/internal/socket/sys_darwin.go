@@ -21,3 +21,6 @@ func accept(listener int) (int, unix.Sockaddr, error) {
 	}
 	return fd, address, err
 }
+
+// widenWindow has nothing to do, since macOS has no clamp on the window.
+func widenWindow(int, int) {}

@@ -10,3 +10,8 @@ const (
 func accept(listener int) (int, unix.Sockaddr, error) {
 	return unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 }
+
+// widenWindow lets a connection's window follow a buffer that has grown since the handshake.
+func widenWindow(fd, size int) {
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP, size)
+}
