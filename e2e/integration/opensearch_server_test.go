@@ -55,7 +55,7 @@ func installOpenSearch(t *testing.T) string {
 // may be able to reach neither the checkout nor the test's own folders.
 func startOpenSearch(t *testing.T) *openSearch {
 	prefix := installOpenSearch(t)
-	dir, err := os.MkdirTemp("", "opensearch") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "opensearch")
 	if err != nil {
 		t.Fatal(err)
 	}

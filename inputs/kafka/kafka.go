@@ -61,10 +61,6 @@ func build(s settings) (sdk.Input, error) {
 	brokers, clusterErr := s.Cluster()
 	format, formatErr := s.Format()
 	errs := []error{clusterErr, formatErr}
-	if s.Codec == "multiline" {
-		// It would join records of unrelated partitions, and hold back events whose offsets are committed.
-		errs = append(errs, sdk.Invalid("codec", "a record is one event, so multiline does not apply: join lines before they reach Kafka"))
-	}
 	if len(s.Topics) == 0 {
 		errs = append(errs, sdk.Invalid("topics", "needs at least one"))
 	}

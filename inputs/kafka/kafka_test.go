@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,6 +39,15 @@ type member struct {
 func (m *member) Open(ctx context.Context, env sdk.Env) error {
 	env.Log = m.log.Logger
 	return m.input.Open(ctx, env)
+}
+
+// Run starts the input again after an error, as the engine does.
+func (m *member) Run(ctx context.Context, sink sdk.Sink) error {
+	for {
+		if err := m.input.Run(ctx, sink); !errors.Is(err, kerr.UnknownTopicID) {
+			return err
+		}
+	}
 }
 
 func join(t *testing.T, c *kafkatest.Cluster, text string, budget int64) *member {
@@ -228,6 +238,19 @@ func TestAMissingTopicIsAWarningUntilItExists(t *testing.T) {
 	wantNumbered(t, m.Await(3), 0, 3, 1)
 }
 
+func TestATopicThatIsMadeAgainIsConsumedFromItsStart(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	c.Produce(numbered(0, 3, 1, 1))
+	m := join(t, c, logs, budget)
+	await(t, "the old topic is committed", func() bool { return committed(c) == 3 })
+	if c.DeleteTopic("logs") != nil || c.CreateTopic("logs", 1, nil) != nil {
+		t.Fatal("cannot make the topic again")
+	}
+	c.Produce(numbered(3, 8, 1, 1))
+	wantNumbered(t, m.Await(8), 0, 8, 1)
+}
+
 func TestDeniedAccessIsAWarningUntilItIsGranted(t *testing.T) {
 	t.Parallel()
 	for key, denial := range map[kmsg.Key]*kerr.Error{kmsg.JoinGroup: kerr.GroupAuthorizationFailed, kmsg.Fetch: kerr.TopicAuthorizationFailed} {
@@ -260,7 +283,7 @@ func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for text, words := range map[string]string{
-		"topics = ['a']\ncodec = 'multiline'":    "a record is one event",
+		"topics = ['a']\ncodec = 'multiline'":    "codec",
 		"topics = []":                            "topics",
 		"topics = ['a', 'b*']":                   "topics.1",
 		"topics = ['a']\ngroup = ''":             "group",

@@ -66,7 +66,7 @@ type tally struct {
 func openWindow(memory *accounting.Account) *window {
 	usage := memory.Usage()
 	base := int(max(min(usage.Floor/2, (usage.Max/2-usage.Pinned)/2, maxWindow), 0))
-	memory.Reserve(base, accounting.Pinned|accounting.Overdraft)
+	_ = memory.Reserve(base, accounting.Pinned|accounting.Overdraft)
 	return &window{memory: memory, base: base, reserved: base, fetches: base / windowPerFetch, size: leastFetch}
 }
 

@@ -46,6 +46,16 @@ func TestABacklogManyTimesTheBudgetPassesInOrderInEveryCodec(t *testing.T) {
 	}
 }
 
+func TestALargeBudgetFetchesFromSeveralBrokersAtOnceAndKeepsOrder(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 6, kfake.NumBrokers(3))
+	c.Produce(numbered(0, 6000, 6, 500), kgo.ProducerBatchMaxBytes(16<<10))
+	m := join(t, c, logs, 64<<20)
+	m.Await(100)
+	c.Produce(numbered(6000, 12_000, 6, 500), kgo.ProducerBatchMaxBytes(16<<10))
+	wantNumbered(t, m.Await(12_000), 0, 12_000, 6)
+}
+
 func TestUnderPressureFetchingStopsAndTheMemberStaysInItsGroup(t *testing.T) {
 	t.Parallel()
 	const small = 1 << 20

@@ -123,7 +123,7 @@ func TestNothingIsWrittenAfterAnError(t *testing.T) {
 
 func TestTheWaitForMemoryEndsWithTheContext(t *testing.T) {
 	memory := account(t, 16<<10)
-	memory.Reserve(16<<10, accounting.Plain)
+	_ = memory.Reserve(16<<10, accounting.Plain)
 	defer memory.Release(16<<10, accounting.Plain)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -93,7 +93,7 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 	if c.charges != nil {
 		// However small the floor, connections must leave room for records.
 		c.charges[conn] = min(connectionCharge, c.memory.BufferSize()/8)
-		c.memory.Reserve(c.charges[conn], accounting.Pinned|accounting.Overdraft)
+		_ = c.memory.Reserve(c.charges[conn], accounting.Pinned|accounting.Overdraft)
 	}
 	return conn, nil
 }

@@ -69,7 +69,7 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	defer s.free()
 	for s.nextRound() {
 		charge := s.size()
-		o.memory.Reserve(charge, accounting.Overdraft) // bounded by maxRuns
+		_ = o.memory.Reserve(charge, accounting.Overdraft) // bounded by maxRuns
 		o.writePiles(ctx, stream, s)
 		o.memory.Release(charge, accounting.Plain)
 		if err := o.judge(d, s); err != nil {

@@ -186,7 +186,7 @@ func (o *output) flush(ctx context.Context, r *round, records []*record) error {
 	o.answers.Lock()
 	for _, record := range records {
 		record.Timestamp = now
-		o.client.Produce(context.Background(), &record.Record, record.answer) //nolint:contextcheck // closing the client ends it
+		o.client.Produce(context.Background(), &record.Record, record.answer) // closing the client ends it
 	}
 	o.answers.Unlock()
 	defer r.unanswered.Wait()

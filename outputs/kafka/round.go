@@ -99,7 +99,7 @@ func (r *round) full() bool { return r.newTopic || r.cost() >= r.allowance }
 // max_record_size bounds, and the compressor.
 func (r *round) seal() []*record {
 	r.overdraft = max(r.cost()-r.allowance, 0) + compressorCharge(r.output.settings.Compression)
-	r.output.env.Memory.Reserve(r.overdraft, accounting.Overdraft)
+	_ = r.output.env.Memory.Reserve(r.overdraft, accounting.Overdraft)
 	return r.records[:r.count]
 }
 

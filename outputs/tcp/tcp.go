@@ -102,7 +102,7 @@ func (o *output) connect(ctx context.Context) error {
 	if o.tls != nil {
 		// However small the floor, the connection must leave room for the buffer that feeds it.
 		o.charged = min(tlsCharge, o.env.Memory.BufferSize())
-		o.env.Memory.Reserve(o.charged, accounting.Pinned|accounting.Overdraft)
+		_ = o.env.Memory.Reserve(o.charged, accounting.Pinned|accounting.Overdraft)
 	}
 	return nil
 }

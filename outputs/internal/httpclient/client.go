@@ -177,6 +177,6 @@ func (c *Client) newRequest(ctx context.Context, r Request, content *body) *http
 
 // Charge reserves heap bytes for reading a response, which cannot wait, and returns their release.
 func (c *Client) Charge(n int) (release func()) {
-	c.env.Memory.Reserve(n, accounting.Overdraft)
+	_ = c.env.Memory.Reserve(n, accounting.Overdraft)
 	return func() { c.env.Memory.Release(n, accounting.Plain) }
 }

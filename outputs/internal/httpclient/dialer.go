@@ -53,7 +53,7 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	c := &connection{Conn: socket, dialer: d}
 	d.open[c] = d.charge()
-	d.memory.Reserve(d.open[c], accounting.Pinned|accounting.Overdraft)
+	_ = d.memory.Reserve(d.open[c], accounting.Pinned|accounting.Overdraft)
 	return c, nil
 }
 
