@@ -19,7 +19,7 @@ const (
 
 	// The reserve's parts. The binary's own pages are resident too, and are not the Go runtime's.
 	baseReserve    = 32 << 20
-	binaryPages    = 20 << 20
+	binaryPages    = 22 << 20
 	workerReserve  = 1 << 20
 	limitPerWorker = 32 << 20
 	// componentReserve is an input's or an output's goroutine, state and metrics.
