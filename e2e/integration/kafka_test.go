@@ -51,6 +51,10 @@ func TestKafka(t *testing.T) {
 
 func (k kafka) kcat(stdin io.Reader, args ...string) string {
 	k.Helper()
+	if stdin != nil {
+		// Or kcat's own retries, such as at a topic that is just being made, could reorder records.
+		args = append(args, "-X", "enable.idempotence=true")
+	}
 	command := exec.Command("kcat", append([]string{"-q", "-b", k.Address}, args...)...)
 	command.Stdin = stdin
 	p := harness.Spawn(k.T, command)
