@@ -72,8 +72,8 @@ func TestAnEndlessLineIsTruncatedInConstantMemory(t *testing.T) {
 	if events[0].Message != mebibyte || !slices.Equal(events[0].Tags, []string{"_truncated"}) || events[1].Message != "next" {
 		t.Errorf("got %d bytes tagged %v, and then %.20q", len(events[0].Message), events[0].Tags, events[1].Message)
 	}
-	d.AwaitMetric(1, "pipeline_dropped_events_total", `reason="truncated"`)
-	d.AwaitLog("reason=truncated")
+	d.AwaitMetric(1, "pipeline_dropped_events_total", `reason="TRUNCATED"`)
+	d.AwaitLog("reason=TRUNCATED")
 	d.CheckMemory(64)
 	d.Stop()
 }

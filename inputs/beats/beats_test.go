@@ -187,8 +187,8 @@ func TestAnEventLargerThanTheBudgetIsTruncatedCountedAndAcknowledged(t *testing.
 	f := start(t, 512<<10, "")
 	conn := f.dial(window(2) + compressed(message(1, strings.Repeat("x", 4<<20))+message(2, "next")))
 	expectAcks(t, conn, 2)
-	if got := f.Await(2)[1].Message().String(); got != "next" || f.Count("truncated") != 1 {
-		t.Errorf("the next event is %.20q, and %d were truncated", got, f.Count("truncated"))
+	if got := f.Await(2)[1].Message().String(); got != "next" || f.Count("TRUNCATED") != 1 {
+		t.Errorf("the next event is %.20q, and %d were truncated", got, f.Count("TRUNCATED"))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/inputs/internal/socket"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 // session answers one client.
@@ -45,7 +46,7 @@ func (s *session) Close() {
 	s.stream.close()
 }
 
-func (s *session) truncated() { s.Sink().Dropped("truncated", 1) }
+func (s *session) truncated() { s.Sink().Dropped(intake.Truncated, 1) }
 
 func (s *session) windowEnded(sequence uint32) {
 	s.unanswered++

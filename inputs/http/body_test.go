@@ -127,7 +127,7 @@ func TestALargeBodyIsStreamedAndKeepsItsWholeEventsIfItBreaksOff(t *testing.T) {
 func TestAnEndlessLineIsTruncatedAndTheNextIsWhole(t *testing.T) {
 	f := start(t, smallBudget, "max_event_size = '4B'")
 	f.expect(f.post(strings.Repeat("x", 3<<20)+"\nnext"), 200, "ok")
-	if got, want := summaries(f.Await(0)), []string{`xxxx["_truncated"]`, "next"}; !slices.Equal(got, want) || f.Count("truncated") != 1 {
-		t.Errorf("got %q and %d truncated", got, f.Count("truncated"))
+	if got, want := summaries(f.Await(0)), []string{`xxxx["_truncated"]`, "next"}; !slices.Equal(got, want) || f.Count("TRUNCATED") != 1 {
+		t.Errorf("got %q and %d truncated", got, f.Count("TRUNCATED"))
 	}
 }

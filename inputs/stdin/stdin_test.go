@@ -47,7 +47,7 @@ func TestShutdownDoesNotWaitForTheEnd(t *testing.T) {
 	sink.Await(1)
 	sink.Stop()
 	expectMessages(t, sink, "one", "unfinished")
-	if sink.Count("truncated") != 1 {
+	if sink.Count("TRUNCATED") != 1 {
 		t.Error("the unfinished line passes for whole")
 	}
 }

@@ -180,7 +180,7 @@ func TestAnEventLargerThanTheBudgetIsTruncatedRatherThanAwaited(t *testing.T) {
 	events := f.Await(2)
 	expectField(t, events[0], "tags", `["_truncated"]`)
 	expectField(t, events[1], "message", "next")
-	f.until("it is counted", func() bool { return f.Count("truncated") == 1 })
+	f.until("it is counted", func() bool { return f.Count("TRUNCATED") == 1 })
 }
 
 func TestConnectionsPastALimitWaitTheirTurn(t *testing.T) {
@@ -273,7 +273,7 @@ func TestShutdownDeliversWhatTheKernelHoldsEvenInTheBacklog(t *testing.T) {
 	if got := len(f.Await(0)); got != 6*501 {
 		t.Errorf("got %d events, want %d", got, 6*501)
 	}
-	if got := f.Count("truncated"); got != 6 {
+	if got := f.Count("TRUNCATED"); got != 6 {
 		t.Errorf("%d unfinished lines are tagged, want 6", got)
 	}
 }
@@ -291,7 +291,7 @@ func TestASenderThatNeverStopsIsCutBetweenLines(t *testing.T) {
 	f.Await(1)
 	f.Stop()
 	events := f.Await(0)
-	if f.Count("truncated") == 1 {
+	if f.Count("TRUNCATED") == 1 {
 		events = events[:len(events)-1] // a busy machine made the sender seem silent
 	}
 	for _, e := range events {

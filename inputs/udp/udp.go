@@ -31,7 +31,7 @@ const (
 	// datagramCost is less than the kernel charges its buffer for each datagram, beyond the payload.
 	datagramCost = 16
 
-	overflowReason   = "receive_buffer_full"
+	overflowReason   = "RECEIVE_BUFFER_FULL"
 	overflowInterval = time.Second
 )
 

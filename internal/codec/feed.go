@@ -67,7 +67,7 @@ func (f *Feed) Err() error { return f.err }
 // Report counts and logs the problems.
 func (p Problems) Report(sink intake.Sink, log *slog.Logger) {
 	if p.Truncated > 0 {
-		sink.Dropped("truncated", p.Truncated)
+		sink.Dropped(intake.Truncated, p.Truncated)
 	}
 	if p.Uncounted > 0 {
 		log.Warn(`frames without an octet count were read as lines; set framing to "auto" or "newline" if that is how they are sent`,

@@ -9,6 +9,9 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
+// Truncated is the reason for which the part of an event beyond max_event_size is counted as dropped.
+const Truncated = "TRUNCATED"
+
 // Sink is the sdk.Sink that the engine passes to Run. An input that cannot wait in NewBatch, such
 // as an event loop, allocates from its Env.Memory with accounting.Intake and emits that batch.
 type Sink interface {
@@ -36,7 +39,7 @@ type Sink interface {
 	Refused(refusal *accounting.Refusal)
 
 	// Dropped counts events, or parts of them, that were lost, and warns at a limited rate.
-	// reason is a constant such as "truncated".
+	// reason is a constant in upper case, as the reason codes are, such as [Truncated].
 	Dropped(reason string, events int)
 
 	// EmitFrom is Emit for an upstream writer's entry, which is logged whole or not at all. A repeat

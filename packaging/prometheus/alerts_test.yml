@@ -4,14 +4,14 @@ tests:
   - name: the very first loss alerts, and the alert ends
     interval: 1m
     input_series:
-      - { series: 'pipeline_dropped_events_total{pipeline="web",reason="corrupt"}', values: "_x20 3x40" }
+      - { series: 'pipeline_dropped_events_total{pipeline="web",reason="CORRUPT"}', values: "_x20 3x40" }
     alert_rule_test:
       - { alertname: PipelineLosingEvents, eval_time: 15m }
       - alertname: PipelineLosingEvents
         eval_time: 22m
         exp_alerts:
-          - exp_labels: { severity: critical, pipeline: web, reason: corrupt }
-            exp_annotations: { summary: "Pipeline web has lost events: corrupt." }
+          - exp_labels: { severity: critical, pipeline: web, reason: CORRUPT }
+            exp_annotations: { summary: "Pipeline web has lost events: CORRUPT." }
       - { alertname: PipelineLosingEvents, eval_time: 40m }
 
   - name: a WAL that is full of retained events is no cause for alarm
