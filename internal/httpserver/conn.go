@@ -30,6 +30,7 @@ type Conn struct {
 	server    *Server
 	header    headerMeter
 	body      body
+	dropped   atomic.Bool
 
 	// Guarded by server.mu.
 	waiting   *list.Element // in server.idle or server.fresh, while there is no request
@@ -71,7 +72,10 @@ func (c *Conn) explain(err error) {
 }
 
 // drop closes the socket at once, where closing TLS would first try to write.
-func (c *Conn) drop() { _ = c.raw.Close() }
+func (c *Conn) drop() {
+	c.dropped.Store(true)
+	_ = c.raw.Close()
+}
 
 // headerMeter counts the lines of a header that is still arriving. It is atomic because net/http
 // reads from a second goroutine to notice a disconnect.

@@ -136,6 +136,9 @@ func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) {
 	c := r.Context().Value(connKey{}).(*Conn)
 	s.track(c, http.StateActive) // net/http does not report a request that it had buffered whole
+	if c.dropped.Load() {
+		return // closed as idle just as its request came: the sender could not be told that it was taken
+	}
 	c.begin(r)
 	if s.crowded.Load() || s.cutOff.Load() != nil {
 		// Unlike closing an idle connection, this cannot cross with the client's next request.
