@@ -59,16 +59,19 @@ func (l *Log) Append(e Entry, payload []byte, room Room, done func(Entry, error)
 		switch {
 		case err == nil:
 			return nil
-		case !errors.Is(err, errMaxSize) && !vfs.IsFull(err), !l.reclaim():
-			return l.refuse(err)
+		case (errors.Is(err, errMaxSize) || vfs.IsFull(err)) && l.reclaim():
+			continue
+		}
+		if err := l.refuse(err, &e, room); err != nil {
+			return err
 		}
 	}
 }
 
 func (l *Log) tryAppend(e Entry, payload []byte, room Room, done func(Entry, error)) error {
-	size := int64(e.headerSize() + e.Size)
+	size := e.frameSize()
 	l.mu.Lock()
-	err := l.admit(size, room, e.Stamp.Frontier)
+	err := l.admit(&e, room)
 	written, synced, segments := l.written, l.end, len(l.segments)
 	target := min(max(l.maxSize/16, minSegment), maxSegment)
 	spare := l.maxSize - l.size() - size - segmentHeader
@@ -118,7 +121,9 @@ func firstError(a, b error) error {
 	return b
 }
 
-func (l *Log) admit(size int64, room Room, frontier bool) error {
+func (e *Entry) frameSize() int64 { return int64(e.headerSize() + e.Size) }
+
+func (l *Log) admit(e *Entry, room Room) error {
 	limit := l.maxSize
 	switch {
 	case l.closed:
@@ -129,12 +134,12 @@ func (l *Log) admit(size int64, room Room, frontier bool) error {
 		return &l.failure.Refusal
 	case room == Unlimited, l.written == l.first(): // an empty log takes anything, or it never would
 		return nil
-	case room == Normal && frontier:
+	case room == Normal && e.Stamp.Frontier:
 		limit -= limit / 32
 	case room == Normal:
 		limit -= limit / 16
 	}
-	if l.size()+size+segmentHeader > limit {
+	if l.size()+e.frameSize()+segmentHeader > limit {
 		return errMaxSize
 	}
 	return nil
@@ -145,8 +150,9 @@ func (l *Log) write(f frame, payload []byte) error {
 	return l.active.file.WritePairAt(l.header, payload, l.active.byteAt(f.Position))
 }
 
-// refuse turns the cause of a failed append into what its caller gets.
-func (l *Log) refuse(cause error) error {
+// refuse turns the cause of a failed append into what its caller gets. It returns nil if a deletion
+// has made room meanwhile: that may have been the last one, and then nothing would lift a refusal.
+func (l *Log) refuse(cause error, e *Entry, room Room) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, ok := errors.AsType[*accounting.Refusal](cause); ok || l.closed || l.readOnly {
@@ -154,6 +160,9 @@ func (l *Log) refuse(cause error) error {
 	}
 	refusal := diskRefusal(cause)
 	if errors.Is(cause, errMaxSize) {
+		if l.admit(e, room) == nil {
+			return nil
+		}
 		refusal = newRefusal(accounting.WALFull, fmt.Sprintf(
 			"the WAL has reached its max_size of %d bytes; input waits until the outputs catch up or max_size is raised", l.maxSize))
 	}

@@ -300,3 +300,28 @@ func TestAFullDiskIsRefusedWithoutAGapAndOnlyWhileSomeoneTries(t *testing.T) {
 		}
 	})
 }
+
+// No later deletion would lift that refusal, so inputs would wait for good.
+func TestAnAppendIsNotRefusedForASegmentThatWasDeletedMeanwhile(t *testing.T) {
+	for range 10 {
+		l, large := started(t, vfs.NewMem(), Options{MaxSize: 16 << 10}), make([]byte, 10<<10)
+		_, err := l.put(entryOf(1), large, Normal)
+		must(t, err)
+		l.commitAll("out")
+
+		l.keepMu.Lock()
+		result := make(chan error, 1)
+		go func() { result <- l.Append(entryOf(2), large, Normal, nil) }()
+		eventually(t, "the full segment is sealed", func() bool {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return l.active == nil
+		})
+		l.keepMu.Unlock()
+		l.deleteOldest(false) // as a rule before the append, which has to be woken
+		must(t, await(t, "the append", result))
+		if refusal := l.Refusal(); refusal != nil {
+			t.Fatal(refusal)
+		}
+	}
+}
