@@ -143,7 +143,7 @@ func (q *Queue) feedFromLog(e *wal.Entry) (fed bool, err error) {
 	}
 	q.readError = nil
 	if q.noteFeed(refusal); refusal == nil {
-		q.next = endOf(e)
+		q.next = max(q.next, endOf(e)) // a commit may lie past the first entry of its delivery
 	} else if refusal.Reason == accounting.OversizedEntry && !wasStopped {
 		q.reject(refusal.Reason)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/internal/vfs"
 )
@@ -308,4 +309,16 @@ func TestAWALThatMemoryQueuesLeaveBehindIsNamedAndKept(t *testing.T) {
 	f.options.WAL = walQueues().WAL
 	f.restart()
 	f.expect(f.only(Subscription{}), count(4, 10, 1))
+}
+
+func TestARestartRepeatsNothingBeforeTheCommitInADeliveryOfSeveralEntries(t *testing.T) {
+	f := newFixture(t, walQueues(), 1<<20)
+	q := f.only(Subscription{})
+	f.add(3, 1)
+	f.add(3, 1)
+	got := f.take(q)
+	same(t, got.numbers, count(0, 6, 1))
+	f.answer(q, got, delivery.Answer{Except: []delivery.Result{{Offset: 5, Verdict: delivery.Retry}}})
+	equal(t, "leftover", f.restart(), Leftover{Saved: 1})
+	f.expect(f.only(Subscription{}), []int{5})
 }
