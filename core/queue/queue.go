@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/core/queue/internal/merge"
 )
 
 // ErrClosed is returned by a log that was closed, and by a queue that was removed.
@@ -69,10 +70,11 @@ type Queue struct {
 	epoch  uint64
 	turn   uint64 // rises when work begun before it must be abandoned
 
-	next      uint64  // the offset up to which it has been fed
-	nextTime  int64   // of the entry that it was last fed from
-	backlog   backlog // nil if everything comes from memory
-	order     order   // the backlog, if that is a WAL
+	next      uint64         // the offset up to which it has been fed
+	nextTime  int64          // of the entry that it was last fed from
+	backlog   backlog        // nil if everything comes from memory
+	order     order          // the backlog, if that is a WAL
+	silences  merge.Silences // outlives each time order
 	seeking   bool
 	readError error               // why the WAL cannot be read
 	stalled   *accounting.Refusal // why the next redelivery has no memory

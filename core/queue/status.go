@@ -125,19 +125,17 @@ func (q *Queue) stopped() *accounting.Refusal {
 }
 
 // Frontier declares, if ok, that the output has accepted every event received up to its Time.
+// A queue in time order declares none.
 func (q *Queue) Frontier() (frontier event.Stamp, ok bool) {
 	l := q.log
 	through := l.localFrontier()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.closed || q.seeking || len(q.records) > 0 || q.committed() < l.next {
+	if q.closed || q.seeking || q.config.ByTime || len(q.records) > 0 || q.committed() < l.next {
 		return event.Stamp{}, false
 	}
 	if l.unsynced > 0 {
 		through = min(through, l.syncedTime-1) // those on their way are no earlier than that
-	}
-	if t, byTime := q.order.(*timeOrder); byTime {
-		through = t.frontier(through)
 	}
 	if through <= 0 {
 		return event.Stamp{}, false

@@ -40,7 +40,11 @@ func newTimeOrder(q *Queue, from place) *timeOrder {
 	if !from.byTime {
 		from.byTime, from.progress, from.partial = true, merge.At(from.Position), []uint64{from.Offset}
 	}
-	options := merge.Options{Writers: q.config.Writers, MaxWait: q.config.MaxWait, LocalFrontier: q.log.localFrontier}
+	if q.silences == nil {
+		q.silences = merge.Silences{}
+	}
+	options := merge.Options{Writers: q.config.Writers, MaxWait: q.config.MaxWait, Silences: q.silences,
+		LocalFrontier: q.log.localFrontier}
 	return &timeOrder{queue: q, at: from, merge: merge.New(q.log.wal, from.progress, options)}
 }
 
@@ -269,29 +273,4 @@ func (l *Log) passOver(writer string) {
 				"output", q.name, "writer", writer)
 		}
 	}
-}
-
-// frontier returns the time up to which no writer can add to a merge that has passed all it has had,
-// or 0.
-func (t *timeOrder) frontier(local int64) (through int64) {
-	q := t.queue
-	writers, end := q.log.wal.AppendWriters(nil)
-	if t.place().Position < end {
-		return 0
-	}
-	through = local
-	for _, w := range writers {
-		if w.Last.Writer != "" {
-			through = min(through, max(w.SafeTime, w.Last.Time-1))
-		}
-	}
-	for _, name := range q.config.Writers {
-		if name != "" && !slices.ContainsFunc(writers, func(w wal.Writer) bool { return w.Last.Writer == name }) {
-			through = 0
-		}
-	}
-	if q.config.MaxWait > 0 {
-		through = max(through, local-int64(q.config.MaxWait))
-	}
-	return through
 }

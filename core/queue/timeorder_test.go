@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -208,21 +209,54 @@ func TestAWriterTooFarBehindForTheWALIsPassedOver(t *testing.T) {
 	eventually(t, "the refusal ends", func() bool { f.expectNothing(q); return f.Refusal() == nil })
 }
 
-func TestAMergedFrontierIsThatOfTheSlowestWriter(t *testing.T) {
+func TestAQueueInTimeOrderDeclaresNoFrontier(t *testing.T) {
 	f := newFixture(t, walQueues(), 1<<20)
-	q := f.only(Subscription{ByTime: true, MaxEvents: 1})
+	q := f.only(Subscription{ByTime: true, Writers: []string{"a"}})
 	f.frontier.Store(1000)
-	f.from("a", 1, 20, f.batch(1, 1))
-	f.from("b", 1, 10, f.batch(1, 1))
-	f.declare("a", 1, 300)
-	f.declare("b", 1, 200)
-	first := f.take(q)
-	f.answer(q, first, accept)
 	_, ok := q.Frontier()
-	equal(t, "a frontier before all is accepted", ok, false)
-	second := f.take(q)
-	f.answer(q, second, accept)
-	f.expectNothing(q)
-	frontier, _ := q.Frontier()
-	equal(t, "frontier", frontier, event.Stamp{Epoch: second.epoch, Sequence: 2, Time: 200, Frontier: true})
+	equal(t, "a frontier, although a writer may yet send anything", ok, false)
+}
+
+func TestAReloadDoesNotRestartMaxWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, walQueues(), 1<<20)
+		s := Subscription{ByTime: true, MaxWait: time.Minute}
+		q, start := f.only(s), time.Now()
+		f.from("silent", 1, 10, f.batch(1, 1))
+		f.from("busy", 1, 20, f.batch(1, 1))
+		f.expect(q, []int{0})
+		_, delivered := f.takeWithin(q, 40*time.Second)
+		equal(t, "delivered before max_wait", delivered, false)
+
+		equal(t, "Update", q.Update(s), nil)
+		f.expectBlockedOn(q, "silent")
+		equal(t, "blocked since", q.Status().BlockedSince, start)
+		f.expect(q, []int{1})
+		equal(t, "the wait", time.Since(start), time.Minute)
+
+		equal(t, "Update", q.Update(s), nil)
+		f.from("busy", 2, 30, f.batch(1, 1))
+		f.expect(q, []int{2})
+		equal(t, "the wait, once it is passed over", time.Since(start), time.Minute)
+
+		equal(t, "Update", q.Update(s), nil)
+		f.declare("silent", 1, 35)
+		f.from("busy", 3, 40, f.batch(1, 1))
+		f.expectBlockedOn(q, "silent")
+	})
+}
+
+func TestEntriesThatASilentWriterCoversDoNotRestartMaxWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, walQueues(), 1<<20)
+		q, start := f.only(Subscription{ByTime: true, MaxWait: time.Minute}), time.Now()
+		f.declare("silent", 0, 15)
+		f.from("busy", 1, 20, f.batch(1, 1))
+		_, delivered := f.takeWithin(q, 40*time.Second)
+		equal(t, "delivered before max_wait", delivered, false)
+		f.from("behind", 1, 10, f.batch(1, 1))
+		f.declare("behind", 1, 20)
+		f.expect(q, []int{1, 0})
+		equal(t, "the wait", time.Since(start), time.Minute)
+	})
 }

@@ -28,6 +28,8 @@ type Options struct {
 	Writers []string
 	// MaxWait is how long a silent writer may hold the merge back. Zero means no limit.
 	MaxWait time.Duration
+	// Silences, if not nil, carries the waits of an earlier merge over.
+	Silences Silences
 	// LocalFrontier returns a time such that every local entry at or before it has been appended,
 	// though perhaps not synced. If it is nil, the local writer is never waited for.
 	LocalFrontier func() int64
@@ -60,11 +62,10 @@ type Merge struct {
 
 // New returns a merge that goes on from where another had got.
 func New(log *wal.Log, from Progress, options Options) *Merge {
-	m := &Merge{log: log, options: options, from: from.Clone(), maxAhead: maxAhead, end: from.floor, latest: from.latest}
-	for _, name := range options.Writers {
-		m.reader(name)
+	if options.Silences == nil {
+		options.Silences = Silences{}
 	}
-	return m
+	return &Merge{log: log, options: options, from: from.Clone(), maxAhead: maxAhead, end: from.floor, latest: from.latest}
 }
 
 // Next returns the next entry, or else what to wait for. It does a bounded amount of reading and
@@ -107,6 +108,11 @@ func (m *Merge) Floor() wal.Position {
 
 // refresh takes a new snapshot if the log has grown.
 func (m *Merge) refresh() {
+	if !m.started { // not in New, which must leave the silences alone
+		for _, name := range m.options.Writers {
+			m.reader(name)
+		}
+	}
 	var local *reader
 	var declared int64
 	if len(m.readers) > 1 && m.readers[0].name == "" && m.options.LocalFrontier != nil {
@@ -131,7 +137,7 @@ func (m *Merge) refresh() {
 func (m *Merge) reader(name string) *reader {
 	i, ok := slices.BinarySearchFunc(m.readers, name, func(r *reader, name string) int { return strings.Compare(r.name, name) })
 	if !ok {
-		m.readers = slices.Insert(m.readers, i, &reader{name: name})
+		m.readers = slices.Insert(m.readers, i, &reader{name: name, silence: m.options.Silences.of(name)})
 		m.readers[i].skipTo(max(m.end, m.from.next[name]))
 	}
 	return m.readers[i]

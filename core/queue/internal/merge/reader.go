@@ -28,9 +28,8 @@ type reader struct {
 	scanned wal.Position
 	ahead   []wal.Position
 
-	blocking time.Time // since when it has held the merge back; zero if it does not
-	silent   time.Time // the same, but starting again whenever it speaks
-	passed   bool      // it is not waited for until it speaks
+	*silence
+	passed bool // it is not waited for until it speaks
 }
 
 // update takes the writer's state from a new snapshot. The last one ended at lastEnd.
@@ -38,8 +37,8 @@ func (r *reader) update(w *wal.Writer, lastEnd wal.Position) {
 	if r.at >= r.End {
 		r.skipTo(lastEnd)
 	}
-	if r.Writer != *w {
-		r.Writer = *w
+	if r.Writer = *w; r.heard != *w {
+		r.heard = *w
 		r.speak()
 	}
 }

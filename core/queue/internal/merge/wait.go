@@ -38,6 +38,24 @@ func (w *Wait) within(d time.Duration) {
 	}
 }
 
+// Silences is how long each writer has been waited for. Merges that replace one another share it, so
+// that going back in the log does not start max_wait afresh. Only [Merge.Next] and [Merge.PassOver]
+// touch it, so a merge can be made while the one before is still at work.
+type Silences map[string]*silence
+
+type silence struct {
+	heard    wal.Writer // its state when it last spoke
+	blocking time.Time  // since when it has held the merge back; zero if it does not
+	silent   time.Time  // when it first did so after it last spoke
+}
+
+func (s Silences) of(writer string) *silence {
+	if s[writer] == nil {
+		s[writer] = new(silence)
+	}
+	return s[writer]
+}
+
 // PassOver stops waiting for the writers that block the merge now, as if max_wait had run out. It is
 // the way out when the log is so full that they cannot be heard.
 func (m *Merge) PassOver() {
@@ -60,8 +78,9 @@ func (m *Merge) blocked(head key) (wait *Wait) {
 			now = time.Now()
 		}
 		if r.blocking.IsZero() {
-			r.blocking, r.silent = now, now
-		} else if r.silent.IsZero() {
+			r.blocking = now
+		}
+		if r.silent.IsZero() {
 			r.silent = now
 		}
 		left := m.options.MaxWait - now.Sub(r.silent)
