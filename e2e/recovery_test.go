@@ -244,4 +244,9 @@ func TestWALInspectAndDumpReportDamageAndChangeNothing(t *testing.T) {
 	if !bytes.Equal(contents(), before) {
 		t.Error("the WAL was changed")
 	}
+
+	if err := os.Remove(r.files("*.wal")[0]); err != nil {
+		t.Fatal(err)
+	}
+	expect(1, -1, "offsets 0 to 2", "inspect", "data")
 }

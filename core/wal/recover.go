@@ -42,8 +42,39 @@ func (l *Log) recover() error {
 	if len(bad) > 0 || l.end != saved.end {
 		l.changed()
 	}
+	if len(bad) == 0 { // an older copy may be from before a deletion
+		l.reportMissingStart()
+	}
 	l.readBytes.Store(0)
 	return nil
+}
+
+// reportMissingStart reports entries that a cursor needs from before the first segment, which no
+// reader would notice. The cursors are saved before each deletion, so the log did not delete them.
+// It needs mu.
+func (l *Log) reportMissingStart() {
+	first, cursors := l.first(), l.cursors
+	if l.readOnly { // a running daemon may have saved and deleted since they were read
+		saved, bad, err := (&stateStore{fs: l.fs, dir: l.dir}).load()
+		if err != nil || len(bad) > 0 {
+			return
+		}
+		cursors = saved.cursors
+	}
+	missing, from := false, first.Offset
+	for name, c := range cursors {
+		if c.Position < first.Position {
+			missing, from = true, min(from, c.Offset)
+			cursors[name] = Cursor{Position: first.Position, Offset: max(c.Offset, first.Offset), State: c.State}
+		}
+	}
+	if !missing {
+		return
+	}
+	l.lost += int64(first.Offset - from)
+	l.changed()
+	l.logger.Error("the WAL's oldest segments are missing, and an output still needed them; going on from the earliest entry",
+		"dir", l.dir, "events_lost", first.Offset-from, "first_offset", from, "next_offset", first.Offset)
 }
 
 // listSegments fills in segments, and returns the size of the last one's file.

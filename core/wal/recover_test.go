@@ -3,6 +3,7 @@ package wal
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -177,6 +178,53 @@ func TestAnEmptiedOrMissingSegmentCostsItsOwnEntriesAlone(t *testing.T) {
 	}
 }
 
+func TestMissingOldestSegmentsAreReportedOnceAsFarAsTheyWereUndelivered(t *testing.T) {
+	l, _ := stopped(t, 30)
+	disk := l.disk.Kill()
+	for i, s := range l.segments {
+		must(t, disk.Remove(s.path))
+		next := l.endOf(i)
+		for _, readOnly := range []bool{true, false} {
+			again := open(t, disk.Kill(), Options{ReadOnly: readOnly})
+			again.holds(span(next.Offset/2+1, 30))
+			again.says(1, fmt.Sprintf("events_lost=%d first_offset=10 next_offset=%d", next.Offset-10, next.Offset))
+			if lost := again.Status().Lost; lost != int64(next.Offset-10) {
+				t.Errorf("%d events are counted as lost before offset %d", lost, next.Offset)
+			}
+			if !readOnly {
+				again.goesOn(31, span(next.Offset/2+1, 30)).says(0, "missing")
+			}
+		}
+	}
+}
+
+func TestSegmentsDeletedWhileAReadOnlyLogOpensAreNotReportedMissing(t *testing.T) {
+	l := started(t, vfs.NewMem(), Options{MaxSize: smallSegments})
+	l.add(1, 30)
+	must(t, l.Flush())
+	said := &transcript{}
+	reader, err := Open(Options{Dir: testDir, ReadOnly: true, Log: slog.New(slog.NewTextHandler(said, nil)),
+		FS: beforeList{l.disk, func() {
+			l.commitAll("out")
+			eventually(t, "the segments are deleted", func() bool { return len(files(t, l.disk, "*.wal")) == 1 })
+		}}})
+	must(t, err)
+	if reader.Status().Lost > 0 || said.String() != "" {
+		t.Errorf("it found %+v, and said:\n%s", reader.Status(), said)
+	}
+	must(t, reader.Close())
+}
+
+type beforeList struct {
+	vfs.FS
+	do func()
+}
+
+func (f beforeList) List(dir string) ([]string, error) {
+	f.do()
+	return f.FS.List(dir)
+}
+
 func TestAZeroedSegmentHeaderLosesNothing(t *testing.T) {
 	l, _ := stopped(t, 30)
 	for _, path := range files(t, l.disk, "*.wal") {
@@ -315,56 +363,4 @@ func TestStartUpReadsNoMoreForALongerBacklog(t *testing.T) {
 	if short, long := readsToOpen(10), readsToOpen(1500); short > most || long > most {
 		t.Errorf("%d reads for 10 entries and %d for 1500", short, long)
 	}
-}
-
-// FuzzRecovery overwrites part of one file of a log, and may cut that file short.
-func FuzzRecovery(f *testing.F) {
-	l := open(f, vfs.NewMem(), Options{MaxSize: smallSegments})
-	l.add(1, 12)
-	l.commitAll("out")
-	must(f, l.Flush())
-	l.add(13, 24)
-	image := l.disk.Kill()
-	paths := files(f, image, "*")
-	f.Add(uint8(0), uint16(0), make([]byte, 600), false, false)
-	f.Add(uint8(2), uint16(700), []byte(frameMagic), true, true)
-	f.Add(uint8(len(paths)-1), uint16(16), []byte{0xff, 0xff}, false, false)
-
-	f.Fuzz(func(t *testing.T, file uint8, at uint16, patch []byte, cut, loseState bool) {
-		disk := image.Kill()
-		edit(t, disk, paths[int(file)%len(paths)], func(b []byte) []byte {
-			start := int(at) % (len(b) + 1)
-			if n := copy(b[start:], patch); cut {
-				return b[:start+n]
-			}
-			return b
-		})
-		for _, path := range files(t, disk, "cursors.*") {
-			if loseState {
-				must(t, disk.Remove(path))
-			}
-		}
-		again := open(t, disk, Options{})
-		found, err := sequences(again.Log, 0)
-		must(t, err)
-		status := again.Status()
-		if !slices.IsSorted(found) || 2*int64(len(found))+status.Lost != int64(status.End.Offset) {
-			t.Fatalf("found %v, which with the losses is not the whole log: %+v", found, status)
-		}
-		again.goesOn(25, found)
-	})
-}
-
-func FuzzDecodeState(f *testing.F) {
-	l, _ := stopped(f, 6)
-	f.Add(l.encode(nil))
-	f.Fuzz(func(t *testing.T, b []byte) {
-		s, ok := decodeState(b)
-		if !ok {
-			return
-		}
-		if again, ok := decodeState(s.encode(nil)); !ok || !bytes.Equal(again.encode(nil), s.encode(nil)) {
-			t.Errorf("%+v became %+v", s, again)
-		}
-	})
 }

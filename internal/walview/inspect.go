@@ -72,6 +72,9 @@ func Inspect(dir string, logger *slog.Logger) (*Report, error) {
 	for _, w := range log.Writers() {
 		r.Writers = append(r.Writers, Writer{w.Last.Writer, w.Last.Epoch, w.Last.Sequence, timeOf(w.Last.Time), timeOf(w.SafeTime)})
 	}
+	if status.Lost > 0 { // nothing has been read yet, so these are missing from the start
+		r.Corrupt = append(r.Corrupt, Gap{First: r.FirstOffset - uint64(status.Lost), Next: r.FirstOffset})
+	}
 	gaps, err := walk(log, status.First, r.count)
 	r.Corrupt = append(r.Corrupt, gaps...)
 	return r, err
