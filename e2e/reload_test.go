@@ -154,8 +154,8 @@ func TestReloadHandsAPortToAChangedListenerOrBack(t *testing.T) {
 	post()
 
 	// The second listener fails only after the first has taken the port.
-	twice := "{ type = 'tcp', name = 'a', listen = %[1]q }, { type = 'tcp', name = 'b', listen = %[1]q }, { type = 'tcp', listen = %q }"
-	if d.Reload(config(fmt.Sprintf(twice, listen, other))) {
+	twice := "{ type = 'tcp', name = 'a', listen = %[1]q }, { type = 'tcp', name = 'b', listen = %q }, { type = 'tcp', listen = %q }"
+	if d.Reload(config(fmt.Sprintf(twice, listen, strings.Replace(listen, "127.0.0.1", "localhost", 1), other))) {
 		t.Fatal("two listeners share a port")
 	}
 	post()

@@ -87,16 +87,18 @@ type = "porbe"
 
 func TestContradictionsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"admin.listen = '0.0.0.0:9600'\n" + minimal:                                        "admin.token must be set",
-		"memory.limit = '63MiB'\n" + minimal:                                               "at least 64MiB",
-		"memory.queues = '90%'\n" + minimal:                                                "lower one of them",
-		"memory.low_watermark = 0.9\n" + minimal:                                           "below high_watermark",
-		minimal + minimal:                                                                  "p.toml:7: pipeline: name: another is named",
-		minimal + "listen = '${PIPELINE_UNSET}'":                                           "p.toml:6: the environment variable PIPELINE_UNSET is not set",
-		strings.Replace(minimal, `"web"`, `"../web"`, 1):                                   "letters, digits",
-		strings.Replace(minimal, `"probe" }`, `"probe", order = "time" }`, 1):              `needs queue = "wal"`,
-		strings.Replace(minimal, `"probe" }`, `"probe", when = "status ==" }`, 1):          "p.toml:3: probe output: when:",
-		strings.Replace(minimal, `{ type = "probe" }`, `{type="probe"},{type="probe"}`, 1): "a name of its own",
+		"admin.listen = '0.0.0.0:9600'\n" + minimal:                                              "admin.token must be set",
+		"memory.limit = '63MiB'\n" + minimal:                                                     "at least 64MiB",
+		"memory.queues = '90%'\n" + minimal:                                                      "lower one of them",
+		"memory.low_watermark = 0.9\n" + minimal:                                                 "below high_watermark",
+		minimal + minimal:                                                                        "p.toml:7: pipeline: name: another is named",
+		minimal + "listen = '${PIPELINE_UNSET}'":                                                 "p.toml:6: the environment variable PIPELINE_UNSET is not set",
+		strings.Replace(minimal, `"web"`, `"../web"`, 1):                                         "letters, digits",
+		strings.Replace(minimal, `"probe" }`, `"probe", order = "time" }`, 1):                    `needs queue = "wal"`,
+		strings.Replace(minimal, `"probe" }`, `"probe", when = "status ==" }`, 1):                "p.toml:3: probe output: when:",
+		strings.Replace(minimal, `{ type = "probe" }`, `{type="probe"},{type="probe"}`, 1):       "a name of its own",
+		"admin.listen = '[::1]:80'\n" + minimal + "listen = '[::1]:80'":                          "p.toml:7: probe input: listen: [::1]:80 is taken by admin.listen",
+		strings.Replace(minimal, `"probe" }`, `"probe", listen = ":80" }`, 1) + "listen = ':80'": "p.toml:3: probe output: listen: :80 is taken by the probe input at line 6",
 		"": "there is no [[pipeline]]",
 	} {
 		if _, got := load(t, text); !strings.Contains(got, want) {
@@ -120,6 +122,13 @@ path = "relative"
 		Path: sdk.FilePath(filepath.Join(filepath.Dir(string(c.DataDir)), "relative"))}
 	if got := c.Pipelines[0].Inputs[0].Instance.(probe).probeSettings; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestDefaultWrittenAsInAShellIsWarnedOf(t *testing.T) {
+	c, _ := load(t, minimal+"path = '${PIPELINE_UNSET:-events}'")
+	if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], "p.toml:6: the default of ${PIPELINE_UNSET} starts with a hyphen") {
+		t.Errorf("got the warnings %q", c.Warnings)
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -51,6 +52,10 @@ func (l *loader) expandString(key, text string) string {
 			l.fail(place{key: key}, "", "the environment variable %[1]s is not set: set it, give a default "+
 				"as ${%[1]s:default}, or write $${ for a literal ${", name)
 			l.unexpanded = append(l.unexpanded, key)
+		}
+		if strings.HasPrefix(fallback, ":-") {
+			l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: the default of ${%s} starts with a hyphen, which is kept: "+
+				"unlike in a shell, a default is written ${%[3]s:default}", l.path, l.line(key), name))
 		}
 		return strings.TrimPrefix(fallback, ":")
 	})

@@ -25,7 +25,7 @@ func Load(path string, catalog Catalog) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{document: document, dir: dir, catalog: catalog}
+	l := &loader{document: document, dir: dir, catalog: catalog, listeners: map[listener]string{}}
 	l.expand("", document.table)
 	config := l.config()
 	if len(l.faults) == 0 {
@@ -46,6 +46,8 @@ type loader struct {
 	catalog    Catalog
 	faults     []fault
 	unexpanded []string // keys whose value is reported already
+	warnings   []string
+	listeners  map[listener]string // who has each
 }
 
 type fault struct {
@@ -116,7 +118,7 @@ func (l *loader) tables(parent place, name string) []place {
 
 func (l *loader) config() *Config {
 	root := place{table: l.table}
-	c := new(Config)
+	c := &Config{Warnings: l.warnings}
 	valid := l.decode(root, &c.Settings, nil, "pipeline")
 	if c.Node == "" {
 		host, _ := os.Hostname()
@@ -157,6 +159,27 @@ func (l *loader) checkAdmin(root place, admin Admin) {
 		l.fail(root, "admin.listen", "%q is not an address: write host:port, such as 127.0.0.1:9600", admin.Listen)
 	} else if admin.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		l.fail(root, "admin.listen", "%s is not a loopback address, so admin.token must be set", admin.Listen)
+	}
+	l.claim(root, "admin.listen", listener{address: admin.Listen})
+}
+
+type listener struct {
+	address string
+	udp     bool
+}
+
+// claim refuses an address that is given twice, which a reload would find out only after it had
+// closed the listener that has the port.
+func (l *loader) claim(at place, key string, wanted listener) {
+	if _, port, err := net.SplitHostPort(wanted.address); err != nil || port == "0" {
+		return
+	}
+	if other, taken := l.listeners[wanted]; taken {
+		l.fail(at, key, "%s is taken by %s: give each listener a port of its own", wanted.address, other)
+	} else if key == "listen" {
+		l.listeners[wanted] = fmt.Sprintf("the %s at line %d", at.label, l.line(settings.Join(at.key, key)))
+	} else {
+		l.listeners[wanted] = key
 	}
 }
 

@@ -168,6 +168,7 @@ func component[C any](l *loader, at *place, specs []sdk.Spec[C], common any) (c 
 		var err error
 		c.settings = own.Elem().Interface()
 		c.Listen, _ = settings.Lookup(c.settings, "listen").(string)
+		l.claim(*at, "listen", listener{address: c.Listen, udp: c.Spec.Name == "udp"})
 		c.Instance, err = c.Rebuild()
 		l.report(*at, err)
 	}
