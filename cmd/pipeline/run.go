@@ -72,8 +72,17 @@ func run(load func() (*config.Config, error)) error {
 		return logExit(log, err)
 	}
 	systemd.notify("READY=1")
-	if !serve(running, daemon, reloads) {
-		hurry()
+	go func() {
+		for range reloads {
+			_ = daemon.Reload(running) // it logs the outcome
+		}
+	}()
+	select {
+	case <-running.Done():
+	case <-daemon.InputsEnded():
+		if !daemon.Drain(running) {
+			hurry() // the outputs have had their time
+		}
 	}
 	systemd.notify("STOPPING=1")
 	return logExit(log, daemon.Stop(patient))
@@ -85,18 +94,4 @@ func logExit(log *slog.Logger, err error) error {
 	}
 	log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
 	return errReported
-}
-
-// serve returns when it is time to stop. It reports false if the outputs have had their time already.
-func serve(running context.Context, daemon *engine.Daemon, reloads <-chan os.Signal) bool {
-	for {
-		select {
-		case <-reloads:
-			_ = daemon.Reload(running) // it logs the outcome
-		case <-daemon.InputsEnded():
-			return daemon.Drain(running)
-		case <-running.Done():
-			return true
-		}
-	}
 }

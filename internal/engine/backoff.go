@@ -40,6 +40,13 @@ func await(ctx context.Context, done <-chan struct{}) bool {
 	}
 }
 
+// awaitFor reports whether done closed within d.
+func awaitFor(d time.Duration, done <-chan struct{}) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), d)
+	defer cancel()
+	return await(ctx, done)
+}
+
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +19,6 @@ const droppedWithOutput = "OUTPUT_REMOVED"
 
 func (c *change) commit() {
 	d := c.daemon
-	maps.DeleteFunc(d.leaving, func(_ string, departure *departure) bool { return isClosed(departure.done) })
 	for _, p := range c.old.pipelines {
 		if c.next.byName[p.name] == nil {
 			departure := p.depart(c.next.config.ShutdownTimeout)
@@ -80,9 +78,11 @@ func (p *plan) commitOutputs(handovers *sync.WaitGroup) {
 			o.update(settings)
 			reloadComponent(settings.Instance, o.log)
 		default:
+			// The new filters are in force, so the new `when` cannot wait for the handover.
+			r.stopTaking()
+			o.update(settings)
 			handovers.Go(func() {
 				o.retireRunner()
-				o.update(settings)
 				o.start(settings)
 			})
 		}
@@ -122,7 +122,7 @@ func (o *output) update(settings *config.Output) {
 
 // retireRunner closes the output's instance, and leaves what it had not answered to the next.
 func (o *output) retireRunner() {
-	ctx, cancel := context.WithTimeout(context.Background(), handover)
+	ctx, cancel := context.WithTimeout(o.pipeline.daemon.delivering, handover)
 	defer cancel()
 	o.runner.Load().close(ctx)
 	o.queue.Recall()
@@ -130,7 +130,7 @@ func (o *output) retireRunner() {
 
 // remove gives the output a moment to deliver what came before the reload, and then ends its queue.
 func (o *output) remove() {
-	ctx, cancel := context.WithTimeout(context.Background(), handover)
+	ctx, cancel := context.WithTimeout(o.pipeline.daemon.delivering, handover)
 	defer cancel()
 	r, end := o.runner.Load(), o.pipeline.log.Status().Next
 	hurried := *r.config.Load()

@@ -13,8 +13,12 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// patience is how long a component that was told to stop is waited for.
-const patience = 3 * time.Second
+const (
+	// patience is how long a component that was told to stop is waited for.
+	patience = 3 * time.Second
+	// leastPatience is what it still gets when a shutdown's time is up.
+	leastPatience = 250 * time.Millisecond
+)
 
 // env returns what a component of the pipeline is opened with. kind is "input", "filter" or "output".
 func (p *pipeline) env(kind, name string) sdk.Env {
@@ -56,10 +60,10 @@ func closeComponent(component any, log *slog.Logger) {
 }
 
 // awaitComponent waits for a component to stop, but not for one that hangs.
-func awaitComponent(stopped <-chan struct{}, log *slog.Logger) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (p *pipeline) awaitComponent(stopped <-chan struct{}, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(p.daemon.waiting, patience-leastPatience)
 	defer cancel()
-	if !await(ctx, stopped) {
+	if !await(ctx, stopped) && !awaitFor(leastPatience, stopped) {
 		log.Error("a component did not stop when told to, and is left behind")
 	}
 }

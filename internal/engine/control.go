@@ -58,6 +58,7 @@ func (d *Daemon) Seek(pipeline, output string, to queue.Target) (uint64, error) 
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		r.stop(ctx)
+		p.awaitComponent(r.ended, o.log)
 		defer o.start(r.config.Load())
 	}
 	offset, err := o.queue.Seek(to)

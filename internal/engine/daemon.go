@@ -40,6 +40,11 @@ type Daemon struct {
 	inputsEnded chan struct{}
 	noteEnded   chan struct{}
 
+	// A stop ends delivering when the outputs' time is up, and then waiting when all of it is.
+	// They bound a reload that is under way too.
+	delivering, waiting     context.Context
+	endDelivery, endWaiting context.CancelFunc
+
 	control sync.Mutex // held to start, reload, seek and begin to stop
 	lock    io.Closer
 	leaving map[string]*departure
@@ -61,6 +66,8 @@ func New(c *config.Config, options Options) *Daemon {
 		memory: newMemory(options.LimitHeap), workers: new(workers),
 		inputsEnded: make(chan struct{}), noteEnded: make(chan struct{}, 1), leaving: map[string]*departure{},
 	}
+	d.waiting, d.endWaiting = context.WithCancel(context.Background())
+	d.delivering, d.endDelivery = context.WithCancel(d.waiting)
 	d.memory.resize(c)
 	d.current.Store(&generation{config: c})
 	d.reloads.Store(new(Reloads))
@@ -101,7 +108,12 @@ func (d *Daemon) noteInputEnded() {
 }
 
 func (d *Daemon) watchInputs() {
-	for range d.noteEnded {
+	for {
+		select {
+		case <-d.noteEnded:
+		case <-d.waiting.Done():
+			return
+		}
 		if d.allInputsEnded() {
 			close(d.inputsEnded)
 			return
@@ -114,7 +126,8 @@ func (d *Daemon) allInputsEnded() bool {
 	defer d.control.Unlock()
 	for _, p := range d.current.Load().pipelines {
 		for _, in := range p.parts.Load().inputs {
-			if !isClosed(in.ended) {
+			// One that lost its port in a failed reload is stopped, and awaits the next reload.
+			if !isClosed(in.ended) || in.stopped {
 				return false
 			}
 		}

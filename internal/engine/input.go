@@ -24,7 +24,6 @@ type input struct {
 	cancel  context.CancelFunc
 	stopped bool            // guarded by the daemon's control mutex
 	ended   <-chan struct{} // Run has returned for good
-	closed  <-chan struct{} // its events are safe, and it is closed
 }
 
 // inputCounts outlive a reload that replaces the input.
@@ -57,11 +56,10 @@ func (t *tally[Reason]) snapshot() map[Reason]int64 {
 func (in *input) start() {
 	p := in.pipeline
 	ctx, cancel := context.WithCancel(context.Background())
-	ended, closed := make(chan struct{}), make(chan struct{})
-	in.cancel, in.ended, in.closed = cancel, ended, closed
+	ended := make(chan struct{})
+	in.cancel, in.ended = cancel, ended
 	p.running.Add(1)
-	go func() {
-		defer close(closed)
+	p.open.Go(func() {
 		in.run(ctx)
 		close(ended)
 		p.daemon.noteInputEnded()
@@ -72,7 +70,7 @@ func (in *input) start() {
 		p.running.Done()
 		await(p.draining, safe)
 		closeComponent(in.config.Instance, in.log)
-	}()
+	})
 }
 
 func (in *input) stop() {

@@ -30,6 +30,7 @@ type pipeline struct {
 	parts atomic.Pointer[parts]
 
 	running  sync.WaitGroup // inputs that may still emit, those replaced by a reload too
+	open     sync.WaitGroup // inputs that are not closed yet
 	draining context.Context
 	giveUp   context.CancelFunc
 	// delivering ends before anything is spilled.
@@ -85,9 +86,12 @@ func (p *pipeline) openLog(c *config.Pipeline) (err error) {
 	p.local.mu.Lock()
 	defer p.local.mu.Unlock()
 	for _, last := range p.log.Writers() {
-		if last.Writer == "" {
+		switch {
+		case last.Writer == "":
 			p.local.latest = max(p.local.latest, last.Time)
-		} else {
+		case last.Frontier: // the entries that it covers may be yet to come
+			p.writers[last.Writer] = new(writer)
+		default:
 			p.writers[last.Writer] = &writer{last: last}
 		}
 	}

@@ -50,18 +50,7 @@ func (c *change) prepare(ctx context.Context) error {
 		c.planInputs(p)
 		c.planFilters(p)
 	}
-	// Taking a port from its holder is the one step that disturbs, so it comes last.
-	holders := c.leavingListeners()
-	for _, contested := range []bool{false, true} {
-		for _, o := range c.openings {
-			if _, held := holders[o.port]; held == contested {
-				if err := c.open(ctx, o, holders); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+	return c.openAll(ctx)
 }
 
 func (c *change) rollBack() {
@@ -177,29 +166,48 @@ func openingOf[C any](component *config.Component[C], kind string, env sdk.Env) 
 	}
 }
 
-func (c *change) open(ctx context.Context, o opening, holders map[string][]func()) error {
-	_, held := holders[o.port]
-	if held {
+// openAll leaves to the last the one step that disturbs, which is taking a port from its holder. It
+// takes one only from a listener that is found to be in the way.
+func (c *change) openAll(ctx context.Context) error {
+	var contested []opening
+	holders := c.leavingListeners()
+	for _, o := range c.openings {
+		err := o.open(ctx)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			if holders[o.port] != nil {
+				contested = append(contested, o)
+				continue
+			}
+			if len(c.daemon.leaving) > 0 { // a pipeline that an earlier reload removed may have it
+				err = o.openWhenFree(ctx)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		c.undo = append(c.undo, o.close)
+	}
+	for _, o := range contested {
 		for _, release := range holders[o.port] {
 			release()
 		}
-		holders[o.port] = nil
+		delete(holders, o.port)
+		if err := o.openWhenFree(ctx); err != nil {
+			return err
+		}
+		c.undo = append(c.undo, o.close)
 	}
-	// A listener that was stopped, by this reload or the one before, frees its port soon after.
-	if err := o.openWhenFree(ctx, held || len(c.daemon.leaving) > 0); err != nil {
-		return err
-	}
-	c.undo = append(c.undo, o.close)
 	return nil
 }
 
-func (o opening) openWhenFree(ctx context.Context, wait bool) error {
+// openWhenFree opens a fresh instance, and waits for a listener that was stopped to free its port.
+func (o opening) openWhenFree(ctx context.Context) error {
 	for deadline := time.Now().Add(patience); ; {
-		err := o.open(ctx)
-		if !wait || !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) || !sleep(ctx, tick/10) {
+		if err := o.rebuild(); err != nil {
 			return err
 		}
-		if err := o.rebuild(); err != nil {
+		err := o.open(ctx)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) || !sleep(ctx, tick/10) {
 			return err
 		}
 	}
@@ -261,11 +269,7 @@ func (c *change) suspendOutput(o *output) {
 }
 
 func reopen[C any](component *config.Component[C], kind string, env sdk.Env) bool {
-	o := openingOf(component, kind, env)
-	err := o.rebuild()
-	if err == nil {
-		err = o.openWhenFree(context.Background(), true)
-	}
+	err := openingOf(component, kind, env).openWhenFree(context.Background())
 	if err != nil {
 		env.Log.Error("it gave up its port for a reload that failed, and cannot take it back: reload again", "error", err)
 	}

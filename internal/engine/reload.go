@@ -17,6 +17,9 @@ func (d *Daemon) Reload(ctx context.Context) error {
 	if !d.Ready() {
 		return errNotRunning
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.delivering, cancel)()
 	next, err := d.options.Load()
 	if err == nil {
 		err = needsRestart(d.current.Load(), next)
@@ -60,6 +63,7 @@ func needsRestart(current *generation, next *config.Config) error {
 
 // apply puts a config into force, whole or not at all. Starting is a reload from no pipelines.
 func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
+	d.forgetDeparted()
 	old := d.current.Load()
 	c := &change{daemon: d, old: old, next: &generation{config: next, byName: map[string]*pipeline{}}}
 	if err := c.prepare(ctx); err != nil {

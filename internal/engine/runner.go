@@ -60,6 +60,8 @@ func (r *runner) run() {
 		if err != nil {
 			return
 		}
+		// A delivery that was taken just before a stop is still written: to fail it would make a
+		// healthy output look broken, and its deferred answers would not be waited for.
 		switch {
 		case !r.backOff() || !r.awaitDestination():
 			r.settle(d, errors.New("the output was stopped"))
@@ -73,12 +75,13 @@ func (r *runner) run() {
 
 func (r *runner) awaitDestination() bool {
 	awaiter, fetches := r.instance().(sdk.Awaiter)
-	if fetches {
-		r.awaiting.Store(true)
-		defer r.awaiting.Store(false)
-		for failures := 1; awaiter.Await(r.taking) != nil && sleep(r.taking, backoff(failures)); {
-			failures++
-		}
+	if !fetches {
+		return true
+	}
+	r.awaiting.Store(true)
+	defer r.awaiting.Store(false)
+	for failures := 1; awaiter.Await(r.taking) != nil && sleep(r.taking, backoff(failures)); {
+		failures++
 	}
 	return r.taking.Err() == nil
 }
@@ -171,7 +174,6 @@ func (r *runner) stop(ctx context.Context) {
 	r.stopTaking()
 	await(ctx, r.ended)
 	r.abandon()
-	awaitComponent(r.ended, r.log)
 }
 
 // close stops the runner and closes its output. Until ctx ends it waits for deferred answers too,
@@ -189,7 +191,8 @@ func (r *runner) close(ctx context.Context) {
 		}
 	}
 	r.stop(ctx)
-	awaitComponent(background(func() {
+	r.pipeline.awaitComponent(background(func() {
+		<-r.ended
 		r.flushing.Lock()
 		closeComponent(r.instance(), r.log)
 	}), r.log)

@@ -4,12 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/logging"
 )
+
+// leastSaving is the time that saving gets, however short the shutdown timeout.
+const leastSaving = 2 * time.Second
+
+// splitTimeout keeps the last fifth of a shutdown timeout for saving what is undelivered.
+func splitTimeout(timeout time.Duration) (delivering, saving time.Duration) {
+	saving = min(timeout/5, 10*time.Second)
+	return timeout - saving, max(saving, leastSaving)
+}
 
 // departure is a pipeline being stopped.
 type departure struct {
@@ -23,19 +33,27 @@ type departure struct {
 // what is left. It fails if events were lost.
 func (d *Daemon) Stop(ctx context.Context) error {
 	d.ready.Store(false)
+	timeout := d.current.Load().config.ShutdownTimeout
+	d.log.Info("stopping", "shutdown_timeout", timeout)
+	defer d.endWaiting()
+	go func() { // the time runs from now, although a reload may have to finish first
+		delivering, saving := splitTimeout(timeout)
+		defer context.AfterFunc(ctx, d.endDelivery)()
+		sleep(d.delivering, delivering)
+		d.endDelivery()
+		sleep(d.waiting, saving)
+		d.endWaiting()
+	}()
+
 	d.control.Lock()
-	current := d.current.Load()
-	d.log.Info("stopping", "shutdown_timeout", current.config.ShutdownTimeout)
-	for _, p := range current.pipelines {
-		d.leaving[p.name] = p.depart(current.config.ShutdownTimeout)
+	d.forgetDeparted()
+	for _, p := range d.current.Load().pipelines {
+		d.leaving[p.name] = p.depart(timeout)
 	}
 	d.control.Unlock()
 
 	var left queue.Leftover
 	var errs []error
-	for _, departure := range d.leaving {
-		defer context.AfterFunc(ctx, departure.hurry)()
-	}
 	for _, departure := range d.leaving {
 		<-departure.done
 		left.Saved, left.Lost, errs = left.Saved+departure.left.Saved, left.Lost+departure.left.Lost, append(errs, departure.err)
@@ -80,50 +98,82 @@ func (d *Daemon) Drain(ctx context.Context) bool {
 	return false
 }
 
-// depart stops the pipeline in the background. The last fifth of the timeout is kept for saving.
+// forgetDeparted drops the removed pipelines that have stopped, and have said what they left.
+func (d *Daemon) forgetDeparted() {
+	maps.DeleteFunc(d.leaving, func(_ string, departure *departure) bool { return isClosed(departure.done) })
+}
+
+// depart stops the pipeline in the background.
 func (p *pipeline) depart(timeout time.Duration) *departure {
-	saving := min(timeout/5, 10*time.Second)
-	delivering, hurry := context.WithTimeout(context.Background(), timeout-saving)
+	limit, saving := splitTimeout(timeout)
+	delivering, hurry := context.WithTimeout(p.daemon.delivering, limit)
 	for _, in := range p.parts.Load().inputs {
 		in.stop()
 	}
 	d := &departure{hurry: hurry}
 	d.done = background(func() {
 		defer hurry()
-		d.left, d.err = p.stop(delivering, saving)
+		d.left, d.err = p.stop(p.untilHeldBack(delivering, limit/4), delivering, saving)
 	})
 	return d
 }
 
-func (p *pipeline) stop(delivering context.Context, saving time.Duration) (queue.Leftover, error) {
+// untilHeldBack returns a context that also ends when the log has taken nothing for a whole period.
+// What waits behind a stuck output, in the kernel too, has yet to be filtered, and saving it must
+// not be left to the last moment.
+func (p *pipeline) untilHeldBack(ctx context.Context, period time.Duration) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for last := (time.Time{}); sleep(ctx, period); {
+			oldest := p.local.oldest()
+			if !oldest.IsZero() && oldest.Equal(last) {
+				return
+			}
+			last = oldest
+		}
+	}()
+	return ctx
+}
+
+// stop delivers until delivering ends, and then saves. The time for saving counts from the end of
+// allotted, which may be later.
+func (p *pipeline) stop(delivering, allotted context.Context, saving time.Duration) (queue.Leftover, error) {
 	parts := p.parts.Load()
 	p.drain(delivering, p.durable)
 	p.endDelivery()
 
-	var outputs sync.WaitGroup
-	for _, o := range parts.outputs {
-		outputs.Go(func() { o.runner.Load().close(delivering) })
+	closed := background(func() {
+		var outputs sync.WaitGroup
+		for _, o := range parts.outputs {
+			outputs.Go(func() { o.runner.Load().close(delivering) })
+		}
+		outputs.Wait()
+	})
+	// Their last answers spare repeats, but one that hangs must not use up the time for saving.
+	if !await(delivering, closed) {
+		awaitFor(saving/4, closed)
 	}
-	outputs.Wait()
 
 	// Nothing holds the inputs back from here on, so they hand over what the kernel has received.
 	p.log.Spill()
-	deadline, cancel := context.WithTimeout(context.Background(), max(saving*3/4, time.Second))
-	defer cancel()
-	if !await(deadline, p.logged()) {
+	var hung error
+	if logged := p.logged(); !await(allotted, logged) && !awaitFor(saving*3/4, logged) {
 		p.giveUp()
 		p.chain.Load().cancel()
-		awaitComponent(p.logged(), p.logger)
+		if !awaitFor(patience, logged) {
+			hung = errors.New("an input or a filter did not stop, and the events that it held are lost")
+		}
 	}
 	left, err := p.log.Close()
+	err = errors.Join(hung, err)
 	left.Lost += p.local.takeLost() + p.upstream.takeLost()
 
-	awaitComponent(background(func() {
-		for _, in := range parts.inputs {
-			<-in.closed
-		}
+	p.awaitComponent(background(func() {
+		p.open.Wait()
 		p.retireChain(p.chain.Load(), nil)
 	}), p.logger)
+	<-closed
 	p.giveUp()
 	for _, o := range parts.outputs {
 		o.closeAccounts()

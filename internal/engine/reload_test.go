@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+func TestNewConditionAppliesWhileTheOldOutputIsStillStuck(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		delivered := r.count()
+		accept := r.write
+		r.write = func(ctx context.Context, id string, d *sdk.Delivery) error {
+			if id == "new" {
+				return accept(ctx, id, d)
+			}
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		r.configure("", strings.Replace(relay, "id = 'out'", `id = 'stuck', when = 'message == "old"'`, 1))
+		r.start()
+		r.sink.Emit(r.line("old"), nil)
+		time.Sleep(time.Second)
+
+		r.configure("", strings.Replace(relay, "id = 'out'", `id = 'new', when = 'message == "new"'`, 1))
+		reloaded := make(chan error)
+		go func() { reloaded <- r.Reload(t.Context()) }()
+		synctest.Wait()
+		r.sink.Emit(r.line("new"), nil)
+		if err := <-reloaded; err != nil {
+			t.Error(err)
+		}
+		if r.stop(); delivered.Load() != 2 {
+			t.Errorf("%d events were delivered, want 2", delivered.Load())
+		}
+	})
+}
+
+func listening(id, address string) string {
+	return strings.Replace(relay, "'fake'", "'fake', id = '"+id+"', listen = '"+address+"'", 1)
+}
+
+func TestListenerThatCannotOpenLeavesTheOldOneItsConnections(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		var closed atomic.Bool
+		r.closed = func(string) { closed.Store(true) }
+		r.open = func(_ context.Context, id string) error {
+			if id == "mistyped" {
+				return syscall.EADDRNOTAVAIL
+			}
+			return nil
+		}
+		r.configure("", listening("old", "old:5000"))
+		r.start()
+		defer r.stop()
+		r.configure("", listening("mistyped", "mistyped:5000"))
+		if err := r.Reload(t.Context()); !errors.Is(err, syscall.EADDRNOTAVAIL) {
+			t.Errorf("got %v", err)
+		}
+		if synctest.Wait(); closed.Load() {
+			t.Error("the old listener was closed")
+		}
+	})
+}
+
+func TestDaemonOutlivesAListenerThatCannotTakeItsPortBack(t *testing.T) {
+	r, closed := newRig(t), make(chan struct{})
+	r.configure("", listening("old", ":5000"))
+	r.closed = func(id string) {
+		if id == "old" {
+			close(closed)
+		}
+	}
+	r.start()
+	defer r.stop()
+	open := r.open
+	r.open = func(context.Context, string) error {
+		if isClosed(closed) {
+			return syscall.EACCES
+		}
+		return syscall.EADDRINUSE
+	}
+	r.configure("", listening("new", ":5000"))
+	if r.Reload(t.Context()) == nil {
+		t.Error("the reload succeeded")
+	}
+	if <-closed; r.allInputsEnded() {
+		t.Error("the input counts as having reached its end")
+	}
+	r.open = open
+	if err := r.Reload(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
