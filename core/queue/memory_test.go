@@ -165,3 +165,16 @@ func TestASecondDaemonIsKeptOutOfTheDataDirectory(t *testing.T) {
 		t.Errorf("the second lock: %v", err)
 	}
 }
+
+// A reload that adds the output and then fails removes it again.
+func TestASpillOutlivesTheRemovalOfItsQueue(t *testing.T) {
+	f := newFixture(t, memoryQueues(), 1<<20)
+	f.only(Subscription{})
+	f.add(3, 1)
+	f.restart()
+	f.only(Subscription{}).Remove()
+	f.subscribe(Subscription{})
+	f.add(2, 1)
+	f.restart()
+	f.expect(f.only(Subscription{}), count(0, 5, 1))
+}

@@ -186,6 +186,8 @@ func (q *Queue) Remove() (lost int64) {
 	if l.durable() {
 		l.wal.Forget(q.name)
 		l.shedIfFull()
+	} else if q.restored != nil {
+		l.spills[q.name] = q.restored.found // or the next queue of this name would overwrite the file
 	}
 	l.progress()
 	for q.burying {

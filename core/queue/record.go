@@ -146,7 +146,7 @@ func (q *Queue) dropPayload(r *record) {
 
 // advance tells whoever waits for commits that the position may have moved.
 func (q *Queue) advance() {
-	if old := q.restored; old != nil && !old.unread && q.committed() >= old.end {
+	if old := q.restored; old != nil && !old.unread && q.committed() >= old.found.end {
 		q.dropRestored()
 	}
 	if q.order != nil {

@@ -13,7 +13,7 @@ import (
 type restored struct {
 	queue    *Queue
 	path     string
-	end      uint64 // the offset after its last event
+	found    summary
 	resume   uint64 // where the queue goes on afterwards
 	position int64
 	unread   bool
@@ -35,7 +35,7 @@ func (l *Log) findSpills() error {
 }
 
 func (q *Queue) restore(found summary) {
-	q.restored = &restored{queue: q, path: q.log.spillPath(q.name), end: found.end, resume: q.log.next, unread: true}
+	q.restored = &restored{queue: q, path: q.log.spillPath(q.name), found: found, resume: q.log.next, unread: true}
 	q.backlog, q.next = q.restored, found.first
 }
 
