@@ -155,13 +155,23 @@ func (q *Queue) noteFeed(refusal *accounting.Refusal) {
 	}
 	q.wakeUp()
 	if isOversized(refusal) && q.log.durable() {
-		refusal.Detail = fmt.Sprintf("at offset %d, %s, or skip it with `pipeline seek --to %d`", q.next, refusal.Detail, q.next+1)
+		refusal.Detail = fmt.Sprintf("at offset %d, %s, or %s", q.next, refusal.Detail, q.skipAdvice())
 		if !wasOversized {
 			q.log.logger.Warn("the output stops at an event that is too large for its queue",
 				"output", q.name, "reason", string(refusal.Reason), "detail", refusal.Detail)
 		}
 		q.log.changed.fire()
 	}
+}
+
+// skipAdvice says how to seek past the next event. In time order a seek to an offset would also skip
+// undelivered entries of other writers.
+func (q *Queue) skipAdvice() string {
+	if q.config.ByTime {
+		return fmt.Sprintf("skip all that was received at that instant with `pipeline seek --to %s`",
+			time.Unix(0, q.nextTime).Add(time.Nanosecond).UTC().Format(time.RFC3339Nano))
+	}
+	return fmt.Sprintf("skip it with `pipeline seek --to %d`", q.next+1)
 }
 
 func isOversized(refusal *accounting.Refusal) bool {

@@ -3,6 +3,7 @@ package queue
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -259,4 +260,19 @@ func TestEntriesThatASilentWriterCoversDoNotRestartMaxWait(t *testing.T) {
 		f.expect(q, []int{1, 0})
 		equal(t, "the wait", time.Since(start), time.Minute)
 	})
+}
+
+// A seek to the next offset would also skip the later entries that lie before it in the log.
+func TestTheSeekAdvisedForAnOversizedEventSkipsNoOtherWritersLaterEvents(t *testing.T) {
+	f := newFixture(t, walQueues(), 16<<10)
+	q := f.only(Subscription{ByTime: true, Writers: []string{"a", "b"}})
+	f.from("b", 1, 20, f.batch(1, 1))
+	f.from("a", 1, 10, f.batch(1, 32<<10))
+	f.declare("a", 1, 30)
+	eventually(t, "the queue stops", func() bool { f.expectNothing(q); return q.Stopped() != nil })
+	_, advice, _ := strings.Cut(q.Status().Stopped.Detail, "--to ")
+	to, err := time.Parse(time.RFC3339, strings.TrimSuffix(advice, "`"))
+	equal(t, "the advice", err, nil)
+	f.seek(q, Target{Time: to})
+	f.expect(q, []int{0})
 }
