@@ -38,23 +38,23 @@ func (f fields) operand(node ast.Node) operand {
 	return nil
 }
 
-// condition compiles a node that must give a boolean.
+// condition compiles a node to whether it holds.
 func (f fields) condition(node ast.Node) operand {
 	inner := f.operand(node)
 	if inner == nil {
 		return nil
 	}
-	_, isField := f[node]
 	return func(e *event.Event) event.Value {
-		switch v := inner(e); {
-		case v.Kind() == event.Bool:
+		v := inner(e)
+		if !v.Exists() {
 			return v
-		case v.Kind() == event.Null && isField:
-			return event.Boolean(false)
 		}
-		return event.Value{}
+		return event.Boolean(holds(v))
 	}
 }
+
+// holds is [truthy] for a value of an event.
+func holds(v event.Value) bool { return v.Bool() || v.Kind() != event.Bool && v.Kind() != event.Null }
 
 func (f fields) binary(n *ast.BinaryNode) operand {
 	switch n.Operator {
@@ -116,7 +116,7 @@ func operator(name string) operation {
 	case "endsWith":
 		return onText(bytes.HasSuffix)
 	case "contains":
-		return onText(bytes.Contains)
+		return func(a, b event.Value) event.Value { return within(b, a) }
 	case "in":
 		return within
 	case "??":

@@ -5,8 +5,8 @@
 //   - Every name is a field, and a missing field is nil at any depth. @timestamp, @metadata.x and
 //     Logstash's [a][b] are names too.
 //   - <, <=, > and >= are false where one side is nil, or is text while the other is a number.
-//   - and, or, not and ?: take a nil field as false.
-//   - "in" also finds text in text.
+//   - As a condition, and in and, or, not and ?:, any value but nil and false is true, as in Logstash.
+//   - "in" also finds text in text, and "contains" an element in a list.
 //
 // An expression is compiled twice: whole, for expr's virtual machine, which defines its meaning,
 // and in its common forms to closures that allocate nothing and defer to the machine when unsure.
@@ -51,22 +51,36 @@ func compile(source string) (Expression, error) {
 	config := newConfig()
 	tree, err := parser.ParseWithConfig(spellFields(source), config)
 	if err != nil {
-		if strings.Contains(source, "=~") || strings.Contains(source, "!~") {
-			return Expression{}, errors.New("write a matches `regexp` for =~, and a not matches `regexp` for !~")
-		}
-		return Expression{}, err
+		return Expression{}, explain(source, err)
 	}
 	fields, err := bindFields(&tree.Node)
 	if err != nil {
 		return Expression{}, err
 	}
 	x := Expression{source: source, direct: fields.operand(tree.Node)}
-	ast.Walk(&tree.Node, leniency{fields})
+	ast.Walk(&tree.Node, leniency{})
 	if _, err := checker.Check(tree, config); err != nil {
 		return Expression{}, err
 	}
 	x.program, err = compiler.Compile(tree, config)
 	return x, err
+}
+
+// explain gives the remedy for the habits of other languages.
+func explain(source string, err error) error {
+	if strings.Contains(source, "=~") || strings.Contains(source, "!~") {
+		return errors.New("write a matches `regexp` for =~, and a not matches `regexp` for !~")
+	}
+	message := withoutSnippet(err).Error()
+	if strings.Contains(message, `Operator("=")`) {
+		return errors.New("write == to compare")
+	}
+	for _, word := range []string{"AND", "OR", "NOT", "IN"} {
+		if strings.Contains(message, `Identifier("`+word+`")`) {
+			return fmt.Errorf("write %s in lower case", strings.ToLower(word))
+		}
+	}
+	return err
 }
 
 // UnmarshalText lets an Expression be a setting.
@@ -81,7 +95,7 @@ func (x Expression) String() string { return x.source }
 // IsZero reports whether there is no expression.
 func (x Expression) IsZero() bool { return x.program == nil }
 
-// Match reports whether the expression is true for an event. A failure or any other value is false.
+// Match reports whether the expression holds for an event: it does unless it is nil or false, or fails.
 // The zero Expression matches every event.
 func (x Expression) Match(e *event.Event) bool {
 	if x.IsZero() {
@@ -89,11 +103,11 @@ func (x Expression) Match(e *event.Event) bool {
 	}
 	if x.direct != nil {
 		if v := x.direct(e); v.Exists() {
-			return v.Bool()
+			return holds(v)
 		}
 	}
 	result, err := vm.Run(x.program, e)
-	return err == nil && result == true
+	return err == nil && truthy(result)
 }
 
 // Eval returns the expression's value for an event: null for nil and for the zero Expression, and a

@@ -11,7 +11,7 @@ import (
 )
 
 const sample = `{"message":"GET /a \"b\"","type":"nginx","count":3,"date":"today","duration":1.5,"len":null,
-	"ok":true,"tags":["web","prod",7],"http":{"status":503,"user-agent":"curl","@id":1},"a.b":"dotted",
+	"ok":true,"off":false,"tags":["web","prod",7],"http":{"status":503,"user-agent":"curl","@id":1},"a.b":"dotted",
 	"big":12345678901234567890123,"@timestamp":"2024-05-06T07:08:09.000Z","@metadata":{"beat":"filebeat"}}`
 
 func sampleEvent() *event.Event {
@@ -51,6 +51,8 @@ func TestExpressionsReadTheFieldsOfAnEvent(t *testing.T) {
 		`"GET" in message and "status" in http`:          `true`,
 		`missing >= 500 or type > 5 or ok`:               `true`,
 		`!missing and !(missing contains "x")`:           `true`,
+		`tags contains "web" and tags not contains "we"`: `true`,
+		`tags contains lower("WEB")`:                     `true`,
 		`missing in [""]`:                                `false`,
 		`"[a] @b" + '[c]'`:                               `"[a] @b[c]"`,
 		`let n = count * 2; n + 1`:                       `7`,
@@ -66,8 +68,22 @@ func TestExpressionsReadTheFieldsOfAnEvent(t *testing.T) {
 	}
 }
 
-func TestAFailureOrAnotherValueDoesNotMatch(t *testing.T) {
-	for _, source := range []string{`count + type == 1`, `type`, `tags`, `missing`, `!type`, `split(type, "i")`} {
+func TestAFieldAsAConditionAsksWhetherItIsThere(t *testing.T) {
+	for source, want := range map[string]bool{
+		`[type]`: true, `tags`: true, `[http][status]`: true, `ok`: true, `[missing]`: false, `len`: false, `off`: false,
+		`![type]`: false, `not count`: false, `![missing]`: true, `!off`: true,
+		`[type] and [count]`: true, `[missing] or http`: true, `type and off`: false,
+		`type and count * 2 == 6`: true, `!type or count * 2 == 7`: false, `(type ? 1 : 2) == 1`: true, `http[type]`: false,
+		`http["sta" + "tus"]`: true, `missing ?? type`: true,
+	} {
+		if got := mustCompile(t, source).Match(sampleEvent()); got != want {
+			t.Errorf("%s is %v", source, got)
+		}
+	}
+}
+
+func TestAFailureDoesNotMatch(t *testing.T) {
+	for _, source := range []string{`count + type == 1`, `count + type != 1`, `not (count + type == 1)`} {
 		if mustCompile(t, source).Match(sampleEvent()) {
 			t.Errorf("%s matches", source)
 		}
@@ -80,6 +96,8 @@ func TestMistakesAreExplained(t *testing.T) {
 		`a ==`:                    "unexpected token",
 		`sizeof(a)`:               "sizeof is not a function",
 		`a.toUpper()`:             "a.toUpper is not a function",
+		`a = "x"`:                 "write == to compare",
+		`a == 1 AND b == 2`:       "write and in lower case",
 		`[a] =~ /x/`:              "matches",
 		`a matches "("`:           "missing closing )",
 		`a == 1 and 1 + "x" == 2`: "mismatched types",
@@ -107,7 +125,7 @@ func drawExpression(t *rapid.T, depth int) string {
 	pick := func(choices string) string { return rapid.SampledFrom(strings.Fields(choices)).Draw(t, "token") }
 	switch shape := rapid.IntRange(0, 6).Draw(t, "shape"); {
 	case depth == 0 || shape == 0:
-		return pick(`message type count duration len ok tags http big missing http.status tags[0] tags[2] @metadata.beat
+		return pick(`message type count duration len ok off tags http big missing http.status tags[0] tags[2] @metadata.beat
 			nil true false 3 3.0 -1 1.5 7 "" "web" "nginx" "^n" "status"`)
 	case shape == 1:
 		return "(not " + drawExpression(t, depth-1) + ")"

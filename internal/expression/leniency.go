@@ -13,32 +13,32 @@ import (
 
 // leniency rewrites the operators that would fail on a missing field. A failure makes the whole
 // condition false, so without it `status >= 500 or failed` would miss events that have no status.
-type leniency struct{ fields fields }
+type leniency struct{}
 
-func (l leniency) Visit(node *ast.Node) {
+func (leniency) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.UnaryNode:
 		if n.Operator == "not" || n.Operator == "!" {
-			l.falseIfNil(&n.Node)
+			asCondition(&n.Node)
 		}
 	case *ast.ConditionalNode:
-		l.falseIfNil(&n.Cond)
+		asCondition(&n.Cond)
 	case *ast.BinaryNode:
 		switch n.Operator {
 		case "and", "&&", "or", "||":
-			l.falseIfNil(&n.Left)
-			l.falseIfNil(&n.Right)
+			asCondition(&n.Left)
+			asCondition(&n.Right)
 		case "<", "<=", ">", ">=", "in":
 			ast.Patch(node, call("$"+n.Operator, n.Left, n.Right))
+		case "contains":
+			ast.Patch(node, call("$in", n.Right, n.Left))
 		}
 	}
 }
 
-func (l leniency) falseIfNil(node *ast.Node) {
-	if _, ok := l.fields[*node]; ok {
-		*node = &ast.BinaryNode{Operator: "??", Left: *node, Right: &ast.BoolNode{}}
-	}
-}
+func asCondition(node *ast.Node) { *node = call("$holds", *node) }
+
+func truthy(value any) bool { return value != nil && value != false }
 
 // newConfig returns expr's defaults, with the functions that the rewritten tree calls.
 func newConfig() *conf.Config {
@@ -49,6 +49,9 @@ func newConfig() *conf.Config {
 			return f(arguments[0], arguments[1]), nil
 		}}
 	}
+	config.Functions["$holds"] = &builtin.Function{Name: "$holds", Func: func(arguments ...any) (any, error) {
+		return truthy(arguments[0]), nil
+	}}
 	define("$field", func(e, path any) any { return e.(*event.Event).Get(*path.(*event.Path)).Any() })
 	define("$<", func(a, b any) any { return ordered(a, b) && runtime.Less(a, b) })
 	define("$<=", func(a, b any) any { return ordered(a, b) && runtime.LessOrEqual(a, b) })
