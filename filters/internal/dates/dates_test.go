@@ -1,6 +1,7 @@
 package dates
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +51,11 @@ func TestFormats(t *testing.T) {
 		{"xxxx-'W'ww-e Z", "2020-W53-7 Z", "2021-01-03T00:00:00Z"},
 		{"yyyy.D Z", "2024.366 Z", "2024-12-31T00:00:00Z"},
 		{"yyyy.D", "2023.366", ""},
+		{"dd/MM/yyyy", "01/02/24", ""}, // so that dd/MM/yy can follow it
+		{"yyyy-MM-dd", "01-02-24", ""},
+		{"iso8601", "2011-04-19T03:44:01Z", "2011-04-19T03:44:01Z"},
+		{"Unix_ms", "1366125117001", "2013-04-16T15:11:57.001Z"},
+		{"yyyy ZZZ", "2023 Local", ""},
 		{"yyyy ZZZ", "2023 Mars/Olympus", ""},
 		{"yyyy z", "2023 IST", ""},
 	} {
@@ -59,6 +65,22 @@ func TestFormats(t *testing.T) {
 		}
 		if got != c[2] {
 			t.Errorf("%q as %s is %q, want %q", c[1], c[0], got, c[2])
+		}
+	}
+}
+
+func TestAFormatThatWouldReadAnotherTimeIsRefused(t *testing.T) {
+	for format, want := range map[string]string{
+		"YYYY-MM-DD HH:mm:ss":      "write dd",
+		"yyyy-mm-dd HH:mm:ss":      "has m twice",
+		"yyyy-MM-dd HH:MM:ss":      "has M twice",
+		"dd/mm/yyyy":               "has minutes and no hour",
+		"yyyy-MM-dd HH:mm:SS":      "write ss",
+		"yyyy-MM-dd hh:mm:ss":      "write HH",
+		"yyyy-MM-dd'T'HH:mm:ssXXX": "write Z",
+	} {
+		if err := new(Parser).UnmarshalText([]byte(format)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", format, err, want)
 		}
 	}
 }

@@ -39,6 +39,8 @@ func compile(source string) (p pattern, err error) {
 				return nil, fmt.Errorf("%q has a quote that is not closed", source)
 			}
 		case c == ' ', strings.IndexByte(numericLetters+"EaZz", c) >= 0:
+		case c == 'X':
+			return nil, fmt.Errorf("%q: write Z for an offset, where Java's own formats have X", source)
 		case c|0x20-'a' < 26:
 			return nil, fmt.Errorf("%q: %c is no letter of a date format: put literal text in single quotes, "+
 				"or use ISO8601, UNIX, UNIX_MS or TAI64N", source, c)
@@ -50,7 +52,38 @@ func compile(source string) (p pattern, err error) {
 		}
 		p, rest = append(p, k), rest[length:]
 	}
+	if slip := p.slip(); slip != "" {
+		return nil, fmt.Errorf("%q %s", source, slip)
+	}
 	return p, nil
+}
+
+// slip describes a letter in the wrong case, with which Joda reads another time and says nothing.
+func (p pattern) slip() string {
+	count := func(letters string) (n int) {
+		for _, k := range p {
+			if strings.IndexByte(letters, k.letter) >= 0 {
+				n++
+			}
+		}
+		return n
+	}
+	const months = ": MM is the month, and mm the minute"
+	switch {
+	case count("D") > 0 && count("M") > 0:
+		return "has a month and D, the day of the year: write dd for the day of the month"
+	case count("m") > 1:
+		return "has m twice" + months
+	case count("M") > 1 && count("HkhK") > 0 && count("m") == 0:
+		return "has M twice" + months
+	case count("m") > 0 && count("HkhK") == 0:
+		return "has minutes and no hour" + months
+	case count("S") > 0 && count("s") == 0:
+		return "has S, a fraction, and no seconds: write ss for them"
+	case count("hK") > 0 && count("a") == 0:
+		return "has the hour of a 12-hour clock and no a for AM or PM: write HH for 0 to 23"
+	}
+	return ""
 }
 
 // quoted reads 'text', in which, as outside it, two quotes stand for one. The length is 0 if the
@@ -142,6 +175,10 @@ func (r *reading) readClock(k *token) {
 // readYear puts a year of two digits within 80 years before now and 19 after, as Joda does.
 func (r *reading) readYear(k *token, now time.Time) {
 	r.hasYear = true
+	if k.count >= 4 { // Joda would take 24 for the year 24
+		r.year = r.number(4, 4)
+		return
+	}
 	if k.count != 2 || !k.abuts && r.digitsAhead() != 2 {
 		r.year = r.number(1, 4)
 		return

@@ -14,7 +14,7 @@ type Parser func(text []byte, d Defaults) (t time.Time, ok bool)
 
 // UnmarshalText compiles ISO8601, UNIX, UNIX_MS, TAI64N or a Joda pattern.
 func (p *Parser) UnmarshalText(format []byte) (err error) {
-	switch string(format) {
+	switch string(bytes.ToUpper(format)) {
 	case "ISO8601":
 		*p = ParseISO
 	case "UNIX":
