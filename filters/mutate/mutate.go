@@ -28,7 +28,7 @@ type config struct {
 	Copy       sdk.Table[event.Path]            `toml:"copy" help:"Fields to copy, each with its destination."`
 	Compute    sdk.Table[expression.Expression] `toml:"compute" help:"Fields to set, each to the value of an expression. A nil result leaves the field alone."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_mutate_error" help:"The tags of an event on which an operation fails. Its later operations are skipped."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_mutate_error" help:"The tags of an event on which an operation fails. Its later operations are skipped, unless that one is a convert."`
 }
 
 // Spec describes the mutate filter.
@@ -45,7 +45,9 @@ func build(c config) (sdk.Filter, error) {
 	forEach(&p, "rename", c.Rename, rename)
 	p.assign("update", c.Update, event.Value.Exists)
 	p.assign("set", c.Set, nil)
-	forEach(&p, "convert", c.Convert, convert)
+	forEach(&p, "convert", c.Convert, func(path event.Path, to string) operation {
+		return goingOn(convert(path, to), c.TagOnFailure)
+	})
 	p.gsub(c.Gsub)
 	p.onText(c.Uppercase, edit.Case("uppercase").Append)
 	p.onText(c.Capitalize, edit.Case("capitalize").Append)
@@ -66,6 +68,17 @@ func build(c config) (sdk.Filter, error) {
 		}
 		success.Apply(e, s)
 	}), errors.Join(append(p.errs, err)...)
+}
+
+// goingOn tags a failure without ending the filter. Logstash's convert never fails, so a config from
+// there counts on what follows it, such as the removal of a secret, when a log has "-" for a number.
+func goingOn(apply operation, tags []string) operation {
+	return func(e *event.Event, s *edit.Scratch) bool {
+		if !apply(e, s) {
+			edit.Tag(e, tags)
+		}
+		return true
+	}
 }
 
 // plan collects the operations of a config, and its faults.

@@ -65,6 +65,14 @@ func TestOperations(t *testing.T) {
 			Want:     `{"a":["1","NaN"],"tags":["_mutate_error"]}`,
 		},
 		{
+			Name: "and the rest goes on, as it does in Logstash",
+			Settings: `convert = { a = "float", b = "integer" }
+				lowercase = ["c"]
+				remove = ["password"]`,
+			In:   `{"a":"-","b":"2","c":"X","password":"p"}`,
+			Want: `{"a":"-","b":2,"c":"x","tags":["_mutate_error"]}`,
+		},
+		{
 			Name:     "gsub has groups and templates, and an event's backslashes are text",
 			Settings: `gsub = [{ field = "a", pattern = '(\d)-(\d)', replacement = '\2%{b}\1\\' }, { field = "c", pattern = '(?<x>é)', replacement = '\k<x>\0' }]`,
 			In:       `{"a":"1-2 3-4","b":"\\1","c":["é.",5]}`,
