@@ -137,6 +137,7 @@ func TestPatternFilesAreReadAgainOnReloadUnlessTheyAreWrong(t *testing.T) {
 		{`ID \d+`, "", `{"id":"12"}`},
 		{"\nID", "app:2:", `{"id":"12"}`},
 		{"ID (", "pattern ID", `{"id":"12"}`},
+		{"\xff\xfeI\x00D\x00 \x00b\x00", "", `{"id":"b"}`},
 	} {
 		if step.file != "" {
 			write(step.file)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/filters/internal/regex"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -40,11 +41,11 @@ func readPatternFiles(paths []sdk.FilePath) (library, error) {
 }
 
 func (l library) readFile(path string) error {
-	text, err := os.ReadFile(path)
+	text, err := edit.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\uFEFF"), "\n") {
+	for i, line := range strings.Split(string(text), "\n") {
 		if line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " \t"); line == "" || line[0] == '#' {
 			continue
 		}

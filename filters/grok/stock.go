@@ -102,6 +102,8 @@ func amendments() []amendment {
 		{"IPTABLES", `A-Fa-f0-9{2}:A-Fa-f0-9{2}`, `\h\h:\h\h`},
 		{"CISCOFW733100", `\\s*%{DATA:[cisco`, `\[\s*%{DATA:cisco`},
 		{"CISCOFW302013_302014_302015_302016", `user.name?}`, `user.name}`},
+		{"CISCOFW602303_602304", `SPI=`, `SPI=\s?`},
+		{"CISCOFW602303_602304", `user=`, `user=\s?`},
 		{"MONGO_SLOWQUERY", `\{ %{MONGO_QUERY_CONTENT:mongodb.query.original} \}`, `%{MONGO_QUERY:mongodb.query.original}`},
 	}
 }

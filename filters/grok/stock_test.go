@@ -36,6 +36,11 @@ func TestStockPatternsGiveTheFieldsOfLogstash8(t *testing.T) {
 				`"observer":{"ingress":{"interface":{"name":"out"}},"egress":{"interface":{"name":"in"}}},` +
 				`"source":{"ip":"192.0.2.1","port":80},"destination":{"address":"db","port":22}}`,
 		},
+		{
+			"CISCOFW602303_602304", `IPSEC: An inbound VPN SA (SPI= 0x1F) between 192.0.2.1 and 192.0.2.2 (user= ann) has been deleted.`,
+			`{"cisco":{"asa":{"network":{"type":"IPSEC","direction":"inbound"},"ipsec":{"tunnel_type":"VPN","spi":"0x1F"},"outcome":"deleted"}},` +
+				`"source":{"ip":"192.0.2.1","user":{"name":"ann"}},"destination":{"ip":"192.0.2.2"}}`,
+		},
 		{"IPV4:ip", `1234.1.1.1 10.0.0.256 10.0.0.25`, `{"ip":"10.0.0.25"}`},
 		{"QS:q", `say "a \"b\"" c`, `{"q":"\"a \\\"b\\\"\""}`},
 		{"URIPATHPARAM:p", `GET /?a=1`, `{"p":"/?a=1"}`},

@@ -7,19 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/filters/internal/regex"
-	"github.com/pipeline/pipeline/plugins/sdk"
 )
-
-// maxFileSize bounds a dictionary, which lives in the reserve and not in a budget.
-const maxFileSize = 4 << 20
 
 // dictionary never changes once it is in use.
 type dictionary struct {
@@ -68,19 +64,11 @@ func (d *dictionary) readFile(path string) error {
 	if read == nil {
 		return fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .csv", path)
 	}
-	file, err := os.Open(path)
+	text, err := edit.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return err
-	}
-	if len(text) > maxFileSize {
-		return fmt.Errorf("%s is larger than %s: use a filter plugin for a table of that size", path, sdk.Size(maxFileSize))
-	}
-	if err := read(bytes.TrimPrefix(text, []byte("\uFEFF"))); err != nil {
+	if err := read(text); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -95,7 +83,7 @@ func (d *dictionary) readCSV(text []byte) error {
 			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("%w; write a key and a value on each line", err)
+			return fmt.Errorf("%w; write a key, a comma and a value on each line", err)
 		}
 		if err := d.add(row[0], event.Text(row[1])); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -43,9 +44,10 @@ func write(t *testing.T, path, text string) {
 
 func TestEveryFileFormatIsRead(t *testing.T) {
 	for name, text := range map[string]string{
-		"a.csv":  "\uFEFFx,y\r\n010,\"a, b\"\r\n",
-		"a.json": "{\n\"010\": \"a, b\"\n}",
-		"a.YML":  "# codes\nx: {y: 1}\n010: a, b\n",
+		"a.csv":     "\uFEFFx,y\r\n010,\"a, b\"\r\n",
+		"utf16.csv": "\xff\xfe" + strings.Join(strings.Split(`010,"a, b"`, ""), "\x00") + "\x00",
+		"a.json":    "{\n\"010\": \"a, b\"\n}",
+		"a.YML":     "# codes\nx: {y: 1}\n010: a, b\n",
 	} {
 		_, settings := withFile(t, name, text)
 		filtertest.Check(t, Spec(), []filtertest.Case{{Name: name, Settings: settings, In: "010", Want: `{"message":"a, b"}`}})
@@ -75,9 +77,11 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{"a.txt", "", "must end in"},
 		{"a.csv", "a,b\nc", "line 2"},
 		{"a.json", "{\n\"a\" 1}", "line 2"},
+		{"a.csv", "a,b\ncaf\xe9,c", "a.csv:2: this line is not UTF-8"},
+		{"a.csv", "a\x00,\x00b\x00", "a.csv:1: this line is not UTF-8"},
 		{"a.json", "[]", "one JSON object"},
 		{"a.yaml", "- a", "key: value"},
-		{"a.csv", strings.Repeat("a", maxFileSize+1), "larger than 4MiB"},
+		{"a.csv", strings.Repeat("a", edit.MaxFileSize+1), "larger than 4MiB"},
 	} {
 		_, settings := withFile(t, c[0], c[1])
 		refusals[settings] = c[2]
