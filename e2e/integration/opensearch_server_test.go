@@ -162,8 +162,7 @@ func (s *openSearch) do(method, path, body string) {
 }
 
 // search returns how many documents match a query string, and the first of them.
-func (s *openSearch) search(index, query string) (count int, first string) {
-	s.t.Helper()
+func (s *openSearch) search(index, query string) (count int, first string, err error) {
 	var answer struct {
 		Hits struct {
 			Total struct{ Value int }
@@ -172,11 +171,10 @@ func (s *openSearch) search(index, query string) (count int, first string) {
 			}
 		}
 	}
-	s.do(http.MethodPost, "/_refresh", "")
-	s.must(s.try(http.MethodPost, "/"+index+"/_search?ignore_unavailable=true",
+	err = errors.Join(s.try(http.MethodPost, "/_refresh", "", nil), s.try(http.MethodPost, "/"+index+"/_search?ignore_unavailable=true",
 		fmt.Sprintf(`{"size":1,"track_total_hits":true,"query":{"query_string":{"query":%q}}}`, query), &answer))
 	for _, hit := range answer.Hits.Hits {
 		first = string(hit.Source)
 	}
-	return answer.Hits.Total.Value, first
+	return answer.Hits.Total.Value, first, err
 }

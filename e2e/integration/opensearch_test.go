@@ -64,9 +64,10 @@ func accessLine(day int, path string, status int) string {
 func awaitDocuments(t *testing.T, s *openSearch, index, query string, want int) (first string) {
 	t.Helper()
 	var got int
+	var err error
 	harness.Eventually(t, fmt.Sprintf("%d documents with %s in %s", want, query, index), func() bool {
-		got, first = s.search(index, query)
-		return got >= want
+		got, first, err = s.search(index, query) // it fails while a new index is starting
+		return err == nil && got >= want
 	})
 	if got != want {
 		t.Fatalf("%s has %d documents with %s, want %d", index, got, query, want)
@@ -78,7 +79,10 @@ func awaitDocuments(t *testing.T, s *openSearch, index, query string, want int) 
 func TestOpenSearch(t *testing.T) {
 	s := startOpenSearch(t)
 	run := func(name string, test func(*testing.T, *openSearch)) {
-		t.Run(name, func(t *testing.T) { test(t, s) })
+		t.Run(name, func(t *testing.T) {
+			s.t = t
+			test(t, s)
+		})
 	}
 	run("the nginx example gives the right counts and fields", nginxCountsAndFields)
 	run("a mapping conflict is a dead letter that can be replayed", mappingConflictIsReplayed)

@@ -44,8 +44,6 @@ func advice(err error) string {
 		return "a Kafka broker's certificate is not trusted; check tls.ca and tls.server_name"
 	case onSocket && socket.Op == "dial":
 		return "cannot reach a Kafka broker; check that it is running, and brokers"
-	case is(kgo.ErrRecordTimeout):
-		return "Kafka did not take the records in time; check that the brokers are up and the topic has min.insync.replicas in sync"
 	case is(io.EOF, io.ErrUnexpectedEOF), errors.As(err, new(tls.RecordHeaderError)), errors.As(err, new(*kgo.ErrFirstReadEOF)):
 		return hungUp
 	}

@@ -15,10 +15,12 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/encoder"
@@ -41,7 +43,7 @@ type settings struct {
 	Compression   string        `toml:"compression" default:"snappy" enum:"none,gzip,snappy,lz4,zstd" help:"How to compress batches of records."`
 	MaxRecordSize sdk.Size      `toml:"max_record_size" default:"1MiB" help:"The most that a record, or a batch of them, may have before compression. A larger event is a dead letter. Match it to the topic's max.message.bytes."`
 	CreateTopics  bool          `toml:"create_topics" help:"Ask brokers to create a missing topic, which they do if auto.create.topics.enable is set."`
-	Timeout       time.Duration `toml:"timeout" default:"10s" help:"How long records may wait for a broker before the attempt fails. Those that it may have stored wait on, so as not to be stored twice."`
+	Timeout       time.Duration `toml:"timeout" default:"10s" help:"How long to wait for a broker before the attempt fails. Records that were sent wait on, with a warning this often, so as not to be stored twice."`
 }
 
 // Spec describes the kafka output.
@@ -78,7 +80,7 @@ type output struct {
 	client  *kafkaclient.Client // nil until a delivery needs one
 	topics  map[string]bool     // those that the client has stored a record in
 	spread  spread
-	answers gate
+	traffic traffic
 }
 
 func (o *output) Open(_ context.Context, env sdk.Env) error {
@@ -95,9 +97,8 @@ func (o *output) connect() (err error) {
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(math.MaxInt32), // rounds bound them
 		kgo.ProducerBatchMaxBytes(int32(o.settings.MaxRecordSize)),
-		kgo.RecordDeliveryTimeout(o.settings.Timeout),
 		kgo.RecordPartitioner(&o.spread),
-		kgo.WithHooks(&o.answers),
+		kgo.WithHooks(&o.traffic),
 		compression(o.settings.Compression),
 	}
 	if o.settings.CreateTopics {
@@ -178,20 +179,23 @@ func (o *output) produce(ctx context.Context, r *round, records []*record) error
 	return o.produce(ctx, r, refused[middle:])
 }
 
-// flush gives each record its answer. It fails only when ctx ends.
+// flush gives each record its answer, or fails. It gives up by itself only while nothing has been sent:
+// a broker may have stored what it refused, as when it stops leading, and only this client's own
+// retries are recognised as repeats.
 func (o *output) flush(ctx context.Context, r *round, records []*record) error {
 	o.spread.records.Store(int64(len(records)))
 	now := time.Now()
 	r.unanswered.Add(len(records))
-	o.answers.Lock()
+	o.traffic.sent.Store(false)
+	o.traffic.answers.Lock()
 	for _, record := range records {
 		record.Timestamp = now
 		o.client.Produce(context.Background(), &record.Record, record.answer) // closing the client ends it
 	}
-	o.answers.Unlock()
+	o.traffic.answers.Unlock()
 	defer r.unanswered.Wait()
 	for {
-		patience, cancel := context.WithTimeout(ctx, 2*o.settings.Timeout)
+		patience, cancel := context.WithTimeout(ctx, o.settings.Timeout)
 		err := o.client.Flush(patience)
 		cancel()
 		if err == nil {
@@ -201,18 +205,32 @@ func (o *output) flush(ctx context.Context, r *round, records []*record) error {
 			_ = o.Close()
 			return fmt.Errorf("no acknowledgement came from Kafka: %w", context.Cause(ctx))
 		}
-		o.env.Log.Warn("Kafka has not acknowledged the records that were sent, so the output waits; check the brokers",
+		if !o.traffic.sent.Load() {
+			_ = o.Close()
+			return fmt.Errorf("no Kafka broker took the records within %s; check brokers, tls and sasl, and the warnings before this", o.settings.Timeout)
+		}
+		o.env.Log.Warn("Kafka has not acknowledged records, so the output waits; check that the brokers are up and the topic has min.insync.replicas in sync",
 			"records", o.client.BufferedProduceRecords(), "waited", time.Since(now).Round(time.Second))
 	}
 }
 
-// gate holds back the answers of brokers while it is locked.
-type gate struct{ sync.RWMutex }
+// traffic watches what passes between the client and the brokers.
+type traffic struct {
+	answers sync.RWMutex // holds them back while it is locked
+	sent    atomic.Bool  // some records were
+}
+
+// OnBrokerWrite implements kgo.HookBrokerWrite.
+func (t *traffic) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, written int, _, _ time.Duration, _ error) {
+	if key == kmsg.Produce.Int16() && written > 0 {
+		t.sent.Store(true)
+	}
+}
 
 // OnBrokerRead implements kgo.HookBrokerRead, which is called before an answer is looked at.
-func (g *gate) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
-	g.RLock()
-	defer g.RUnlock()
+func (t *traffic) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
+	t.answers.RLock()
+	defer t.answers.RUnlock()
 }
 
 // isRecordFault reports whether a refusal is due to what a record holds, which no retry can change.

@@ -271,14 +271,26 @@ func TestWriteEndsWithItsContextWhileABrokerIsSilent(t *testing.T) {
 	wantValues(t, c, "logs", "answered")
 }
 
+func TestRecordsThatWereSentOutlastTheTimeoutSoThatNoneIsStoredTwice(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	fault := c.Fault(kfake.Fault{Keys: produce, Err: kerr.NotLeaderForPartition, Count: -1})
+	o, outcome := open(t, c, lines+"timeout = '1s'"), make(chan outputtest.Outcome, 1)
+	go func() { outcome <- o.Try("x") }()
+	o.Log.Await("min.insync.replicas")
+	fault.Remove()
+	if got := <-outcome; got.Verdicts != "a" {
+		t.Errorf("got %+v", got)
+	}
+	wantValues(t, c, "logs", "x")
+}
+
 func TestAnUnreachableBrokerIsAWarningAndARetry(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Start(t, 1)
-	c.Fault(kfake.Fault{Keys: produce, Err: kerr.NotEnoughReplicas, Count: -1})
-	o := open(t, c, lines+"timeout = '1s'")
-	o.Expect("r", "min.insync.replicas", "x")
 	c.Close()
-	o.Expect("r", "", "x")
+	o := open(t, c, lines+"timeout = '1s'")
+	o.Expect("r", "no Kafka broker took the records within 1s", "x")
 	o.Log.Await("cannot reach a Kafka broker")
 }
 
