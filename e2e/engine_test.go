@@ -131,3 +131,31 @@ func TestSecondDaemonCannotShareADataDirectory(t *testing.T) {
 	}
 	d.Stop()
 }
+
+func TestStopWithAFullWALSavesWhatTheKernelHadReceived(t *testing.T) {
+	oracle := harness.NewOracle()
+	listen, sink := harness.Address(t), harness.NewSink(t, oracle.Observe)
+	sink.Close()
+	d := harness.Start(t, `shutdown_timeout = "1m"`+relayPipeline("main", listen, sink.Address)+"queue = 'wal'\nwal.max_size = '1MiB'")
+	conn := harness.Dial(t, listen)
+	// Each round fits in the kernel's buffer, and the last stays there.
+	for sent := 0.0; d.Metric("pipeline_input_events_total") == sent; {
+		if err := oracle.Send(conn, 0, 32, 1000); err != nil {
+			t.Fatal(err)
+		}
+		sent += 32
+		harness.Eventually(t, "the events to be read or refused", func() bool {
+			refusals, _ := d.LookupMetric("pipeline_input_rejections_total", `reason="WAL_FULL"`)
+			return refusals > 0 || d.Metric("pipeline_input_events_total") == sent
+		})
+	}
+	_ = conn.Close()
+	d.Stop()
+	if strings.Contains(d.Log(), "not yet read") {
+		t.Fatal("the input was left paused")
+	}
+	sink.Listen()
+	d.Start()
+	oracle.ExactlyOnce(t)
+	d.Stop()
+}

@@ -25,6 +25,7 @@ type rig struct {
 	open   func(ctx context.Context, id string) error
 	write  func(ctx context.Context, id string, d *sdk.Delivery) error
 	filter func()
+	drain  func(intake.Sink) error // an input that was told to stop
 	closed func(id string)
 	sinks  chan intake.Sink // of each input that starts
 	sink   intake.Sink      // of the first
@@ -56,7 +57,7 @@ func (f fake) Close() error {
 func (f fake) Run(ctx context.Context, sink sdk.Sink) error {
 	f.sinks <- sink.(intake.Sink)
 	<-ctx.Done()
-	return nil
+	return f.drain(sink.(intake.Sink))
 }
 
 func fakes[C any](r *rig) []sdk.Spec[C] {
@@ -67,6 +68,7 @@ func newRig(t *testing.T) *rig {
 	return &rig{t: t, path: filepath.Join(t.TempDir(), "pipelines.toml"), sinks: make(chan intake.Sink, 16),
 		open:   func(context.Context, string) error { return nil },
 		write:  func(context.Context, string, *sdk.Delivery) error { return nil },
+		drain:  func(intake.Sink) error { return nil },
 		closed: func(string) {}}
 }
 

@@ -24,6 +24,9 @@ type input struct {
 	cancel  context.CancelFunc
 	stopped bool            // guarded by the daemon's control mutex
 	ended   <-chan struct{} // Run has returned for good
+
+	mu              sync.Mutex
+	walRetry, retry <-chan struct{} // the WAL's latest, and the one given out in its place
 }
 
 // inputCounts outlive a reload that replaces the input.
@@ -87,6 +90,9 @@ func (in *input) run(ctx context.Context) {
 		}
 		if ctx.Err() != nil {
 			in.log.Warn("the input failed while stopping", "error", err)
+			if in.pipeline.draining.Err() != nil {
+				in.pipeline.cutOff.Store(true)
+			}
 			return
 		}
 		in.log.Error("the input failed, and is started again", "error", err)
@@ -165,7 +171,26 @@ func (in *input) Confirmation() intake.Confirmation {
 	return intake.Queued
 }
 
-func (in *input) Refusal() *accounting.Refusal { return in.pipeline.log.Refusal() }
+// Refusal is lifted when a stopping pipeline begins to save. The WAL may then pass its size, and
+// what an input leaves unread is lost.
+func (in *input) Refusal() *accounting.Refusal {
+	p := in.pipeline
+	refusal := p.log.Refusal()
+	switch {
+	case refusal == nil, p.delivering.Err() != nil:
+		return nil
+	case refusal.Retry == nil:
+		return refusal
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.walRetry != refusal.Retry { // one goroutine serves all who are refused alike
+		in.walRetry, in.retry = refusal.Retry, background(func() { await(p.delivering, refusal.Retry) })
+	}
+	lifted := *refusal
+	lifted.Retry = in.retry
+	return &lifted
+}
 
 func (in *input) Awaited(writer string) bool { return in.pipeline.log.Awaits(writer) }
 

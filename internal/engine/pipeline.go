@@ -33,6 +33,7 @@ type pipeline struct {
 	open     sync.WaitGroup // inputs that are not closed yet
 	draining context.Context
 	giveUp   context.CancelFunc
+	cutOff   atomic.Bool // an input was given up on before it had emitted all it had received
 	// delivering ends before anything is spilled.
 	delivering  context.Context
 	endDelivery context.CancelFunc

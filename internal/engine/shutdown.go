@@ -157,16 +157,16 @@ func (p *pipeline) stop(delivering, allotted context.Context, saving time.Durati
 
 	// Nothing holds the inputs back from here on, so they hand over what the kernel has received.
 	p.log.Spill()
-	var hung error
+	var cutOff error
 	if logged := p.logged(); !await(allotted, logged) && !awaitFor(saving*3/4, logged) {
 		p.giveUp()
 		p.chain.Load().cancel()
-		if !awaitFor(patience, logged) {
-			hung = errors.New("an input or a filter did not stop, and the events that it held are lost")
+		if !awaitFor(patience, logged) || p.cutOff.Load() {
+			cutOff = errors.New("an input or a filter did not finish in time, and the events that it held are lost")
 		}
 	}
 	left, err := p.log.Close()
-	err = errors.Join(hung, err)
+	err = errors.Join(cutOff, err)
 	left.Lost += p.local.takeLost() + p.upstream.takeLost()
 
 	p.awaitComponent(background(func() {

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -51,22 +52,23 @@ func TestSavingBeginsInTimeToFilterWhatAStuckOutputHeldBack(t *testing.T) {
 			return ctx.Err()
 		}
 		r.configure("shutdown_timeout = '25s'", strings.Replace(relay, "id =", "max_queued_events = 1, id =", 1))
-		r.start()
 		const events = 10
-		p := r.current.Load().pipelines[0]
-		p.running.Go(func() { // like an input, which hands over more as the log takes it
-			for range events {
-				r.sink.Emit(r.line("a"), nil)
-				<-p.local.empty()
+		r.drain = func(sink intake.Sink) error {
+			for range events { // each is read once the log has the one before, and is slow to come
+				sink.Emit(r.line("a"), nil)
+				<-r.current.Load().pipelines[0].local.empty()
 				time.Sleep(time.Second)
 			}
-		})
+			return nil
+		}
+		r.start()
 		began := time.Now()
 		if r.stop(); time.Since(began) > 25*time.Second {
 			t.Errorf("the stop took %v", time.Since(began))
 		}
 
 		delivered := r.count()
+		r.drain = func(intake.Sink) error { return nil }
 		r.start()
 		if r.stop(); delivered.Load() != events {
 			t.Errorf("%d events were saved, want %d", delivered.Load(), events)
@@ -84,6 +86,20 @@ func TestFilterThatHangsMakesTheStopFail(t *testing.T) {
 	if err := r.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), "are lost") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestInputThatIsCutOffMakesTheStopFail(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.drain = func(sink intake.Sink) error {
+			<-sink.Draining().Done()
+			return errors.New("some bytes are unread")
+		}
+		r.configure("", relay)
+		r.start()
+		if err := r.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), "are lost") {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestStopDoesNotWaitPastItsTimeForAReload(t *testing.T) {
