@@ -309,6 +309,18 @@ func TestWritersSurviveTheDeathOfTheProcess(t *testing.T) {
 	})
 }
 
+// The time is the least that the writer's next entry gets.
+func TestOnlyAFrontierWhoseSequenceHasArrivedRaisesAWritersTime(t *testing.T) {
+	bothKinds(t, 1<<20, func(t *testing.T, f *fixture) {
+		f.only(Subscription{})
+		f.from("edge", 1, 100, f.batch(1, 1))
+		f.declare("edge", 1, 200)
+		f.declare("edge", 2, 3000)
+		f.restart()
+		same(t, f.Writers(), []event.Stamp{{Writer: "edge", Sequence: 1, Time: 200}})
+	})
+}
+
 func TestAFrontierIsDeclaredOnlyOnceEverythingIsAccepted(t *testing.T) {
 	bothKinds(t, 1<<20, func(t *testing.T, f *fixture) {
 		q := f.only(Subscription{})

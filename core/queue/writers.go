@@ -62,10 +62,12 @@ func appendStamp(dst []byte, s event.Stamp) []byte {
 }
 
 // later returns the state of a writer that was at known and has now been seen at s. A frontier
-// moves only the time of an epoch that has entries.
+// moves only the time of an epoch that has entries, and not while any that it covers is yet to come.
 func later(known, s event.Stamp) event.Stamp {
 	if known.Epoch == s.Epoch && !known.Frontier && (s.Frontier || s.Sequence < known.Sequence) {
-		known.Time = max(known.Time, s.Time)
+		if s.Sequence <= known.Sequence {
+			known.Time = max(known.Time, s.Time)
+		}
 		return known
 	}
 	return s
@@ -148,7 +150,7 @@ func (w *writers) learn(from []wal.Writer) {
 		case s == event.Stamp{Writer: s.Writer}:
 			s = f
 		default:
-			s.Time = max(s.Time, f.Time)
+			s.Time = max(s.Time, writer.SafeTime)
 		}
 		if known, ok := w.latest[s.Writer]; !ok || known.Time <= s.Time {
 			w.latest[s.Writer] = s
