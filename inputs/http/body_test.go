@@ -39,7 +39,7 @@ func TestEventsSayWhereTheyCameFrom(t *testing.T) {
 	f.url += "/a%22b%FF?secret=1"
 	f.expect(f.post("x"), 200, "ok")
 	e := f.Await(1)[0]
-	if path, peer := field(e, "@metadata.path"), field(e, "@metadata.peer"); path != "/a\"b\xFF" || !strings.HasPrefix(peer, "127.0.0.1:") {
+	if path, peer := field(e, "@metadata.path"), field(e, "@metadata.peer.ip"); path != "/a\"b\xFF" || peer != "127.0.0.1" || field(e, "@metadata.peer.port") == "" {
 		t.Errorf("path %q, peer %q", path, peer)
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/codec"
 	"github.com/pipeline/pipeline/internal/httpserver"
 	"github.com/pipeline/pipeline/internal/intake"
@@ -48,8 +47,8 @@ type input struct {
 	log       *slog.Logger
 	memory    *accounting.Account
 	store     *spool.Store
-	eventSize int    // max_event_size, as far as the account allows
-	metadata  []byte // the start of every event's "@metadata"
+	eventSize int // max_event_size, as far as the account allows
+	name      string
 
 	// Set by Run.
 	sink     intake.Sink
@@ -84,7 +83,7 @@ func (in *input) Open(ctx context.Context, env sdk.Env) error {
 		return err
 	}
 	in.log, in.memory, in.store = env.Log, env.Memory, spool.NewStore(env.Memory, env.Dir, env.Log)
-	in.metadata = event.Text(env.Name).AppendJSON([]byte(`{"input":`))
+	in.name = env.Name
 	in.server.Reclaim = in.store.Evict
 	return in.server.Listen(ctx, env)
 }

@@ -2,6 +2,7 @@ package http
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -129,6 +130,10 @@ func TestTLSTakesOnlyClientsOfItsAuthority(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.expectNumbered(f.Await(0), 1)
+	leaf, err := x509.ParseCertificate(ours.Config.Certificates[0].Certificate[0])
+	if got := field(f.Await(1)[0], "@metadata.peer.subject"); err != nil || got == "" || got != leaf.Subject.String() {
+		t.Errorf("the subject is %q, %v", got, err)
+	}
 }
 
 func TestReloadReadsTheCertificatesAgainAndKeepsTheOldOnFailure(t *testing.T) {

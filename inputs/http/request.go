@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/inputs/internal/socket"
 	"github.com/pipeline/pipeline/internal/forwarding"
 	"github.com/pipeline/pipeline/internal/httpserver"
 	"github.com/pipeline/pipeline/internal/intake"
@@ -125,8 +126,9 @@ func (r *request) identifyContent() error {
 // startBatch waits for a batch with room for size bytes of events, and gives it their context.
 func (r *request) startBatch(size int) error {
 	if len(r.metadata) == 0 {
-		m := append(append(r.metadata, r.in.metadata...), `,"peer":`...)
-		m = append(event.Text(r.message.RemoteAddr).AppendJSON(m), `,"path":`...)
+		peer, subject := r.conn.Peer()
+		m := socket.AppendMetadata(r.metadata, r.in.name, peer, subject)
+		m = append(m[:len(m)-1], `,"path":`...) // within the object
 		r.metadata = append(event.Text(r.message.URL.Path).AppendJSON(m), '}')
 	}
 	const contextSize = event.RecordOverhead + 8

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 )
@@ -17,6 +18,8 @@ const (
 	maxHeaderBytes = 12 << 10
 	// maxHeaderLines bounds the map that a header is parsed into, which is far larger than its text.
 	maxHeaderLines = 100
+	// maxSubject bounds what is kept of a client certificate's subject.
+	maxSubject = 512
 )
 
 var errLongHeader = errors.New("too many header lines")
@@ -27,6 +30,7 @@ type Conn struct {
 
 	raw       net.Conn
 	handshake *tls.Conn // until the first read
+	subject   string    // of the client's certificate
 	server    *Server
 	header    headerMeter
 	body      body
@@ -45,6 +49,10 @@ func (c *Conn) Read(p []byte) (int, error) {
 			c.explain(err)
 			return 0, io.EOF
 		}
+		if certificates := secure.ConnectionState().PeerCertificates; len(certificates) > 0 {
+			subject := certificates[0].Subject.String()
+			c.subject = subject[:min(len(subject), maxSubject)]
+		}
 	}
 	if c.header.exceeded() {
 		return 0, errLongHeader
@@ -52,6 +60,11 @@ func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.header.count(p[:n])
 	return n, err
+}
+
+// Peer returns the client's address, and the subject of its certificate if it has one.
+func (c *Conn) Peer() (address netip.AddrPort, subject string) {
+	return c.raw.RemoteAddr().(*net.TCPAddr).AddrPort(), c.subject
 }
 
 // CloseWrite lets net/http end its last answer without a reset.
