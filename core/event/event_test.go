@@ -131,7 +131,7 @@ func TestTemplatesSpellFieldsAndTimes(t *testing.T) {
 			t.Errorf("%s: got %q, %v; want %q", source, got, err, want)
 		}
 	}
-	for _, source := range []string{"%{a", "%{}", "%{a..b}", "%{+}", "%{+yyyy-Q}", "%{+'open}"} {
+	for _, source := range []string{"%{a", "%{}", "%{a..b}", "%{%{a}}", "%{+}", "%{+yyyy-Q}", "%{+'open}"} {
 		if _, err := event.ParseTemplate(source); err == nil {
 			t.Errorf("%s was accepted", source)
 		}

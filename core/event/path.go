@@ -21,6 +21,10 @@ type Path struct {
 // ParsePath reads a.b, or [a][b], whose keys may hold dots. A key that is a number also picks an
 // array's element when reading, from the end if negative.
 func ParsePath(text string) (Path, error) {
+	// Logstash would expand it, so taking it literally would be a silent surprise.
+	if strings.Contains(text, "%{") {
+		return Path{}, fmt.Errorf("%q: a field's name cannot be a template", text)
+	}
 	keys := strings.Split(text, ".")
 	if inside, ok := strings.CutPrefix(text, "["); ok && strings.HasSuffix(inside, "]") {
 		keys = strings.Split(inside[:len(inside)-1], "][")

@@ -47,7 +47,7 @@ func build(c config) (sdk.Filter, error) {
 		}
 	}
 	for _, entry := range c.Convert {
-		path, err := edit.ParsePath(entry.Key)
+		path, err := event.ParsePath(entry.Key)
 		if err != nil {
 			errs = append(errs, sdk.Invalid("convert."+entry.Key, "%w", err))
 		}

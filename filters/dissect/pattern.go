@@ -85,7 +85,7 @@ func parseSection(key string) (s section, err error) {
 	case strings.IndexAny(key, "+?&") == 0:
 		err = errors.New("a field takes only one of +, ? and &")
 	default:
-		s.path, err = edit.ParsePath(key)
+		s.path, err = event.ParsePath(key)
 	}
 	return s, err
 }

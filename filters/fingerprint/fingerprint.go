@@ -41,7 +41,7 @@ func build(c config) (sdk.Filter, error) {
 	m, fault := newMethod(&c)
 	errs := []error{fault, err}
 	for i, name := range c.Fields {
-		if _, err := edit.ParsePath(name); err != nil {
+		if _, err := event.ParsePath(name); err != nil {
 			errs = append(errs, sdk.Invalid("fields."+strconv.Itoa(i), "%w", err))
 		}
 	}

@@ -90,10 +90,7 @@ type plan struct {
 // forEach adds an operation for each field of a table.
 func forEach[V any](p *plan, key string, table sdk.Table[V], newOperation func(event.Path, V) operation) {
 	for _, entry := range table {
-		path, err := edit.ParsePath(entry.Key)
-		if destination, ok := any(entry.Value).(event.Path); ok && err == nil {
-			_, err = edit.ParsePath(destination.String())
-		}
+		path, err := event.ParsePath(entry.Key)
 		if err != nil {
 			p.errs = append(p.errs, sdk.Invalid(key+"."+entry.Key, "%w", err))
 		}

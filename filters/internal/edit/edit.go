@@ -4,8 +4,6 @@ package edit
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -38,15 +36,6 @@ func (f Func) Filter(_ context.Context, events []*event.Event) error {
 		scratches.Put(s)
 	}
 	return nil
-}
-
-// ParsePath reads a field's name from a setting. It refuses a template, which Logstash would fill in
-// and we would otherwise take literally.
-func ParsePath(name string) (event.Path, error) {
-	if strings.Contains(name, "%{") {
-		return event.Path{}, fmt.Errorf("%q: a field's name cannot be a template", name)
-	}
-	return event.ParsePath(name)
 }
 
 // Tag adds tags to an event.

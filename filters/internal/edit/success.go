@@ -28,11 +28,6 @@ type Success struct {
 // Success checks the settings.
 func (c SuccessSettings) Success() (*Success, error) {
 	added, err := Assignments("add_fields", c.AddFields)
-	for _, path := range c.Remove {
-		if _, fault := ParsePath(path.String()); fault != nil {
-			err = errors.Join(err, sdk.Invalid("remove", "%w", fault))
-		}
-	}
 	return &Success{added: added, settings: c, tags: event.PathOf("tags")}, err
 }
 
@@ -96,7 +91,7 @@ func Assignments(key string, table sdk.Table[any]) ([]Assignment, error) {
 	var all []Assignment
 	var errs []error
 	for _, entry := range table {
-		path, err := ParsePath(entry.Key)
+		path, err := event.ParsePath(entry.Key)
 		if err == nil {
 			all, err = appendAssignments(all, path, entry.Value)
 		}
