@@ -71,7 +71,7 @@ var errDeadline = &accounting.Refusal{Reason: accounting.ShuttingDown, Detail: "
 
 func (j *job) hold(s *scratch) {
 	j.held, j.heldCost = s, s.group.Footprint()
-	j.source.pipeline.account.Reserve(j.heldCost, accounting.Overdraft)
+	_ = j.source.pipeline.account.Reserve(j.heldCost, accounting.Overdraft) // never refused
 }
 
 func (j *job) release() (s *scratch) {
