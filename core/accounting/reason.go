@@ -36,6 +36,9 @@ func (r *Refusal) Error() string {
 	if r.Detail != "" {
 		return fmt.Sprintf("%s: %s", r.Reason, r.Detail)
 	}
+	if r.Reason == InputPressure && r.Held+r.Requested <= r.Allowed { // a watermark, or the bound on pinned bytes
+		return fmt.Sprintf("%s: %d bytes are held of %d, and the rest is kept free until they drain", r.Reason, r.Held, r.Allowed)
+	}
 	return fmt.Sprintf("%s: %d bytes requested with %d held and %d allowed",
 		r.Reason, r.Requested, r.Held, r.Allowed)
 }

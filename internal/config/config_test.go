@@ -99,7 +99,8 @@ func TestContradictionsAreRefused(t *testing.T) {
 		strings.Replace(minimal, `{ type = "probe" }`, `{type="probe"},{type="probe"}`, 1):       "a name of its own",
 		"admin.listen = '[::1]:80'\n" + minimal + "listen = '[::1]:80'":                          "p.toml:7: probe input: listen: [::1]:80 is taken by admin.listen",
 		strings.Replace(minimal, `"probe" }`, `"probe", listen = ":80" }`, 1) + "listen = ':80'": "p.toml:3: probe output: listen: :80 is taken by the probe input at line 6",
-		"": "there is no [[pipeline]]",
+		strings.ReplaceAll(minimal, "\n", "\r"):                                                  "p.toml:1: lines end in a carriage return alone",
+		"":                                                                                       "there is no [[pipeline]]",
 	} {
 		if _, got := load(t, text); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)

@@ -67,6 +67,8 @@ func (d *document) syntaxError(source string, err error) error {
 	number := min(max(parse.Position.Line, 1), len(lines))
 	message, line := parse.Message, lines[number-1]
 	switch {
+	case strings.Contains(line, "\r"):
+		message = "lines end in a carriage return alone: save the file with LF or CRLF line ends"
 	case strings.ContainsAny(line, "“”‘’"):
 		message = `this line has typographic quotes: TOML needs straight ones, " or '`
 	case strings.Contains(line, "\u00a0"):
