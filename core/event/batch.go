@@ -140,7 +140,14 @@ func (b *Batch) appendEvent(header byte, body []byte) {
 	if b.contextEnd == 0 {
 		b.SetContext(time.Now(), nil)
 	}
-	b.appendRecord(header, body)
+	b.reserve(RecordOverhead + len(body))
+	// In place, since each append would store a pointer, and check for the collector, for every event.
+	start := len(b.data)
+	b.data = b.data[:start+RecordOverhead+len(body)]
+	record := b.data[start:]
+	binary.LittleEndian.PutUint32(record, uint32(len(body)))
+	record[4] = header
+	copy(record[RecordOverhead:], body)
 	b.count++
 	b.next++
 }

@@ -257,3 +257,22 @@ func FuzzTemplate(f *testing.F) {
 		}
 	})
 }
+
+func TestAppendLinesStopsAtWhatItCannotTakeAndKeepsOffsets(t *testing.T) {
+	b := batchAtReceipt()
+	for _, line := range []string{"first", "a", "bb", "does not fit"} {
+		b.AppendLine([]byte(line), 0)
+	}
+	b.AppendJSON([]byte(`{"message":"object"}`))
+	r, group := b.Span().Reader(), new(event.Group)
+	r.Next(group)
+	if got := r.AppendLines(make([]byte, 0, 17)); string(got) != "a\nbb\n" {
+		t.Errorf("got %q", got)
+	}
+	if got := r.AppendLines(make([]byte, 0, 100)); string(got) != "does not fit\n" {
+		t.Errorf("then got %q", got)
+	}
+	if e := r.Next(group); e.Message().String() != "object" || e.Offset() != 4 {
+		t.Errorf("the next event is %q at %d", e.Message(), e.Offset())
+	}
+}

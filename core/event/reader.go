@@ -49,6 +49,25 @@ func (r *Reader) Next(g *Group) *Event {
 	}
 }
 
+// AppendLines appends the message of each next event and a newline, for as long as those are plain
+// lines that fit in dst's capacity. It is [Reader.Next] and [Event.Message] without their cost.
+func (r *Reader) AppendLines(dst []byte) []byte {
+	if len(r.elements) > 0 {
+		return dst
+	}
+	records, lines := r.records, uint64(0)
+	for len(records) > 0 && records[4]&recordKind == recordLine {
+		_, line, rest := cutRecord(records)
+		if len(line) >= cap(dst)-len(dst) {
+			break
+		}
+		dst, records = append(append(dst, line...), '\n'), rest
+		lines++
+	}
+	r.records, r.offset = records, r.offset+lines
+	return dst
+}
+
 func (r *Reader) newEvent(g *Group, header byte, body []byte) *Event {
 	e := g.newEvent()
 	e.header, e.body, e.context, e.offset = header, body, r.context, r.offset

@@ -151,7 +151,7 @@ func (q *Queue) takeBatch() []piece {
 		events, bytes, charge = events-span.Count, bytes-len(span.Records), charge-len(span.Records)
 	}
 	batch := append(make([]piece, 0, whole+1), q.pieces[:whole]...)
-	if whole < len(q.pieces) && events > 0 {
+	if whole < len(q.pieces) && events > 0 && !ample(batch) {
 		p := &q.pieces[whole]
 		switch head, rest := p.span.Cut(events, bytes); {
 		case whole > 0 && len(head.Records) > bytes:
@@ -176,6 +176,17 @@ func (q *Queue) takeBatch() []piece {
 		q.waitingBytes -= len(batch[i].span.Records)
 	}
 	return batch
+}
+
+// ample reports whether a batch is so large that topping it up would save less than it costs to
+// walk through a piece for the place to split it.
+func ample(batch []piece) bool {
+	const bytes = 384 << 10
+	size := 0
+	for i := range batch {
+		size += len(batch[i].span.Records)
+	}
+	return size >= bytes
 }
 
 func (q *Queue) redeliver(r *record) (*delivery.Delivery, pause) {

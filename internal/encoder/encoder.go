@@ -5,6 +5,7 @@ package encoder
 import (
 	"context"
 	"io"
+	"sync"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/delivery"
@@ -49,13 +50,25 @@ func (c Encoder) Write(ctx context.Context, w io.Writer, memory *accounting.Acco
 		return err
 	}
 	defer s.Free()
-	for e := range d.Events() {
-		if err := c.EncodeLine(s, e); err != nil {
-			return err
+	g := idleGroups.Get().(*event.Group)
+	defer idleGroups.Put(g)
+	defer g.Reset()
+	for _, span := range d.Spans {
+		for r := span.Reader(); s.err == nil; g.Reset() {
+			if c.line && c.format.IsZero() {
+				s.data = r.AppendLines(s.data)
+			}
+			e := r.Next(g)
+			if e == nil {
+				break
+			}
+			_ = c.EncodeLine(s, e) // the stream keeps the error
 		}
 	}
 	return s.Flush()
 }
+
+var idleGroups = sync.Pool{New: func() any { return new(event.Group) }}
 
 // EncodeLine writes an event and a newline. It returns the stream's first error.
 func (c Encoder) EncodeLine(s *Stream, e *event.Event) error {
