@@ -14,6 +14,12 @@ import (
 // come to wait for its writer, or that a connection has been idle long enough to give way.
 const recheck = 100 * time.Millisecond
 
+// idlePatience is how long a request waits for pinned bytes before idle connections are closed for it.
+const idlePatience = 500 * time.Millisecond
+
+// mostOverdrawn covers any request of a forward output, and the decoder that inflates it.
+const mostOverdrawn = 2 << 20
+
 // admission is how far a request has come in getting memory.
 type admission struct {
 	deadline time.Time // of `wait`, from the first refusal
@@ -27,6 +33,24 @@ func (r *request) use() accounting.Use {
 		return accounting.Plain
 	}
 	return accounting.Intake
+}
+
+// charge calls take with the use that size bytes of the request's events are charged as.
+//
+// What fills the account may itself be waiting for an awaited writer, who may therefore overdraw.
+// That is bounded: only by a small request, and only while the account is not overdrawn already.
+func (r *request) charge(size int, take func(accounting.Use) *accounting.Refusal) *accounting.Refusal {
+	use := r.use()
+	refusal := take(use)
+	if refusal == nil || use != accounting.Plain || refusal.Reason == accounting.OversizedEntry || size > mostOverdrawn {
+		return refusal
+	}
+	r.in.overdrawing.Lock()
+	defer r.in.overdrawing.Unlock()
+	if usage := r.in.memory.Usage(); usage.Used > usage.Room {
+		return refusal
+	}
+	return take(accounting.Overdraft)
 }
 
 // walRefusal returns why the WAL cannot admit the request. A full one keeps slack for what lets a
@@ -47,11 +71,13 @@ func (r *request) admitBatch(size int) error {
 				return refusal
 			}
 		}
-		buffer, refusal := r.in.memory.Alloc(size, r.use())
-		if refusal == nil {
-			r.batch = event.NewBatch(buffer)
-		}
-		return refusal
+		return r.charge(size, func(use accounting.Use) *accounting.Refusal {
+			buffer, refusal := r.in.memory.Alloc(size, use)
+			if refusal == nil {
+				r.batch = event.NewBatch(buffer)
+			}
+			return refusal
+		})
 	})
 	r.admitted = r.admitted || err == nil
 	return err
@@ -59,18 +85,28 @@ func (r *request) admitBatch(size int) error {
 
 // pin waits for heap bytes that the request will hold while it waits for other things.
 func (r *request) pin(size int) (release func(), err error) {
-	memory := r.in.memory
-	err = r.admit(func() *accounting.Refusal {
-		refusal := memory.Reserve(size, accounting.Pinned)
-		for refusal != nil && r.in.store.Evict() {
-			refusal = memory.Reserve(size, accounting.Pinned)
+	in, began := r.in, time.Now()
+	try := func() *accounting.Refusal {
+		refusal := in.memory.Reserve(size, accounting.Pinned)
+		for refusal != nil && in.store.Evict() {
+			refusal = in.memory.Reserve(size, accounting.Pinned)
 		}
-		if refusal != nil {
-			r.in.server.CloseIdle()
+		if refusal != nil && time.Since(began) >= min(in.settings.Wait/2, idlePatience) {
+			in.server.CloseIdle()
 		}
 		return refusal
-	})
-	return func() { memory.Release(size, accounting.Pinned) }, err
+	}
+	if refusal := try(); refusal != nil {
+		// The connections of those who wait are pinned too. Too many would keep each other out.
+		if waiting := in.awaitingPins.Add(1); waiting > 1 && !in.server.LeaveRoom(int(waiting), size) {
+			r.conn.GiveWay()
+			err = refusal
+		} else {
+			err = r.admit(try)
+		}
+		in.awaitingPins.Add(-1)
+	}
+	return func() { in.memory.Release(size, accounting.Pinned) }, err
 }
 
 // admit repeats try until it succeeds or the request must be refused.

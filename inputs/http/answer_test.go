@@ -111,3 +111,15 @@ func TestFrontiersAndTheAwaitedWriterGetPastAFullWALAndAPause(t *testing.T) {
 	f.expect(f.post(numberedLines(3), stamped...), 200, "ok")
 	f.expectNumbered(f.Await(0), 3)
 }
+
+func TestTheAwaitedWriterGetsPastWhatFillsTheAccountWhileWaitingForIt(t *testing.T) {
+	f, text := startVariant(t, 4<<20, "wait = '10ms'", variant{awaited: "w"}), numberedLines(1000)
+	defer f.pause()()
+	f.expect(f.post(text, stamped...), 200, "ok")
+	f.expect(f.post(compressed(zstdWriter(1<<20), text), slices.Concat(stamped, []string{"Content-Encoding", "zstd"})...), 200, "ok")
+	f.expect(f.post("x"), 429, "INPUT_MEMORY_PRESSURE")
+	f.Stall() // so that the next overdraft stays
+	f.send("POST / HTTP/1.1\r\nHost: test\r\nPipeline-Writer: w\r\nPipeline-Sequence: 1\r\nPipeline-Time: 1\r\nContent-Length: %d\r\n\r\n%s", len(text), text)
+	f.eventually("it is taken", func() bool { return len(f.Stamps()) == 3 })
+	f.expect(f.post(text, stamped...), 429, "INPUT_MEMORY_PRESSURE")
+}

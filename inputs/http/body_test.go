@@ -2,7 +2,9 @@ package http
 
 import (
 	"fmt"
+	"io"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -129,5 +131,28 @@ func TestAnEndlessLineIsTruncatedAndTheNextIsWhole(t *testing.T) {
 	f.expect(f.post(strings.Repeat("x", 3<<20)+"\nnext"), 200, "ok")
 	if got, want := summaries(f.Await(0)), []string{`xxxx["_truncated"]`, "next"}; !slices.Equal(got, want) || f.Count("TRUNCATED") != 1 {
 		t.Errorf("got %q and %d truncated", got, f.Count("TRUNCATED"))
+	}
+}
+
+func TestWhatFollowsACompressedStreamIsNeverDroppedInSilence(t *testing.T) {
+	f := start(t, smallBudget, "")
+	for _, c := range compressions {
+		f.expect(f.post(compressed(c.writer, "one\n")+"a second line\n", "Content-Encoding", c.encoding), 400, "not valid "+c.encoding)
+	}
+	f.expectNumbered(f.Await(0), 0)
+}
+
+func TestAZstdDecoderIsChargedWhatItAllocates(t *testing.T) {
+	text := numberedLines(5000)
+	for _, window := range []int{128 << 10, 1 << 20, 2 << 20, 4 << 20} {
+		body := strings.NewReader(compressed(zstdWriter(window), text))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		decoder, _ := newZstdStream(body, uint64(window))
+		_, err := io.Copy(io.Discard, decoder)
+		runtime.ReadMemStats(&after)
+		if got, charge := after.TotalAlloc-before.TotalAlloc, uint64(window+zstdCost); err != nil || got > charge {
+			t.Errorf("a window of %d took %d bytes and is charged %d: %v", window, got, charge, err)
+		}
 	}
 }

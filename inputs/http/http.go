@@ -13,6 +13,8 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -53,6 +55,9 @@ type input struct {
 	// Set by Run.
 	sink     intake.Sink
 	stopping <-chan struct{}
+
+	awaitingPins atomic.Int64 // requests that wait for a decompressor
+	overdrawing  sync.Mutex   // held from the decision to overdraw until that is done
 }
 
 func build(s settings) (sdk.Input, error) {

@@ -121,14 +121,33 @@ func (r *request) openFlate(source io.Reader, isGzip, isZlib bool) error {
 		g.buffered.Reset(source)
 		r.rest, err = g, g.Reset(&g.buffered)
 	case isZlib:
-		r.rest, err = zlib.NewReader(source)
+		stream := soleStream{source: bufio.NewReader(source)}
+		stream.text, err = zlib.NewReader(stream.source)
+		r.rest = stream
 	default:
-		r.rest = flate.NewReader(source)
+		buffered := bufio.NewReader(source)
+		r.rest = soleStream{text: flate.NewReader(buffered), source: buffered}
 	}
 	if err != nil {
 		return r.unreadable(err)
 	}
 	return nil
+}
+
+// soleStream fails if the body goes on after a deflate stream, whose reader would ignore the rest.
+type soleStream struct {
+	text   io.Reader
+	source *bufio.Reader
+}
+
+func (s soleStream) Read(p []byte) (int, error) {
+	n, err := s.text.Read(p)
+	if errors.Is(err, io.EOF) {
+		if _, err = s.source.Peek(1); err == nil {
+			err = errors.New("more follows the end of the compressed stream")
+		}
+	}
+	return n, err
 }
 
 var idleZstd = sync.Pool{New: func() any {
@@ -148,7 +167,8 @@ func (r *request) inflateSmallZstd(frame zstd.Header) (done bool, err error) {
 	}
 	// One charge covers the text and the decoder, since waiting for a second could deadlock.
 	charge := accounting.SlabSize(size) + zstdCost
-	if err := r.admit(func() *accounting.Refusal { return r.in.memory.Reserve(charge, r.use()) }); err != nil {
+	reserve := func(use accounting.Use) *accounting.Refusal { return r.in.memory.Reserve(charge, use) }
+	if err := r.admit(func() *accounting.Refusal { return r.charge(charge, reserve) }); err != nil {
 		return false, err
 	}
 	output, _ := r.in.memory.Alloc(size, accounting.Overdraft)
@@ -190,9 +210,13 @@ func (r *request) openZstd(source io.Reader, frame zstd.Header) error {
 		return err
 	}
 	r.giveBack = release
-	// With a concurrency of 1 the decoder starts no goroutine, and needs no closing.
-	if r.rest, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)); err != nil {
+	if r.rest, err = newZstdStream(source, window); err != nil {
 		return r.unreadable(err)
 	}
 	return nil
+}
+
+// newZstdStream returns a decoder that starts no goroutine, and so needs no closing.
+func newZstdStream(source io.Reader, window uint64) (io.Reader, error) {
+	return zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
 }

@@ -1,8 +1,10 @@
 package http
 
 import (
+	"bufio"
 	"io"
 	"net"
+	"net/http"
 	"testing"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -107,4 +109,47 @@ func TestStoppingAnswersThoseWhoWaitOrDawdleWith503(t *testing.T) {
 	resume()
 	f.expect(f.answerOn(dawdling), 503, "SHUTTING_DOWN")
 	<-stopped
+}
+
+func TestRequestsThatWaitForADecompressorDoNotKeepEachOtherOut(t *testing.T) {
+	f, body := start(t, smallBudget, "wait = '1h'"), compressed(zstdWriter(2<<20), numberedLines(1100))
+	conns := make([]net.Conn, 60) // which leave no room for a window
+	for i := range conns {
+		conns[i] = f.send("POST / HTTP/1.1\r\nHost: test\r\nContent-Encoding: zstd\r\nContent-Length: %d\r\n\r\n", len(body))
+	}
+	f.eventually("all are connected", func() bool { return f.in.server.Connections() == len(conns) })
+	for _, conn := range conns {
+		_, _ = io.WriteString(conn, body)
+	}
+	taken := 0
+	for _, conn := range conns {
+		if a := f.answerOn(conn); a.status == http.StatusOK {
+			taken++
+		} else {
+			f.expect(a, 429, "INPUT_MEMORY_PRESSURE")
+		}
+	}
+	if got := len(f.Await(0)); taken == 0 || got != 1100*taken {
+		t.Errorf("%d requests got 200, and %d events were taken", taken, got)
+	}
+}
+
+func TestAnswersCloseTheirConnectionsBeforeIdleOnesMustGiveWay(t *testing.T) {
+	f := start(t, 512<<10, "") // for 8 connections
+	var kept []net.Conn
+	for range 20 {
+		conn := f.begin(1, "x")
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // readAnswer does
+		if f.expect(readAnswer(t, response, err), 200, "ok"); !response.Close {
+			kept = append(kept, conn)
+		}
+		f.eventually("only the kept connections are open", func() bool { return f.in.server.Connections() <= len(kept) })
+	}
+	if len(kept) == 0 {
+		t.Error("no connection was kept")
+	}
+	for _, conn := range kept {
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 1\r\n\r\nx")
+		f.expect(f.answerOn(conn), 200, "ok")
+	}
 }

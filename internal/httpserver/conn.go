@@ -117,6 +117,7 @@ type body struct {
 	source  io.Reader // nil once it has ended
 	invited bool      // the client is sending it, and not waiting for "100 Continue"
 	patient bool
+	last    bool // a refusal closes the connection
 }
 
 func (c *Conn) begin(r *http.Request) {
@@ -132,6 +133,9 @@ func (c *Conn) Body() io.Reader { return (*bodyReader)(c) }
 
 // Persevere lets the body go on arriving while the server stops, as long as it never falls silent.
 func (c *Conn) Persevere() { c.body.patient = true }
+
+// GiveWay makes a refusal of this request close the connection.
+func (c *Conn) GiveWay() { c.body.last = true }
 
 type bodyReader Conn
 

@@ -50,7 +50,7 @@ func (g *gate) Accept() (net.Conn, error) {
 		if err != nil {
 			s.log.Warn("cannot accept connections; if descriptors have run out, raise `ulimit -n`", "error", err)
 			s.crowded.Store(true)
-			s.closeIdle()
+			s.closeOldest(&s.idle, &s.fresh)
 			g.pause(nil, 20*time.Millisecond)
 			continue
 		}
@@ -71,7 +71,7 @@ func (g *gate) Accept() (net.Conn, error) {
 func (g *gate) charge() bool {
 	s := g.server
 	defer s.crowded.Store(false)
-	for g.ctx.Err() == nil {
+	for began := time.Now(); g.ctx.Err() == nil; {
 		// Connections leave a little of the pinned half free, or their requests could pin nothing.
 		margin := int(s.memory.Usage().Room / 32)
 		refusal := s.memory.Reserve(s.connectionCost()+margin, accounting.Pinned)
@@ -83,7 +83,13 @@ func (g *gate) charge() bool {
 			continue
 		}
 		s.crowded.Store(true)
-		wait, closed := s.closeIdle()
+		// Connections that are being answered now close, so a kept one, whose client may be about to
+		// use it, gives way only if none of those does.
+		candidates := []*list.List{&s.fresh}
+		if time.Since(began) >= idleGrace {
+			candidates = append(candidates, &s.idle)
+		}
+		wait, closed := s.closeOldest(candidates...)
 		if !closed {
 			s.log.Warn("accepting waits until a connection closes; for more connections, raise memory.limit",
 				"reason", accounting.InputPressure, "connections", s.Connections())
@@ -101,19 +107,35 @@ func (g *gate) pause(until <-chan struct{}, atMost time.Duration) {
 	}
 }
 
+// Crowded reports whether a connection is waiting to be accepted.
+func (s *Server) Crowded() bool { return s.crowded.Load() }
+
+// canKeepAlive reports whether a connection may stay open after its answer. The last quarter of what
+// may be pinned is left to connections that come and go, so that kept ones seldom have to be closed.
+func (s *Server) canKeepAlive() bool {
+	usage := s.memory.Usage()
+	return usage.Pinned <= usage.Room/8*3 && !s.Crowded() && s.cutOff.Load() == nil
+}
+
+// LeaveRoom reports whether so many connections, and a few others, leave room to pin size bytes.
+func (s *Server) LeaveRoom(connections, size int) bool {
+	room := s.memory.Usage().Room
+	return int64(connections*s.connectionCost()+size) <= room/2-room/64
+}
+
 // CloseIdle makes room for pinned bytes, by closing the connections whose grace is over.
 func (s *Server) CloseIdle() {
 	for closed := true; closed; {
-		_, closed = s.closeIdle()
+		_, closed = s.closeOldest(&s.idle, &s.fresh)
 	}
 }
 
-// closeIdle closes a connection whose grace is over, if there is one, and says when to look again.
-func (s *Server) closeIdle() (again time.Duration, closed bool) {
+// closeOldest closes a listed connection whose grace is over, if any, and says when to look again.
+func (s *Server) closeOldest(lists ...*list.List) (again time.Duration, closed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	again = idleGrace
-	for _, waiting := range []*list.List{&s.idle, &s.fresh} {
+	for _, waiting := range lists {
 		oldest := waiting.Front()
 		if oldest == nil {
 			continue

@@ -57,7 +57,7 @@ func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
 		header.Set("Retry-After", "1")
 	}
 	unread, control := c.body.source, http.NewResponseController(w)
-	if unread != nil {
+	if unread != nil || c.body.last {
 		header.Set("Connection", "close")
 		_ = control.EnableFullDuplex()
 	}

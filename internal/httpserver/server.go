@@ -1,7 +1,8 @@
 // Package httpserver serves HTTP/1.1 within a memory account.
 //
-// Every connection is charged as pinned bytes for as long as it is open. When the next one does not
-// fit, accepting waits, and the connections that are doing nothing are closed to make room for it.
+// Every connection is charged as pinned bytes for as long as it is open. When room is short, answers
+// close their connections. When the next one does not fit, accepting waits, and as a last resort the
+// connections that are doing nothing are closed to make room for it.
 package httpserver
 
 import (
@@ -140,7 +141,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) 
 		return // closed as idle just as its request came: the sender could not be told that it was taken
 	}
 	c.begin(r)
-	if s.crowded.Load() || s.cutOff.Load() != nil {
+	if !s.canKeepAlive() {
 		// Unlike closing an idle connection, this cannot cross with the client's next request.
 		w.Header().Set("Connection", "close")
 	}

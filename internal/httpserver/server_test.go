@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+
+	"github.com/pipeline/pipeline/core/accounting"
 )
 
 func TestARequestThatCrossesWithTheCloseOfItsIdleConnectionIsNotHandled(t *testing.T) {
@@ -13,6 +15,7 @@ func TestARequestThatCrossesWithTheCloseOfItsIdleConnectionIsNotHandled(t *testi
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.memory = accounting.NewPool(nil).NewBudget(1<<20, accounting.Watermarks{High: 0.8, Low: 0.6}).Open("test")
 	ours, theirs := net.Pipe()
 	defer theirs.Close()
 	c, handled := &Conn{Conn: ours, raw: ours, server: s}, 0

@@ -117,6 +117,9 @@ func (o *output) linger(p *poll, wait time.Duration) *httpserver.Refusal {
 		if stop, ok := errors.AsType[*accounting.Refusal](o.queue.Stopped()); ok {
 			return &httpserver.Refusal{Status: http.StatusInsufficientStorage, Reason: stop.Reason, Message: stop.Error()}
 		}
+		if o.server.Crowded() {
+			return nil // the connection that waits may bring the ACK that every poll waits for
+		}
 	}
 	return nil
 }

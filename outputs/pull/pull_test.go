@@ -244,3 +244,18 @@ func FuzzAnIDHasOneSpelling(f *testing.F) {
 		}
 	})
 }
+
+func TestPollsThatTakeEveryConnectionMakeWayForAnACK(t *testing.T) {
+	f := open(t, "", &queue{verdicts: make(chan delivery.Verdict, 1)})
+	for range f.memory.Usage().Room / 2 / (28 << 10) { // a few more than fit
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.server.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		_, _ = io.WriteString(conn, "POST /poll?wait=1h HTTP/1.1\r\nHost: test\r\n\r\n")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	f.expect(f.ask(ctx, http.MethodPost, "/ack/"+formatID(issued)), 204, "")
+}
