@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -108,4 +110,70 @@ session_timeout = "2s"
 	t.Logf("%v of CPU", d.CPU())
 	d.CheckMemory(64)
 	d.Stop()
+}
+
+func startSmallestKafkaConsumer(t *testing.T, cluster *kafkatest.Cluster) *harness.Daemon {
+	return harness.Start(t, fmt.Sprintf(`
+memory.limit = "64MiB"
+[[pipeline]]
+name = "process"
+output = [{ type = "tcp", address = %q, codec = "line" }]
+[[pipeline.input]]
+type = "kafka"
+topics = ["logs"]
+%s`, harness.NewSink(t, func([]byte) {}).Address, cluster.Setting))
+}
+
+// The client's view of a tiny record, or of a header, takes twenty times its bytes.
+func TestAKafkaConsumerStaysUnderItsLimitHoweverDenseTheRecords(t *testing.T) {
+	const large, tiny, crowded = 8000, 200_000, 40
+	cluster := kafkatest.Start(t, 1)
+	produce := func(count int, record kgo.Record, codec kgo.CompressionCodec, batchSize int32) {
+		records := make([]*kgo.Record, count)
+		for i := range records {
+			records[i] = new(record)
+		}
+		cluster.Produce(records, kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(batchSize))
+	}
+	produce(large, kgo.Record{Value: bytes.Repeat([]byte("x"), 2000)}, kgo.NoCompression(), 64<<10) // fetches grow
+	produce(tiny, kgo.Record{Value: []byte("x")}, kgo.NoCompression(), 64<<10)
+	produce(crowded, kgo.Record{Value: []byte("x"), Headers: make([]kgo.RecordHeader, 100_000)}, kgo.ZstdCompression(), 3_000_000)
+	d := startSmallestKafkaConsumer(t, cluster)
+	d.AwaitMetric(large+tiny, "pipeline_output_events_total")
+	d.AwaitLog("does not fit in the inputs budget")
+	d.CheckMemory(64)
+	d.Stop()
+}
+
+func TestTheSmallestKafkaConsumerTakesTheOutputsLargestBatches(t *testing.T) {
+	const count = 40_000
+	cluster, listen := kafkatest.Start(t, 1), harness.Address(t)
+	producer := harness.Start(t, fmt.Sprintf(`
+[[pipeline]]
+name = "ingest"
+input = [{ type = "tcp", listen = %q }]
+[[pipeline.output]]
+type = "kafka"
+topic = "logs"
+codec = "line"
+batch.linger = "500ms"
+%s`, listen, cluster.Setting))
+	var lines bytes.Buffer
+	for _, words := range []int{2, 4} { // as many records as a batch may have, and then as many bytes too
+		for range count {
+			for range words {
+				lines.WriteString(rand.Text())
+			}
+			lines.WriteByte('\n')
+		}
+	}
+	if _, err := lines.WriteTo(harness.Dial(t, listen)); err != nil {
+		t.Fatal(err)
+	}
+	producer.AwaitMetric(2*count, "pipeline_output_events_total")
+	producer.Stop()
+	consumer := startSmallestKafkaConsumer(t, cluster)
+	consumer.AwaitMetric(2*count, "pipeline_output_events_total")
+	consumer.CheckMemory(64)
+	consumer.Stop()
 }

@@ -66,6 +66,11 @@ func (f *inflater) into(dst, src []byte, codec kgo.CompressionCodecType) ([]byte
 		return inflateLZ4(dst, src)
 	case kgo.CodecZstd:
 		return f.inflateZstd(dst, src)
+	case codecDense: // a copy, since the client recycles what it is given
+		if len(src) > cap(dst) {
+			return nil, errNoRoom
+		}
+		return append(dst, src...), nil
 	}
 	return nil, fmt.Errorf("compression codec %d is unknown", codec)
 }
@@ -179,16 +184,4 @@ func inflateLZ4(dst, src []byte) ([]byte, error) {
 		}
 	}
 	return nil, errDamaged
-}
-
-// countRecords follows the lengths that start an inflated batch's records.
-func countRecords(records []byte) (count int) {
-	for ; len(records) > 0; count++ {
-		length, n := binary.Varint(records)
-		if n <= 0 || length <= 0 || length > int64(len(records)-n) {
-			break
-		}
-		records = records[n+int(length):]
-	}
-	return count
 }

@@ -109,7 +109,7 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 	defer w.close()
 	lifetime, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	client, err := in.Connect(in.env, append(in.groupOptions(p), append(w.options(), kgo.WithContext(lifetime))...)...)
+	client, err := in.Connect(in.env, newLabeller, append(in.groupOptions(p), append(w.options(), kgo.WithContext(lifetime))...)...)
 	if err != nil {
 		return err
 	}
@@ -132,15 +132,11 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 }
 
 func (in *input) groupOptions(p *progress) []kgo.Opt {
-	s, start := in.settings, kgo.NewOffset().AtStart()
-	if s.Start == "latest" {
-		start = start.AtEnd()
-	}
-	return []kgo.Opt{
+	s := in.settings
+	options := []kgo.Opt{
 		kgo.ConsumeTopics(s.Topics...),
 		kgo.ConsumerGroup(s.Group),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
-		kgo.ConsumeStartOffset(start),
 		kgo.SessionTimeout(s.SessionTimeout),
 		kgo.HeartbeatInterval(min(s.SessionTimeout/6, 3*time.Second)),
 		kgo.FetchMaxWait(fetchWait),
@@ -167,6 +163,10 @@ func (in *input) groupOptions(p *progress) []kgo.Opt {
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { p.revoke(lost) }),
 	}
+	if s.Start == "latest" {
+		options = append(options, startAtEnds(s.Group)...)
+	}
+	return options
 }
 
 // consume returns nil when ctx ends, and an error that only a new client can get past.

@@ -182,17 +182,6 @@ func TestAMemberThatStopsCommitsAndItsSuccessorRepeatsNothing(t *testing.T) {
 	}
 }
 
-func TestStartLatestPassesOverWhatIsThere(t *testing.T) {
-	t.Parallel()
-	c := kafkatest.Start(t, 1)
-	c.Produce(numbered(0, 5, 1, 1))
-	fetches := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
-	m := join(t, c, logs+"start = 'latest'", budget)
-	await(t, "it fetches", func() bool { return fetches.Hits() > 0 })
-	c.Produce(numbered(5, 7, 1, 1))
-	wantNumbered(t, m.Await(2), 5, 7, 1)
-}
-
 func TestANewMemberTakesHalfThePartitionsAndTheRestStay(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Start(t, 4)
@@ -293,4 +282,26 @@ func TestBadSettingsAreNamed(t *testing.T) {
 			t.Errorf("%s: got error %v, want %q in it", text, err, words)
 		}
 	}
+}
+
+func TestStartLatestPassesOverWhatIsThereAndNothingThatComesLater(t *testing.T) {
+	t.Parallel()
+	const latest = logs + "start = 'latest'"
+	c := kafkatest.Start(t, 2)
+	c.Produce(numbered(0, 10, 2, 1))
+	first := join(t, c, latest, budget)
+	fetches := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
+	await(t, "it fetches", func() bool { return fetches.Hits() > 0 })
+	c.Produce([]*kgo.Record{{Value: []byte("10")}})
+	wantNumbered(t, first.Await(1), 10, 11, 2)
+	if first.Stop(); committed(c) != 11 {
+		t.Fatalf("the committed offsets add up to %d", committed(c))
+	}
+	if strings.Contains(first.log.String(), "level=WARN") {
+		t.Error("a healthy start gave a warning")
+	}
+	c.Produce(numbered(11, 21, 2, 1))
+	second := join(t, c, latest, budget)
+	wantNumbered(t, second.Await(10), 11, 21, 2)
+	await(t, "all is committed", func() bool { return committed(c) == 21 })
 }

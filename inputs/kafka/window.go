@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,8 +20,6 @@ const (
 	windowPerFetch = 5 << 20
 	// leastFetch is enough to make progress: a broker sends its first batch whatever the size.
 	leastFetch = 1 << 10
-	// recordCharge is the client's view of a record, and the pointer to that.
-	recordCharge = int(unsafe.Sizeof(kgo.Record{})) + 8
 )
 
 var (
@@ -155,15 +152,14 @@ func (w *window) OnBrokerRead(_ kgo.BrokerMetadata, key int16, size int, _, _ ti
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
 func (w *window) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
-	const headerSize = 61
 	if batch.NumRecords == 0 {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.fresh.compressed += headerSize + batch.CompressedBytes
-	w.fresh.cost += headerSize + batch.CompressedBytes
-	if batch.CompressionType == uint8(kgo.CodecNone) {
+	w.fresh.compressed += recordsAt + batch.CompressedBytes
+	w.fresh.cost += recordsAt + batch.CompressedBytes
+	if batch.CompressionType == uint8(kgo.CodecNone) { // not dense, so this at most doubles it
 		w.note(batch.NumRecords * recordCharge)
 		w.fresh.cost += batch.NumRecords * recordCharge
 	}
@@ -178,7 +174,7 @@ func (w *window) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte,
 	defer w.mu.Unlock()
 	room := w.room()
 	records, err := w.inflater.inflate(src, codec, room, func(n int) bool { return w.stretch(n, accounting.Plain) })
-	cost := cap(records) + countRecords(records)*recordCharge
+	cost := cap(records) + viewCost(records)
 	switch {
 	case err == nil && w.stretch(cost, accounting.Plain):
 		w.note(cost)
@@ -193,5 +189,5 @@ func (w *window) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte,
 	if w.inflated > 0 || errors.Is(err, errNoRoomYet) || err == nil && cost <= room {
 		return nil, errWindowFull // the memory is held by records or events that will drain
 	}
-	return nil, fmt.Errorf("%w: it inflates from %s to more than the %s that can be had", errBatchTooLarge, sdk.Size(len(src)), sdk.Size(room))
+	return nil, fmt.Errorf("%w: its %s take more than the %s that can be had, once decoded", errBatchTooLarge, sdk.Size(len(src)), sdk.Size(room))
 }

@@ -81,9 +81,21 @@ func TestUnderPressureFetchingStopsAndTheMemberStaysInItsGroup(t *testing.T) {
 
 func TestABatchThatCannotFitStopsItsPartitionAlone(t *testing.T) {
 	t.Parallel()
-	for name, records := range map[string][]*kgo.Record{"long records": numbered(0, 90, 1, 10_000), "many records": numbered(0, 20_000, 1, 1)} {
-		c := kafkatest.Start(t, 2)
-		c.Produce(records, kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	manyHeaders := func() []*kgo.Record {
+		return []*kgo.Record{{Value: []byte("0"), Headers: make([]kgo.RecordHeader, 50_000)}}
+	}
+	for name, batch := range map[string]struct {
+		records []*kgo.Record
+		codec   string
+	}{
+		"long records":               {numbered(0, 90, 1, 10_000), "zstd"},
+		"many records":               {numbered(0, 20_000, 1, 1), "zstd"},
+		"many records, uncompressed": {numbered(0, 20_000, 1, 1), "none"},
+		"many headers":               {manyHeaders(), "zstd"},
+		"many headers, uncompressed": {manyHeaders(), "none"},
+	} {
+		c, records := kafkatest.Start(t, 2), batch.records
+		c.Produce(records, kgo.ProducerBatchCompression(codecs[batch.codec]))
 		m := join(t, c, logs, 1<<20)
 		m.log.Await("does not fit in the inputs budget")
 		c.Produce([]*kgo.Record{{Partition: 1, Value: []byte("healthy")}})
@@ -159,8 +171,8 @@ func FuzzInflate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, compressed []byte, codec int8) {
 		const limit = 16 << 10
 		out, _ := shared.inflate(compressed, kgo.CompressionCodecType(codec), limit, always)
-		if len(out) > limit || countRecords(out) > len(out) {
-			t.Errorf("got %d bytes and %d records", len(out), countRecords(out))
+		if len(out) > limit || viewCost(out) > recordCharge*len(out) {
+			t.Errorf("got %d bytes, and views of %d", len(out), viewCost(out))
 		}
 	})
 }

@@ -25,14 +25,16 @@ type Client struct {
 	*kgo.Client
 	cluster *Cluster
 	memory  *accounting.Account
+	wrap    func(net.Conn) net.Conn
 
 	mu      sync.Mutex
 	charges map[*connection]int // nil once closed
 }
 
-// Connect returns a client, which dials in the background and for as long as it takes.
-func (c *Cluster) Connect(env sdk.Env, more ...kgo.Opt) (*Client, error) {
-	client := &Client{cluster: c, memory: env.Memory, charges: map[*connection]int{}}
+// Connect returns a client, which dials in the background and for as long as it takes. Its
+// connections pass through wrap, unless that is nil.
+func (c *Cluster) Connect(env sdk.Env, wrap func(net.Conn) net.Conn, more ...kgo.Opt) (*Client, error) {
+	client := &Client{cluster: c, memory: env.Memory, wrap: wrap, charges: map[*connection]int{}}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(c.settings.Brokers...),
 		kgo.ClientID(c.settings.ClientID),
@@ -86,6 +88,9 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 	socket, err := dial(ctx, network, address)
 	if err != nil {
 		return nil, err
+	}
+	if c.wrap != nil {
+		socket = c.wrap(socket)
 	}
 	conn := &connection{Conn: socket, client: c}
 	c.mu.Lock()

@@ -49,7 +49,9 @@ type settings struct {
 // Spec describes the kafka output.
 func Spec() sdk.Spec[sdk.Output] {
 	spec := sdk.NewSpec("kafka", "Produces events to Kafka, and accepts them once all in-sync replicas have them.", build)
-	spec.Defaults = map[string]string{"batch.max_events": "16384", "batch.max_size": "4MiB"} // each costs a round trip
+	// Each delivery costs a round trip, but a consumer at the least memory.limit could not decode more
+	// records in one batch.
+	spec.Defaults = map[string]string{"batch.max_events": "8192", "batch.max_size": "4MiB"}
 	// A second delivery in flight would overtake one that is to be retried.
 	spec.Fixed = []string{"max_in_flight"}
 	return spec
@@ -105,7 +107,7 @@ func (o *output) connect() (err error) {
 		options = append(options, kgo.AllowAutoTopicCreation())
 	}
 	o.topics = map[string]bool{}
-	o.client, err = o.Connect(o.env, options...)
+	o.client, err = o.Connect(o.env, nil, options...)
 	return err
 }
 
