@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"sync"
@@ -86,6 +87,11 @@ func (in *input) run(ctx context.Context) {
 		started := time.Now()
 		err := in.config.Instance.Run(ctx, in)
 		if err == nil {
+			return
+		}
+		if errors.Is(err, intake.ErrUnreadable) {
+			in.log.Error("the input failed, and has ended", "error", err)
+			in.pipeline.unread.Store(true)
 			return
 		}
 		if ctx.Err() != nil {

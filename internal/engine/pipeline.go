@@ -34,6 +34,7 @@ type pipeline struct {
 	draining context.Context
 	giveUp   context.CancelFunc
 	cutOff   atomic.Bool // an input was given up on before it had emitted all it had received
+	unread   atomic.Bool // an input ended because it could not be read
 	// delivering ends before anything is spilled.
 	delivering  context.Context
 	endDelivery context.CancelFunc

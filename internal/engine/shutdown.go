@@ -167,6 +167,9 @@ func (p *pipeline) stop(delivering, allotted context.Context, saving time.Durati
 	}
 	left, err := p.log.Close()
 	err = errors.Join(cutOff, err)
+	if p.unread.Load() {
+		err = errors.Join(errors.New("an input could not be read to its end"), err)
+	}
 	left.Lost += p.local.takeLost() + p.upstream.takeLost()
 
 	p.awaitComponent(background(func() {

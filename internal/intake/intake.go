@@ -3,6 +3,7 @@ package intake
 
 import (
 	"context"
+	"errors"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
@@ -11,6 +12,9 @@ import (
 
 // Truncated is the reason for which the part of an event beyond max_event_size is counted as dropped.
 const Truncated = "TRUNCATED"
+
+// ErrUnreadable, wrapped in the error of Run, ends the input for good, and makes the daemon's exit a failure.
+var ErrUnreadable = errors.New("the input cannot be read")
 
 // Sink is the sdk.Sink that the engine passes to Run. An input that cannot wait in NewBatch, such
 // as an event loop, allocates from its Env.Memory with accounting.Intake and emits that batch.
