@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -158,4 +159,18 @@ func TestStopWithAFullWALSavesWhatTheKernelHadReceived(t *testing.T) {
 	d.Start()
 	oracle.ExactlyOnce(t)
 	d.Stop()
+}
+
+func TestRunFailsWhenStdinCannotBeRead(t *testing.T) {
+	folder, err := os.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer folder.Close()
+	command := exec.Command(harness.Binary(t), "run", "-c", filepath.Join(writeConfig(t, stdinToStdout), "pipelines.toml"))
+	command.Stdin = folder
+	p := harness.Spawn(t, command)
+	if status := p.Wait(); status != 1 || !strings.Contains(p.Log(), "is a directory") {
+		t.Errorf("exit status %d, after:\n%s", status, p.Log())
+	}
 }

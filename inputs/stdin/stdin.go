@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/inputs/internal/socket"
 	"github.com/pipeline/pipeline/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/spool"
@@ -61,10 +62,10 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		n, err := source.read(buffer.Bytes(), patience)
 		feed.SetContext(time.Now(), metadata)
 		switch {
-		case errors.Is(err, errStopped):
-			decoder.Interrupt()
-		case err != nil:
+		case errors.Is(err, io.EOF):
 			decoder.Finish()
+		case err != nil:
+			decoder.Interrupt()
 		case n == 0:
 			decoder.Flush()
 			patience = 0
@@ -80,9 +81,8 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		case errors.Is(err, io.EOF), errors.Is(err, errStopped):
 			return nil
 		case err != nil:
-			// Reading again would fail again, as for a folder or a closed descriptor.
-			env.Log.Error("cannot read standard input", "error", err)
-			return nil
+			// Reading again would fail again, as for a folder or a descriptor that is only for writing.
+			return fmt.Errorf("%w: standard input: %w", intake.ErrUnreadable, err)
 		}
 	}
 }
@@ -95,6 +95,10 @@ type source struct {
 	fd    int
 	ended *os.File // readable once the context ends
 	close func()
+
+	stream   bool // it is not a regular file, so what is left unread is lost
+	stopping bool
+	owed     int // once stopping, how much of what the kernel then held is yet to be read
 }
 
 func newSource(ctx context.Context, file *os.File) (*source, error) {
@@ -103,14 +107,16 @@ func newSource(ctx context.Context, file *os.File) (*source, error) {
 		return nil, fmt.Errorf("watching standard input: %w", err)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = end.Close() })
-	return &source{fd: int(file.Fd()), ended: ended, close: func() {
+	info, err := file.Stat()
+	stream := err == nil && !info.Mode().IsRegular()
+	return &source{fd: int(file.Fd()), ended: ended, stream: stream, close: func() {
 		stop()
 		_, _ = end.Close(), ended.Close()
 	}}, nil
 }
 
 // read returns 0 and no error if nothing came within a patience other than 0, io.EOF at the end of
-// the file, and errStopped at the end of the context.
+// the file, and errStopped once the context has ended and what a pipe held by then has been read.
 func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 	timeout := -1
 	if patience > 0 {
@@ -122,7 +128,7 @@ func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 		switch {
 		case err != nil:
 		case watched[1].Revents != 0:
-			return 0, errStopped
+			return s.readOwed(buffer, watched[0].Revents)
 		case n == 0:
 			return 0, nil
 		default:
@@ -136,4 +142,21 @@ func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 			return 0, err
 		}
 	}
+}
+
+// readOwed is read after the context has ended, given what poll said of the file.
+func (s *source) readOwed(buffer []byte, events int16) (int, error) {
+	if s.stream && !s.stopping {
+		s.stopping, s.owed = true, socket.Unread(s.fd)
+	}
+	if s.owed > 0 {
+		if n, _ := unix.Read(s.fd, buffer[:min(len(buffer), s.owed)]); n > 0 {
+			s.owed -= n
+			return n, nil
+		}
+	}
+	if events&unix.POLLHUP != 0 && socket.Unread(s.fd) == 0 {
+		return 0, io.EOF
+	}
+	return 0, errStopped
 }

@@ -1,15 +1,24 @@
 package stdin
 
 import (
+	"context"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 func start(t *testing.T, settings, text string) (*intaketest.Sink, *os.File) {
+	t.Helper()
+	in, writer := piped(t, settings, text)
+	return intaketest.Run(t, in, 1<<20), writer
+}
+
+func piped(t *testing.T, settings, text string) (*input, *os.File) {
 	t.Helper()
 	in := settingstest.Build(t, Spec(), settings).(*input)
 	var writer *os.File
@@ -21,7 +30,7 @@ func start(t *testing.T, settings, text string) (*intaketest.Sink, *os.File) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = in.file.Close(), writer.Close() })
-	return intaketest.Run(t, in, 1<<20), writer
+	return in, writer
 }
 
 func expectMessages(t *testing.T, sink *intaketest.Sink, want ...string) {
@@ -55,4 +64,29 @@ func TestShutdownDoesNotWaitForTheEnd(t *testing.T) {
 func TestSilenceFlushesJoinedLines(t *testing.T) {
 	sink, _ := start(t, "codec = 'multiline'\nmultiline = { pattern = '^ ', flush_after = '10ms' }", "a\n b\n")
 	expectMessages(t, sink, "a\n b")
+}
+
+// stopped is an input that is told to stop before it has read anything.
+type stopped struct{ *input }
+
+func (in stopped) Run(ctx context.Context, sink sdk.Sink) error {
+	<-ctx.Done()
+	return in.input.Run(ctx, sink)
+}
+
+func TestShutdownDeliversWhatThePipeHolds(t *testing.T) {
+	const lines = 2000 // which take several reads
+	for _, closed := range []bool{false, true} {
+		in, writer := piped(t, "", strings.Repeat("a line\n", lines)+"last")
+		truncated := 1
+		if closed {
+			_, truncated = writer.Close(), 0
+		}
+		sink := intaketest.Run(t, stopped{in}, 32<<10)
+		sink.Stop()
+		if got := sink.Count("TRUNCATED"); got != truncated {
+			t.Fatalf("with the pipe closed %t, %d lines were truncated", closed, got)
+		}
+		expectMessages(t, sink, append(slices.Repeat([]string{"a line"}, lines), "last")...)
+	}
 }

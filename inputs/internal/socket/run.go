@@ -182,7 +182,7 @@ func (r *run) drainBacklog(deadline context.Context) {
 			if r.admit(deadline) {
 				r.serve(a)
 			} else {
-				r.abandoned.Add(int64((&wire{fd: a.fd}).unread()))
+				r.abandoned.Add(int64(Unread(a.fd)))
 				_ = unix.Close(a.fd)
 			}
 		}

@@ -79,9 +79,11 @@ func (w *wire) interrupt() {
 	w.signal()
 }
 
-// unread returns how many bytes the kernel holds.
-func (w *wire) unread() int {
-	n, _ := unix.IoctlGetInt(w.fd, ioctlUnread)
+func (w *wire) unread() int { return Unread(w.fd) }
+
+// Unread returns how many bytes the kernel holds for a socket or a pipe, or 0 if it will not say.
+func Unread(fd int) int {
+	n, _ := unix.IoctlGetInt(fd, ioctlUnread)
 	return n
 }
 
