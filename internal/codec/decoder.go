@@ -160,7 +160,7 @@ func (d *Decoder) Message(data []byte) bool {
 		data = d.wide.text
 	}
 	data = bytes.TrimSuffix(data, []byte("\n"))
-	if !d.room(min(len(data), d.format.limit)) {
+	if !d.room(data[:min(len(data), d.format.limit)]) {
 		return false
 	}
 	d.emit(data, 0)
@@ -196,16 +196,16 @@ func (d *Decoder) Close() {
 	}
 }
 
-// room makes sure of a batch for a frame of n bytes. It comes before any change of state, so that a
-// refused step can be repeated. A frame that the codec makes longer may still overdraw the batch.
-func (d *Decoder) room(n int) bool {
+// room makes sure of a batch for what is held, followed by part. It comes before any change of state,
+// so that a refused step can be repeated. A frame that the codec makes longer may still overdraw the batch.
+func (d *Decoder) room(part []byte) bool {
 	switch d.format.kind {
 	case kindMultiline:
 		return d.deliverJoined()
 	case kindSyslog:
-		n += syslog.Overhead
+		return d.batchFor(d.format.objectSize(&d.held, part) + syslog.Overhead)
 	}
-	return d.batchFor(n)
+	return d.batchFor(d.held.Len() + len(part))
 }
 
 func (d *Decoder) batchFor(n int) bool {

@@ -143,7 +143,7 @@ func (d *Decoder) take(part []byte, last bool) bool {
 
 // deliver emits what is held, followed by part.
 func (d *Decoder) deliver(part []byte, faults event.Fault) bool {
-	if !d.room(d.held.Len() + len(part)) {
+	if !d.room(part) {
 		return false
 	}
 	if d.held.Len() > 0 {

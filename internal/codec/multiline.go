@@ -103,7 +103,7 @@ func (d *Decoder) deliverGroup(g *group) bool {
 	if !g.complete {
 		return true
 	}
-	if !d.batchFor(g.text.Len() + min(g.lines*2, 512) + joinOverhead) {
+	if !d.batchFor(d.format.objectSize(&g.text, nil) + min(g.lines*2, 512) + joinOverhead) {
 		return false
 	}
 	defer g.reset()

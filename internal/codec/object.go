@@ -7,6 +7,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/codec/syslog"
+	"github.com/pipeline/pipeline/internal/spool"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	keptScratch = 128 << 10
 	// escapeGrowth is what JSON makes of a control character.
 	escapeGrowth = len(`\u0000`)
+	// smallText fits in keptScratch however it is escaped.
+	smallText = keptScratch / escapeGrowth
 )
 
 // scratch is working space for one event. It is shared, so that idle streams hold none.
@@ -39,17 +42,40 @@ func (s *scratch) giveBack() {
 // startObject returns the opening of an object that will hold text. A large one is built in the
 // batch's account, since the heap would keep its garbage.
 func (s *scratch) startObject(batch *event.Batch, text []byte) []byte {
-	if len(text) <= keptScratch/escapeGrowth || batch.Buffer() == nil {
+	if len(text) <= smallText || batch.Buffer() == nil {
 		return append(s.bytes, '{')
 	}
-	size := len(text) + 4*syslog.Overhead
+	s.slab, _ = batch.Buffer().Account().Alloc(len(text)+escapes(text)+4*syslog.Overhead, accounting.Overdraft)
+	return append(s.slab.Bytes()[:0], '{')
+}
+
+// escapes returns at least the bytes that JSON's escapes add to text.
+func escapes(text []byte) (added int) {
 	for _, c := range text {
-		if c < ' ' || c == '"' || c == '\\' {
-			size += escapeGrowth - 1
+		switch {
+		case c == '"' || c == '\\' || c == '\n' || c == '\t':
+			added++
+		case c < ' ':
+			added += escapeGrowth - 1
 		}
 	}
-	s.slab, _ = batch.Buffer().Account().Alloc(size, accounting.Overdraft)
-	return append(s.slab.Bytes()[:0], '{')
+	return added
+}
+
+// objectSize returns the room to wait for before held and part become a string in an object. Were
+// the escapes of a large one left out, every event loop could overdraw by five times its size at once.
+func (f *Format) objectSize(held *spool.Frame, part []byte) int {
+	size := held.Len() + len(part)
+	if size <= smallText {
+		return size
+	}
+	added := escapes(part)
+	var piece [4 << 10]byte
+	for offset, n := 0, 1; n > 0; offset += n {
+		n, _ = held.ReadAt(piece[:], int64(offset)) // a failure is reported when the frame is used
+		added += escapes(piece[:n])
+	}
+	return max(size, min(size+added, f.largest))
 }
 
 // finishObject adds the tags that are not empty, and appends the object to the batch.

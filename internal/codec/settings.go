@@ -8,6 +8,7 @@ package codec
 import (
 	"cmp"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -62,6 +63,7 @@ type Format struct {
 	framing Framing
 	charset charset
 	limit   int
+	largest int            // escapes raise a request for room up to this, which needs no borrowing
 	zone    *time.Location // for syslog
 	joining *joining       // for multiline
 }
@@ -73,7 +75,7 @@ func (s Settings) Format() (*Format, error) {
 
 // Format checks the settings.
 func (s StreamSettings) Format() (*Format, error) {
-	f := &Format{framing: s.Framing, limit: int(s.MaxEventSize)}
+	f := &Format{framing: s.Framing, limit: int(s.MaxEventSize), largest: math.MaxInt}
 	var charsetErr error
 	f.charset, charsetErr = findCharset(s.Charset)
 	if f.charset.order != nil && s.Framing == OctetCounted {
@@ -124,7 +126,9 @@ func CheckEventSize(size sdk.Size) error {
 // Within returns the format with its max_event_size lowered, if need be, by [FitEventSize].
 func (f *Format) Within(env sdk.Env) *Format {
 	fitted := *f
-	fitted.limit = FitEventSize(f.limit, env)
+	if fitted.limit = FitEventSize(f.limit, env); env.Memory != nil {
+		fitted.largest = fit(f.largest, int(env.Memory.Usage().Floor))
+	}
 	return &fitted
 }
 
@@ -137,15 +141,20 @@ func FitEventSize(size int, env sdk.Env) int {
 	if env.Memory == nil {
 		return size
 	}
-	fitted := size
-	for half := int(env.Memory.Usage().Max / 2); fitted > 1024 && accounting.SlabSize(fitted+eventMargin) > half; {
-		fitted = min(fitted, half) / 8 * 7
-	}
+	fitted := fit(size, int(env.Memory.Usage().Max/2))
 	if fitted < size {
 		env.Log.Warn("max_event_size does not fit in the inputs budget, so a lower one applies; raise memory.limit or memory.inputs",
 			"max_event_size", sdk.Size(size).String(), "applies", sdk.Size(fitted).String())
 	}
 	return fitted
+}
+
+// fit lowers an event's size until a batch of it alone takes no more than room.
+func fit(size, room int) int {
+	for size > 1024 && (size > room || accounting.SlabSize(size+eventMargin) > room) {
+		size = min(size, room) / 8 * 7
+	}
+	return size
 }
 
 // FlushAfter returns how long a silent stream may hold an event back before [Decoder.Flush] is due,
