@@ -93,6 +93,37 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	r.Stop()
 }
 
+// A pause leaves room for fewer connections than these. The rest wait in the kernel's backlog, and
+// must be taken although none of the others closes.
+func TestConnectionsThatArriveDuringAStallAreAllServedAfterIt(t *testing.T) {
+	const connections = 1500
+	r := startTCPRelay(t, `memory.limit = "64MiB"`)
+	r.sink.Stall()
+	var senders sync.WaitGroup
+	flood := func(stream, lines int) {
+		conn := harness.Dial(t, r.address)
+		senders.Go(func() {
+			if err := r.oracle.Send(conn, stream, lines, 200); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	flood(0, 400_000)
+	r.AwaitMetric(0.5, "pipeline_input_paused_seconds_total")
+	for stream := 1; stream < connections; stream++ {
+		flood(stream, harness.Scale(100, 2000))
+	}
+	r.AwaitLog("new connections are waiting for memory")
+	t.Logf("%v connections were accepted during the stall", r.Metric("pipeline_input_connections"))
+
+	r.sink.Resume()
+	senders.Wait()
+	r.oracle.ExactlyOnce(t)
+	awaitInputConnections(t, r.Daemon, connections)
+	r.CheckMemory(64)
+	r.Stop()
+}
+
 func TestUnfinishedLinesBeyondTheLimitHoldNobodyUpAndArriveWhole(t *testing.T) {
 	const unfinished = 60_000
 	connections, limit := harness.Scale(1200, 5000), harness.Scale[int64](64, 128)
