@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,6 +18,8 @@ const (
 	sourcesPerWindow = 5
 	// maxKinds bounds the table, since a plugin chooses its own messages.
 	maxKinds = 1024
+	// maxKindText is how much of a message or a reason tells it from others, and so bounds an entry.
+	maxKindText = 256
 )
 
 // New returns a logger that writes text, or else JSON, from the given level up.
@@ -78,6 +81,7 @@ func (l *limited) Handle(ctx context.Context, record slog.Record) error {
 			}
 			return k.reason == ""
 		})
+		k = kind{clip(k.message), clip(k.reason)}
 		held, ok := l.history.admit(k, l.source, record.Time)
 		if !ok {
 			return nil
@@ -88,6 +92,13 @@ func (l *limited) Handle(ctx context.Context, record slog.Record) error {
 		}
 	}
 	return l.Handler.Handle(ctx, record)
+}
+
+func clip(text string) string {
+	if len(text) <= maxKindText {
+		return text
+	}
+	return strings.Clone(text[:maxKindText])
 }
 
 func (h *history) admit(k kind, source string, now time.Time) (held int, ok bool) {

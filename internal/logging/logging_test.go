@@ -39,3 +39,17 @@ func TestThousandPipelinesDoNotFloodTheLog(t *testing.T) {
 		t.Errorf("got %d warnings, want %d", got, sourcesPerWindow)
 	}
 }
+
+func TestLongWarningsAreLoggedWholeButNotKept(t *testing.T) {
+	var out bytes.Buffer
+	log, long := New(&out, false, slog.LevelInfo), strings.Repeat("x", 8<<10)
+	log.Warn(long, "reason", long)
+	if got := strings.Count(out.String(), long); got != 2 {
+		t.Errorf("the text was logged whole %d times, want 2", got)
+	}
+	for k := range log.Handler().(*limited).history.kinds {
+		if kept := len(k.message) + len(k.reason); kept > 2*maxKindText {
+			t.Errorf("%d bytes are kept", kept)
+		}
+	}
+}
