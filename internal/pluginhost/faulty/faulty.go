@@ -131,8 +131,13 @@ func (b *base) Open(_ context.Context, env sdk.Env) error {
 	return os.WriteFile("pid", fmt.Append(nil, os.Getpid()), 0o600)
 }
 
+// Measure returns a good sample, two bad ones, and more than a message can hold.
 func (*base) Measure() []sdk.Metric {
-	return []sdk.Metric{{Name: "answer", Value: 42}, {Name: "not a name"}, {Name: "answer"}}
+	metrics := []sdk.Metric{{Name: "answer", Value: 42}, {Name: "not a name"}, {Name: "answer"}}
+	for i := range 500 {
+		metrics = append(metrics, sdk.Metric{Name: "surplus", Labels: map[string]string{"n": fmt.Sprintf("%0300d", i)}, Value: 1})
+	}
+	return metrics
 }
 
 func (*base) Reload() error { return errors.New("it was reloaded") }

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pipeline/pipeline/internal/pluginwire"
 	"github.com/pipeline/pipeline/internal/pluginwire/pb"
@@ -108,12 +109,18 @@ func use[C any](s *server, f func(C) error) error {
 func (s *server) Measure(context.Context, *pb.MeasureRequest) (*pb.MeasureResponse, error) {
 	response := &pb.MeasureResponse{}
 	_ = use(s, func(measurer sdk.Measurer) error {
+		const framing = 4 // of each sample within the message
+		room := pluginwire.MaxMessageSize
 		for _, metric := range measurer.Measure() {
 			labels := map[string]string{}
 			for name, value := range metric.Labels {
 				labels[pluginwire.Text(name)] = pluginwire.Text(value)
 			}
-			response.Metrics = append(response.Metrics, &pb.Metric{Name: pluginwire.Text(metric.Name), Labels: labels, Value: metric.Value})
+			sample := &pb.Metric{Name: pluginwire.Text(metric.Name), Labels: labels, Value: metric.Value}
+			if room -= framing + proto.Size(sample); room < 0 {
+				break // too large a message would lose them all
+			}
+			response.Metrics = append(response.Metrics, sample)
 		}
 		return nil
 	})
