@@ -58,6 +58,14 @@ func sendAroundATrip(t *testing.T, oracle *harness.Oracle, conn io.Writer, event
 	}
 }
 
+// timeoutFor is short only for a hang, so that a slow machine does not turn other faults into one.
+func timeoutFor(symptom string) string {
+	if symptom == "it hung" {
+		return "2s"
+	}
+	return "1m"
+}
+
 func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
 	guide, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "plugins.md"))
 	if err != nil {
@@ -98,8 +106,8 @@ func TestPluginOutputFaultsLoseNothingAndHoldBackNoOtherPipeline(t *testing.T) {
 name = "faulty"
 queue = %q
 input = [{ type = "tcp", listen = %q }]
-output = [{ %s, timeout = "2s", max_memory = "150MiB", max_in_flight = 16, batch.max_events = 200, config.checkpoint = "10ms" }]
-`, queue, listen, faultyPlugin(t, "output "+fault))+relayPipeline("healthy", healthy, harness.NewSink(t, healthyEvents.Observe).Address))
+output = [{ %s, timeout = %q, max_memory = "150MiB", max_in_flight = 16, batch.max_events = 200, config.checkpoint = "10ms" }]
+`, queue, listen, faultyPlugin(t, "output "+fault), timeoutFor(symptom))+relayPipeline("healthy", healthy, harness.NewSink(t, healthyEvents.Observe).Address))
 
 				var sender sync.WaitGroup
 				conn := harness.Dial(t, listen)
@@ -133,7 +141,7 @@ func TestPluginFilterFaultsLoseAndRepeatNothing(t *testing.T) {
 				}
 			})
 			d := harness.Start(t, `memory.limit = "64MiB"`+relayPipeline("web", listen, sink.Address)+
-				fmt.Sprintf(`filter = [{ %s, timeout = "2s", max_memory = "150MiB" }]`, faultyPlugin(t, "filter "+fault)))
+				fmt.Sprintf(`filter = [{ %s, timeout = %q, max_memory = "150MiB" }]`, faultyPlugin(t, "filter "+fault), timeoutFor(symptom)))
 			sendAroundATrip(t, oracle, harness.Dial(t, listen), events)
 			oracle.ExactlyOnce(t)
 			d.AwaitLog(symptom)
@@ -164,6 +172,26 @@ output = [{ type = "tcp", address = %q, codec = "line" }]
 	sink.Resume()
 	harness.Eventually(t, "the last event", func() bool { return t.Failed() || highest.Load() == int64(events) })
 	d.AwaitMetric(1, "pipeline_plugin_restarts_total")
+	d.CheckMemory(64)
+	d.Stop()
+}
+
+func TestPluginsInSeveralPipelinesLeaveRoomForLargeEventsUnderTheSmallestLimit(t *testing.T) {
+	const pipelines, events = 4, 3
+	var received atomic.Int64
+	sink := harness.NewSink(t, func([]byte) { received.Add(1) })
+	config := `memory.limit = "64MiB"`
+	for i := range pipelines {
+		config += fmt.Sprintf(`
+[[pipeline]]
+name = "p%d"
+input = [{ %s, config = { count = %d, size = 200000, path = "safe%[1]d" } }]
+filter = [{ %[4]s }]
+output = [{ type = "tcp", address = %q, codec = "line" }]
+`, i, faultyPlugin(t, "input"), events, faultyPlugin(t, "filter"), sink.Address)
+	}
+	d := harness.Start(t, config)
+	harness.Eventually(t, "every event", func() bool { return received.Load() == pipelines*events })
 	d.CheckMemory(64)
 	d.Stop()
 }

@@ -173,7 +173,7 @@ func (s *inputSession) take(size uint64, sink sdk.Sink) error {
 	}
 	records := s.piece
 	if uint64(len(s.piece)) < size {
-		buffer, err := s.memory.AwaitAlloc(s.ctx, int(size), accounting.Pinned)
+		buffer, err := s.pin(int(size), sink)
 		if err != nil {
 			return err
 		}
@@ -191,6 +191,18 @@ func (s *inputSession) take(size uint64, sink sdk.Sink) error {
 	s.useful.Store(true)
 	s.tell(func(r *pb.InputRequest) { r.Credit += size })
 	return nil
+}
+
+// pin waits for room to put a batch together, and says that it does.
+func (s *inputSession) pin(size int, sink sdk.Sink) (*accounting.Buffer, error) {
+	buffer, refusal := s.memory.Alloc(size, accounting.Pinned)
+	if refusal == nil {
+		return buffer, nil
+	}
+	if engine, ok := sink.(intake.Sink); ok {
+		engine.Refused(refusal)
+	}
+	return s.memory.AwaitAlloc(s.ctx, size, accounting.Pinned)
 }
 
 // emit copies the events into as many of the sink's batches as they need. The last speaks for all,

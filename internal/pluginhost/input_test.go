@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
 	"github.com/pipeline/pipeline/internal/pluginhost"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -28,7 +29,7 @@ func (g gated) Run(ctx context.Context, sink sdk.Sink) error {
 	return g.plugin.Run(ctx, sink)
 }
 
-func runInput(t *testing.T, settings string, stalled bool) (*intaketest.Sink, *host) {
+func runInput(t *testing.T, settings string, prepare func(*intaketest.Sink)) (*intaketest.Sink, *host) {
 	t.Helper()
 	h := newHost(t)
 	input, err := build(t, pluginhost.InputSpec(), h.dir, settings)
@@ -37,8 +38,8 @@ func runInput(t *testing.T, settings string, stalled bool) (*intaketest.Sink, *h
 	}
 	g := gated{input.(plugin), make(chan struct{})}
 	sink := intaketest.Run(t, g, 4<<20)
-	if h.measure = g.Measure; stalled {
-		sink.Stall()
+	if h.measure = g.Measure; prepare != nil {
+		prepare(sink)
 	}
 	close(g.gate)
 	return sink, h
@@ -57,7 +58,7 @@ func wantNumbers(t *testing.T, sink *intaketest.Sink, last int) {
 }
 
 func TestAnInputIsSlowedAndToldWhenItsEventsAreSafe(t *testing.T) {
-	sink, h := runInput(t, command(t, "input")+"config = { count = 60, size = 200000 }", true)
+	sink, h := runInput(t, command(t, "input")+"config = { count = 60, size = 200000 }", (*intaketest.Sink).Stall)
 	h.await("the pause", func() bool { return sink.Account.Usage().Paused })
 	if usage := sink.Account.Usage(); usage.Used > usage.Max || h.file("lines") != "" {
 		t.Errorf("while stalled it holds %d of %d bytes, and takes %q to be safe", usage.Used, usage.Max, h.file("lines"))
@@ -71,7 +72,7 @@ func TestAnInputIsSlowedAndToldWhenItsEventsAreSafe(t *testing.T) {
 }
 
 func TestAnInputThatIgnoresItsCreditIsSlowedAllTheSame(t *testing.T) {
-	sink, h := runInput(t, command(t, "input raw-credit always")+"timeout = '1m'", true)
+	sink, h := runInput(t, command(t, "input raw-credit always")+"timeout = '1m'", (*intaketest.Sink).Stall)
 	h.await("the pause", func() bool { return sink.Account.Usage().Paused })
 	if usage := sink.Account.Usage(); usage.Used > usage.Max {
 		t.Errorf("it holds %d of %d bytes", usage.Used, usage.Max)
@@ -80,11 +81,21 @@ func TestAnInputThatIgnoresItsCreditIsSlowedAllTheSame(t *testing.T) {
 	sink.Await(1000)
 }
 
+func TestAnInputThatWaitsForRoomForALargeEventSaysSo(t *testing.T) {
+	const connections = 2 << 20
+	sink, h := runInput(t, command(t, "input")+"config = { count = 3, size = 200000 }", func(sink *intaketest.Sink) {
+		_ = sink.Account.Reserve(connections, accounting.Pinned|accounting.Overdraft)
+	})
+	h.await("the refusal", func() bool { return sink.Count(string(accounting.InputPressure)) > 0 })
+	sink.Account.Release(connections, accounting.Pinned)
+	wantNumbers(t, sink, 3)
+}
+
 func TestAFailedInputIsRestartedAndSkipsNothing(t *testing.T) {
 	for _, fault := range []string{"panic", "stop", "raw-huge", "raw-size", "raw-garbage"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			sink, h := runInput(t, command(t, "input "+fault)+"config.count = 40\ntimeout = '2s'", false)
+			sink, h := runInput(t, command(t, "input "+fault)+"config.count = 40\ntimeout = '2s'", nil)
 			wantNumbers(t, sink, 40)
 			if restarts := h.metric("plugin_restarts_total"); restarts < 1 {
 				t.Errorf("counted %v restarts", restarts)

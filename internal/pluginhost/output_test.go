@@ -3,6 +3,8 @@ package pluginhost_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -138,9 +140,16 @@ func TestNoiseAndAnswersToUnknownDeliveriesAreHarmless(t *testing.T) {
 
 func TestAWriteToAHungPluginEndsWithItsContext(t *testing.T) {
 	output, h := open(t, pluginhost.OutputSpec(), command(t, "output hang")+"timeout = '1h'")
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	wantError(t, output.Write(ctx, h.delivery(1, 1, "trip")), "interrupted")
+	written := make(chan error, 1)
+	go func() { written <- output.Write(ctx, h.delivery(1, 1, "trip")) }()
+	h.await("the hang", func() bool {
+		_, err := os.Stat(filepath.Join(h.dir, "tripped"))
+		return err == nil
+	})
+	cancel()
+	wantError(t, <-written, "interrupted")
 	if err := output.Write(t.Context(), h.delivery(2, 1, "next")); err != nil {
 		t.Error(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/pluginhost"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -61,6 +62,19 @@ func TestAFailedOpenSaysWhyAndHoldsNothing(t *testing.T) {
 	}
 }
 
+func TestAConnectionThatWouldStallItsPipelineIsRefused(t *testing.T) {
+	h := newHost(t)
+	h.account = accounting.NewPool(nil).NewBudget(768<<10, accounting.Watermarks{High: 0.8, Low: 0.6}).Open("small")
+	filter, err := build(t, pluginhost.FilterSpec(), h.dir, command(t, "filter"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, filter.(sdk.Opener).Open(t.Context(), h.env()), "half of the 768KiB", "raise memory.limit")
+	if err := h.account.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAPluginRunsInACleanEnvironmentAndLeavesNothing(t *testing.T) {
 	program, _ := os.Executable()
 	content, err := os.ReadFile(program)
@@ -85,7 +99,8 @@ func TestAPluginRunsInACleanEnvironmentAndLeavesNothing(t *testing.T) {
 		t.Errorf("a crash now would leave %v", left)
 	}
 	h.await("its metrics", func() bool {
-		return h.metric("plugin_custom_answer") == 42 && h.metric("plugin_resident_memory_bytes") > 1<<20 && h.metric("plugin_up") == 1
+		return h.metric("plugin_custom_answer") == 42 && h.metric("plugin_custom_surplus") == 256-3 &&
+			h.metric("plugin_resident_memory_bytes") > 1<<20 && h.metric("plugin_up") == 1
 	})
 	wantError(t, output.(sdk.Reloader).Reload(), "it was reloaded")
 	if err := output.Write(t.Context(), h.delivery(1, 1, "trip")); err != nil {

@@ -19,6 +19,8 @@ const (
 	firstBackoff, longestBackoff = 50 * time.Millisecond, 5 * time.Second
 
 	smallestPiece = 16 << 10
+	// piecesPerFloor keeps a connection, which holds four pieces, to a small part of a small floor.
+	piecesPerFloor = 32
 	// largestBatch bounds an input's batch however large the budget is.
 	largestBatch = 16 << 20
 )
@@ -53,11 +55,9 @@ type start[S any] struct {
 // Open starts the first instance, and fails if that cannot be done.
 func (s *supervisor[S]) Open(ctx context.Context, env sdk.Env) error {
 	s.env, s.log = env, env.Log.With("plugin", s.name)
-	s.pieceSize = min(max(env.Memory.BufferSize(), smallestPiece), pluginwire.MaxPieceSize)
-	// A batch is pinned while it is taken apart, and pinned bytes must stay under half the room.
-	s.maxBatch = int(min(max(env.Memory.Usage().Max/4, smallestPiece), largestBatch))
-	// By overdraft: this is fixed by the config and not by load, and waiting would not free it.
-	_ = env.Memory.Reserve(process.Footprint(s.pieceSize), accounting.Pinned|accounting.Overdraft)
+	if err := s.reserve(); err != nil {
+		return err
+	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	first := s.announce()
 	if s.start(ctx, first); first.err != nil {
@@ -66,6 +66,26 @@ func (s *supervisor[S]) Open(ctx context.Context, env sdk.Env) error {
 	}
 	s.stopped = make(chan error, 1)
 	go func() { s.stopped <- s.supervise(first) }()
+	return nil
+}
+
+// reserve sizes the connection and charges it. An overdraft would not do: with half its room pinned,
+// a pipeline takes no connection and no large batch, and these bytes stay for as long as it runs.
+func (s *supervisor[S]) reserve() error {
+	usage := s.env.Memory.Usage()
+	s.pieceSize = int(min(max(usage.Floor/piecesPerFloor, smallestPiece), pluginwire.MaxPieceSize))
+	// A batch is pinned while it is taken apart, and pinned bytes must stay under half the room.
+	s.maxBatch = int(min(max(usage.Max/4, smallestPiece), largestBatch))
+	footprint := process.Footprint(s.pieceSize)
+	pinned := usage.Pinned + int64(footprint)
+	if pinned > usage.Room/2 || s.env.Memory.Reserve(footprint, accounting.Pinned) != nil {
+		return fmt.Errorf("the connection to the plugin needs %v, but connections may hold only half of the %v that there is room for, "+
+			"and hold %v already: raise memory.limit, or run fewer plugins", sdk.Size(footprint), sdk.Size(usage.Room), sdk.Size(usage.Pinned))
+	}
+	if s.kind != pb.Kind_KIND_OUTPUT && pinned > usage.Floor/2 {
+		s.log.Warn("connections hold over half of the pipeline's floor, so it may have to wait for other pipelines: raise memory.limit",
+			"held", sdk.Size(pinned), "floor", sdk.Size(usage.Floor))
+	}
 	return nil
 }
 

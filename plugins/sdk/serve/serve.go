@@ -6,8 +6,8 @@
 // The component implements the same contracts as a built-in one, [sdk.Opener], [io.Closer],
 // [sdk.Flusher], [sdk.Reloader] and [sdk.Measurer] included. These things differ:
 //
-//   - Env.Memory and Env.Queue are nil, and the spec's Defaults, Concurrent and Blocking do not
-//     apply: Write and Filter get one batch at a time.
+//   - Env.Memory and Env.Queue are nil, and [sdk.Awaiter] and the spec's Aliases, Defaults, Fixed,
+//     Concurrent and Blocking do not apply: Write and Filter get one batch at a time.
 //   - A panic ends the process, and costs a restart and a redelivery.
 //   - The keys of an [sdk.Table] are in alphabetical order.
 //   - Stdin belongs to this package. What goes to stdout and stderr appears in the daemon's log.

@@ -67,7 +67,8 @@ func (s *remoteSink) NewBatch(ctx context.Context, size int) (*event.Batch, erro
 	return nil, ctx.Err()
 }
 
-// Emit cuts a batch that has outgrown the daemon's limit into several.
+// Emit cuts a large batch into some that fit one message each, which the daemon can take without
+// finding room to put them together.
 func (s *remoteSink) Emit(batch *event.Batch, safe func(error)) {
 	var span event.Span
 	if batch != nil {
@@ -97,7 +98,7 @@ func (s *remoteSink) Emit(batch *event.Batch, safe func(error)) {
 // enqueue moves the head of a span to the queue, and returns the batch that it is in.
 func (s *remoteSink) enqueue(span *event.Span) *outgoing {
 	var head event.Span
-	head, *span = span.Cut(span.Count, s.maxBatch/2)
+	head, *span = span.Cut(span.Count, s.usualSize()/2)
 	size, n := head.PackedSize(), len(s.queued)
 	if n == 0 || s.queued[n-1].ended != nil || len(s.queued[n-1].records)+size > s.usualSize() {
 		s.queued = append(s.queued, outgoing{records: make([]byte, 0, size)})

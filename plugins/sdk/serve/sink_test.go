@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/pluginwire"
 )
 
 func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
@@ -39,5 +40,28 @@ func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
 	}
 	if sink.close(); len(settled) != emitted || !slices.IsSorted(settled) {
 		t.Errorf("%d of %d callbacks were made, or out of order", len(settled), emitted)
+	}
+}
+
+func TestALargeBatchOfSmallEventsTravelsInWholeMessages(t *testing.T) {
+	const events = 10_000
+	sink := &remoteSink{maxBatch: 16 << 20, credit: 1, changed: make(chan struct{})}
+	batch, err := sink.NewBatch(t.Context(), 2<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range events {
+		batch.AppendLine(make([]byte, 100), 0)
+	}
+	sink.Emit(batch, nil)
+	sent := 0
+	for _, queued := range sink.queued {
+		span, err := event.Unpack(queued.records)
+		if sent += span.Count; err != nil || len(queued.records) > pluginwire.MaxPieceSize {
+			t.Fatalf("a batch has %d bytes (%v)", len(queued.records), err)
+		}
+	}
+	if sent != events {
+		t.Errorf("%d of %d events are queued", sent, events)
 	}
 }
