@@ -32,17 +32,17 @@ type printed struct {
 func (p *printed) writer(stream string) *lineWriter { return &lineWriter{to: p, stream: stream} }
 
 func (p *printed) line(stream string, line []byte) {
-	if !p.admit(line) {
-		return
+	if bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: ")) {
+		p.note(line, true)
 	}
-	if !p.structured(line) {
+	if p.admit() && !p.structured(line) {
+		p.note(line, false)
 		p.log.Info("the plugin printed", "stream", stream, "text", string(line))
 	}
 }
 
-// admit notes the line, and reports whether it may be logged.
-func (p *printed) admit(line []byte) bool {
-	const quoted = 300
+// admit reports whether another line may be logged.
+func (p *printed) admit() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if now := time.Now(); now.Sub(p.second) >= time.Second {
@@ -52,11 +52,17 @@ func (p *printed) admit(line []byte) bool {
 	if p.lines == maxLinesPerSecond+1 {
 		p.log.Warn("the plugin prints too much, so some of its lines are left out", "lines_per_second", maxLinesPerSecond)
 	}
-	panics := bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))
-	if !p.panicked && (panics || p.lines <= maxLinesPerSecond) {
+	return p.lines <= maxLinesPerSecond
+}
+
+// note keeps a line that may explain the process's end.
+func (p *printed) note(line []byte, panics bool) {
+	const quoted = 300
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.panicked {
 		p.last, p.panicked = string(line[:min(len(line), quoted)]), panics
 	}
-	return p.lines <= maxLinesPerSecond
 }
 
 func (p *printed) lastWords() string {
@@ -83,6 +89,10 @@ func (p *printed) structured(line []byte) bool {
 	name, _ := record["level"].(string)
 	level := slog.LevelInfo
 	_ = level.UnmarshalText([]byte(strings.Replace(strings.ToUpper(name), "WARNING", "WARN", 1)))
+	// Last words reach warnings and the admin API, where a record that the log hides must not appear.
+	if level >= slog.LevelError {
+		p.note(line, false)
+	}
 	var attributes []slog.Attr
 	for _, key := range slices.Sorted(maps.Keys(record)) {
 		switch key {

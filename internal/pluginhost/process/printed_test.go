@@ -50,3 +50,12 @@ func FuzzAPrintedLineIsAtMostOneRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAnErrorAmongRecordsIsTakenForLastWords(t *testing.T) {
+	p := &printed{log: slog.New(slog.DiscardHandler)}
+	p.line("stderr", []byte(`{"level":"error","msg":"the disk is full"}`))
+	p.line("stderr", []byte(`{"level":"debug","msg":"sending","token":"hidden"}`))
+	if got := p.lastWords(); !strings.Contains(got, "the disk is full") {
+		t.Errorf("got %s", got)
+	}
+}
