@@ -1,6 +1,7 @@
 package beats
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/binary"
@@ -15,9 +16,11 @@ import (
 	lumber "github.com/elastic/go-lumber/client/v2"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
 	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 type fixture struct {
@@ -208,4 +211,27 @@ func TestShutdownAcknowledgesWhatItTook(t *testing.T) {
 	expectAcks(t, conn, 0)
 	f.Stop()
 	expectAcks(t, conn, 1)
+}
+
+// overdue is an input whose sink's shutdown deadline has passed, although it has yet to notice.
+type overdue struct{ *input }
+
+type overdueSink struct{ intake.Sink }
+
+func (in overdue) Run(ctx context.Context, sink sdk.Sink) error {
+	return in.input.Run(ctx, overdueSink{sink.(intake.Sink)})
+}
+
+func (overdueSink) Draining() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func TestNoWindowIsAcknowledgedOnceItsEarlierBatchesMayHaveBeenAbandoned(t *testing.T) {
+	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\nkeepalive_interval = '1h'").(*input)
+	f := fixture{intaketest.Run(t, overdue{in}, 1<<20), t, in}
+	if n, _ := f.dial(window(1) + message(1, "a")).Read(make([]byte, shortHeader)); n > 0 {
+		t.Error("the window was acknowledged")
+	}
 }

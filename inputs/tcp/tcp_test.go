@@ -183,6 +183,24 @@ func TestAnEventLargerThanTheBudgetIsTruncatedRatherThanAwaited(t *testing.T) {
 	f.until("it is counted", func() bool { return f.Count("TRUNCATED") == 1 })
 }
 
+func TestTheLargestEventPassesWhileConnectionsPinHalfTheRoom(t *testing.T) {
+	const budget, connections = 256 << 10, 64
+	f := start(t, budget, "")
+	f.Stall()
+	conn := f.dial("")
+	for range connections - 1 {
+		f.dial("")
+	}
+	f.until("connections pin half", func() bool { return f.Account.Usage().Pinned == budget/2 })
+	go func() { _, _ = io.WriteString(conn, "first\n"+strings.Repeat("x", budget)+"\nlast\n") }()
+	f.until("the rest of a read is kept", func() bool {
+		usage := f.Account.Usage()
+		return usage.Paused && usage.Pinned > budget/2
+	})
+	f.Resume()
+	expectField(t, f.Await(3)[2], "message", "last")
+}
+
 func TestConnectionsPastALimitWaitTheirTurn(t *testing.T) {
 	for settings, budget := range map[string]int64{"max_connections = 16": 1 << 20, "": 64 << 10} {
 		f := start(t, budget, settings)

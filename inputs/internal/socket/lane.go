@@ -180,18 +180,28 @@ func (l *lane) newBatch(size int) bool {
 			return true
 		}
 	}
-	if refusal.Reason == accounting.OversizedEntry {
-		// The budget has shrunk since max_event_size was fitted to it. Waiting would never end.
+	for evicting := size > usual; evicting; {
+		evicting = r.store.Evict() // a large event may need what unfinished frames have pinned
+	}
+	if size = max(size, usual); r.neverGranted(size, refusal) {
 		buffer, _ := r.memory.Alloc(size, accounting.Overdraft)
 		l.batch = event.NewBatch(buffer)
 		return true
 	}
-	for evicting := size > usual; evicting; {
-		evicting = r.store.Evict() // a large event may need what unfinished frames have pinned
-	}
 	r.sink.Refused(refusal)
 	l.pause(refusal.Retry, func() {})
 	return false
+}
+
+// neverGranted reports whether a refused batch would wait for good. Either the budget has shrunk
+// since max_event_size was fitted to it, or nothing can drain and pinned bytes have passed their half
+// of the room, as by what a paused lane keeps. The overdraft is then no more than that excess.
+func (r *run) neverGranted(size int, refusal *accounting.Refusal) bool {
+	if refusal.Reason != accounting.InputPressure {
+		return refusal.Reason == accounting.OversizedEntry
+	}
+	usage, slab := r.memory.Usage(), int64(accounting.SlabSize(size))
+	return !usage.Paused && slab <= usage.Room/2 && usage.Pinned+slab > usage.Room
 }
 
 func (l *lane) pauseForDisk() {
@@ -230,6 +240,10 @@ func (l *lane) emit() {
 		_ = memory.Reserve(charge, accounting.Overdraft)
 		l.run.sink.Emit(batch, func(err error) {
 			memory.Release(charge, accounting.Plain)
+			if err == nil {
+				// Past the deadline, an earlier batch of the same window may have been given up on.
+				err = l.run.sink.Draining().Err()
+			}
 			l.loop.post(func() {
 				for _, callback := range callbacks {
 					callback(err)
