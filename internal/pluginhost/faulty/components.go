@@ -1,6 +1,7 @@
 package faulty
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -89,6 +90,16 @@ type output struct {
 	mu       sync.Mutex
 	lines    []byte
 	receipts []*sdk.Receipt
+}
+
+// Open cuts off half a line, which a kill during a checkpoint leaves. Those events come again.
+func (o *output) Open(ctx context.Context, env sdk.Env) error {
+	if text, err := os.ReadFile(string(o.Path)); err == nil {
+		if err := os.Truncate(string(o.Path), int64(bytes.LastIndexByte(text, '\n')+1)); err != nil {
+			return err
+		}
+	}
+	return o.base.Open(ctx, env)
 }
 
 func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
