@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // Ports lie below the range that the kernel gives to outgoing connections, so none is taken between
@@ -42,10 +43,19 @@ func Address(t T) string {
 		case claiming:
 			ports.claims, ports.next, ports.end = append(ports.claims, listener), port+1, port+blockSize
 		default:
-			_ = listener.Close()
+			vacate(listener.(*net.TCPListener))
 			return address
 		}
 	}
 	t.Fatalf("no free port on loopback")
 	return ""
+}
+
+// vacate frees a listener's port at once. Close alone does not while a child process, which another
+// test has forked and not yet executed, holds a copy of the descriptor.
+func vacate(listener *net.TCPListener) {
+	if raw, err := listener.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
+	}
+	_ = listener.Close()
 }
