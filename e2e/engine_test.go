@@ -174,3 +174,26 @@ func TestRunFailsWhenStdinCannotBeRead(t *testing.T) {
 		t.Errorf("exit status %d, after:\n%s", status, p.Log())
 	}
 }
+
+func TestStopDoesNotWaitForAConsumerThatHasLeftAWAL(t *testing.T) {
+	listen, pull := harness.Address(t), harness.Address(t)
+	d := harness.Start(t, fmt.Sprintf(`
+shutdown_timeout = "1h"
+[[pipeline]]
+name = "main"
+queue = "wal"
+input = [{ type = "tcp", listen = %q }]
+output = [{ type = "pull", listen = %q }]
+`, listen, pull))
+	// After an empty poll, the next delivery is made for a consumer that is no longer there.
+	response, err := http.Post("http://"+pull+"/poll?wait=0s", "", nil)
+	if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusNoContent {
+		t.Fatalf("got %v, %v", response, err)
+	}
+	if _, err := io.WriteString(harness.Dial(t, listen), "event\n"); err != nil {
+		t.Fatal(err)
+	}
+	d.AwaitMetric(1, "pipeline_queue_unacked_deliveries")
+	d.Stop()
+	d.AwaitLog("saved=1 lost=0")
+}

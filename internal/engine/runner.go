@@ -30,7 +30,8 @@ type runner struct {
 	stopTaking, abandon context.CancelFunc
 	ended               <-chan struct{}
 
-	failures, rounds int // the queue's count at the last backoff, and the backoffs in a row
+	failures, rounds int          // the queue's count at the last backoff, and the backoffs in a row
+	inHand           atomic.Int32 // deliveries that were taken from the queue, and that the destination has not seen
 	awaiting         atomic.Bool
 	flushing         sync.Mutex // held during a Flush, and for good once the output is closed
 
@@ -62,8 +63,11 @@ func (r *runner) run() {
 		}
 		// A delivery that was taken just before a stop is still written: to fail it would make a
 		// healthy output look broken, and its deferred answers would not be waited for.
+		r.inHand.Store(1)
+		writable := r.backOff() && r.awaitDestination()
+		r.inHand.Store(0)
 		switch {
-		case !r.backOff() || !r.awaitDestination():
+		case !writable:
 			r.settle(d, errors.New("the output was stopped"))
 		case r.config.Load().Spec.Concurrent && r.config.Load().MaxInFlight > 1:
 			writes.Go(func() { r.write(d) })

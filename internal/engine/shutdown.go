@@ -236,7 +236,7 @@ func (r *runner) served() bool {
 	switch {
 	case s.Lag == 0, s.LastFailure != "":
 		return false
-	case s.Unacked > 0:
+	case s.Unacked > int(r.inHand.Load()):
 		return true
 	}
 	return s.Stopped == nil && s.BlockedSince.IsZero() && !r.awaiting.Load()
