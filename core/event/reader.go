@@ -31,6 +31,7 @@ func (r *Reader) Next(g *Group) *Event {
 		}
 		header, body, rest := cutRecord(r.records)
 		r.records = rest
+		readAhead(rest, len(body))
 		switch header & recordKind {
 		case recordContext:
 			r.context = body
@@ -49,6 +50,16 @@ func (r *Reader) Next(g *Group) *Event {
 	}
 }
 
+// readAhead prefetches as many bytes as were just read, some way ahead. Records that have waited in
+// a queue are in no cache, and each header's address comes from the one before, which the processor
+// cannot foresee.
+func readAhead(records []byte, read int) {
+	const distance = 2048
+	if len(records) > distance {
+		prefetch(records[distance:min(len(records), distance+min(read, distance))])
+	}
+}
+
 // AppendLines appends the message of each next event and a newline, for as long as those are plain
 // lines that fit in dst's capacity. It is [Reader.Next] and [Event.Message] without their cost.
 func (r *Reader) AppendLines(dst []byte) []byte {
@@ -61,6 +72,7 @@ func (r *Reader) AppendLines(dst []byte) []byte {
 		if len(line) >= cap(dst)-len(dst) {
 			break
 		}
+		readAhead(rest, len(line))
 		dst, records = append(append(dst, line...), '\n'), rest
 		lines++
 	}

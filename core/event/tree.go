@@ -110,13 +110,18 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		return found
 	}
 	members, nodes := 0, t.nodes
-	for id := nodes[parent].start; id != 0; members++ {
-		n := &nodes[id]
-		if int(n.keyEnd-n.key) == len(key) && n.state != removed && string(t.keyOf(n)) == key {
-			t.nodes[found].state = removed
-			found = id
+	for id := nodes[parent].start; id != 0; id = nodes[id].next {
+		// Members are mostly neighbours. Stepping to those need not wait for each link to be loaded.
+		for ; ; id++ {
+			n := &nodes[id]
+			if int(n.keyEnd-n.key) == len(key) && n.state != removed && string(t.keyOf(n)) == key {
+				nodes[found].state = removed
+				found = id
+			}
+			if members++; n.next != id+1 {
+				break
+			}
 		}
-		id = n.next
 	}
 	if members >= wide {
 		t.nodes[parent].state = searched
@@ -250,9 +255,9 @@ func (t *tree) appendObject(dst []byte, id int32) []byte {
 		dst, separator = append(dst, separator), ','
 		if n.state == verbatim {
 			// Neighbours that nobody changed are copied as one piece.
-			end := n.end
-			for id != 0 && t.nodes[id].state == verbatim && t.nodes[id].key == end+2 && t.bytes[end] == ',' {
-				end, id = t.nodes[id].end, t.nodes[id].next
+			end, nodes := n.end, t.nodes
+			for member++; id == member && nodes[member].state == verbatim && nodes[member].key == end+2 && t.bytes[end] == ','; member++ {
+				end, id = nodes[member].end, nodes[member].next
 			}
 			dst = append(dst, t.bytes[n.key-1:end]...)
 			continue

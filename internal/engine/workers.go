@@ -1,6 +1,9 @@
 package engine
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // workers gives lanes turns of one job each. Its goroutines exist only while there is work.
 type workers struct {
@@ -40,6 +43,8 @@ func (w *workers) work() {
 		w.ready[0], w.ready = nil, w.ready[1:]
 		w.mu.Unlock()
 		s = l.turn(w, s)
+		// Busy workers can hold every core. Outputs and sockets should not wait to preempt one.
+		runtime.Gosched()
 		w.mu.Lock()
 	}
 	w.running--
