@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pipeline/pipeline/internal/nonblock"
 )
 
 const (
@@ -46,7 +48,8 @@ func dial(ctx context.Context, address string, config *tls.Config, timeout time.
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{Conn: socket, socket: socket.(*net.TCPConn), ended: make(chan struct{})}
+	c := &connection{socket: socket.(*net.TCPConn), ended: make(chan struct{})}
+	c.Conn = nonblock.Conn{TCPConn: c.socket}
 	settle := settleTime
 	if config != nil {
 		if settle, err = c.handshake(limited, address, config); err != nil {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pipeline/pipeline/internal/nonblock"
 )
 
 // writeRetry is how long a handshake waits for room to write. That takes a certificate chain larger
@@ -30,7 +32,7 @@ type wire struct {
 func (w *wire) Read(p []byte) (int, error) {
 	w.consumed = w.received
 	for {
-		n, err := unix.Read(w.fd, p)
+		n, err := nonblock.Read(w.fd, p)
 		switch {
 		case n > 0:
 			w.received += int64(n)
