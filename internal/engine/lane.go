@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,7 @@ type lane struct {
 	starved    bool // a job was refused memory, so only the head may run until something is published
 	publishing bool
 	emptied    chan struct{}
+	failure    error // events were lost, as only a shutdown can do; an acknowledgement of later ones would cover them
 	lost       int64
 }
 
@@ -134,7 +136,8 @@ func (l *lane) publish() {
 		if len(j.results) > 0 {
 			entry.Batch, j.results = j.results[0], j.results[1:]
 		}
-		last, failure := j.done && len(j.results) == 0, j.failure
+		l.failure = cmp.Or(l.failure, j.failure)
+		last, failure := j.done && len(j.results) == 0, l.failure
 		if last && failure == nil {
 			entry.Safe, entry.AwaitDelivery = j.safe, j.awaitDelivery
 		}
@@ -157,8 +160,8 @@ func (l *lane) publish() {
 		}
 
 		l.mu.Lock()
-		if j.appending, l.starved = false, false; err != nil {
-			j.failure = err
+		if j.appending, l.starved = false, false; err != nil && events > 0 {
+			l.failure = err
 			l.lost += int64(events)
 		}
 		if last {

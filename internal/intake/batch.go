@@ -15,6 +15,9 @@ func NewBatch(ctx context.Context, sink Sink, account *accounting.Account, size 
 	}
 	for first := true; ; first = false {
 		buffer, refusal := account.Alloc(size, accounting.Intake)
+		if refusal != nil && PinnedOut(account, size, refusal) {
+			buffer, refusal = account.Alloc(size, accounting.Overdraft)
+		}
 		if refusal == nil {
 			return event.NewBatch(buffer), nil
 		}
@@ -32,4 +35,12 @@ func NewBatch(ctx context.Context, sink Sink, account *accounting.Account, size 
 			return nil, &accounting.Refusal{Reason: accounting.ShuttingDown, Detail: "the shutdown deadline has passed"}
 		}
 	}
+}
+
+// PinnedOut reports whether a refused batch would wait for good: nothing can drain, and pinned bytes
+// have passed their half of the room, as by what a paused connection keeps. An overdraft for it is
+// no more than that excess.
+func PinnedOut(account *accounting.Account, size int, refusal *accounting.Refusal) bool {
+	usage, slab := account.Usage(), int64(accounting.SlabSize(size))
+	return refusal.Reason == accounting.InputPressure && !usage.Paused && slab <= usage.Room/2 && usage.Pinned+slab > usage.Room
 }

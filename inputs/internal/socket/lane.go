@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 const (
@@ -183,7 +184,7 @@ func (l *lane) newBatch(size int) bool {
 	for evicting := size > usual; evicting; {
 		evicting = r.store.Evict() // a large event may need what unfinished frames have pinned
 	}
-	if size = max(size, usual); r.neverGranted(size, refusal) {
+	if size = max(size, usual); refusal.Reason == accounting.OversizedEntry || intake.PinnedOut(r.memory, size, refusal) {
 		buffer, _ := r.memory.Alloc(size, accounting.Overdraft)
 		l.batch = event.NewBatch(buffer)
 		return true
@@ -191,17 +192,6 @@ func (l *lane) newBatch(size int) bool {
 	r.sink.Refused(refusal)
 	l.pause(refusal.Retry, func() {})
 	return false
-}
-
-// neverGranted reports whether a refused batch would wait for good. Either the budget has shrunk
-// since max_event_size was fitted to it, or nothing can drain and pinned bytes have passed their half
-// of the room, as by what a paused lane keeps. The overdraft is then no more than that excess.
-func (r *run) neverGranted(size int, refusal *accounting.Refusal) bool {
-	if refusal.Reason != accounting.InputPressure {
-		return refusal.Reason == accounting.OversizedEntry
-	}
-	usage, slab := r.memory.Usage(), int64(accounting.SlabSize(size))
-	return !usage.Paused && slab <= usage.Room/2 && usage.Pinned+slab > usage.Room
 }
 
 func (l *lane) pauseForDisk() {
