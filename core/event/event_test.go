@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -274,5 +275,26 @@ func TestAppendLinesStopsAtWhatItCannotTakeAndKeepsOffsets(t *testing.T) {
 	}
 	if e := r.Next(group); e.Message().String() != "object" || e.Offset() != 4 {
 		t.Errorf("the next event is %q at %d", e.Message(), e.Offset())
+	}
+}
+
+func TestWideEventIsEditedAlikeBeforeAndAfterItIsIndexed(t *testing.T) {
+	e, want := fromJSON(`{"k7":"repeated","k7":0}`), map[string]any{"k7": 0}
+	for i := range 3000 {
+		key := "k" + strconv.Itoa(i*i%701)
+		if got := e.Get(field(t, key)).Any(); got != want[key] {
+			t.Fatalf("step %d: %s is %v, want %v", i, key, got, want[key])
+		}
+		if i%5 == 0 {
+			e.Remove(field(t, key))
+			delete(want, key)
+		} else {
+			e.Set(field(t, key), event.Int(int64(i)))
+			want[key] = i
+		}
+	}
+	e.Remove(field(t, "@timestamp"))
+	if got := e.Get(event.Path{}).Any(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -23,6 +23,7 @@ type node struct {
 	start, end int32
 	next       int32
 	state      state
+	searches   uint8 // of a wide object, until it is indexed
 }
 
 type state uint8
@@ -33,12 +34,15 @@ const (
 	detached        // JSON, away from its key
 	plainText       // a string's text, not yet escaped
 	opened          // an object whose members are nodes
-	searched        // opened, and wide, and searched once
 	indexed         // opened, with its members in tree.index
 )
 
-// wide is the number of members from which an object that is searched again is worth indexing.
-const wide = 48
+// An object of wide members or more is indexed once it has been searched so often that the searches
+// have cost about as much as the index will.
+const (
+	wide            = 48
+	searchesToIndex = 64
+)
 
 type memberKey struct {
 	parent int32
@@ -100,7 +104,7 @@ func (t *tree) enter(id int32) bool {
 // find returns the member of an opened object, or 0. Of repeated keys the last one counts, and the
 // others are removed so that they cannot outlive a change to it.
 func (t *tree) find(parent int32, key string) (found int32) {
-	if t.nodes[parent].state == searched {
+	if n := &t.nodes[parent]; n.state == opened && n.searches >= searchesToIndex {
 		t.buildIndex(parent)
 	}
 	if t.nodes[parent].state == indexed {
@@ -124,7 +128,7 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		}
 	}
 	if members >= wide {
-		t.nodes[parent].state = searched
+		nodes[parent].searches++
 	}
 	return found
 }
