@@ -32,7 +32,7 @@ type connection struct {
 
 func overTCP(connections int) load {
 	// Many connections send smaller blocks, or one round would outlast the run.
-	return load{connections: connections, linesPerBlock: max(min(1000, 100_000/connections), 1),
+	return load{connections: connections, linesPerBlock: max(min(1000, 100_000/connections), 250),
 		send: func(c *connection, _ int, block []byte) (bool, error) {
 			_, err := c.Write(block)
 			return true, err
@@ -80,7 +80,7 @@ func (l load) run(t harness.T, addresses []string, lines corpus, duration time.D
 	blocks, connections := lines.blocks(l.linesPerBlock), make([]*connection, l.connections)
 	for i := range connections {
 		conn := harness.Dial(t, addresses[i%len(addresses)])
-		if l.connections > 100 {
+		if l.connections > 64 {
 			// Both ends are in one kernel, and full send buffers would take it past net.ipv4.tcp_mem.
 			_ = conn.SetWriteBuffer(32 << 10)
 		}
