@@ -58,6 +58,18 @@ func logged(t testing.TB, b *event.Batch) (lines []string) {
 		}
 		lines = append(lines, string(line))
 	}
+	r, group, quick := span.Reader(), new(event.Group), make([]byte, 0, 1<<10)
+	for {
+		quick = r.AppendObjects(quick, group)
+		e := r.Next(group)
+		if e == nil {
+			break
+		}
+		quick = append(e.AppendJSON(quick), '\n')
+	}
+	if got, want := strings.TrimSuffix(string(quick), "\n"), strings.Join(lines, "\n"); got != want {
+		t.Fatalf("AppendObjects gave %q, but AppendJSON %q", got, want)
+	}
 	return lines
 }
 

@@ -80,6 +80,24 @@ func (r *Reader) AppendLines(dst []byte) []byte {
 	return dst
 }
 
+// AppendObjects is [Reader.AppendLines] for [Event.AppendJSON], and events that are objects.
+func (r *Reader) AppendObjects(dst []byte, g *Group) []byte {
+	const opening = `{"@timestamp":"2006-01-02T15:04:05.000Z",`
+	for len(r.elements) == 0 && len(r.records) > 0 && r.records[4]&recordKind == recordObject {
+		header, object, rest := cutRecord(r.records)
+		if len(opening)+len(object) >= cap(dst)-len(dst) || object[1] != '"' || !validUTF8(object) {
+			break
+		}
+		if readAhead(rest, len(object)); header&flagStamped == 0 {
+			dst = append(append(append(dst, `{"@timestamp":"`...), g.formatTime(r.context)...), '"', ',')
+			object = object[1:]
+		}
+		dst, r.records = append(append(dst, object...), '\n'), rest
+		r.offset++
+	}
+	return dst
+}
+
 func (r *Reader) newEvent(g *Group, header byte, body []byte) *Event {
 	e := g.newEvent()
 	e.header, e.body, e.context, e.offset = header, body, r.context, r.offset

@@ -55,7 +55,9 @@ func (c Encoder) Write(ctx context.Context, w io.Writer, memory *accounting.Acco
 	defer g.Reset()
 	for _, span := range d.Spans {
 		for r := span.Reader(); s.err == nil; g.Reset() {
-			if c.line && c.format.IsZero() {
+			if !c.line {
+				s.data = r.AppendObjects(s.data, g)
+			} else if c.format.IsZero() {
 				s.data = r.AppendLines(s.data)
 			}
 			e := r.Next(g)
