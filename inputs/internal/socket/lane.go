@@ -200,7 +200,7 @@ func (l *lane) pauseForDisk() {
 }
 
 func (l *lane) pause(until <-chan struct{}, cleanUp func()) {
-	l.paused = true
+	l.paused, l.loop.pausedAt = true, time.Now()
 	l.run.clock.pause()
 	go func() {
 		defer cleanUp()

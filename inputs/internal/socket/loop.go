@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
@@ -61,18 +62,21 @@ func stopLoops() {
 // loop is a goroutine that waits for connections to have data, and gives their lanes turns.
 type loop struct {
 	poller *netpoll.Poller
-	// bell is a pipe that holds a byte while any lane is due. Being level-triggered, it makes the
+	// bell is a pipe that holds a byte while the loop is busy. Being level-triggered, it makes the
 	// poller call back once in each round, and lets it sleep when there is nothing to do.
-	bell  [2]int
-	ended chan struct{}
+	bell   [2]int
+	ended  chan struct{}
+	posted chan struct{} // ends a doze
 
 	mu      sync.RWMutex
 	stopped bool
 
 	// These belong to the loop's goroutine.
-	conns  map[int]*Conn
-	due    []*lane
-	buffer [readSize]byte
+	conns    map[int]*Conn
+	due      []*lane
+	rung     bool
+	pausedAt time.Time // when a lane last paused
+	buffer   [readSize]byte
 }
 
 func startLoop() (*loop, error) {
@@ -80,7 +84,7 @@ func startLoop() (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{poller: poller, ended: make(chan struct{}), conns: map[int]*Conn{}}
+	l := &loop{poller: poller, ended: make(chan struct{}), posted: make(chan struct{}, 1), conns: map[int]*Conn{}}
 	syscall.ForkLock.RLock()
 	if err = unix.Pipe(l.bell[:]); err == nil {
 		unix.CloseOnExec(l.bell[0])
@@ -123,6 +127,10 @@ func (l *loop) post(task func()) {
 	if !l.stopped { // a late timer must not write to a descriptor that is now another's
 		_ = l.poller.Trigger(queue.HighPriority, runTask, task)
 	}
+	select {
+	case l.posted <- struct{}{}:
+	default:
+	}
 }
 
 func runTask(task any) error {
@@ -149,7 +157,8 @@ func (l *loop) schedule(lane *lane) {
 	if lane.due || lane.paused {
 		return
 	}
-	if len(l.due) == 0 {
+	if !l.rung {
+		l.rung = true
 		_, _ = unix.Write(l.bell[1], []byte{0}) // the pipe is empty, so this cannot fail
 	}
 	lane.due, l.due = true, append(l.due, lane)
@@ -161,7 +170,23 @@ func (l *loop) round() {
 		lane.due = lane.turn()
 		return !lane.due
 	})
-	if len(l.due) == 0 {
+	if len(l.due) == 0 && !l.doze() {
+		l.rung = false
 		_, _ = unix.Read(l.bell[0], l.buffer[:1])
 	}
+}
+
+// doze waits a moment in place of the poller, if a lane has paused lately. The poller sleeps in a
+// system call, where the Go runtime leaves it a processor for up to 10 ms, and a short pause means
+// that the workers need them all.
+func (l *loop) doze() bool {
+	const shortPause, moment = 250 * time.Millisecond, time.Millisecond
+	if time.Since(l.pausedAt) > shortPause {
+		return false
+	}
+	select {
+	case <-l.posted:
+	case <-time.After(moment):
+	}
+	return true
 }
