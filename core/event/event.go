@@ -102,14 +102,15 @@ func (e *Event) Get(path Path) Value {
 func descend(v Value, keys []string) Value {
 	for _, key := range keys {
 		var found Value
-		if v.kind == Object {
+		switch v.kind {
+		case Object:
 			want := string(appendUnescaped(nil, bytesOf(key)))
 			for name, member := range v.Members() {
 				if string(name) == want {
 					found = member
 				}
 			}
-		} else if v.kind == Array {
+		case Array:
 			found = element(v, key)
 		}
 		v = found

@@ -131,7 +131,7 @@ func checkRecord(header byte, body []byte) error {
 func isObjectLine(text []byte) bool {
 	// Twice the depth that we parse, since a filter can put a deep value under a deep path.
 	s := scanner{data: text}
-	return s.at(0) == '{' && s.value(0, -maxDepth) == len(text) && !(s.spaced && bytes.ContainsAny(text, "\r\n"))
+	return s.at(0) == '{' && s.value(0, -maxDepth) == len(text) && (!s.spaced || !bytes.ContainsAny(text, "\r\n"))
 }
 
 // CutEvents is for reading well-formed records a part at a time. It returns the whole events that
