@@ -21,7 +21,7 @@ func (h holding) free() {
 	}
 }
 
-// model keeps the balances the slow way, and works the design's rule out from them.
+// model keeps the balances the slow way, and works the budget's rule out from them.
 type model struct {
 	pool     *Pool
 	budget   *Budget

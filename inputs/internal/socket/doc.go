@@ -3,7 +3,7 @@
 // A few event loops, on gnet's edge-triggered poller, are shared by every input of the process. The
 // poller only says which connections have data; reading is done here, and only once there is a
 // batch to put the events in. So to pause is merely not to read: the kernel's buffers fill, TCP
-// slows the senders, and nothing wakes the loop until the account has drained.
+// slows the senders, and after a short doze nothing wakes the loop until the account has drained.
 //
 // A [Server] has one lane on each loop. A lane reads its ready connections round-robin into one
 // shared batch, and the loop gives its lanes turns of about one batch each. What the bytes mean is
