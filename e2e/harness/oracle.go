@@ -37,8 +37,8 @@ type Report struct {
 	Missing, Unexpected int
 	// Altered lines hold no event as it was issued. Reordered events first came after a later one.
 	Repeated, Altered, Reordered int
-	// Examples are the first few faults.
-	Examples []string
+
+	examples []string // the first few faults
 }
 
 // NewOracle returns an oracle that has issued nothing.
@@ -166,7 +166,7 @@ func parseEvent(line []byte) (stream, number int, intact bool) {
 
 func (r *Report) note(count *int, format string, args ...any) {
 	if *count++; *count <= 3 {
-		r.Examples = append(r.Examples, fmt.Sprintf(format, args...))
+		r.examples = append(r.examples, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -179,7 +179,7 @@ func (o *Oracle) Report() Report {
 
 func (r Report) String() string {
 	return fmt.Sprintf("%d expected, %d delivered: %d missing, %d unexpected, %d repeated, %d altered, %d out of order %s",
-		r.Expected, r.Delivered, r.Missing, r.Unexpected, r.Repeated, r.Altered, r.Reordered, strings.Join(r.Examples, "; "))
+		r.Expected, r.Delivered, r.Missing, r.Unexpected, r.Repeated, r.Altered, r.Reordered, strings.Join(r.examples, "; "))
 }
 
 // AtLeastOnce waits for every expected event, and fails the test if there were none, or if any was

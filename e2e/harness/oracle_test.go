@@ -21,7 +21,7 @@ func TestOracleNamesEachKindOfFault(t *testing.T) {
 		o.Observe(line)
 	}
 	got := o.Report()
-	got.Examples = nil
+	got.examples = nil
 	want := Report{Expected: 6, Delivered: 4, Missing: 3, Unexpected: 1, Repeated: 1, Altered: 3, Reordered: 1}
 	if !reflect.DeepEqual(got, want) || len(lines[0]) != 100 {
 		t.Errorf("got %v, want %v", got, want)
