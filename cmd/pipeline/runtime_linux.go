@@ -31,8 +31,11 @@ type mapping struct{ start, end uintptr }
 // readOnlyMappingsOfBinary leaves out any with a page that differs from the file, as after a
 // relocation or a debugger's breakpoint: dropping that page would undo the change.
 func readOnlyMappingsOfBinary() (found []mapping) {
+	path, err := os.Executable()
+	if err != nil {
+		return nil // an empty path would match every anonymous mapping
+	}
 	maps, _ := os.ReadFile("/proc/self/smaps")
-	path, _ := os.Executable()
 	var m mapping
 	for line := range strings.Lines(string(maps)) {
 		switch fields := strings.Fields(line); {
