@@ -24,7 +24,7 @@ type rig struct {
 
 	open   func(ctx context.Context, id string) error
 	write  func(ctx context.Context, id string, d *sdk.Delivery) error
-	filter func()
+	filter func() error
 	drain  func(intake.Sink) error // an input that was told to stop
 	closed func(id string)
 	sinks  chan intake.Sink // of each input that starts
@@ -44,10 +44,7 @@ type fake struct {
 func (f fake) Open(ctx context.Context, _ sdk.Env) error        { return f.open(ctx, f.id) }
 func (f fake) Write(ctx context.Context, d *sdk.Delivery) error { return f.write(ctx, f.id, d) }
 
-func (f fake) Filter(context.Context, []*event.Event) error {
-	f.filter()
-	return nil
-}
+func (f fake) Filter(context.Context, []*event.Event) error { return f.filter() }
 
 func (f fake) Close() error {
 	f.closed(f.id)

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 )
 
@@ -144,8 +143,12 @@ func (l *lane) publish() {
 		events := 0
 		if entry.Batch != nil {
 			events = entry.Batch.Len()
-		} else if failure != nil {
-			entry.Stamp = event.Stamp{} // a writer must be able to send it again
+		}
+		if failure != nil && (events == 0 || j.whole()) {
+			// A writer must be able to send again what was lost, and a later sequence in the log would
+			// make that a repeat.
+			entry.Batch.Free()
+			entry, events, l.lost = queue.Entry{}, 0, l.lost+int64(events)
 		}
 		j.appending = true
 		l.mu.Unlock()

@@ -79,7 +79,10 @@ func TestSavingBeginsInTimeToFilterWhatAStuckOutputHeldBack(t *testing.T) {
 func TestFilterThatHangsMakesTheStopFail(t *testing.T) {
 	r, release := newRig(t), make(chan struct{})
 	defer close(release)
-	r.filter = func() { <-release }
+	r.filter = func() error {
+		<-release
+		return nil
+	}
 	r.configure("shutdown_timeout = '100ms'", relay+"filter = [{ type = 'fake' }]")
 	r.start()
 	r.sink.Emit(r.line("a"), nil)
