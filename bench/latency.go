@@ -20,13 +20,13 @@ func (b *bench) latency() {
 			b.rates[c.config] = b.compare(relayJob().trial(ours(c.config, ""), b.duration))[0].rate()
 		}
 		rate := b.rates[c.config] / 2
-		runs := make([][]time.Duration, b.runs)
+		runs := make([]result, b.runs)
 		for i := range runs {
 			runs[i] = b.paced(ours(c.config, ""), rate)
 		}
-		delays := medianBy(runs, func(delays []time.Duration) float64 { return float64(percentile(delays, 99)) })
-		row(c.name, fmt.Sprintf("%.0f", rate/1000), ms(percentile(delays, 50)), ms(percentile(delays, 99)),
-			b.judge(c.name, "p99 under "+c.goal.String(), percentile(delays, 99) < c.goal))
+		r := medianBy(runs, func(r result) float64 { return float64(percentile(r.took, 99)) })
+		row(c.name, fmt.Sprintf("%.0f", r.rate()/1000), ms(percentile(r.took, 50)), ms(percentile(r.took, 99)),
+			b.judge(c.name, "p99 under "+c.goal.String(), percentile(r.took, 99) < c.goal && r.rate() >= 0.9*rate))
 	}
 
 	job := relayJob()
@@ -36,14 +36,14 @@ func (b *bench) latency() {
 		ms(percentile(acked.took, 50)), ms(percentile(acked.took, 99)), "")
 }
 
-// paced sends at a steady rate, and returns the delay of the first line of each read. A line bears
+// paced sends at a steady rate, and notes the delay of the first line of each read. A line bears
 // the time at which its block went to the socket, so waiting for the socket counts.
-func (b *bench) paced(start subject, rate float64) (delays []time.Duration) {
+func (b *bench) paced(start subject, rate float64) (r result) {
 	const lineSize, stampSize, connections, linesPerBlock = 200, 19, 4, 500
 	must(func(t harness.T) {
 		sink := newSink(t, func(line []byte) bool {
 			sent, err := strconv.ParseInt(string(line[:min(stampSize, len(line))]), 10, 64)
-			delays = append(delays, time.Since(time.Unix(0, sent)))
+			r.took = append(r.took, time.Since(time.Unix(0, sent)))
 			return err == nil && len(line) == lineSize-1
 		}, 0)
 		_, addresses := start(t, sink.address)
@@ -65,11 +65,9 @@ func (b *bench) paced(start subject, rate float64) (delays []time.Duration) {
 			return true, err
 		}}
 		sent := steady.run(t, addresses, make(corpus, linesPerBlock), b.duration)
-		if elapsed := sink.await(t, sent.events).Sub(sent.began); float64(sent.events) < 0.9*rate*elapsed.Seconds() {
-			t.Logf("only %.0f of %.0f events a second were sent", float64(sent.events)/elapsed.Seconds(), rate)
-		}
+		r.events, r.elapsed = sent.events, sink.await(t, sent.events).Sub(sent.began)
 	})
-	return delays
+	return r
 }
 
 func percentile(delays []time.Duration, p int) time.Duration {

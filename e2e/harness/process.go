@@ -145,6 +145,18 @@ func (p *Process) statusBytes(field string) int64 {
 // PeakMemory returns the most bytes that the running process has had resident, by the kernel's count.
 func (p *Process) PeakMemory() int64 { return p.statusBytes("VmHWM") }
 
+// PeakUntilExit follows the peak of a process that is ending, and returns the last that it saw.
+func (p *Process) PeakUntilExit() (peak int64) {
+	for deadline := time.Now().Add(Patience); !p.Exited() && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		var kib int64
+		_, _ = fmt.Sscan(rest, &kib) // an exited process has none
+		peak = max(peak, kib<<10)
+	}
+	return peak
+}
+
 // Memory returns the bytes that it has resident now.
 func (p *Process) Memory() int64 { return p.statusBytes("VmRSS") }
 

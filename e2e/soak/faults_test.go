@@ -43,7 +43,8 @@ func (s *soak) start() {
 
 func (s *soak) stop() {
 	read := s.life.Load().end()
-	s.checkMemory()
+	s.daemon.Signal(syscall.SIGTERM)
+	s.checkPeak(s.daemon.PeakUntilExit())
 	s.daemon.Stop()
 	for _, expect := range read {
 		expect()

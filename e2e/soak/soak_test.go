@@ -132,8 +132,12 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 		before := s.destination.served(route)
 		waiting["route "+route] = func() bool { return s.destination.served(route) > before+1 }
 	}
-	consumed := s.daemon.Metric("pipeline_input_events_total", `input="kafka"`)
-	waiting["the kafka input"] = func() bool { return s.daemon.Metric("pipeline_input_events_total", `input="kafka"`) > consumed }
+	// These senders make progress whether or not the daemon reads.
+	for _, input := range []string{"kafka", "tcp", "tls", "udp"} {
+		taken := func() float64 { return s.daemon.Metric("pipeline_input_events_total", `input="`+input+`"`) }
+		before := taken()
+		waiting["the "+input+" input"] = func() bool { return taken() > before }
+	}
 	for name, recovered := range waiting {
 		for !recovered() {
 			if time.Sleep(100 * time.Millisecond); time.Since(began) > recovery {
@@ -149,8 +153,10 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 	return time.Since(began)
 }
 
-func (s *soak) checkMemory() {
-	if s.peak = max(s.peak, s.daemon.PeakMemory()); s.peak > *limit<<20 {
+func (s *soak) checkMemory() { s.checkPeak(s.daemon.PeakMemory()) }
+
+func (s *soak) checkPeak(peak int64) {
+	if s.peak = max(s.peak, peak); s.peak > *limit<<20 {
 		s.t.Fatalf("the peak resident memory is %.1f MiB, above the limit of %d", s.peakMiB(), *limit)
 	}
 }
