@@ -23,7 +23,7 @@ const (
 
 // destination is the HTTP server that every pipeline delivers to, each at a route of its own.
 type destination struct {
-	observe func(lines []byte)
+	observe func(route string, lines []byte)
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -31,7 +31,7 @@ type destination struct {
 	requests map[string]int
 }
 
-func newDestination(observe func([]byte)) *destination {
+func newDestination(observe func(string, []byte)) *destination {
 	d := &destination{observe: observe, moods: map[string]mood{}, requests: map[string]int{}}
 	d.changed = sync.NewCond(&d.mu)
 	return d
@@ -60,7 +60,7 @@ func (d *destination) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
-	if d.observe(body); d.moods[route] == resetting {
+	if d.observe(route, body); d.moods[route] == resetting {
 		panic(http.ErrAbortHandler)
 	}
 	d.requests[route]++

@@ -43,6 +43,7 @@ func (s *soak) start() {
 
 func (s *soak) stop() {
 	read := s.life.Load().end()
+	s.stops.Add(1)
 	s.daemon.Signal(syscall.SIGTERM)
 	s.checkPeak(s.daemon.PeakUntilExit())
 	s.daemon.Stop()

@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"flag"
@@ -32,7 +33,8 @@ var (
 )
 
 const (
-	partitions = 3
+	partitions  = 3
+	connections = 3 // of each kind of sender that has them
 	// recovery is how long a stall may go on after its cause: the longest backoff, a Kafka session
 	// and a Beats timeout, with room for a slow machine.
 	recovery = 45 * time.Second
@@ -51,13 +53,15 @@ type soak struct {
 	settings    []string // placeholders of the config, each followed by its value
 	senders     []*sender
 
-	life     atomic.Pointer[life]
-	streams  atomic.Int64
-	flooding atomic.Bool
-	round    int
-	peak     int64
-	slowest  time.Duration
-	counts   map[string]int
+	life      atomic.Pointer[life]
+	streams   atomic.Int64
+	stops     atomic.Int64
+	halfLines map[string]bool // guarded by the destination
+	flooding  atomic.Bool
+	round     int
+	peak      int64
+	slowest   time.Duration
+	counts    map[string]int
 }
 
 func TestSoak(t *testing.T) {
@@ -91,8 +95,8 @@ func TestSoak(t *testing.T) {
 
 func newSoak(t *testing.T) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(*seed, 0)), oracle: harness.NewOracle(), authority: tlstest.New(t),
-		disk: harness.SmallDisk(t, 256+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}}
-	s.destination = newDestination(s.oracle.ObserveLines)
+		disk: harness.SmallDisk(t, 256+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}, halfLines: map[string]bool{}}
+	s.destination = newDestination(s.observe)
 	server := httptest.NewServer(s.destination)
 	t.Cleanup(server.Close)
 	cluster := kafkatest.Start(t, partitions)
@@ -105,16 +109,28 @@ func newSoak(t *testing.T) *soak {
 	for _, kind := range []string{"http", "https", "beats", "beats+tls", "tcp", "tls", "udp", "kafka"} {
 		s.addresses[kind] = harness.Address(t)
 		s.settings = append(s.settings, "@"+kind+"@", s.addresses[kind])
-		connections := 3
+		senders := connections
 		if kind == "udp" || kind == "kafka" {
-			connections = 1
+			senders = 1
 		}
-		for range connections {
+		for range senders {
 			s.senders = append(s.senders, &sender{soak: s, kind: kind, random: rand.New(rand.NewPCG(*seed, uint64(1+len(s.senders))))})
 		}
 	}
 	s.daemon = harness.New(t, s.config())
 	return s
+}
+
+// observe sets aside the half line that a TCP sender may be caught in by a stop, which is delivered
+// with a tag. There can be one for each such sender and stop.
+func (s *soak) observe(route string, lines []byte) {
+	for line := range bytes.Lines(lines) {
+		if route != "streams" || !bytes.Contains(line, []byte(`"_truncated"`)) {
+			s.oracle.Observe(line)
+		} else if s.halfLines[string(line)] = true; len(s.halfLines) > 2*connections*int(s.stops.Load()) {
+			s.t.Errorf("a line was truncated with no stop to explain it: %.200s", line)
+		}
+	}
 }
 
 func (s *soak) config() string {
