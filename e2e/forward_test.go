@@ -20,7 +20,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/wal"
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 // startEdge starts a node that forwards what is posted to the URL that it returns.

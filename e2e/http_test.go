@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 // httpRelay is a config at the least limit that takes requests to a TCP address. keys are the input's.

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
 )
 
 func startKafkaExample(t *testing.T, name string, env ...string) *harness.Daemon {

@@ -19,7 +19,7 @@ import (
 	"github.com/pipeline/pipeline/e2e/harness"
 )
 
-// faultyPlugin returns the keys that run the plugin of internal/pluginhost/faulty.
+// faultyPlugin returns the keys that run the plugin of internal/plugin/host/faulty.
 func faultyPlugin(t *testing.T, args string) string {
 	return fmt.Sprintf(`type = "plugin", start_timeout = "1m", command = [%q, "%s"]`,
 		harness.Build(t, "./e2e/testdata/faultyplugin"), strings.Join(strings.Fields(args), `", "`))

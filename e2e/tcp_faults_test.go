@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 // tcpToStdout is a config whose tcp input has the given further settings.

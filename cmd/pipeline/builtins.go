@@ -21,7 +21,7 @@ import (
 	tcpin "github.com/pipeline/pipeline/inputs/tcp"
 	"github.com/pipeline/pipeline/inputs/udp"
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/pluginhost"
+	"github.com/pipeline/pipeline/internal/plugin/host"
 	"github.com/pipeline/pipeline/outputs/elasticsearch"
 	"github.com/pipeline/pipeline/outputs/file"
 	"github.com/pipeline/pipeline/outputs/forward"
@@ -43,7 +43,7 @@ func builtins() config.Catalog {
 			stdin.Spec(),
 			tcpin.Spec(),
 			udp.Spec(),
-			pluginhost.InputSpec(),
+			host.InputSpec(),
 		},
 		Filters: []sdk.Spec[sdk.Filter]{
 			csv.Spec(),
@@ -57,7 +57,7 @@ func builtins() config.Catalog {
 			mutate.Spec(),
 			split.Spec(),
 			translate.Spec(),
-			pluginhost.FilterSpec(),
+			host.FilterSpec(),
 		},
 		Outputs: []sdk.Spec[sdk.Output]{
 			elasticsearch.Spec(),
@@ -68,7 +68,7 @@ func builtins() config.Catalog {
 			pull.Spec(),
 			stdout.Spec(),
 			tcpout.Spec(),
-			pluginhost.OutputSpec(),
+			host.OutputSpec(),
 		},
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/spf13/cobra"
 
-	"github.com/pipeline/pipeline/internal/pluginhost/conformance"
-	"github.com/pipeline/pipeline/internal/scaffold"
+	"github.com/pipeline/pipeline/internal/cli/scaffold"
+	"github.com/pipeline/pipeline/internal/plugin/host/conformance"
 )
 
 func pluginCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pipeline/pipeline/internal/reference"
+	"github.com/pipeline/pipeline/internal/cli/reference"
 )
 
 func schemaCommand() *cobra.Command {

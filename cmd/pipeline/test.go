@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pipeline/pipeline/internal/configtest"
+	"github.com/pipeline/pipeline/internal/cli/configtest"
 	"github.com/pipeline/pipeline/internal/logging"
 )
 

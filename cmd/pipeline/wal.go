@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pipeline/pipeline/internal/walview"
+	"github.com/pipeline/pipeline/internal/cli/walview"
 )
 
 func walCommand() *cobra.Command {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/pipeline/pipeline/e2e/harness"
 	"github.com/pipeline/pipeline/e2e/kafkabroker"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 // kafka is a real broker as one test sees it.

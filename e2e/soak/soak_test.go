@@ -19,8 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/dates"
 	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/dates"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

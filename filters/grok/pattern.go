@@ -8,7 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 // pattern is an entry of `match`, and where its captures go.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 func TestStockPatternsGiveTheFieldsOfLogstash8(t *testing.T) {

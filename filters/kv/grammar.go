@@ -7,7 +7,7 @@ import (
 	"regexp/syntax"
 	"unicode/utf8"
 
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

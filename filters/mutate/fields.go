@@ -5,7 +5,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
-	"github.com/pipeline/pipeline/internal/expression"
+	"github.com/pipeline/pipeline/internal/lang/expression"
 )
 
 func rename(from, to event.Path) operation {

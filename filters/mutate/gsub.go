@@ -10,7 +10,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
-	"github.com/pipeline/pipeline/internal/expression"
+	"github.com/pipeline/pipeline/internal/lang/expression"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 // dictionary never changes once it is in use.

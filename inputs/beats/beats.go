@@ -26,8 +26,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
-	"github.com/pipeline/pipeline/internal/codec"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

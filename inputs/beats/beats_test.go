@@ -19,7 +19,7 @@ import (
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/codec"
-	"github.com/pipeline/pipeline/internal/spool"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

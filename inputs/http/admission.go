@@ -6,7 +6,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

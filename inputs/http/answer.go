@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/httpserver"
 	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/httpserver"
-	"github.com/pipeline/pipeline/internal/spool"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/codec"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
 )
 
 // decoding is a request's text on its way into batches. It is the decoder's target.

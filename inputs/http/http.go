@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/codec"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/internal/intake"
-	"github.com/pipeline/pipeline/internal/spool"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

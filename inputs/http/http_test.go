@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

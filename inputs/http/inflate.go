@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

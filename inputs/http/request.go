@@ -9,10 +9,10 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
-	"github.com/pipeline/pipeline/internal/forwarding"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/internal/intake"
-	"github.com/pipeline/pipeline/internal/spool"
+	"github.com/pipeline/pipeline/internal/transport/forwarding"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 )
 
 // wholeSize is the largest body that is taken whole or not at all, a writer's aside.

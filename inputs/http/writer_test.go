@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/forwarding"
+	"github.com/pipeline/pipeline/internal/transport/forwarding"
 )
 
 var stamped = []string{"Pipeline-Writer", "w", "Pipeline-Sequence", "1", "Pipeline-Time", "5"}

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/codec"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/pipeline/pipeline/internal/codec"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
-	"github.com/pipeline/pipeline/internal/kafkaclient"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -17,10 +17,10 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
 	"github.com/pipeline/pipeline/internal/logging/logtest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/pipeline/pipeline/internal/kafkaclient"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
 )
 
 const (

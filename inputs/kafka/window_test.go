@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
 )
 
 var codecs = map[string]kgo.CompressionCodec{

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
-	"github.com/pipeline/pipeline/internal/codec"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

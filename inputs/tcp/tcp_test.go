@@ -16,7 +16,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
 type fixture struct {

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/pipeline/pipeline/internal/auth"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/transport/auth"
 )
 
 // guard decides who may ask. A loopback listener need have no token, so it must keep out the web

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/expression"
+	"github.com/pipeline/pipeline/internal/lang/expression"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

@@ -17,8 +17,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/encoder"
-	"github.com/pipeline/pipeline/internal/forwarding"
+	"github.com/pipeline/pipeline/internal/transport/forwarding"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

@@ -17,9 +17,9 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/forwarding"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/forwarding"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

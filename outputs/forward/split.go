@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/forwarding"
+	"github.com/pipeline/pipeline/internal/transport/forwarding"
 )
 
 const (

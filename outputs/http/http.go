@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/pipeline/pipeline/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

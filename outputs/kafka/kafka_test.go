@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/pipeline/pipeline/internal/kafkaclient/kafkatest"
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/encoder"
-	"github.com/pipeline/pipeline/internal/kafkaclient"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/delivery"
-	"github.com/pipeline/pipeline/internal/encoder"
-	"github.com/pipeline/pipeline/internal/httpserver"
+	"github.com/pipeline/pipeline/internal/transport/httpserver"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pipeline/pipeline/internal/nonblock"
+	"github.com/pipeline/pipeline/internal/transport/nonblock"
 )
 
 const (

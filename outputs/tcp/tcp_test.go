@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pipeline/pipeline/internal/tlsconfig/tlstest"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
 )
 

@@ -9,7 +9,7 @@ go install google.golang.org/protobuf/cmd/protoc-gen-go # the version in go.mod
 go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 # A protobuf file's name must be unique in a program, so it is compiled under its package's path.
-go=internal/pluginwire/pb
+go=internal/plugin/wire/pb
 PATH=$GOBIN:$PATH python -m grpc_tools.protoc -Ipipeline/plugin/v1=plugins/proto \
 	--go_out="$go" --go_opt="module=$(go list -m)/$go" \
 	--go-grpc_out="$go" --go-grpc_opt="module=$(go list -m)/$go" \

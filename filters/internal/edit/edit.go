@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/regex"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 // Func is a filter that works on one event at a time.

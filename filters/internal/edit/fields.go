@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/dates"
+	"github.com/pipeline/pipeline/internal/lang/dates"
 )
 
 // MaxFields bounds the fields that a filter makes from the pieces of one text. Each costs far more

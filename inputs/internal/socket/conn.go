@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/internal/intake"
-	"github.com/pipeline/pipeline/internal/spool"
 )
 
 // Session is the protocol of one connection. Its methods are called on an event loop, one at a time,

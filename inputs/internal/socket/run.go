@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/internal/intake"
-	"github.com/pipeline/pipeline/internal/spool"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

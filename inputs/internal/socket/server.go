@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pipeline/pipeline/internal/tlsconfig"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

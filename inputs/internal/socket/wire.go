@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pipeline/pipeline/internal/nonblock"
+	"github.com/pipeline/pipeline/internal/transport/nonblock"
 )
 
 // writeRetry is how long a handshake waits for room to write. That takes a certificate chain larger

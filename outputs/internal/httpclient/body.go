@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 )
 
 // body is a request's body, whose length is always known: many receivers refuse chunked requests.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/encoder"
-	"github.com/pipeline/pipeline/internal/tlsconfig"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

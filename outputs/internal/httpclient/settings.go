@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/pipeline/pipeline/internal/auth"
-	"github.com/pipeline/pipeline/internal/tlsconfig"
+	"github.com/pipeline/pipeline/internal/transport/auth"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

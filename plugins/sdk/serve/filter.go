@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/pluginwire"
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -16,10 +16,10 @@ func (s *server) Filter(stream pb.Plugin_FilterServer) error {
 		for {
 			var request pb.FilterRequest
 			var err error
-			if records, err = pluginwire.Receive(stream, &request, records[:0]); err != nil {
+			if records, err = wire.Receive(stream, &request, records[:0]); err != nil {
 				return endOfStream(err)
 			}
-			span, err := pluginwire.ReceiveBatch(stream, &request, records, request.GetBatch().GetSize())
+			span, err := wire.ReceiveBatch(stream, &request, records, request.GetBatch().GetSize())
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (w *filterWorker) work(ctx context.Context, span event.Span) *pb.FilterResp
 	}
 	since := w.group.Len()
 	if err := w.filter.Filter(ctx, w.events); err != nil {
-		return &pb.FilterResponse_Reply{Error: pluginwire.ErrorText(err)}
+		return &pb.FilterResponse_Reply{Error: wire.ErrorText(err)}
 	}
 	counts := make([]uint32, len(w.events))
 	for i := range w.events {
@@ -67,6 +67,6 @@ func sendReply(stream pb.Plugin_FilterServer, reply *pb.FilterResponse_Reply, re
 	if err := stream.Send(&pb.FilterResponse{Reply: reply}); err != nil || len(records) == 0 {
 		return err
 	}
-	pluginwire.SendBatch(stream, new(pb.FilterResponse), pluginwire.MaxPieceSize, records)
+	wire.SendBatch(stream, new(pb.FilterResponse), wire.MaxPieceSize, records)
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/pluginwire"
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -25,7 +25,7 @@ func (s *server) Output(stream pb.Plugin_OutputServer) error {
 		for {
 			var request pb.OutputRequest
 			var err error
-			if records, err = pluginwire.Receive(stream, &request, records[:0]); err != nil {
+			if records, err = wire.Receive(stream, &request, records[:0]); err != nil {
 				return endOfStream(err)
 			}
 			if request.GetFlush() != nil {
@@ -33,7 +33,7 @@ func (s *server) Output(stream pb.Plugin_OutputServer) error {
 			}
 			if announced := request.GetDelivery(); announced != nil {
 				var span event.Span
-				if span, err = pluginwire.ReceiveBatch(stream, &request, records, announced.GetSize()); err != nil {
+				if span, err = wire.ReceiveBatch(stream, &request, records, announced.GetSize()); err != nil {
 					return err
 				}
 				records = span.Records
@@ -44,7 +44,7 @@ func (s *server) Output(stream pb.Plugin_OutputServer) error {
 }
 
 func write(ctx context.Context, output sdk.Output, queue *remoteQueue, announced *pb.OutputRequest_Delivery, span event.Span) {
-	d := &sdk.Delivery{ID: pluginwire.DecodeID(announced.GetId()), Epoch: announced.GetEpoch(), Spans: []event.Span{span}, Queue: queue}
+	d := &sdk.Delivery{ID: wire.DecodeID(announced.GetId()), Epoch: announced.GetEpoch(), Spans: []event.Span{span}, Queue: queue}
 	// A broken stream shows at the next receive.
 	if err := output.Write(ctx, d); err != nil || !d.Deferred() {
 		_ = queue.Answer(d.ID, d.Answer(err))
@@ -56,7 +56,7 @@ func write(ctx context.Context, output sdk.Output, queue *remoteQueue, announced
 func flush(ctx context.Context, output sdk.Output, queue *remoteQueue) {
 	flushed := &pb.OutputResponse_Flushed{}
 	if flusher, ok := output.(sdk.Flusher); ok {
-		flushed.Error = pluginwire.ErrorText(flusher.Flush(ctx))
+		flushed.Error = wire.ErrorText(flusher.Flush(ctx))
 	}
 	_ = queue.send(&pb.OutputResponse{Event: &pb.OutputResponse_Flushed_{Flushed: flushed}})
 }
@@ -69,7 +69,7 @@ type remoteQueue struct {
 
 func (q *remoteQueue) Answer(id delivery.ID, answer delivery.Answer) error {
 	var responses []*pb.OutputResponse
-	for _, part := range pluginwire.EncodeAnswer(id, answer) {
+	for _, part := range wire.EncodeAnswer(id, answer) {
 		responses = append(responses, &pb.OutputResponse{Event: &pb.OutputResponse_Answer{Answer: part}})
 	}
 	return q.send(responses...)

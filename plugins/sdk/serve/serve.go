@@ -25,8 +25,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/experimental"
 
-	"github.com/pipeline/pipeline/internal/pluginwire"
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -48,14 +48,14 @@ func newServer[C any](kind pb.Kind, spec sdk.Spec[C]) *server {
 }
 
 func run(s *server) {
-	if os.Getenv(pluginwire.CookieKey) != pluginwire.CookieValue {
+	if os.Getenv(wire.CookieKey) != wire.CookieValue {
 		s.printUsage(os.Stderr, os.Args[0])
 		os.Exit(2)
 	}
 	go exitWithDaemon()
 	plugin.Serve(&plugin.ServeConfig{
-		HandshakeConfig: pluginwire.Handshake(),
-		Plugins:         pluginwire.Plugins(s),
+		HandshakeConfig: wire.Handshake(),
+		Plugins:         wire.Plugins(s),
 		GRPCServer:      newGRPCServer,
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
 	})
@@ -74,12 +74,12 @@ func exitWithDaemon() {
 func newGRPCServer(options []grpc.ServerOption) *grpc.Server {
 	// A delivery should fit in the window, or the daemon would wait for updates within it.
 	const window, bufferSize = 8 << 20, 128 << 10
-	buffers := new(pluginwire.Buffers)
+	buffers := new(wire.Buffers)
 	return grpc.NewServer(append(options,
-		grpc.ForceServerCodecV2(pluginwire.Codec{Buffers: buffers}),
+		grpc.ForceServerCodecV2(wire.Codec{Buffers: buffers}),
 		experimental.BufferPool(buffers),
-		grpc.MaxRecvMsgSize(pluginwire.MaxMessageSize),
-		grpc.MaxSendMsgSize(pluginwire.MaxMessageSize),
+		grpc.MaxRecvMsgSize(wire.MaxMessageSize),
+		grpc.MaxSendMsgSize(wire.MaxMessageSize),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
 		grpc.ReadBufferSize(bufferSize),
@@ -89,7 +89,7 @@ func newGRPCServer(options []grpc.ServerOption) *grpc.Server {
 
 func (s *server) printUsage(w io.Writer, program string) {
 	text := fmt.Sprintf("%s: %s\n\nThis is a plugin for the pipeline daemon, which runs it given this in its config:\n\n"+
-		"  [[pipeline.%s]]\n  type = \"plugin\"\n  command = [%q]\n", s.name, s.summary, pluginwire.KindName(s.kind), program)
+		"  [[pipeline.%s]]\n  type = \"plugin\"\n  command = [%q]\n", s.name, s.summary, wire.KindName(s.kind), program)
 	for _, setting := range s.describeSettings() {
 		text += fmt.Sprintf("  config.%s = ...  # %s\n", setting.GetKey(), setting.GetHelp())
 	}

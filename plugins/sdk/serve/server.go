@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/pipeline/pipeline/internal/pluginwire"
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -39,7 +39,7 @@ type server struct {
 }
 
 func (s *server) describeSettings() []*pb.Setting {
-	return pluginwire.EncodeSettings(settings.Describe(s.settings))
+	return wire.EncodeSettings(settings.Describe(s.settings))
 }
 
 func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
@@ -47,12 +47,12 @@ func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeRes
 	os.Stdout, os.Stderr = s.stdout, s.stderr
 	return &pb.DescribeResponse{
 		Kind: s.kind, Name: s.name, Summary: s.summary, Settings: s.describeSettings(),
-		Capabilities: []string{pluginwire.CanFlush, pluginwire.CanReload},
+		Capabilities: []string{wire.CanFlush, wire.CanReload},
 	}, nil
 }
 
 func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	table, err := pluginwire.DecodeConfig(request.GetConfig())
+	table, err := wire.DecodeConfig(request.GetConfig())
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "the config is not a JSON object: %v", err)
 	}
@@ -65,7 +65,7 @@ func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb
 	response := &pb.ConfigureResponse{}
 	for _, fault := range settings.Errors(err) {
 		s.component = nil
-		response.Problems = append(response.Problems, &pb.Problem{Key: pluginwire.Text(fault.Key), Message: pluginwire.ErrorText(fault.Err)})
+		response.Problems = append(response.Problems, &pb.Problem{Key: wire.Text(fault.Key), Message: wire.ErrorText(fault.Err)})
 	}
 	return response, nil
 }
@@ -110,13 +110,13 @@ func (s *server) Measure(context.Context, *pb.MeasureRequest) (*pb.MeasureRespon
 	response := &pb.MeasureResponse{}
 	_ = use(s, func(measurer sdk.Measurer) error {
 		const framing = 4 // of each sample within the message
-		room := pluginwire.MaxMessageSize
+		room := wire.MaxMessageSize
 		for _, metric := range measurer.Measure() {
 			labels := map[string]string{}
 			for name, value := range metric.Labels {
-				labels[pluginwire.Text(name)] = pluginwire.Text(value)
+				labels[wire.Text(name)] = wire.Text(value)
 			}
-			sample := &pb.Metric{Name: pluginwire.Text(metric.Name), Labels: labels, Value: metric.Value}
+			sample := &pb.Metric{Name: wire.Text(metric.Name), Labels: labels, Value: metric.Value}
 			if room -= framing + proto.Size(sample); room < 0 {
 				break // too large a message would lose them all
 			}
@@ -147,7 +147,7 @@ func (s *server) Close(context.Context, *pb.CloseRequest) (*pb.CloseResponse, er
 }
 
 // failure hides any gRPC status within a component's error, which the daemon would take for ours.
-func failure(err error) error { return status.Error(codes.Unknown, pluginwire.ErrorText(err)) }
+func failure(err error) error { return status.Error(codes.Unknown, wire.ErrorText(err)) }
 
 // endOfStream returns what a handler should for the error that ended its receiving.
 func endOfStream(err error) error {

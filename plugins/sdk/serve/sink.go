@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/pluginwire"
-	"github.com/pipeline/pipeline/internal/pluginwire/pb"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -39,7 +39,7 @@ type outgoing struct {
 	ended   *pb.InputResponse_Ended
 }
 
-func (s *remoteSink) usualSize() int { return min(pluginwire.MaxPieceSize, s.maxBatch) }
+func (s *remoteSink) usualSize() int { return min(wire.MaxPieceSize, s.maxBatch) }
 
 // NewBatch waits for credit that the queued batches will not use up.
 func (s *remoteSink) NewBatch(ctx context.Context, size int) (*event.Batch, error) {
@@ -112,7 +112,7 @@ func (s *remoteSink) enqueue(span *event.Span) *outgoing {
 func (s *remoteSink) endRun(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queued = append(s.queued, outgoing{ended: &pb.InputResponse_Ended{Error: pluginwire.ErrorText(err)}})
+	s.queued = append(s.queued, outgoing{ended: &pb.InputResponse_Ended{Error: wire.ErrorText(err)}})
 	s.notify()
 }
 
@@ -194,5 +194,5 @@ func (s *remoteSink) write(item outgoing) {
 		return
 	}
 	message := &pb.InputResponse{Event: &pb.InputResponse_Batch_{Batch: &pb.InputResponse_Batch{Size: uint64(len(item.records))}}}
-	pluginwire.SendBatch(s.stream, message, pluginwire.MaxPieceSize, item.records)
+	wire.SendBatch(s.stream, message, wire.MaxPieceSize, item.records)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/pluginwire"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
 )
 
 func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
@@ -57,7 +57,7 @@ func TestALargeBatchOfSmallEventsTravelsInWholeMessages(t *testing.T) {
 	sent := 0
 	for _, queued := range sink.queued {
 		span, err := event.Unpack(queued.records)
-		if sent += span.Count; err != nil || len(queued.records) > pluginwire.MaxPieceSize {
+		if sent += span.Count; err != nil || len(queued.records) > wire.MaxPieceSize {
 			t.Fatalf("a batch has %d bytes (%v)", len(queued.records), err)
 		}
 	}

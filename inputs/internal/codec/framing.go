@@ -1,0 +1,171 @@
+package codec
+
+import (
+	"bytes"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
+)
+
+const (
+	// maxCountDigits keeps an octet count below a gigabyte.
+	maxCountDigits = 9
+	// decoration is what a frame may have beyond its event: a byte order mark and a CRLF.
+	decoration = len(utf8Mark) + 2
+)
+
+// position is where in a frame the stream stands.
+type position uint8
+
+const (
+	between     position = iota
+	inCount              // held has digits that may be an octet count
+	afterCount           // and the space that follows them
+	inCounted            // count bytes of the frame are still to come
+	inDelimited          // the frame goes on to the next delimiter
+)
+
+// framer is the state of cutting a stream into frames.
+type framer struct {
+	held     spool.Frame
+	position position
+	count    int
+	skipping bool // the frame's first part was delivered as truncated
+}
+
+// split frames data, and returns how much of it was taken.
+func (d *Decoder) split(data []byte) int {
+	framing, rest := d.format.framing, data
+	counts := framing == OctetCounted || framing == Auto
+	delimiter := byte('\n')
+	if framing == Null {
+		delimiter = 0
+	}
+	for len(rest) > 0 {
+		if d.position == between && !counts {
+			if rest = d.splitWhole(rest, delimiter); len(rest) == 0 {
+				break
+			}
+			d.position = inDelimited
+		}
+		part, used, last := rest, len(rest), false
+		switch d.position {
+		case inDelimited:
+			if end := bytes.IndexByte(rest, delimiter); end >= 0 {
+				part, used, last = rest[:end], end+1, true
+			}
+		case inCounted:
+			if d.count <= len(rest) {
+				part, used, last = rest[:d.count], d.count, true
+			}
+		default:
+			rest = rest[d.readCount(rest):]
+			continue
+		}
+		if !d.take(part, last) {
+			break
+		}
+		if rest = rest[used:]; d.position == inCounted {
+			d.count -= used
+		}
+	}
+	return len(data) - len(rest)
+}
+
+// splitWhole is the fast path: it delivers the delimited frames that lie whole in data and fit the
+// batch at hand, and returns what follows them.
+func (d *Decoder) splitWhole(data []byte, delimiter byte) []byte {
+	f, batch := d.format, d.batch
+	if batch == nil || f.kind > kindJSON || f.charset.legacy != nil || delimiter != '\n' {
+		return data
+	}
+	for {
+		end := bytes.IndexByte(data, '\n')
+		if end < 0 || end > f.limit || !batch.Fits(end) {
+			return data
+		}
+		switch line := data[:end]; {
+		case end == 0 || line[0] <= ' ' || line[0] == utf8Mark[0] || line[end-1] == '\r':
+			d.emit(line, 0)
+		case f.kind == kindLine:
+			batch.AppendLine(line, 0)
+		default:
+			batch.AppendJSON(line)
+		}
+		data = data[end+1:]
+	}
+}
+
+// readCount reads on in what may be an octet count, and returns how many bytes it took. They are
+// held, so that if they prove to be none they are simply the start of a line.
+func (d *Decoder) readCount(data []byte) int {
+	next, strict := data[0], d.format.framing == OctetCounted
+	switch {
+	case d.position == afterCount && (strict || next == '<' || next == '{'):
+		// Only a syslog priority or an object tells a count from a line such as "404 not found".
+		d.held.Reset()
+		d.position = inCounted
+		return 0
+	case d.position == inCount && next == ' ':
+		d.position = afterCount
+	case d.position != afterCount && next-'0' <= 9 && d.held.Len() < maxCountDigits:
+		d.position, d.count = inCount, d.count*10+int(next-'0')
+	default:
+		if strict && (d.position != between || next != '\n' && next != '\r') {
+			d.problems.Uncounted++
+		}
+		d.position = inDelimited
+		return 0
+	}
+	d.held.Append(data[:1])
+	return 1
+}
+
+// take adds a part to the current frame. It reports false, having done nothing, if there is no room.
+func (d *Decoder) take(part []byte, last bool) bool {
+	switch most, size := d.format.limit+decoration, d.held.Len()+len(part); {
+	case d.skipping:
+	case size > most:
+		if !d.deliver(part[:max(most-d.held.Len(), 0)], event.Truncated) {
+			return false
+		}
+		d.skipping = true
+	case !last:
+		d.held.Append(part)
+	case !d.deliver(part, 0):
+		return false
+	}
+	if last {
+		d.position, d.count, d.skipping = between, 0, false
+	}
+	return true
+}
+
+// deliver emits what is held, followed by part.
+func (d *Decoder) deliver(part []byte, faults event.Fault) bool {
+	if !d.room(part) {
+		return false
+	}
+	if d.held.Len() > 0 {
+		d.held.Append(part)
+		part = d.held.Bytes()
+	}
+	if faults == 0 && (d.position == inCounted || d.format.framing == Null) {
+		part = bytes.TrimSuffix(part, []byte("\n")) // which many senders add regardless
+	}
+	d.emit(part, faults)
+	d.held.Reset()
+	return true
+}
+
+// finishFrame ends the current frame with the stream. One that falls short of its count is tagged.
+func (d *Decoder) finishFrame(faults event.Fault) bool {
+	if d.position == inCounted {
+		faults = event.Truncated
+	}
+	if d.held.Len() > 0 && !d.deliver(nil, faults) {
+		return false
+	}
+	d.position, d.count, d.skipping = between, 0, false
+	return true
+}

@@ -1,0 +1,238 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// stopGrace is how long a stopping input may be silent, so that one that ignores the request leaves
+// the outputs time to drain.
+const stopGrace = 10 * time.Second
+
+type input struct {
+	supervisor[*inputSession]
+}
+
+// inputSession is the stream of one instance of an input.
+type inputSession struct {
+	*instance
+	stream   pb.Plugin_InputClient
+	memory   *accounting.Account
+	maxBatch int
+	piece    []byte
+
+	// Requests add up, so that telling the plugin something never blocks and never piles up.
+	mu      sync.Mutex
+	untold  *pb.InputRequest
+	closing bool
+	wake    chan struct{}
+
+	// steps is odd while Run waits for the plugin, and even while it works or waits for room.
+	steps atomic.Uint64
+}
+
+func newInput(p *program) sdk.Input {
+	in := &input{}
+	in.program = p
+	in.attach = func(i *instance) (*inputSession, error) {
+		stream, err := i.Input(i.ctx)
+		if err != nil {
+			return nil, err
+		}
+		s := &inputSession{instance: i, stream: stream, memory: in.env.Memory, maxBatch: in.maxBatch, wake: make(chan struct{}, 1)}
+		s.tell(func(r *pb.InputRequest) { r.Credit = 4 * uint64(in.pieceSize) })
+		i.tasks.Go(s.speak)
+		return s, nil
+	}
+	return in
+}
+
+// Run outlasts the plugin's restarts, and returns what the plugin's own run does.
+func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
+	for {
+		session, err := in.acquireAnyway(ctx)
+		if err != nil {
+			return nil //nolint:nilerr // ctx has ended, which is how a run is stopped
+		}
+		failure, err := session.run(ctx, sink)
+		if err == nil && failure != "" {
+			return errors.New(failure)
+		}
+		if err == nil {
+			return nil
+		}
+		if err = session.broke(err); ctx.Err() != nil {
+			return fmt.Errorf("the plugin failed while stopping: %w", err)
+		}
+	}
+}
+
+// Close first lets the plugin hear of every batch that has become safe.
+func (in *input) Close() error {
+	if i, session := in.running(); i != nil {
+		session.finish()
+	}
+	return in.supervisor.Close()
+}
+
+func (s *inputSession) tell(change func(*pb.InputRequest)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.untold == nil {
+		s.untold = &pb.InputRequest{}
+	}
+	change(s.untold)
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// speak leaves a broken stream to the receiver, which alone is told why.
+func (s *inputSession) speak() {
+	for receive(s.ctx, s.wake) == nil {
+		s.mu.Lock()
+		request, closing := s.untold, s.closing
+		s.untold = nil
+		s.mu.Unlock()
+		if request != nil && s.stream.Send(request) != nil {
+			return
+		}
+		if closing {
+			_ = s.stream.CloseSend()
+			return
+		}
+	}
+}
+
+// finish ends our half of the stream, and waits for the plugin to have read it all and end its own.
+func (s *inputSession) finish() {
+	s.tell(func(*pb.InputRequest) { s.closing = true })
+	timer := time.AfterFunc(min(closeGrace, s.program.Timeout), func() { s.end(errors.New("it hung: it did not end its stream")) })
+	defer timer.Stop()
+	for s.stream.RecvMsg(new(pb.InputResponse)) == nil {
+	}
+}
+
+// run relays one run of the plugin, and returns how it says that it failed, if it did.
+func (s *inputSession) run(ctx context.Context, sink sdk.Sink) (failure string, err error) {
+	running, finished := context.WithCancel(s.ctx)
+	defer finished()
+	s.tell(func(r *pb.InputRequest) { r.Start = true })
+	defer context.AfterFunc(ctx, func() { s.stop(running) })()
+	if engine, ok := sink.(intake.Sink); ok {
+		defer context.AfterFunc(engine.Draining(), func() { s.end(errInterrupted) })()
+	}
+	for {
+		var response pb.InputResponse
+		s.steps.Add(1)
+		s.piece, err = wire.Receive(s.stream, &response, s.piece[:0])
+		s.steps.Add(1)
+		switch {
+		case err != nil:
+		case response.GetBatch() != nil:
+			err = s.take(response.GetBatch().GetSize(), sink)
+		case len(s.piece) > 0:
+			err = wire.Violation("records came without a batch")
+		case response.GetEnded() != nil:
+			return wire.Text(response.GetEnded().GetError()), nil
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+// stop asks the plugin to end its run, and ends the plugin if it then falls silent.
+func (s *inputSession) stop(running context.Context) {
+	s.tell(func(r *pb.InputRequest) { r.Stop = true })
+	grace := min(stopGrace, s.program.Timeout)
+	for before := s.steps.Load(); sleep(running, grace); before = s.steps.Load() {
+		if s.steps.Load() == before && before%2 == 1 {
+			s.end(fmt.Errorf("it hung: it was asked to stop, and sent nothing for %v", grace))
+		}
+	}
+}
+
+// take receives the rest of a batch and emits it. While it waits for room the stream is not read,
+// so a plugin that ignores its credit is slowed all the same.
+func (s *inputSession) take(size uint64, sink sdk.Sink) error {
+	if size > uint64(s.maxBatch) {
+		return wire.Violation("a batch of %d bytes exceeds the %d allowed: raise memory.limit, or send less at once", size, s.maxBatch)
+	}
+	records := s.piece
+	if uint64(len(s.piece)) < size {
+		buffer, err := s.pin(int(size), sink)
+		if err != nil {
+			return err
+		}
+		defer buffer.Free()
+		records = append(buffer.Bytes()[:0], s.piece...)
+	}
+	done := s.await(context.Background(), "the rest of a batch")
+	span, err := wire.ReceiveBatch(s.stream, new(pb.InputResponse), records, size)
+	if done(); err != nil {
+		return err
+	}
+	if err := s.emit(span, sink); err != nil {
+		return err
+	}
+	s.useful.Store(true)
+	s.tell(func(r *pb.InputRequest) { r.Credit += size })
+	return nil
+}
+
+// pin waits for room to put a batch together, and says that it does.
+func (s *inputSession) pin(size int, sink sdk.Sink) (*accounting.Buffer, error) {
+	buffer, refusal := s.memory.Alloc(size, accounting.Pinned)
+	if refusal == nil {
+		return buffer, nil
+	}
+	if engine, ok := sink.(intake.Sink); ok {
+		engine.Refused(refusal)
+	}
+	return s.memory.AwaitAlloc(s.ctx, size, accounting.Pinned)
+}
+
+// emit copies the events into as many of the sink's batches as they need. The last speaks for all,
+// since they become safe in order.
+func (s *inputSession) emit(span event.Span, sink sdk.Sink) error {
+	size := min(len(span.Records)+256, s.memory.BufferSize())
+	batch, err := sink.NewBatch(s.ctx, size)
+	if err != nil {
+		return err
+	}
+	for e := range event.Events(span) {
+		if needed := e.PackedSize(); !batch.Fits(needed) {
+			if batch.Len() > 0 {
+				sink.Emit(batch, nil)
+			} else {
+				batch.Free()
+			}
+			if batch, err = sink.NewBatch(s.ctx, max(size, needed+event.RecordOverhead)); err != nil {
+				return err
+			}
+		}
+		batch.Append(e)
+	}
+	sink.Emit(batch, func(err error) {
+		if err != nil {
+			// A count can say nothing of a gap, so nothing after one may be called safe.
+			s.end(errInterrupted)
+		} else if s.ctx.Err() == nil {
+			s.tell(func(r *pb.InputRequest) { r.Safe++ })
+		}
+	})
+	return nil
+}

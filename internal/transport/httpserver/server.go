@@ -1,0 +1,192 @@
+// Package httpserver serves HTTP/1.1 within a memory account.
+//
+// Every connection is charged as pinned bytes for as long as it is open. When room is short, answers
+// close their connections. When the next one does not fit, accepting waits, and as a last resort the
+// connections that are doing nothing are closed to make room for it.
+package httpserver
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/transport/auth"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// stopGrace is how long a stopping server waits for a client that is still sending.
+const stopGrace = time.Second
+
+// Settings are embedded in those of a component that listens.
+type Settings struct {
+	Listen      string            `toml:"listen" required:"true" help:"Where to listen, as host:port."`
+	IdleTimeout time.Duration     `toml:"idle_timeout" default:"60s" help:"How long a client may be silent, between requests or within one, before it is disconnected. 0 is no limit."`
+	TLS         *tlsconfig.Server `toml:"tls" help:"Serve HTTPS."`
+	Auth        *auth.Settings    `toml:"auth" help:"The credentials that every request must carry."`
+}
+
+// Server is a listener and its connections.
+type Server struct {
+	// Reclaim, if set before Serve, is asked to free pinned bytes for a connection that does not
+	// fit. It reports whether it did.
+	Reclaim func() bool
+
+	settings Settings
+	tls      *tlsconfig.Source
+	log      *slog.Logger
+	memory   *accounting.Account
+	listener net.Listener
+
+	crowded atomic.Bool               // a connection is waiting to be accepted
+	cutOff  atomic.Pointer[time.Time] // set when stopping: reads fail from then on
+
+	open  sync.WaitGroup
+	mu    sync.Mutex
+	conns map[*Conn]struct{}
+	// The connections that wait for their first request, and for a later one, the longest first.
+	fresh, idle list.List
+}
+
+// New checks the settings and returns a server that holds no resources yet.
+func New(s Settings) (*Server, error) {
+	var faults []error
+	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
+		faults = append(faults, sdk.Invalid("listen", "%q is not a host and a port, such as 127.0.0.1:8080", s.Listen))
+	}
+	certificates, err := s.TLS.Load()
+	if err := errors.Join(append(faults, err, s.Auth.Check())...); err != nil {
+		return nil, err
+	}
+	return &Server{settings: s, tls: certificates, conns: map[*Conn]struct{}{}}, nil
+}
+
+// Listen binds the address. Connections are charged to env.Memory.
+func (s *Server) Listen(ctx context.Context, env sdk.Env) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.settings.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen on %s: %w; free that address, or change `listen`", s.settings.Listen, err)
+	}
+	s.listener, s.log, s.memory = listener, env.Log, env.Memory
+	s.log.Info("listening", "address", listener.Addr().String(), "tls", s.tls != nil)
+	return nil
+}
+
+// Addr returns the address that Listen bound.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Reload reads the certificates again, for the connections to come.
+func (s *Server) Reload() error { return s.tls.Reload() }
+
+// Connections returns how many are open.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}
+
+// Close releases the address, if Serve has not done so already.
+func (s *Server) Close() error {
+	if err := s.listener.Close(); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+// Handler answers a request that has passed authentication.
+type Handler func(w http.ResponseWriter, r *http.Request, conn *Conn)
+
+type connKey struct{}
+
+// Serve answers requests until ctx ends. It then closes the listener, lets the requests under way
+// finish until patience ends too, and returns once every handler has. It is called at most once.
+func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
+	server := &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handler) }),
+		ReadHeaderTimeout: s.settings.IdleTimeout,
+		IdleTimeout:       s.settings.IdleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+		ConnState:         func(c net.Conn, state http.ConnState) { s.track(c.(*Conn), state) },
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+	}
+	defer context.AfterFunc(ctx, func() { _ = s.listener.Close() })()
+	_ = server.Serve(&gate{Listener: s.listener, server: s, ctx: ctx}) // the gate fails only when it is closed
+
+	cutOff := time.Now().Add(stopGrace)
+	s.cutOff.Store(&cutOff)
+	s.each(func(c *Conn) {
+		if c.waiting != nil {
+			c.drop()
+		} else {
+			_ = c.SetReadDeadline(cutOff)
+		}
+	})
+	defer context.AfterFunc(patience, func() { s.each((*Conn).drop) })()
+	s.open.Wait()
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) {
+	c := r.Context().Value(connKey{}).(*Conn)
+	s.track(c, http.StateActive) // net/http does not report a request that it had buffered whole
+	if c.dropped.Load() {
+		return // closed as idle just as its request came: the sender could not be told that it was taken
+	}
+	c.begin(r)
+	if !s.canKeepAlive() {
+		// Unlike closing an idle connection, this cannot cross with the client's next request.
+		w.Header().Set("Connection", "close")
+	}
+	switch {
+	case len(r.Header) > maxHeaderLines:
+		c.Refuse(w, Refuse(http.StatusRequestHeaderFieldsTooLarge, "the request has more than %d headers", maxHeaderLines))
+	case !s.settings.Auth.Allows(r):
+		s.log.Warn("refused a request without the right credentials", "peer", r.RemoteAddr)
+		w.Header().Set("WWW-Authenticate", s.settings.Auth.Challenge())
+		c.Refuse(w, Refuse(http.StatusUnauthorized, "the credentials are missing or wrong: send those of the `auth` setting"))
+	default:
+		handler(w, r, c)
+	}
+	c.body = body{}
+	_ = c.SetWriteDeadline(time.Now().Add(drainTime)) // for the end of the answer; net/http clears it
+}
+
+func (s *Server) each(do func(*Conn)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		do(c)
+	}
+}
+
+// track follows a connection through its states.
+func (s *Server) track(c *Conn, state http.ConnState) {
+	idle := state == http.StateNew || state == http.StateIdle
+	c.header.expect(idle)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unlist(c)
+	switch {
+	case state == http.StateClosed:
+		delete(s.conns, c)
+		s.memory.Release(s.connectionCost(), accounting.Pinned)
+		s.open.Done()
+	case state == http.StateNew:
+		s.conns[c] = struct{}{}
+		s.open.Add(1)
+		c.waiting, c.graceEnds = s.fresh.PushBack(c), time.Now().Add(firstGrace)
+	case idle && s.cutOff.Load() != nil:
+		c.drop()
+	case idle:
+		c.waiting, c.graceEnds = s.idle.PushBack(c), time.Now().Add(idleGrace)
+	}
+}
