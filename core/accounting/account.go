@@ -19,7 +19,8 @@ const (
 	// They are refused beyond half the room.
 	Pinned
 	// Overdraft bytes are never refused. They are for finishing work that was admitted already,
-	// and the caller must bound them.
+	// and the caller must bound them: to about one buffer for each account. What they take beyond
+	// the account's room is drawn from outside the budget, never from another account's floor.
 	Overdraft
 )
 
@@ -30,6 +31,7 @@ type Account struct {
 
 	// Guarded by budget.mu.
 	used, pinned int64
+	overdrawn    int64 // the part of used that was granted beyond the room
 	closed       bool
 	intake       waiters // the account is paused while this has a channel
 	plain, pins  waiters
@@ -59,14 +61,14 @@ func (a *Account) Usage() Usage {
 }
 
 // BufferSize returns a good size for a working buffer: large enough to make syscalls cheap, and
-// small enough that several fit in the floor.
+// small enough that several fit in the floor, or in the room while that is less.
 func (a *Account) BufferSize() int {
 	const largest = 256 << 10
 	b := a.budget
 	b.lock()
 	defer b.mu.Unlock()
 	size := largest
-	for size > pageSize && int64(size) > b.floor/4 {
+	for size > pageSize && int64(size) > min(b.floor, a.room())/4 {
 		size /= 2
 	}
 	return size
@@ -136,8 +138,11 @@ func (a *Account) leave() {
 func (a *Account) room() int64 {
 	b := a.budget
 	protected := b.size - (b.claimed - max(b.floor, a.used))
-	free := b.size - (b.used - a.used)
-	return max(protected, min(b.floor, free), 0)
+	others := (b.used - b.overdrawn) - (a.used - a.overdrawn)
+	free := b.size - others
+	// Taking only half of what is left of the standby leaves some for the next newcomer.
+	standby := (free + b.standby) / 2
+	return max(protected, min(b.floor, max(free, standby)), 0)
 }
 
 func (a *Account) charge(n int64, use Use) *Refusal {
@@ -152,6 +157,10 @@ func (a *Account) charge(n int64, use Use) *Refusal {
 	if a.closed && a.used == 0 {
 		b.accounts[a] = struct{}{} // a straggler: it counts for as long as it holds bytes
 		b.settle()
+	}
+	if use&Overdraft != 0 {
+		beyondRoom := a.used + n - a.room()
+		a.overdraw(min(n, max(beyondRoom, 0)))
 	}
 	a.add(n, use)
 	return nil
@@ -170,6 +179,7 @@ func (a *Account) discharge(n int64, use Use) {
 	}
 	// Bytes within the floor were closed to others anyway, unless the floors are overcommitted.
 	helpsOthers := a.used > b.floor || b.claimed > b.size
+	a.overdraw(-min(n, a.overdrawn))
 	a.add(-n, use)
 	switch {
 	case a.closed && a.used == 0:
@@ -179,6 +189,11 @@ func (a *Account) discharge(n int64, use Use) {
 	default:
 		a.wake()
 	}
+}
+
+func (a *Account) overdraw(n int64) {
+	a.overdrawn += n
+	a.budget.overdrawn += n
 }
 
 func (a *Account) add(n int64, use Use) {

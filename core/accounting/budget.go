@@ -9,15 +9,17 @@ type Watermarks struct{ High, Low float64 }
 type Budget struct {
 	pool *Pool
 
-	mu       sync.Mutex // also guards the balances of every account
-	size     int64
-	marks    Watermarks
-	accounts map[*Account]struct{}
-	waiting  map[*Account]struct{}
-	used     int64
-	stale    bool // floor and claimed await settle, so that opening N accounts costs O(N)
-	floor    int64
-	claimed  int64 // the sum over accounts of max(floor, used)
+	mu        sync.Mutex // also guards the balances of every account
+	size      int64
+	marks     Watermarks
+	accounts  map[*Account]struct{}
+	waiting   map[*Account]struct{}
+	used      int64
+	overdrawn int64 // the part of used that accounts took beyond their room
+	standby   int64
+	stale     bool // floor and claimed await settle, so that opening N accounts costs O(N)
+	floor     int64
+	claimed   int64 // the sum over accounts of max(floor, used)
 }
 
 // NewBudget adds a budget of size bytes to the pool.
@@ -33,6 +35,15 @@ func (b *Budget) Resize(size int64, marks Watermarks) {
 	defer b.mu.Unlock()
 	b.pool.grow(size - b.size)
 	b.size, b.marks = size, marks
+	b.reshare()
+}
+
+// SetStandby gives the budget n bytes beyond its size. They serve only accounts that joined while
+// others had borrowed their floors, and only until those floors are free.
+func (b *Budget) SetStandby(n int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.standby = n
 	b.reshare()
 }
 

@@ -136,7 +136,8 @@ func (p *Pool) scheduleSweep() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.shrinkCache(p.cached - p.unused)
-		if p.sweeping = false; p.cached > 0 {
+		p.sweeping = false
+		if p.cached > 0 {
 			p.scheduleSweep()
 		}
 	})

@@ -15,6 +15,8 @@ const (
 	SeekInProgress  Reason = "SUBSCRIPTION_SEEK_IN_PROGRESS"
 	Closed          Reason = "SUBSCRIPTION_CLOSED"
 	InputPressure   Reason = "INPUT_MEMORY_PRESSURE"
+	DescriptorLimit Reason = "DESCRIPTOR_LIMIT"
+	ScratchFull     Reason = "SCRATCH_FULL"
 	WALFull         Reason = "WAL_FULL"
 	WALFailed       Reason = "WAL_FAILED"
 	ShuttingDown    Reason = "SHUTTING_DOWN"

@@ -20,11 +20,20 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
+type settings struct {
+	codec.StreamSettings
+}
+
+// Resources declares standard input, which only one input can read.
+func (settings) Resources() []sdk.Resource {
+	return []sdk.Resource{{Kind: sdk.Exclusive, Name: "stdin"}}
+}
+
 // Spec describes the input.
 func Spec() sdk.Spec[sdk.Input] {
 	return sdk.NewSpec("stdin", "Reads standard input, and ends when that does.",
-		func(settings codec.StreamSettings) (sdk.Input, error) {
-			format, err := settings.Format()
+		func(s settings) (sdk.Input, error) {
+			format, err := s.Format()
 			if err != nil {
 				return nil, err
 			}

@@ -41,6 +41,11 @@ type settings struct {
 	codec.Settings
 }
 
+// Resources declares the listener.
+func (s settings) Resources() []sdk.Resource {
+	return []sdk.Resource{{Kind: sdk.UDPListener, Name: s.Listen, Key: "listen"}}
+}
+
 // Spec describes the input.
 func Spec() sdk.Spec[sdk.Input] {
 	return sdk.NewSpec("udp", "Reads events from UDP datagrams. Their senders cannot be slowed, so losses under pressure are counted.",

@@ -88,11 +88,21 @@ type Component[C any] struct {
 	Spec sdk.Spec[C]
 	// Instance is built and not opened.
 	Instance C
-	// Listen is its `listen` setting, if it has one.
+	// Resources are what it needs for itself alone.
+	Resources []sdk.Resource
+	// Listen is the address of its first listener, if it has one.
 	Listen string
 
 	table    map[string]any // the type's own keys, as written
 	settings any
+}
+
+// Condition is a test of an event, in the language of the config that it came from.
+type Condition interface {
+	// Match is called concurrently.
+	Match(e *event.Event) bool
+	// String returns the condition as it was written.
+	String() string
 }
 
 // Input is a [[pipeline.input]].
@@ -111,6 +121,8 @@ type InputSettings struct {
 type Filter struct {
 	FilterSettings
 	Component[sdk.Filter]
+	// Condition selects the events for Instance or Then. It is nil for every event.
+	Condition  Condition
 	Then, Else []*Filter
 }
 
@@ -124,6 +136,8 @@ type FilterSettings struct {
 type Output struct {
 	OutputSettings
 	Component[sdk.Output]
+	// Condition selects the output's events. It is nil for every event.
+	Condition Condition
 }
 
 // OutputSettings are the keys that every output takes.

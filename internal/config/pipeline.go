@@ -70,6 +70,9 @@ func (l *loader) filters(parent place, key string) []*Filter {
 			f.Component = component(l, &at, l.catalog.Filters, &f.FilterSettings)
 			f.Name = cmp.Or(f.Name, f.Spec.Name)
 		}
+		if !f.When.IsZero() {
+			f.Condition = f.When
+		}
 		filters = append(filters, f)
 	}
 	return filters
@@ -79,6 +82,9 @@ func (l *loader) output(at *place, p *Pipeline, node string) *Output {
 	o := new(Output)
 	o.Component = component(l, at, l.catalog.Outputs, &o.OutputSettings)
 	o.Name = cmp.Or(o.Name, o.Spec.Name)
+	if !o.When.IsZero() {
+		o.Condition = o.When
+	}
 	if o.Order == "time" && p.Queue == "memory" {
 		l.fail(*at, "order", `"time" needs queue = "wal" on the pipeline`)
 	}
@@ -167,6 +173,7 @@ func component[C any](l *loader, at *place, specs []sdk.Spec[C], common any) (c 
 	if l.decode(place{at.key, at.label, c.table}, own.Interface(), c.Spec.Defaults, commonKeys...) && l.expanded(at.key) {
 		var err error
 		c.settings = own.Elem().Interface()
+		c.Resources = c.Spec.Resources(c.settings)
 		c.Listen, _ = settings.Lookup(c.settings, "listen").(string)
 		l.claim(*at, "listen", listener{address: c.Listen, udp: c.Spec.Name == "udp"})
 		c.Instance, err = c.Rebuild()

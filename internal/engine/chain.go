@@ -71,13 +71,13 @@ func (c *chain) run(s *scratch, filters []*config.Filter, events *[]*event.Event
 }
 
 func (c *chain) step(s *scratch, f *config.Filter, events []*event.Event) bool {
-	if f.Instance != nil && f.When.IsZero() {
+	if f.Instance != nil && f.Condition == nil {
 		return c.call(f, events)
 	}
 	chosen, others := s.list(), s.list()
 	defer func() { s.recycle(chosen, others) }()
 	for _, e := range events {
-		if f.When.Match(e) {
+		if f.Condition == nil || f.Condition.Match(e) {
 			chosen = append(chosen, e)
 		} else {
 			others = append(others, e)

@@ -26,7 +26,7 @@ func (p *pipeline) env(kind, name string) sdk.Env {
 		Node: p.daemon.node, Pipeline: p.name, Name: name,
 		Log:    p.logger.With(kind, name),
 		Dir:    filepath.Join(p.daemon.dataDir, kind+"s", p.name, name),
-		Memory: p.account,
+		Memory: p.account, Descriptors: p.shares.descriptors, Scratch: p.shares.scratch,
 	}
 }
 

@@ -31,6 +31,7 @@ type Daemon struct {
 	node, dataDir string
 	started       time.Time
 	memory        *memory
+	quotas        *quotas
 	workers       *workers
 
 	current     atomic.Pointer[generation]
@@ -63,12 +64,13 @@ var errNotRunning = errors.New("the daemon is starting or stopping")
 func New(c *config.Config, options Options) *Daemon {
 	d := &Daemon{
 		options: options, log: options.Log, node: c.Node, dataDir: string(c.DataDir), started: time.Now(),
-		memory: newMemory(options.LimitHeap), workers: new(workers),
+		memory: newMemory(options.LimitHeap), quotas: newQuotas(string(c.DataDir)), workers: new(workers),
 		inputsEnded: make(chan struct{}), noteEnded: make(chan struct{}, 1), leaving: map[string]*departure{},
 	}
 	d.waiting, d.endWaiting = context.WithCancel(context.Background())
 	d.delivering, d.endDelivery = context.WithCancel(d.waiting)
 	d.memory.resize(c)
+	d.quotas.resize(c)
 	d.current.Store(&generation{config: c})
 	d.reloads.Store(new(Reloads))
 	return d

@@ -35,8 +35,8 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		DropWhenFull: c.WhenFull == "drop",
 		ByTime:       c.Order == "time", Writers: c.Writers, MaxWait: c.MaxWait,
 	}
-	if !c.When.IsZero() {
-		s.When = c.When.Match
+	if c.Condition != nil {
+		s.When = c.Condition.Match
 	}
 	return s
 }

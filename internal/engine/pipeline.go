@@ -19,6 +19,7 @@ type pipeline struct {
 	durable bool
 	logger  *slog.Logger
 	account *accounting.Account
+	shares  shares
 	log     *queue.Log
 
 	// With a WAL, upstream writers have a lane of their own: a time merge may need their entries
@@ -53,7 +54,7 @@ type parts struct {
 
 func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 	p := &pipeline{daemon: d, name: c.Name, durable: c.Durable(), logger: d.log.With("pipeline", c.Name),
-		account: d.memory.inputs.Open(c.Name), writers: map[string]*writer{}}
+		account: d.memory.inputs.Open(c.Name), shares: d.quotas.open(c.Name), writers: map[string]*writer{}}
 	p.draining, p.giveUp = context.WithCancel(context.Background())
 	p.delivering, p.endDelivery = context.WithCancel(p.draining)
 	p.local = p.newLane()
@@ -62,6 +63,11 @@ func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 	}
 	p.parts.Store(&parts{config: new(config.Pipeline)})
 	return p
+}
+
+func (p *pipeline) closeAccounts() {
+	closeAccount(p.account, p.logger)
+	p.shares.close()
 }
 
 func (p *pipeline) newLane() *lane {

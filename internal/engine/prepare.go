@@ -69,7 +69,7 @@ func (c *change) plan(pipeline *config.Pipeline) *plan {
 			delete(d.leaving, pipeline.Name)
 		}
 		p.pipeline = d.newPipeline(pipeline)
-		c.undo = append(c.undo, func() { closeAccount(p.account, p.logger) })
+		c.undo = append(c.undo, p.closeAccounts)
 	}
 	p.old = p.parts.Load()
 	for _, settings := range pipeline.Outputs {

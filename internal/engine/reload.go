@@ -77,6 +77,7 @@ func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
 		d.options.Applied(next)
 	}
 	d.memory.resize(next)
+	d.quotas.resize(next)
 	d.workers.setLimit(next.Plan.Workers)
 	c.commit()
 	d.noteInputEnded()

@@ -181,7 +181,7 @@ func (p *pipeline) stop(delivering, allotted context.Context, saving time.Durati
 	for _, o := range parts.outputs {
 		o.closeAccounts()
 	}
-	closeAccount(p.account, p.logger)
+	p.closeAccounts()
 
 	if left.Saved > 0 {
 		p.logger.WarnContext(logging.Unlimited(), "events were left undelivered; they are saved, and go first when the pipeline next starts",

@@ -30,6 +30,10 @@ type Env struct {
 	// Memory is where to charge whatever grows with load: the pipeline's input account for an input
 	// or a filter, and its own delivery account for an output. It is nil in a plugin process.
 	Memory *accounting.Account
+	// Descriptors and Scratch are the pipeline's shares of the process's file descriptors and of the
+	// bytes of temporary files in the data directory. An input takes from them for each connection
+	// and file that senders make it open. They are nil, which is no limit, in a plugin process.
+	Descriptors, Scratch *accounting.Share
 	// Queue is an output's queue. It is nil in a plugin process.
 	Queue delivery.Queue
 }

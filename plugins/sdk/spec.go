@@ -18,8 +18,8 @@ type Spec[Component any] struct {
 	// Concurrent lets an output's Write be called for several deliveries at once, up to
 	// max_in_flight.
 	Concurrent bool
-	// Blocking says that a filter waits for something other than the CPU. Its pipeline then gets a
-	// worker of its own.
+	// Blocking says that a filter waits for something other than the CPU, such as a DNS server or
+	// another process. It then never runs on a worker that pipelines share.
 	Blocking bool
 
 	settings reflect.Type
@@ -42,6 +42,17 @@ func NewSpec[Component, S any](name, summary string, build func(S) (Component, e
 
 // Settings returns the type of the component's settings.
 func (s Spec[Component]) Settings() reflect.Type { return s.settings }
+
+// Resources returns what a component with these settings needs for itself alone. A spec declares
+// them by giving its settings type the method
+//
+//	Resources() []Resource
+func (s Spec[Component]) Resources(settings any) []Resource {
+	if declarer, ok := settings.(interface{ Resources() []Resource }); ok {
+		return declarer.Resources()
+	}
+	return nil
+}
 
 // Build makes a component from a value of type [Spec.Settings].
 func (s Spec[Component]) Build(settings any) (Component, error) { return s.build(settings) }

@@ -24,6 +24,11 @@ type Settings struct {
 	IdleTimeout    time.Duration     `toml:"idle_timeout" help:"Close a connection that is silent for this long. Time spent paused does not count. Default: never."`
 }
 
+// Resources declares the listener.
+func (s Settings) Resources() []sdk.Resource {
+	return []sdk.Resource{{Kind: sdk.TCPListener, Name: s.Listen, Key: "listen"}}
+}
+
 // firstBuffer returns the receive buffer that connections inherit, or 0 for the kernel's own.
 func (s Settings) firstBuffer() sdk.Size {
 	if s.ReceiveBuffer == nil {

@@ -76,7 +76,7 @@ func run(ctx context.Context, trial *engine.Trial, p *config.Pipeline, test conf
 			}
 		}
 		for _, o := range p.Outputs {
-			if o.When.Match(e) {
+			if o.Condition == nil || o.Condition.Match(e) {
 				reached = append(reached, o.Name)
 			}
 		}

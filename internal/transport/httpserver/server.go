@@ -34,6 +34,11 @@ type Settings struct {
 	Auth        *auth.Settings    `toml:"auth" help:"The credentials that every request must carry."`
 }
 
+// Resources declares the listener.
+func (s Settings) Resources() []sdk.Resource {
+	return []sdk.Resource{{Kind: sdk.TCPListener, Name: s.Listen, Key: "listen"}}
+}
+
 // Server is a listener and its connections.
 type Server struct {
 	// Reclaim, if set before Serve, is asked to free pinned bytes for a connection that does not

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -13,14 +13,14 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-func checkCommand() *cobra.Command {
+func checkCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "check",
 		Short:   "Report every error in a config, or print its memory plan",
 		Example: "  pipeline check -c /etc/pipeline/pipelines.toml",
 		Args:    cobra.NoArgs,
 	}
-	load := configFile(command)
+	load := configFile(command, catalog)
 	command.RunE = func(*cobra.Command, []string) error {
 		c, err := load()
 		if err != nil {

@@ -1,8 +1,8 @@
-package main
+// Package builtin lists the inputs, filters and outputs that the pipeline command has.
+package builtin
 
 import (
-	"github.com/spf13/cobra"
-
+	"github.com/pipeline/pipeline/app"
 	"github.com/pipeline/pipeline/filters/csv"
 	"github.com/pipeline/pipeline/filters/date"
 	"github.com/pipeline/pipeline/filters/dissect"
@@ -20,7 +20,6 @@ import (
 	"github.com/pipeline/pipeline/inputs/stdin"
 	tcpin "github.com/pipeline/pipeline/inputs/tcp"
 	"github.com/pipeline/pipeline/inputs/udp"
-	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/plugin/host"
 	"github.com/pipeline/pipeline/outputs/elasticsearch"
 	"github.com/pipeline/pipeline/outputs/file"
@@ -33,9 +32,9 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// builtins lists every component that a config can name.
-func builtins() config.Catalog {
-	return config.Catalog{
+// All returns every built-in component. The lists are new at each call, so the caller may change them.
+func All() app.Components {
+	return app.Components{
 		Inputs: []sdk.Spec[sdk.Input]{
 			beats.Spec(),
 			httpin.Spec(),
@@ -70,22 +69,5 @@ func builtins() config.Catalog {
 			tcpout.Spec(),
 			host.OutputSpec(),
 		},
-	}
-}
-
-func commands() []*cobra.Command {
-	return []*cobra.Command{
-		checkCommand(),
-		dlqCommand(),
-		pluginCommand(),
-		reloadCommand(),
-		runCommand(),
-		schemaCommand(),
-		seekCommand(),
-		statusCommand(),
-		tapCommand(),
-		testCommand(),
-		versionCommand(),
-		walCommand(),
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by the linker in a release: -X main.version=v1.2.3.
+// version is set by the linker in a release; see packaging/dist.sh.
 var version string
 
 func currentVersion() string {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 	"github.com/pipeline/pipeline/internal/logging"
 )
 
-func runCommand() *cobra.Command {
+func runCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Run the pipelines of a config",
@@ -27,7 +27,7 @@ is undelivered without waiting. The daemon also ends once every input has, as st
   pipeline run -c replay.toml < access.log`,
 		Args: cobra.NoArgs,
 	}
-	load := configFile(command)
+	load := configFile(command, catalog)
 	command.RunE = func(*cobra.Command, []string) error { return run(load) }
 	return command
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -9,17 +9,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipeline/pipeline/internal/cli/configtest"
+	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/logging"
 )
 
-func testCommand() *cobra.Command {
+func testCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "test",
 		Short:   "Run a config's [[pipeline.test]] cases through its filters and conditions",
 		Example: "  pipeline test -c examples/nginx-to-opensearch.toml",
 		Args:    cobra.NoArgs,
 	}
-	load := configFile(command)
+	load := configFile(command, catalog)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := load()
 		if err != nil {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -6,9 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipeline/pipeline/internal/cli/reference"
+	"github.com/pipeline/pipeline/internal/config"
 )
 
-func schemaCommand() *cobra.Command {
+func schemaCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schema",
 		Short: "Print the config's JSON Schema, or its reference",
@@ -23,10 +24,10 @@ An editor with Taplo completes and checks a config whose first line is
 	markdown := command.Flags().Bool("markdown", false, "print the reference of every key, as Markdown")
 	command.RunE = func(*cobra.Command, []string) error {
 		if *markdown {
-			_, err := fmt.Print(reference.Markdown(builtins()))
+			_, err := fmt.Print(reference.Markdown(catalog))
 			return err
 		}
-		return printJSON(reference.Schema(builtins()))
+		return printJSON(reference.Schema(catalog))
 	}
 	return command
 }

@@ -1,0 +1,23 @@
+// Package app builds the daemon from a list of components, or runs a config inside another program.
+package app
+
+import (
+	"os"
+
+	"github.com/pipeline/pipeline/internal/cli"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Components are the types that a config can name. Package builtin lists the usual ones.
+type Components struct {
+	Inputs  []sdk.Spec[sdk.Input]
+	Filters []sdk.Spec[sdk.Filter]
+	Outputs []sdk.Spec[sdk.Output]
+}
+
+// Main is the whole pipeline command with the given components: every subcommand, the signals and
+// the exit status. It does not return.
+func Main(components Components) {
+	os.Exit(cli.Execute(config.Catalog(components)))
+}

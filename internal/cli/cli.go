@@ -1,0 +1,86 @@
+// Package cli is the command line: `run`, and the commands that check a config or operate a daemon.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeline/pipeline/internal/config"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError is a fault in the command line or the config.
+type usageError struct{ error }
+
+func (u usageError) Unwrap() error { return u.error }
+
+// errReported ends a command that has said by itself what failed.
+var errReported = errors.New("reported")
+
+// Execute runs the command that the process's arguments name, and returns its exit status.
+func Execute(catalog config.Catalog) int {
+	began := false
+	root := &cobra.Command{
+		Use:   "pipeline",
+		Short: "Take log events from senders to destinations, in order and within one memory limit",
+		Example: `  pipeline check -c pipelines.toml
+  pipeline run -c pipelines.toml
+  pipeline status --watch`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		// Cobra checks required flags after this hook, so they are checked here to count as usage.
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+			began = err == nil
+			return err
+		},
+	}
+	root.AddCommand(
+		checkCommand(catalog),
+		dlqCommand(),
+		pluginCommand(),
+		reloadCommand(),
+		runCommand(catalog),
+		schemaCommand(catalog),
+		seekCommand(),
+		statusCommand(),
+		tapCommand(),
+		testCommand(catalog),
+		versionCommand(),
+		walCommand(),
+	)
+	command, err := root.ExecuteC()
+	switch {
+	case err == nil:
+		return 0
+	case !began:
+		fmt.Fprintf(os.Stderr, "%v\nRun '%s --help' for usage.\n", err, command.CommandPath())
+		return exitUsage
+	case !errors.Is(err, errReported):
+		fmt.Fprintln(os.Stderr, err)
+	}
+	if errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// configFile adds the -c flag to a command, and returns the means to load the file that it names.
+func configFile(command *cobra.Command, catalog config.Catalog) (load func() (*config.Config, error)) {
+	path := command.Flags().StringP("config", "c", "pipelines.toml", "the config `FILE`")
+	_ = command.MarkFlagFilename("config", "toml") // the flag exists
+	return func() (*config.Config, error) {
+		c, err := config.Load(*path, catalog)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return c, nil
+	}
+}
