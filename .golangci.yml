@@ -12,20 +12,28 @@ formatters:
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
-  enable: [depguard, errorlint, gochecknoinits, misspell, unconvert]
+  enable: [depguard, errorlint, gochecknoinits, gocritic, misspell, unconvert]
   exclusions:
     presets: [std-error-handling]
   settings:
     errorlint:
       comparison: false # io.EOF and its kind are returned bare
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          failOn: all
+          rules: "${base-path}/internal/lint/rules.go"
     depguard:
       rules:
         core:
           files: ["**/core/**"]
           deny:
-            - { pkg: github.com/pipeline/pipeline/inputs, desc: core knows no input }
-            - { pkg: github.com/pipeline/pipeline/filters, desc: core knows no filter }
-            - { pkg: github.com/pipeline/pipeline/outputs, desc: core knows no output }
+            - { pkg: github.com/pipeline/pipeline/app, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/inputs, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/filters, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/outputs, desc: imports point down }
             - { pkg: github.com/pipeline/pipeline/plugins, desc: imports point down }
             - { pkg: github.com/pipeline/pipeline/internal, desc: imports point down }
         components:
@@ -40,12 +48,41 @@ linters:
             - { pkg: github.com/pipeline/pipeline/filters/, desc: components never import each other }
             - { pkg: github.com/pipeline/pipeline/outputs/, desc: components never import each other }
             - { pkg: github.com/pipeline/pipeline/core/queue, desc: a component sees deliveries and not the queue }
-            - { pkg: github.com/pipeline/pipeline/core/wal, desc: a component sees deliveries and not the log }
+            - { pkg: github.com/pipeline/pipeline/core/wal, desc: a component sees deliveries and not the WAL }
             - { pkg: github.com/pipeline/pipeline/internal/engine, desc: the engine calls components and not the reverse }
             - { pkg: github.com/pipeline/pipeline/internal/config, desc: a component has its own settings }
-        engine:
-          files: ["**/internal/engine/**", "**/internal/config/**"]
+            - { pkg: github.com/pipeline/pipeline/internal/admin, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/app, desc: imports point down }
+        internal:
+          files: ["${base-path}/internal/**"]
           deny:
-            - { pkg: github.com/pipeline/pipeline/inputs, desc: only cmd/pipeline lists the built-ins }
-            - { pkg: github.com/pipeline/pipeline/filters, desc: only cmd/pipeline lists the built-ins }
-            - { pkg: github.com/pipeline/pipeline/outputs, desc: only cmd/pipeline lists the built-ins }
+            - { pkg: github.com/pipeline/pipeline/inputs, desc: only app/builtin lists the built-ins }
+            - { pkg: github.com/pipeline/pipeline/filters, desc: only app/builtin lists the built-ins }
+            - { pkg: github.com/pipeline/pipeline/outputs, desc: only app/builtin lists the built-ins }
+            - { pkg: github.com/pipeline/pipeline/app, desc: imports point down }
+        libraries:
+          files: ["**/internal/intake/**", "**/internal/lang/**", "**/internal/logging/**", "**/internal/plugin/**", "**/internal/settings/**", "**/internal/transport/**"]
+          deny:
+            - { pkg: github.com/pipeline/pipeline/internal/admin, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/config, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/engine, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/core/queue, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/core/wal, desc: imports point down }
+        config:
+          files: ["**/internal/config/**"]
+          deny:
+            - { pkg: github.com/pipeline/pipeline/internal/admin, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/engine, desc: imports point down }
+        engine:
+          files: ["**/internal/engine/**", "!$test"]
+          deny:
+            - { pkg: github.com/pipeline/pipeline/internal/admin, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }
+            - { pkg: github.com/pipeline/pipeline/internal/config/, desc: the engine knows the model and no front end }
+        admin:
+          files: ["**/internal/admin/**"]
+          deny:
+            - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }

@@ -62,7 +62,8 @@ func (c *connection) post(headers string, body []byte) (taken bool, err error) {
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	c.took = append(c.took, time.Since(start))
-	if taken = response.StatusCode/100 == 2; !taken && response.StatusCode != http.StatusTooManyRequests {
+	taken = response.StatusCode/100 == 2
+	if !taken && response.StatusCode != http.StatusTooManyRequests {
 		return false, fmt.Errorf("%s: %s", response.Status, text)
 	}
 	return taken, err

@@ -61,13 +61,15 @@ func (s *sink) read(conn net.Conn) {
 func (s *sink) sample(data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.latest = time.Now(); s.latest.Sub(s.sampled) < s.every {
+	s.latest = time.Now()
+	if s.latest.Sub(s.sampled) < s.every {
 		return
 	}
 	_, rest, _ := bytes.Cut(data, []byte{'\n'})
 	if line, _, whole := bytes.Cut(rest, []byte{'\n'}); whole {
 		s.sampled = s.latest
-		if s.checked++; !s.check(line) {
+		s.checked++
+		if !s.check(line) {
 			s.wrong = bytes.Clone(line)
 		}
 	}

@@ -93,7 +93,8 @@ func (b *bench) measure(w workload) chartGroup {
 	}
 	ratio, goal := "no peer", ""
 	if best > 0 {
-		if ratio = fmt.Sprintf("%.1fx", us.rate()/best); w.goal > 0 {
+		ratio = fmt.Sprintf("%.1fx", us.rate()/best)
+		if w.goal > 0 {
 			goal = b.judge(w.name, strings.TrimSuffix(fmt.Sprintf("%.1f", w.goal), ".0")+"x", us.rate() >= w.goal*best)
 		}
 	}

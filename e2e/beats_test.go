@@ -158,7 +158,8 @@ func TestBeatsClientsThatTimeOutAndReconnectLeaveNothingBehind(t *testing.T) {
 		}
 		clients.Wait()
 	}
-	if t.Logf("%d clients timed out", timeouts.Load()); timeouts.Load() == 0 {
+	t.Logf("%d clients timed out", timeouts.Load())
+	if timeouts.Load() == 0 {
 		t.Error("none did")
 	}
 	awaitInputConnections(t, r.Daemon, 1) // although the input is still paused

@@ -53,7 +53,8 @@ func observeArchive(t *testing.T, d *harness.Daemon, oracle *harness.Oracle) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if oracle.ObserveLines(archive); oracle.Report().Missing > 0 {
+	oracle.ObserveLines(archive)
+	if oracle.Report().Missing > 0 {
 		t.Fatal(oracle.Report())
 	}
 }

@@ -106,7 +106,8 @@ func (s *dataDirScene) awaitAccepted(want map[string]string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for pipeline, events := range want {
-			if got[pipeline] = strings.Join(s.accepted[pipeline], " "); len(got[pipeline]) < len(events) {
+			got[pipeline] = strings.Join(s.accepted[pipeline], " ")
+			if len(got[pipeline]) < len(events) {
 				return false
 			}
 		}
@@ -173,7 +174,8 @@ func TestTheDataDirectoryOfEveryVersionOpensWhole(t *testing.T) {
 			s.awaitAccepted(map[string]string{
 				"logged": "late1 late2 late3 late4 new bad1", "queued": "late1 late2 late3 new bad1", "merged": "late1 late2 new",
 			})
-			if s.Stop(); strings.Contains(s.Log(), "level=WARN") || strings.Contains(s.Log(), "level=ERROR") {
+			s.Stop()
+			if strings.Contains(s.Log(), "level=WARN") || strings.Contains(s.Log(), "level=ERROR") {
 				t.Error("the daemon found something wrong")
 			}
 		})

@@ -62,7 +62,8 @@ func (f *edgeFleet) consume() {
 		return
 	}
 	for line := range strings.FieldsSeq(a.body) {
-		if f.oracle.Observe([]byte(line)); !f.seen[line] {
+		f.oracle.Observe([]byte(line))
+		if !f.seen[line] {
 			f.seen[line], f.delivered = true, append(f.delivered, line)
 		}
 	}

@@ -138,7 +138,8 @@ func TestLargePOSTsToAStalledPipelineAreDeliveredWholeOrRefusedWhole(t *testing.
 	postUntilRefused(t, oracle, url) // since all of them may have been admitted before memory filled
 	recovered(&flood)
 	got := flood.outcomes()
-	if t.Logf("statuses: %v", got); got[http.StatusOK]+got[http.StatusTooManyRequests] != requests {
+	t.Logf("statuses: %v", got)
+	if got[http.StatusOK]+got[http.StatusTooManyRequests] != requests {
 		t.Error("every request must get 200 or 429")
 	}
 	oracle.ExactlyOnce(t)
@@ -250,7 +251,8 @@ func TestAnHTTPPortInUseAndAWrongCertificateAreExplained(t *testing.T) {
 		status int
 	}{"address already in use": {ours.Key, 1}, "does not match": {theirs.Key, 2}} {
 		second := harness.New(t, config(c.key))
-		if second.Launch(); second.Wait() != c.status || !strings.Contains(second.Log(), words) {
+		second.Launch()
+		if second.Wait() != c.status || !strings.Contains(second.Log(), words) {
 			t.Errorf("got status %d and %q, want %d and %q", second.Wait(), second.Log(), c.status, words)
 		}
 	}

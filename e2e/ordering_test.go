@@ -154,7 +154,8 @@ func TestAMergeBlockedByAnIdleWriterSleepsUntilItsFrontierMoves(t *testing.T) {
 	period, before := harness.Scale(3*time.Second, 20*time.Second), n.CPU()
 	expectPost(t, http.StatusNoContent, "", n.output+"/poll?wait="+period.String(), "")
 	used := n.CPU() - before
-	if t.Logf("blocked for %s, it used %s of CPU", period, used); used > period/100 {
+	t.Logf("blocked for %s, it used %s of CPU", period, used)
+	if used > period/100 {
 		t.Error("that is more than 1%")
 	}
 

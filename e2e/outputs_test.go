@@ -41,7 +41,8 @@ func TestElasticsearchHoldsEventsThroughA401AndResendsOnlyTheBusyOnes(t *testing
 		var items []string
 		for lines := bytes.Split(body, []byte("\n")); len(lines) > 1; lines = lines[2:] {
 			status := http.StatusCreated
-			if documents++; bytes.Contains(lines[1], []byte("misfit")) {
+			documents++
+			if bytes.Contains(lines[1], []byte("misfit")) {
 				status = http.StatusBadRequest
 			} else if documents%3 == 0 {
 				status = http.StatusTooManyRequests
@@ -66,7 +67,8 @@ func TestElasticsearchHoldsEventsThroughA401AndResendsOnlyTheBusyOnes(t *testing
 		t.Errorf("the dead letters are %s", letters)
 	}
 	d.Stop()
-	if oracle.ExactlyOnce(t); strings.Contains(d.Log(), "top-secret") {
+	oracle.ExactlyOnce(t)
+	if strings.Contains(d.Log(), "top-secret") {
 		t.Error("the API key was logged")
 	}
 }
@@ -79,7 +81,10 @@ func TestTheHTTPOutputWaitsAsLongAsRetryAfterSays(t *testing.T) {
 			refused = time.Now()
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusServiceUnavailable)
-		} else if oracle.ObserveLines(body); time.Since(refused) < time.Second {
+			return
+		}
+		oracle.ObserveLines(body)
+		if time.Since(refused) < time.Second {
 			t.Errorf("the retry came after %v", time.Since(refused))
 		}
 	})

@@ -15,7 +15,8 @@ func TestADiskThatTakesNoWriteRefusesSendersAndStillDrains(t *testing.T) {
 	limitFiles := func(size uint64) {
 		var limit unix.Rlimit
 		err := unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, nil, &limit)
-		if limit.Cur = min(size, limit.Max); err == nil {
+		limit.Cur = min(size, limit.Max)
+		if err == nil {
 			err = unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, &limit, nil)
 		}
 		if err != nil {

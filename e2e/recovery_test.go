@@ -109,7 +109,8 @@ func (r *walRelay) rewrite(pattern string, change func([]byte) []byte) {
 	r.t.Helper()
 	for _, path := range r.files(pattern) {
 		data, err := os.ReadFile(path)
-		if data = change(data); data == nil {
+		data = change(data)
+		if data == nil {
 			err = errors.Join(err, os.Remove(path))
 		} else {
 			err = errors.Join(err, os.WriteFile(path, data, 0o600))
@@ -182,7 +183,8 @@ func TestTheDaemonRecoversUnaidedFromDamageAndSaysWhatItDid(t *testing.T) {
 			r.Start()
 			r.post(10)
 			r.delivers(11, c.lost...)
-			if r.Stop(); strings.Contains(r.Log(), "WAL") {
+			r.Stop()
+			if strings.Contains(r.Log(), "WAL") {
 				t.Error("the next start found something wrong again")
 			}
 		})

@@ -25,7 +25,8 @@ func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.
 				var lines []byte
 				for i := range min(budget>>12, 1500) {
 					line, expect := oracle.Lines(0, 1, 600+i%2)
-					if lines = append(lines, line...); selection == "" || i%2 == 0 {
+					lines = append(lines, line...)
+					if selection == "" || i%2 == 0 {
 						expect()
 					}
 				}
@@ -129,7 +130,8 @@ func TestAnOversizedEventStopsItsOutputAloneUntilTheConfigLetsItFit(t *testing.T
 			receive := func(n int) {
 				t.Helper()
 				d := r.poll()
-				if r.answer("ack", d); !bytes.Contains(d.body, fmt.Appendf(nil, `"n":%d`, n)) {
+				r.answer("ack", d)
+				if !bytes.Contains(d.body, fmt.Appendf(nil, `"n":%d`, n)) {
 					t.Fatalf("event %d is not in %.100q", n, d.body)
 				}
 			}
@@ -150,7 +152,8 @@ func TestAnOversizedEventStopsItsOutputAloneUntilTheConfigLetsItFit(t *testing.T
 			r.expectGauge("queue_stopped", 1)
 			r.expectGauge("queue_lag_events", 2)
 
-			if remedy(&keys); !r.Reload(r.config(keys)) {
+			remedy(&keys)
+			if !r.Reload(r.config(keys)) {
 				t.Fatal("the config was refused")
 			}
 			harness.Eventually(t, "the queue to go on", func() bool { return r.gauge("queue_stopped") == 0 })

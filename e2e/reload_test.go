@@ -69,7 +69,8 @@ output = [{ type = "tcp", address = %q }]
 				})
 				took := d.Reload(config(round))
 				reloaded.Store(true)
-				if load.Wait(); !took {
+				load.Wait()
+				if !took {
 					t.Fatalf("reload %d failed", round)
 				}
 				if round%2 == 1 {

@@ -139,7 +139,8 @@ func TestATCPPortInUseStopsTheStartWithAdvice(t *testing.T) {
 	address := harness.Address(t)
 	first := harness.Start(t, tcpToStdout(address, ""))
 	second := harness.New(t, tcpToStdout(address, ""))
-	if second.Launch(); second.Wait() != 1 {
+	second.Launch()
+	if second.Wait() != 1 {
 		t.Errorf("the exit status is %d, want 1", second.Wait())
 	}
 	second.AwaitLog("cannot listen on " + address + ": address already in use; stop what is using it")

@@ -79,7 +79,8 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	before := r.CPU()
 	time.Sleep(stall) // the stall is what is tested
 	used := r.CPU() - before
-	if t.Logf("%v of CPU in a pause of %v", used, stall); used > stall/50 {
+	t.Logf("%v of CPU in a pause of %v", used, stall)
+	if used > stall/50 {
 		t.Error("the pause took over 2% of a CPU")
 	}
 	if paused, open := r.Metric("pipeline_input_paused"), r.Metric("pipeline_input_connections"); paused != 1 || open != float64(connections) {
@@ -202,7 +203,8 @@ output = [{ type = "stdout", codec = "line" }]
 			}
 			oracle.Observe(delivered.Bytes())
 		}
-		if senders.Wait(); cycle == 0 {
+		senders.Wait()
+		if cycle == 0 {
 			awaitInputConnections(t, d, 0)
 			idle = holdingsOf(d)
 		}
@@ -228,7 +230,8 @@ func (s *endlessSender) run(oracle *harness.Oracle, stream int) {
 	for {
 		lines, _ := oracle.Lines(stream, 50, endlessLineSize-1)
 		n, err := s.conn.Write(lines)
-		if s.written.Add(int64(n)); err != nil {
+		s.written.Add(int64(n))
+		if err != nil {
 			return
 		}
 	}
@@ -297,7 +300,8 @@ func TestSIGTERMWithADeadDestinationEndsAtTheDeadlineAndCountsWhatIsLeft(t *test
 	began := time.Now()
 	r.Stop()
 	took := time.Since(began)
-	if t.Logf("it exited after %v", took); took > 20*time.Second {
+	t.Logf("it exited after %v", took)
+	if took > 20*time.Second {
 		t.Error("it waited for the default deadline, not for its own")
 	}
 	r.AwaitLog(fmt.Sprintf("events_left=%d saved=%[1]d lost=0", lines))

@@ -38,7 +38,8 @@ func (r *relay) Write(ctx context.Context, d *sdk.Delivery) (err error) {
 		}
 	}
 	for e := range d.Events() {
-		if r.lines = append(append(r.lines, e.Message().Bytes()...), '\n'); len(r.lines) >= writeSize {
+		r.lines = append(append(r.lines, e.Message().Bytes()...), '\n')
+		if len(r.lines) >= writeSize {
 			if err := r.send(); err != nil {
 				return err
 			}
@@ -50,7 +51,8 @@ func (r *relay) Write(ctx context.Context, d *sdk.Delivery) (err error) {
 // send gives up the connection on a failure, so that the redelivery starts with a whole line.
 func (r *relay) send() error {
 	_, err := r.conn.Write(r.lines)
-	if r.lines = r.lines[:0]; err != nil {
+	r.lines = r.lines[:0]
+	if err != nil {
 		_ = r.Close()
 	}
 	return err
@@ -58,7 +60,8 @@ func (r *relay) send() error {
 
 func (r *relay) Close() error {
 	conn := r.conn
-	if r.conn = nil; conn == nil {
+	r.conn = nil
+	if conn == nil {
 		return nil
 	}
 	return conn.Close()

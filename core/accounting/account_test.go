@@ -41,10 +41,12 @@ func TestIntakePausesAtTheHighWatermarkAndResumesAtTheLow(t *testing.T) {
 	if refusal == nil || refusal.Reason != InputPressure || !a.Usage().Paused {
 		t.Fatalf("past the high watermark: got %v", refusal)
 	}
-	if a.Release(199, Intake); fired(refusal.Retry) || a.Reserve(1, Intake) == nil {
+	a.Release(199, Intake)
+	if fired(refusal.Retry) || a.Reserve(1, Intake) == nil {
 		t.Fatal("resumed above the low watermark")
 	}
-	if a.Release(1, Intake); !fired(refusal.Retry) || a.Usage().Paused {
+	a.Release(1, Intake)
+	if !fired(refusal.Retry) || a.Usage().Paused {
 		t.Fatal("still paused at the low watermark")
 	}
 }
@@ -116,10 +118,12 @@ func TestLargeSlabsAreChargedToThePage(t *testing.T) {
 func TestHeapBytesAreAnnouncedNeverTooLow(t *testing.T) {
 	var announced int64
 	a := NewPool(func(n int64) { announced = n }).NewBudget(64<<20, Watermarks{}).Open("a")
-	if mustReserve(t, a, 20<<20, Plain); announced < 20<<20 || announced > 22<<20 {
+	mustReserve(t, a, 20<<20, Plain)
+	if announced < 20<<20 || announced > 22<<20 {
 		t.Errorf("announced %d of 20 MiB", announced)
 	}
-	if a.Release(20<<20, Plain); announced > 2<<20 {
+	a.Release(20<<20, Plain)
+	if announced > 2<<20 {
 		t.Errorf("announced %d of nothing", announced)
 	}
 }

@@ -40,7 +40,8 @@ type pending struct {
 func (m *model) held(a *Account) (used, pinned int64) {
 	for _, h := range m.holdings {
 		if h.account == a {
-			if used += int64(h.size); h.use&Pinned != 0 {
+			used += int64(h.size)
+			if h.use&Pinned != 0 {
 				pinned += int64(h.size)
 			}
 		}

@@ -52,7 +52,8 @@ func copyPlain(dst, text []byte) bool {
 	case n >= 8:
 		for i := 0; i < n-8; i += 8 {
 			word = binary.LittleEndian.Uint64(text[i : i+8])
-			if binary.LittleEndian.PutUint64(dst[i:i+8], word); specials(word) != 0 {
+			binary.LittleEndian.PutUint64(dst[i:i+8], word)
+			if specials(word) != 0 {
 				return false
 			}
 		}

@@ -91,7 +91,8 @@ func (e *Event) Get(path Path) Value {
 		if !t.enter(id) {
 			return descend(t.value(id), keys[i:])
 		}
-		if id = t.find(id, key); id == 0 {
+		id = t.find(id, key)
+		if id == 0 {
 			return Value{}
 		}
 	}
@@ -213,7 +214,8 @@ func (e *Event) Remove(path Path) bool {
 		if !t.enter(id) {
 			return false
 		}
-		if id = t.find(id, key); id == 0 {
+		id = t.find(id, key)
+		if id == 0 {
 			return false
 		}
 	}
@@ -301,7 +303,8 @@ func (e *Event) fields() int32 {
 func (e *Event) load() {
 	t := &e.group.tree
 	if !e.isLine() {
-		if e.root, _ = t.parse(e.body); e.root != 0 {
+		e.root, _ = t.parse(e.body)
+		if e.root != 0 {
 			return
 		}
 		// Filters can nest a field deeper than we parse. Such an event is still shown whole.

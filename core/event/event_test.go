@@ -241,7 +241,8 @@ func FuzzPackedBatch(f *testing.F) {
 		spell := func(spans ...event.Span) (text []byte) {
 			for e := range event.Events(spans...) {
 				line := e.AppendJSON(nil)
-				if e.Set(field(t, "a.b"), e.Get(field(t, "@metadata"))); !json.Valid(line) || !json.Valid(e.AppendJSON(nil)) {
+				e.Set(field(t, "a.b"), e.Get(field(t, "@metadata")))
+				if !json.Valid(line) || !json.Valid(e.AppendJSON(nil)) {
 					t.Fatalf("%q is not JSON before an edit and after it", line)
 				}
 				text = append(text, line...)

@@ -40,7 +40,8 @@ func (g *Group) Footprint() int {
 func (g *Group) Survivors(dst, events []*Event, since int) []*Event {
 	for _, e := range events {
 		for first := e; e != nil && (e == first || e.serial >= since); e = e.next {
-			if e.inserted = nil; !e.dropped {
+			e.inserted = nil
+			if !e.dropped {
 				dst = append(dst, e)
 			}
 		}

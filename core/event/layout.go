@@ -87,7 +87,8 @@ func (l *Layout) Add(e *Event, values []Value) {
 			continue
 		}
 		key := t.size() + int32(len(`,"`))
-		if t.bytes = b.append(t.bytes, values); t.size() > key {
+		t.bytes = b.append(t.bytes, values)
+		if t.size() > key {
 			keyEnd := key + int32(len(b.key))
 			t.link(root, t.add(node{key: key, keyEnd: keyEnd, start: keyEnd + 2, end: t.size(), state: verbatim}))
 			e.changed = true
@@ -108,7 +109,8 @@ func (b *branch) append(dst []byte, values []Value) []byte {
 		for ; open > shared; open-- {
 			dst = append(dst, '}')
 		}
-		if dst = append(dst, leaf.openings[shared]...); v.form == formText {
+		dst = append(dst, leaf.openings[shared]...)
+		if v.form == formText {
 			dst = appendQuoted(dst, v.bytes())
 		} else {
 			dst = v.AppendJSON(dst)

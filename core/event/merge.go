@@ -5,7 +5,8 @@ package event
 // false, and changes nothing, if text is not an object.
 func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 	t, root := &e.group.tree, e.fields()
-	if text = trimSpace(text); at(text, 0) != '{' {
+	text = trimSpace(text)
+	if at(text, 0) != '{' {
 		return Value{}, Value{}, false
 	}
 	object, _ := t.parse(text)

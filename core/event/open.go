@@ -49,7 +49,8 @@ func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
 		if at(data, i) == '"' {
 			end = nextSpecial(data, i+1)
 		}
-		if n.start = int32(i); at(data, end) == '"' {
+		n.start = int32(i)
+		if at(data, end) == '"' {
 			i, n.end = end+1, int32(end+1)
 		} else {
 			i = t.openValue(&s, n, unshared)
@@ -96,7 +97,8 @@ func (t *tree) openValue(s *scanner, n *node, unshared bool) int {
 	spaced := s.spaced
 	s.spaced = false
 	end := s.value(int(n.start), 1)
-	if n.end = int32(end); end >= 0 && s.spaced && unshared {
+	n.end = int32(end)
+	if end >= 0 && s.spaced && unshared {
 		n.end = n.start + int32(len(appendCompact(t.bytes[n.start:n.start], t.bytes[n.start:end])))
 	}
 	s.spaced = s.spaced || spaced

@@ -88,7 +88,8 @@ func (r *Reader) AppendObjects(dst []byte, g *Group) []byte {
 		if len(opening)+len(object) >= cap(dst)-len(dst) || object[1] != '"' || !validUTF8(object) {
 			break
 		}
-		if readAhead(rest, len(object)); header&flagStamped == 0 {
+		readAhead(rest, len(object))
+		if header&flagStamped == 0 {
 			dst = append(append(append(dst, `{"@timestamp":"`...), g.formatTime(r.context)...), '"', ',')
 			object = object[1:]
 		}
@@ -108,7 +109,8 @@ func (r *Reader) newEvent(g *Group, header byte, body []byte) *Event {
 func (r *Reader) nextElement(g *Group) *Event {
 	end := ValueLength(r.elements)
 	text := r.elements[:end]
-	if r.elements = trimSpace(r.elements[end:]); len(r.elements) > 0 {
+	r.elements = trimSpace(r.elements[end:])
+	if len(r.elements) > 0 {
 		r.elements = trimSpace(r.elements[1:])
 	}
 	return r.newEvent(g, recordLine, text).decode(text)
@@ -176,7 +178,8 @@ func Events(spans ...Span) iter.Seq[*Event] {
 				if !yield(e) {
 					return
 				}
-				if g.made = 0; len(g.tree.bytes)+len(g.tree.nodes) > 0 {
+				g.made = 0
+				if len(g.tree.bytes)+len(g.tree.nodes) > 0 {
 					g.tree.reset()
 				}
 			}

@@ -84,7 +84,8 @@ func (s *scanner) container(i, depth int, closer byte) int {
 	if depth > maxDepth {
 		return -1
 	}
-	if i = s.space(i + 1); s.at(i) == closer {
+	i = s.space(i + 1)
+	if s.at(i) == closer {
 		return i + 1
 	}
 	for {
@@ -92,12 +93,14 @@ func (s *scanner) container(i, depth int, closer byte) int {
 			if s.at(i) != '"' {
 				return -1
 			}
-			if i = s.space(s.string(i)); s.at(i) != ':' {
+			i = s.space(s.string(i))
+			if s.at(i) != ':' {
 				return -1
 			}
 			i = s.space(i + 1)
 		}
-		switch i = s.space(s.value(i, depth)); s.at(i) {
+		i = s.space(s.value(i, depth))
+		switch s.at(i) {
 		case ',':
 			i = s.space(i + 1)
 		case closer:
@@ -110,7 +113,8 @@ func (s *scanner) container(i, depth int, closer byte) int {
 
 func (s *scanner) string(i int) int {
 	for i++; ; {
-		switch i = nextSpecial(s.data, i); s.at(i) {
+		i = nextSpecial(s.data, i)
+		switch s.at(i) {
 		case '"':
 			return i + 1
 		case '\\':
@@ -152,7 +156,8 @@ func (s *scanner) number(i int) int {
 		i = s.digits(i + 1)
 	}
 	if s.at(i)|0x20 == 'e' {
-		if i++; s.at(i) == '+' || s.at(i) == '-' {
+		i++
+		if s.at(i) == '+' || s.at(i) == '-' {
 			i++
 		}
 		i = s.digits(i)

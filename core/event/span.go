@@ -34,7 +34,8 @@ func (s Span) Cut(maxEvents, maxBytes int) (head, rest Span) {
 	for data := s.Records; len(data) > 0; {
 		var header byte
 		var body []byte
-		switch header, body, data = cutRecord(data); header & recordKind {
+		header, body, data = cutRecord(data)
+		switch header & recordKind {
 		case recordContext:
 			context = body
 			continue
@@ -140,7 +141,8 @@ func isObjectLine(text []byte) bool {
 func CutEvents(data []byte) (span Span, context []byte, need int) {
 	var latest []byte
 	for at := 0; ; at = need {
-		if need = at + RecordOverhead; need <= len(data) {
+		need = at + RecordOverhead
+		if need <= len(data) {
 			need += int(binary.LittleEndian.Uint32(data[at:]))
 		}
 		if need > len(data) {

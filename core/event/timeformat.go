@@ -33,7 +33,8 @@ func parseTimeFormat(pattern string) (timeFormat, error) {
 			if !closed {
 				return nil, errors.New("the time format has an unclosed quote")
 			}
-			if n = len(quoted) + 2; quoted == "" {
+			n = len(quoted) + 2
+			if quoted == "" {
 				quoted = "'"
 			}
 			format = append(format, timeToken{literal: quoted})
@@ -76,7 +77,8 @@ func (k timeToken) append(dst []byte, t time.Time) []byte {
 		var digits [9]byte
 		return append(dst, appendPadded(digits[:0], t.Nanosecond(), 9)[:min(k.width, 9)]...)
 	case 'y', 'Y', 'x':
-		if n = t.Year(); k.letter == 'x' {
+		n = t.Year()
+		if k.letter == 'x' {
 			n, _ = t.ISOWeek()
 		}
 		if k.width == 2 {

@@ -108,7 +108,8 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		t.buildIndex(parent)
 	}
 	if t.nodes[parent].state == indexed {
-		if found = t.index[t.slot(parent, key)]; t.nodes[found].state == removed {
+		found = t.index[t.slot(parent, key)]
+		if t.nodes[found].state == removed {
 			return 0
 		}
 		return found
@@ -122,7 +123,8 @@ func (t *tree) find(parent int32, key string) (found int32) {
 				nodes[found].state = removed
 				found = id
 			}
-			if members++; n.next != id+1 {
+			members++
+			if n.next != id+1 {
 				break
 			}
 		}
@@ -253,7 +255,8 @@ func (t *tree) appendObject(dst []byte, id int32) []byte {
 	separator := byte('{')
 	for id = t.nodes[id].start; id != 0; {
 		n, member := &t.nodes[id], id
-		if id = n.next; n.state == removed {
+		id = n.next
+		if n.state == removed {
 			continue
 		}
 		dst, separator = append(dst, separator), ','

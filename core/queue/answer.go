@@ -104,13 +104,15 @@ func divide(all members, answer delivery.Answer) verdicts {
 				}
 				rejects.addOffset(offset)
 			default:
-				if retries.addOffset(offset); v.cause == "" {
+				retries.addOffset(offset)
+				if v.cause == "" {
 					v.cause = result.Reason
 				}
 			}
 		}
 	}
-	if endRejection(); len(v.rejects) > 0 {
+	endRejection()
+	if len(v.rejects) > 0 {
 		v.rejects[len(v.rejects)-1].last = true
 	}
 	v.retries = retries.finish()

@@ -135,7 +135,8 @@ func (l *Log) abandon(o *offer) {
 }
 
 func (q *Queue) skip(o *offer) {
-	if q.holding = false; q.backlog != nil {
+	q.holding = false
+	if q.backlog != nil {
 		q.restored.resume = o.end
 	} else {
 		q.next = o.end
@@ -171,7 +172,8 @@ func (q *Queue) refuse(o *offer) (retry <-chan struct{}, taken bool) {
 	if !q.holding {
 		q.reject(q.refusal.Reason)
 	}
-	if q.holding = !q.config.DropWhenFull || o.output != ""; q.holding {
+	q.holding = !q.config.DropWhenFull || o.output != ""
+	if q.holding {
 		return q.refusal.Retry, false
 	}
 	reason, rest, when := string(q.refusal.Reason), from(o.span, q.next), q.config.When

@@ -31,9 +31,11 @@ type arrivalOrder struct {
 }
 
 func newArrivalOrder(q *Queue, from place) *arrivalOrder {
-	if q.next = from.Offset; from.byTime {
+	q.next = from.Offset
+	if from.byTime {
 		// Entries past the position that time order has delivered come again.
-		if q.next = q.log.wal.Status().First.Offset; from.Position == q.log.end.Position {
+		q.next = q.log.wal.Status().First.Offset
+		if from.Position == q.log.end.Position {
 			q.next = q.log.end.Offset
 		}
 	}
@@ -72,7 +74,8 @@ func (a *arrivalOrder) offer(o *offer, _ string) accounting.Reason {
 		if q.turn != turn {
 			return ""
 		}
-		if q.noteFeed(refusal); refusal != nil {
+		q.noteFeed(refusal)
+		if refusal != nil {
 			return refusal.Reason
 		}
 	}
@@ -119,7 +122,8 @@ func (a *arrivalOrder) load() pause {
 func (q *Queue) feedFromLog(e *wal.Entry) (fed bool, err error) {
 	turn, wasStopped := q.turn, q.stopped() != nil
 	var refusal *accounting.Refusal
-	if q.nextTime = e.Stamp.Time; q.next < endOf(e) && (e.Output == "" || e.Output == q.name) {
+	q.nextTime = e.Stamp.Time
+	if q.next < endOf(e) && (e.Output == "" || e.Output == q.name) {
 		q.mu.Unlock()
 		err = q.log.readEntry(e, func(span event.Span) error {
 			o := offer{span: span, end: span.First + uint64(span.Count), output: e.Output, entry: extentOf(e)}
@@ -142,7 +146,8 @@ func (q *Queue) feedFromLog(e *wal.Entry) (fed bool, err error) {
 		return false, err
 	}
 	q.readError = nil
-	if q.noteFeed(refusal); refusal == nil {
+	q.noteFeed(refusal)
+	if refusal == nil {
 		q.next = max(q.next, endOf(e)) // a commit may lie past the first entry of its delivery
 	} else if refusal.Reason == accounting.OversizedEntry && !wasStopped {
 		q.reject(refusal.Reason)
@@ -152,7 +157,8 @@ func (q *Queue) feedFromLog(e *wal.Entry) (fed bool, err error) {
 
 // unreadable notes a fault that may pass, and returns when to try again.
 func (q *Queue) unreadable(err error) pause {
-	if q.readError = err; !q.closed {
+	q.readError = err
+	if !q.closed {
 		q.log.logger.Warn("the output waits, because the WAL cannot be read", "output", q.name, "error", err)
 	}
 	return pause{until: time.Now().Add(diskRetry)}

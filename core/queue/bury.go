@@ -31,7 +31,8 @@ func (q *Queue) buryAll(interrupt <-chan struct{}) {
 		if i < 0 {
 			break
 		}
-		if q.burialError = q.bury(q.records[i]); q.burialError != nil {
+		q.burialError = q.bury(q.records[i])
+		if q.burialError != nil {
 			err := q.burialError
 			q.log.changed.fire()
 			q.mu.Unlock()

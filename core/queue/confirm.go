@@ -78,7 +78,8 @@ func (l *Log) confirmDelivered() {
 	defer l.mu.Unlock()
 	for n := l.delivered(); n > 0; n = l.delivered() {
 		entries := l.awaited[:n]
-		if l.awaited = l.awaited[n:]; len(l.awaited) == 0 {
+		l.awaited = l.awaited[n:]
+		if len(l.awaited) == 0 {
 			l.awaited = nil
 		}
 		l.mu.Unlock()

@@ -57,7 +57,8 @@ func TestNothingIsAllocatedPerEvent(t *testing.T) {
 				consume(q, selected, 1)
 			})
 			// The disk in memory has its share of these, and the race detector empties pools.
-			if t.Logf("%.0f allocations for %d events, each delivered twice", perEntry, events); perEntry > events/10 {
+			t.Logf("%.0f allocations for %d events, each delivered twice", perEntry, events)
+			if perEntry > events/10 {
 				t.Error("that is too many")
 			}
 		})

@@ -92,7 +92,8 @@ func (l *Log) Replay(ctx context.Context, output string) (events int, err error)
 			continue
 		}
 		n, err := l.requeue(ctx, f.path, f.size, f.output)
-		if events += n; err == nil {
+		events += n
+		if err == nil {
 			err = l.append(ctx, Entry{AwaitDelivery: true, Safe: func(err error) { l.endReplay(f, err) }}, f.output)
 		}
 		if err != nil {

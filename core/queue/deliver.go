@@ -60,7 +60,8 @@ func (q *Queue) step() (*delivery.Delivery, pause) {
 	var p pause
 	if q.backlog != nil && !q.hasFullBatch() && !q.hasWaited(max(q.config.Linger, backlogLinger)) {
 		turn := q.turn
-		if p = q.backlog.load(); p.none || q.turn != turn || q.due > 0 || q.seeking || q.log.spilling {
+		p = q.backlog.load()
+		if p.none || q.turn != turn || q.due > 0 || q.seeking || q.log.spilling {
 			return nil, pause{none: true}
 		}
 	}
@@ -160,7 +161,9 @@ func (q *Queue) takeBatch() []piece {
 			whole++
 		default:
 			part := *p
-			if part.span, p.span = head, rest; p.sparse {
+			part.span = head
+			p.span = rest
+			if p.sparse {
 				p.span = anchored(rest)
 			}
 			q.heldEvents -= head.Count
@@ -168,7 +171,8 @@ func (q *Queue) takeBatch() []piece {
 		}
 	}
 	clear(q.pieces[:whole])
-	if q.pieces = q.pieces[whole:]; len(q.pieces) == 0 {
+	q.pieces = q.pieces[whole:]
+	if len(q.pieces) == 0 {
 		q.pieces = nil
 	}
 	for i := range batch {

@@ -46,7 +46,8 @@ func (l *Log) write(ctx context.Context, e Entry, output string) error {
 	l.unsynced++
 	err := l.writeWhenRoom(ctx, entry, span.Records, func(written wal.Entry, err error) {
 		l.synced(&written, e.Batch, err)
-		if e.Batch.Free(); e.Safe != nil {
+		e.Batch.Free()
+		if e.Safe != nil {
 			e.Safe(err)
 		}
 	})
@@ -133,7 +134,8 @@ func (l *Log) synced(e *wal.Entry, batch *event.Batch, err error) {
 			q.offerSynced(o, e.Stamp.Writer)
 		}
 		// Only now may the queues read it, so that one that keeps pace never does.
-		if l.end = (wal.Mark{Position: e.Next, Offset: o.end}); e.Stamp.Writer == "" {
+		l.end = (wal.Mark{Position: e.Next, Offset: o.end})
+		if e.Stamp.Writer == "" {
 			l.syncedTime = e.Stamp.Time
 		}
 		for _, q := range l.queues {

@@ -153,7 +153,8 @@ func TestAFullWALHoldsLocalEntriesBackUntilItDrains(t *testing.T) {
 	for first := 0; first < 6000; {
 		got := f.take(q)
 		same(t, got.numbers, count(first, first+len(got.numbers), 1))
-		if first += len(got.numbers); f.Status().WALSize > 128<<10 {
+		first += len(got.numbers)
+		if f.Status().WALSize > 128<<10 {
 			t.Fatalf("the WAL has %d bytes", f.Status().WALSize)
 		}
 		f.answer(q, got, accept)

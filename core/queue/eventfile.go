@@ -50,7 +50,8 @@ func (f *eventFile) write(span event.Span, note string, time int64) error {
 func readEvents(r *journal.Reader, f journal.Frame, path string, logger *slog.Logger) (span event.Span, note string, err error) {
 	text, payload, err := r.Body(f)
 	if err == nil {
-		if span, err = event.Unpack(payload); err == nil {
+		span, err = event.Unpack(payload)
+		if err == nil {
 			span.First, span.Time = f.First, f.Time
 			return span, string(text), nil
 		}
@@ -89,7 +90,8 @@ func summarize(fsys vfs.FS, path string, logger *slog.Logger) (summary, error) {
 
 // fileName makes a pipeline's or an output's name safe as one element of a path.
 func fileName(name string) string {
-	if name = url.PathEscape(name); strings.HasPrefix(name, ".") {
+	name = url.PathEscape(name)
+	if strings.HasPrefix(name, ".") {
 		return "%2E" + name[1:]
 	}
 	return name

@@ -45,21 +45,24 @@ func (q *Queue) feed(o *offer) *accounting.Refusal {
 	defer stage.close()
 	for turn := q.turn; rest.Count > 0; {
 		selected := rest
-		if rest = (event.Span{}); !by.takesAll() {
+		rest = (event.Span{})
+		if !by.takesAll() {
 			q.mu.Unlock()
 			selected, rest = stage.next(by, selected)
 			q.mu.Lock()
 		}
 		for selected.Count > 0 && q.turn == turn {
 			var refusal *accounting.Refusal
-			if selected, refusal = q.store(selected, o.entry, o.sparse || by.when != nil); refusal == nil {
+			selected, refusal = q.store(selected, o.entry, o.sparse || by.when != nil)
+			if refusal == nil {
 				break
 			}
 			q.next = selected.First
 			if refusal.Reason != accounting.OversizedEntry || q.log.durable() {
 				return refusal
 			}
-			if selected, refusal = q.buryOversized(selected, refusal); refusal != nil {
+			selected, refusal = q.buryOversized(selected, refusal)
+			if refusal != nil {
 				return refusal
 			}
 		}
@@ -84,7 +87,8 @@ func (q *Queue) share(o *offer) (bool, *accounting.Refusal) {
 	refusal := q.admit(size)
 	if refusal == nil {
 		var buffer *accounting.Buffer
-		if buffer, refusal = o.buffer.Share(q.account, accounting.Plain); refusal == nil {
+		buffer, refusal = o.buffer.Share(q.account, accounting.Plain)
+		if refusal == nil {
 			q.push(piece{span: o.span, block: &block{buffer: buffer}, entry: o.entry})
 			q.next = o.end
 			return true, nil
@@ -114,7 +118,8 @@ func (q *Queue) store(span event.Span, entry run, sparse bool) (event.Span, *acc
 			return span, refusal
 		}
 		var head event.Span
-		if head, span = span.Cut(q.eventsFree(), q.tail.free()-len(span.Context)); sparse {
+		head, span = span.Cut(q.eventsFree(), q.tail.free()-len(span.Context))
+		if sparse {
 			span = anchored(span)
 		}
 		q.push(piece{span: q.tail.put(head), block: q.tail, entry: entry, sparse: sparse})
@@ -150,7 +155,8 @@ func (q *Queue) mayFeed() bool { return q.refusal == nil || hasFired(q.refusal.R
 // noteFeed records how feeding went. A refusal ends the linger, since the batch cannot grow.
 func (q *Queue) noteFeed(refusal *accounting.Refusal) {
 	wasOversized := isOversized(q.refusal)
-	if q.refusal = refusal; refusal == nil {
+	q.refusal = refusal
+	if refusal == nil {
 		return
 	}
 	q.wakeUp()

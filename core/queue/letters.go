@@ -102,7 +102,8 @@ func (s *letters) add(output string, fill func(write func(span event.Span, reaso
 		return fmt.Errorf("writing dead letters: %w", err)
 	}
 	out, now := eventFile{file: file, size: target.size}, time.Now().UnixNano()
-	if err = fill(func(span event.Span, reason string) error { return out.write(span, reason, now) }); err == nil {
+	err = fill(func(span event.Span, reason string) error { return out.write(span, reason, now) })
+	if err == nil {
 		err = file.Sync()
 	}
 	if err == nil && target.size == 0 {
@@ -111,13 +112,15 @@ func (s *letters) add(output string, fill func(write func(span event.Span, reaso
 	if err != nil {
 		_ = file.Truncate(target.size) // or else the next start finds these letters twice
 	}
-	if err = errors.Join(err, file.Close()); target.size == 0 && (err != nil || out.size == 0) {
+	err = errors.Join(err, file.Close())
+	if target.size == 0 && (err != nil || out.size == 0) {
 		_ = s.fs.Remove(target.path)
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if target.open = err == nil && out.size < letterFileSize; err != nil {
+	target.open = err == nil && out.size < letterFileSize
+	if err != nil {
 		return fmt.Errorf("writing dead letters: %w", err)
 	}
 	if target.size == 0 && out.size > 0 {

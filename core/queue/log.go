@@ -166,7 +166,8 @@ func (l *Log) Close() (left Leftover, err error) {
 	for l.confirming || slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.burying && (!l.durable() || q.burialError == nil) }) {
 		l.sleep(context.Background())
 	}
-	if l.closed = true; l.durable() {
+	l.closed = true
+	if l.durable() {
 		defer l.mu.Unlock()
 		l.changed.fire()
 		return l.closeWAL()

@@ -26,7 +26,8 @@ func (m members) runs() iter.Seq[run] {
 	return func(yield func(run) bool) {
 		var r run
 		for rest := m; len(rest) > 0; {
-			if r, rest = rest.cut(r.end); !yield(r) {
+			r, rest = rest.cut(r.end)
+			if !yield(r) {
 				return
 			}
 		}
@@ -99,7 +100,8 @@ func (r *memberReader) next() (uint64, bool) {
 // take steps past offset if it is the member that is due.
 func (r *memberReader) take(offset uint64) bool {
 	due, ok := r.next()
-	if ok = ok && due == offset; ok {
+	ok = ok && due == offset
+	if ok {
 		r.open.first++
 	}
 	return ok
@@ -110,7 +112,8 @@ func (r *memberReader) pick(dst []event.Span, span event.Span) []event.Span {
 	rest, length, taking := span, 0, false
 	flush := func() {
 		var head event.Span
-		if head, rest = rest.Cut(length, math.MaxInt); taking {
+		head, rest = rest.Cut(length, math.MaxInt)
+		if taking {
 			dst = append(dst, anchored(head))
 		}
 		length = 0

@@ -70,7 +70,8 @@ func (q *Queue) release(pieces []piece) {
 }
 
 func (q *Queue) unref(b *block) {
-	if b.refs--; b.refs > 0 {
+	b.refs--
+	if b.refs > 0 {
 		return
 	}
 	if b == q.tail {

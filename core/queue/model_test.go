@@ -174,12 +174,14 @@ func (m *model) reply(accepted bool) {
 	for _, id := range m.staleOnes {
 		equal(m.t, "an answer from before a seek or a restart", m.queue.Answer(id, accept), delivery.ErrStale)
 	}
-	if m.staleOnes = nil; len(m.inFlight) == 0 {
+	m.staleOnes = nil
+	if len(m.inFlight) == 0 {
 		return
 	}
 	i := m.random.IntN(len(m.inFlight))
 	f := m.inFlight[i]
-	if m.inFlight = slices.Delete(m.inFlight, i, i+1); accepted {
+	m.inFlight = slices.Delete(m.inFlight, i, i+1)
+	if accepted {
 		m.answer(m.queue, f.taken, accept)
 		return
 	}
@@ -211,7 +213,8 @@ func (m *model) move() {
 }
 
 func (m *model) interrupt(crash bool) {
-	if m.abandon(); crash {
+	m.abandon()
+	if crash {
 		m.unsure = 0
 		m.restartOn(m.disk.PowerCut(m.random))
 	} else {
@@ -260,7 +263,8 @@ func TestAPowerCutAtAnyOperationLosesNoAcknowledgedEvent(t *testing.T) {
 		var safe, passed atomic.Int64
 		rejected, random := map[int]bool{}, rand.New(rand.NewPCG(1, 1))
 		f.disk.SetHook(func(op vfs.Op, _ string) error {
-			if mu.Lock(); op != vfs.OpRead && op != vfs.OpOpen {
+			mu.Lock()
+			if op != vfs.OpRead && op != vfs.OpOpen {
 				acknowledged := int(safe.Load())
 				cuts = append(cuts, cut{f.disk.PowerCut(random), acknowledged, int(passed.Load())})
 			}
@@ -271,7 +275,8 @@ func TestAPowerCutAtAnyOperationLosesNoAcknowledgedEvent(t *testing.T) {
 			f.add(10, 100)
 			for safe.Store(int64(f.numbered)); int(passed.Load()) < f.numbered-15; {
 				got, answer := f.take(q), accept
-				if passed.Add(int64(len(got.numbers))); round%5 == 0 {
+				passed.Add(int64(len(got.numbers)))
+				if round%5 == 0 {
 					answer = reject
 					for _, n := range got.numbers {
 						rejected[n] = true

@@ -48,7 +48,8 @@ func placeOf(c wal.Cursor, epoch uint64) place {
 	if saved := number(); saved != 0 {
 		p.epoch = saved
 	}
-	if p.byTime = len(c.State) > 0; p.byTime {
+	p.byTime = len(c.State) > 0
+	if p.byTime {
 		for n := number(); n > 0 && len(c.State) > 0; n-- {
 			p.partial = append(p.partial, number())
 		}

@@ -19,7 +19,8 @@ import (
 // record without one if that has changed meanwhile.
 func (q *Queue) rebuild(r *record) pause {
 	first, refusal := q.reserveAgain(r)
-	if q.stalled = refusal; refusal != nil {
+	q.stalled = refusal
+	if refusal != nil {
 		return pause{on: refusal.Retry}
 	}
 	first.refs++
@@ -31,7 +32,8 @@ func (q *Queue) rebuild(r *record) pause {
 	q.mu.Unlock()
 	err := q.log.readMembers(r.entries, wanted, r.fields, copied.add)
 	q.mu.Lock()
-	if q.readError = nil; err != nil {
+	q.readError = nil
+	if err != nil {
 		return q.unreadable(err)
 	}
 	if !q.has(r) || !bytes.Equal(r.members, wanted) {
@@ -44,7 +46,8 @@ func (q *Queue) rebuild(r *record) pause {
 		r.pieces = append(r.pieces, q.hold(p))
 	}
 	if found := membersOf(r.pieces); !bytes.Equal(found, wanted) { // corruption has taken the others
-		if r.members = found; len(found) == 0 {
+		r.members = found
+		if len(found) == 0 {
 			q.setDue(r, false)
 		}
 		q.review(r)
@@ -69,7 +72,8 @@ func (q *Queue) reserveAgain(r *record) (*block, *accounting.Refusal) {
 	}
 	// Only records are left, and the newer ones may wait for this one. So it does without the
 	// rounding to a slab, and overdraws by as much as they hold.
-	if refusal = q.admit(max(r.size-q.overhead, 0)); refusal != nil {
+	refusal = q.admit(max(r.size-q.overhead, 0))
+	if refusal != nil {
 		if refusal.Reason == accounting.OversizedEntry {
 			refusal.Detail = fmt.Sprintf("a redelivery needs %d bytes, but the queue of output %q may hold %d at most: "+
 				"raise memory.queues or memory.limit, run fewer outputs, or restart", r.size, q.name, refusal.Allowed)

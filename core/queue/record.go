@@ -117,7 +117,8 @@ func (q *Queue) review(r *record) {
 	if len(r.members) == 0 && len(r.rejects) == 0 {
 		q.forget(r)
 	} else {
-		if r.partial = true; !r.byTime {
+		r.partial = true
+		if !r.byTime {
 			r.first = r.lowest()
 		}
 		q.recharge(r)

@@ -27,7 +27,8 @@ func (l *Log) findSpills() error {
 		if l.spills == nil {
 			l.spills = map[string]summary{}
 		}
-		if l.spills[output] = found; !l.durable() {
+		l.spills[output] = found
+		if !l.durable() {
 			l.next = max(l.next, found.end)
 		}
 		return err
@@ -65,7 +66,8 @@ func (s *restored) load() pause {
 		q.log.logger.Warn("cannot read the queue that was saved at the last shutdown", "output", q.name, "error", err)
 		q.noteFeed(&accounting.Refusal{Reason: accounting.WriterBacklog, Detail: err.Error(), Retry: after(diskRetry)})
 	default:
-		if q.noteFeed(q.feed(o)); q.refusal == nil {
+		q.noteFeed(q.feed(o))
+		if q.refusal == nil {
 			s.position = next
 		}
 	}

@@ -71,7 +71,8 @@ func (s selection) each(span event.Span, visit func(event.Span) error) error {
 	defer stage.close()
 	for span.Count > 0 {
 		var selected event.Span
-		if selected, span = stage.next(s, span); selected.Count == 0 {
+		selected, span = stage.next(s, span)
+		if selected.Count == 0 {
 			continue
 		}
 		if err := visit(selected); err != nil {

@@ -102,15 +102,18 @@ func (q *Queue) spillOffer(o *offer) {
 // spillSpan never fails, so that all that is lost is counted.
 func (q *Queue) spillSpan(span event.Span) error {
 	s, l := q.spill, q.log
-	if s.owed += int64(span.Count); s.err != nil || span.Count == 0 {
+	s.owed += int64(span.Count)
+	if s.err != nil || span.Count == 0 {
 		return nil
 	}
 	if s.out.file == nil {
-		if s.err = l.fs.MkdirAll(l.spillDir); s.err != nil {
+		s.err = l.fs.MkdirAll(l.spillDir)
+		if s.err != nil {
 			return nil
 		}
 		file, err := l.fs.Create(l.spillPath(q.name) + ".tmp")
-		if s.err = err; err != nil {
+		s.err = err
+		if err != nil {
 			return nil
 		}
 		s.out.file = file
@@ -137,7 +140,8 @@ func (q *Queue) syncSpill() {
 	}
 	err := s.out.file.Sync()
 	if err == nil && !s.named {
-		if err = l.fs.Rename(path+".tmp", path); err == nil {
+		err = l.fs.Rename(path+".tmp", path)
+		if err == nil {
 			err = l.fs.SyncDir(l.spillDir)
 		}
 		s.named = err == nil

@@ -83,12 +83,14 @@ func (t *timeOrder) place() place {
 		} else if unfed {
 			next = q.next
 		}
-		if t.pass(h, next); next < end || unfed {
+		t.pass(h, next)
+		if next < end || unfed {
 			break
 		}
 		t.at.progress.Advance(h.Head)
 		q.overhead -= headCost
-		if t.heads = t.heads[1:]; len(t.heads) == 0 {
+		t.heads = t.heads[1:]
+		if len(t.heads) == 0 {
 			t.heads = nil
 		}
 	}
@@ -98,11 +100,13 @@ func (t *timeOrder) place() place {
 
 // pass counts a head's events before next, and notes where to go on if others remain.
 func (t *timeOrder) pass(h *head, next uint64) {
-	if t.at.Offset += next - h.from; h.Late {
+	t.at.Offset += next - h.from
+	if h.Late {
 		t.queue.late += int64(next - h.from)
 	}
 	h.from = next
-	if t.at.partial = slices.DeleteFunc(t.at.partial, h.holds); h.holds(next) && next > h.Offset {
+	t.at.partial = slices.DeleteFunc(t.at.partial, h.holds)
+	if h.holds(next) && next > h.Offset {
 		t.at.partial = append(t.at.partial, next)
 	}
 }
@@ -160,7 +164,8 @@ func (t *timeOrder) giveWay() {
 func (t *timeOrder) release() (_ pause, released bool) {
 	q := t.queue
 	// Heads that the output skips take no other memory while they wait behind a lingering piece.
-	if q.noteFeed(q.admit(0)); q.refusal != nil {
+	q.noteFeed(q.admit(0))
+	if q.refusal != nil {
 		t.giveWay()
 		return pause{on: q.refusal.Retry}, false
 	}
@@ -181,7 +186,10 @@ func (t *timeOrder) release() (_ pause, released bool) {
 		t.merge.PassOver()
 		return pause{none: true}, false
 	}
-	if t.wait, t.awaiting, q.readError = wait, wait != nil && wait.Blocked, nil; wait != nil {
+	t.wait = wait
+	t.awaiting = wait != nil && wait.Blocked
+	q.readError = nil
+	if wait != nil {
 		t.raise(t.merge.Floor())
 		return t.pause(), false
 	}
@@ -198,10 +206,12 @@ func (t *timeOrder) release() (_ pause, released bool) {
 // corrupt, dropped or before the time of a seek.
 func (t *timeOrder) raise(floor wal.Position) {
 	q := t.queue
-	if t.place(); len(t.heads) > 0 {
+	t.place()
+	if len(t.heads) > 0 {
 		return
 	}
-	if t.at.progress.Raise(floor); floor == q.log.end.Position {
+	t.at.progress.Raise(floor)
+	if floor == q.log.end.Position {
 		if t.at.shed {
 			q.countShed(int64(q.log.end.Offset - t.at.Offset))
 		}

@@ -85,7 +85,8 @@ func (w *writers) record(entries []awaited) {
 		if known, ok := w.latest[s.Writer]; ok {
 			s = later(known, s)
 		}
-		if w.latest[s.Writer] = s; s.Writer != "" {
+		w.latest[s.Writer] = s
+		if s.Writer != "" {
 			frames = appendStamp(frames, s)
 		}
 	}

@@ -62,7 +62,8 @@ func (l *Log) startSegment() error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(encodeSegmentHeader(latest), 0); err == nil {
+	_, err = file.WriteAt(encodeSegmentHeader(latest), 0)
+	if err == nil {
 		err = l.fs.SyncDir(l.dir)
 	}
 	if err != nil {

@@ -189,7 +189,8 @@ func (l *Log) retrySoon() {
 		if l.shortage != shortage {
 			return
 		}
-		if l.shortage = shortage.lift(); shortage.met {
+		l.shortage = shortage.lift()
+		if shortage.met {
 			l.shortage = newRefusal(shortage.Reason, shortage.Detail)
 			l.retrySoon()
 		}

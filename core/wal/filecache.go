@@ -82,7 +82,8 @@ func (c *fileCache) take(s *segment) *sharedFile {
 }
 
 func (f *sharedFile) leave() {
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		_ = f.Close() // it was only read
 	}
 }

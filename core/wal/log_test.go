@@ -207,7 +207,8 @@ func TestReadersThatChaseSeveralAppendersThroughAFullLogSeeEachEntryOnce(t *test
 				seen, at = append(seen, e.Stamp.Sequence), e.Next
 				l.Commit(name, Cursor{Position: at})
 			}
-			if slices.Sort(seen); !slices.Equal(seen, span(1, appenders*each)) {
+			slices.Sort(seen)
+			if !slices.Equal(seen, span(1, appenders*each)) {
 				t.Errorf("%s saw %v", name, seen)
 			}
 		})

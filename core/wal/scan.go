@@ -41,7 +41,8 @@ func (l *Log) nextFrame(x extent, at Position) (frame, bool, error) {
 			if skip < 0 {
 				break
 			}
-			if i += skip; claimedHeaderSize(buffer[i:n], at+Position(i)) == 0 {
+			i += skip
+			if claimedHeaderSize(buffer[i:n], at+Position(i)) == 0 {
 				continue
 			}
 			if f, ok, err := l.frameAt(x, at+Position(i)); ok || err != nil {

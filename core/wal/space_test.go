@@ -55,7 +55,8 @@ func TestAFailedSyncIsNeverRetriedOnItsFileAndInputIsRefusedUntilAFreshSegmentWo
 		if failed[path] {
 			t.Errorf("%s was synced again", path)
 		}
-		if failed[path] = broken.Load(); failed[path] {
+		failed[path] = broken.Load()
+		if failed[path] {
 			return syscall.EIO
 		}
 		return nil
@@ -289,7 +290,8 @@ func TestAFullDiskIsRefusedWithoutAGapAndOnlyWhileSomeoneTries(t *testing.T) {
 		l.disk.SetCapacity(20 << 10)
 		next, refusal := l.fill(1)
 		for range 5 {
-			if <-refusal.Retry; l.Refusal() == nil {
+			<-refusal.Retry
+			if l.Refusal() == nil {
 				t.Fatal("inputs would be let in while the disk is still full")
 			}
 			refusal = refusalOf(t, l.Append(entryOf(next), payloadOf(next), Normal, nil))

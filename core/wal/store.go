@@ -49,7 +49,8 @@ func (s *stateStore) load() (newest state, bad []string, err error) {
 			return state{}, nil, err
 		}
 		var decoded state
-		if ok = ok && len(b) >= stateHeader; ok {
+		ok = ok && len(b) >= stateHeader
+		if ok {
 			decoded, ok = decodeState(b[stateHeader:])
 		}
 		if !ok {

@@ -85,7 +85,8 @@ func (o *Oracle) Expect(streamID, first, count int) {
 	defer o.mu.Unlock()
 	marks := o.streams[streamID].marks[first : first+count]
 	for i, m := range marks {
-		switch marks[i] |= expected; m {
+		marks[i] |= expected
+		switch m {
 		case 0:
 			o.report.Expected++
 			o.report.Missing++
@@ -165,7 +166,8 @@ func parseEvent(line []byte) (stream, number int, intact bool) {
 }
 
 func (r *Report) note(count *int, format string, args ...any) {
-	if *count++; *count <= 3 {
+	*count++
+	if *count <= 3 {
 		r.examples = append(r.examples, fmt.Sprintf(format, args...))
 	}
 }

@@ -49,7 +49,8 @@ func (s *Sink) Listen() {
 				return
 			}
 			s.mu.Lock()
-			if s.conns[conn] = true; s.listener != listener {
+			s.conns[conn] = true
+			if s.listener != listener {
 				_ = conn.Close()
 			}
 			s.mu.Unlock()

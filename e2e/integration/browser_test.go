@@ -90,7 +90,8 @@ func (b *browser) call(method string, params map[string]any, result any) {
 				Entry   struct{ Source string }
 			}
 		}
-		switch err = json.Unmarshal(text[:len(text)-1], &message); {
+		err = json.Unmarshal(text[:len(text)-1], &message)
+		switch {
 		case message.Method == "Runtime.exceptionThrown", message.Params.Entry.Source == "security":
 			b.faults = append(b.faults, string(text))
 		case message.Method == "Network.requestWillBeSent":
@@ -101,7 +102,8 @@ func (b *browser) call(method string, params map[string]any, result any) {
 		case result == nil:
 			return
 		default:
-			if err = json.Unmarshal(message.Result, result); err == nil {
+			err = json.Unmarshal(message.Result, result)
+			if err == nil {
 				return
 			}
 		}

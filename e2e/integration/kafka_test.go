@@ -153,10 +153,12 @@ func kcatReadsTheOutput(k kafka) {
 		if earlier, seen := partitionOf[key]; seen && earlier != partition {
 			k.Fatalf("key %s is in partitions %s and %s", key, earlier, partition)
 		}
-		if partitionOf[key] = partition; value == "kcat\n" {
+		partitionOf[key] = partition
+		if value == "kcat\n" {
 			continue
 		}
-		if oracle.Observe([]byte(value)); headers != "stream=s"+key || !strings.HasPrefix(value, "~ev~"+key+".") {
+		oracle.Observe([]byte(value))
+		if headers != "stream=s"+key || !strings.HasPrefix(value, "~ev~"+key+".") {
 			k.Fatalf("got %s", line)
 		}
 	}
@@ -229,7 +231,8 @@ func wrongPasswordsHoldEvents(k kafka) {
 		}
 		oracle.ExactlyOnce(k.T)
 		for _, d := range []*harness.Daemon{producer, consumer} {
-			if d.Stop(); strings.Contains(d.Log(), "-secret") {
+			d.Stop()
+			if strings.Contains(d.Log(), "-secret") {
 				k.Error("a password was logged")
 			}
 		}

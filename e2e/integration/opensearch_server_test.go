@@ -68,7 +68,8 @@ func startOpenSearch(t *testing.T) *openSearch {
 	s.must(os.Chmod(dir, 0o755))
 	for _, name := range []string{"plugins", "extensions", "node"} {
 		path := filepath.Join(s.home(), name)
-		if s.must(os.Mkdir(path, 0o755)); os.Geteuid() == 0 {
+		s.must(os.Mkdir(path, 0o755))
+		if os.Geteuid() == 0 {
 			s.must(os.Chown(path, nobody, nobody))
 		}
 	}

@@ -118,7 +118,8 @@ func TestPageStaysUsableWithAThousandPipelines(t *testing.T) {
 	addresses := make([]string, 1000)
 	for i := range addresses {
 		destination := sink.Address
-		if addresses[i] = harness.Address(t); i == 777 {
+		addresses[i] = harness.Address(t)
+		if i == 777 {
 			destination = stopped
 		}
 		fmt.Fprintf(&config, "[[pipeline]]\nname = \"tenant-%d\"\ninput = { type = \"tcp\", listen = %q }\noutput = { type = \"tcp\", address = %q }\n",

@@ -60,7 +60,8 @@ func (d *destination) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
-	if d.observe(route, body); d.moods[route] == resetting {
+	d.observe(route, body)
+	if d.moods[route] == resetting {
 		panic(http.ErrAbortHandler)
 	}
 	d.requests[route]++

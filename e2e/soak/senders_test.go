@@ -60,7 +60,8 @@ func (s *sender) events(asJSON bool) (texts [][]byte, expect func()) {
 	stream, last := s.stream, 0
 	for range count {
 		var text []byte
-		if text, last = s.oracle.Issue(nil, stream, size); asJSON {
+		text, last = s.oracle.Issue(nil, stream, size)
+		if asJSON {
 			text = fmt.Appendf(nil, `{"message":"%s","more":{"é":["\n"]}}`, text)
 		}
 		texts = append(texts, text)
@@ -131,7 +132,8 @@ func (s *sender) beats(ctx context.Context) error {
 			window[i] = texts[i]
 		}
 		var acknowledged int
-		if acknowledged, err = client.Send(window); err == nil && acknowledged == len(window) {
+		acknowledged, err = client.Send(window)
+		if err == nil && acknowledged == len(window) {
 			expect()
 			s.progress.Add(1)
 		}

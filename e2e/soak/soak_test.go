@@ -127,7 +127,10 @@ func (s *soak) observe(route string, lines []byte) {
 	for line := range bytes.Lines(lines) {
 		if route != "streams" || !bytes.Contains(line, []byte(`"_truncated"`)) {
 			s.oracle.Observe(line)
-		} else if s.halfLines[string(line)] = true; len(s.halfLines) > 2*connections*int(s.stops.Load()) {
+			continue
+		}
+		s.halfLines[string(line)] = true
+		if len(s.halfLines) > 2*connections*int(s.stops.Load()) {
 			s.t.Errorf("a line was truncated with no stop to explain it: %.200s", line)
 		}
 	}
@@ -156,7 +159,8 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 	}
 	for name, recovered := range waiting {
 		for !recovered() {
-			if time.Sleep(100 * time.Millisecond); time.Since(began) > recovery {
+			time.Sleep(100 * time.Millisecond)
+			if time.Since(began) > recovery {
 				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.daemon.Command("status").Stdout)
 			}
 		}
@@ -172,7 +176,8 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 func (s *soak) checkMemory() { s.checkPeak(s.daemon.PeakMemory()) }
 
 func (s *soak) checkPeak(peak int64) {
-	if s.peak = max(s.peak, peak); s.peak > *limit<<20 {
+	s.peak = max(s.peak, peak)
+	if s.peak > *limit<<20 {
 		s.t.Fatalf("the peak resident memory is %.1f MiB, above the limit of %d", s.peakMiB(), *limit)
 	}
 }

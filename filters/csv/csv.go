@@ -64,7 +64,8 @@ func build(c config) (sdk.Filter, error) {
 	f.fields = edit.NewFields(paths)
 	for _, entry := range c.Convert {
 		column := f.columnOf(entry.Key)
-		if f.types[column] = entry.Value; column < 0 {
+		f.types[column] = entry.Value
+		if column < 0 {
 			errs = append(errs, sdk.Invalid("convert."+entry.Key, "there is no such column; %s",
 				settings.Suggest(entry.Key, append(slices.Clip(f.header), unnamed+strconv.Itoa(len(paths)+1)))))
 		}

@@ -24,7 +24,8 @@ func (d *dialect) cut(row []byte, s *edit.Scratch) bool {
 		if len(d.quote) > 0 && bytes.HasPrefix(row, d.quote) {
 			var closed bool
 			column, row, closed = d.unquote(row[len(d.quote):], s)
-			if row, more = bytes.CutPrefix(row, d.separator); !closed || !more && len(row) > 0 {
+			row, more = bytes.CutPrefix(row, d.separator)
+			if !closed || !more && len(row) > 0 {
 				return false
 			}
 			v = event.TextBytes(column)
@@ -34,7 +35,8 @@ func (d *dialect) cut(row []byte, s *edit.Scratch) bool {
 			}
 			v = event.TextBytes(column)
 		}
-		if s.Values = append(s.Values, v); len(s.Values) > d.maxColumns {
+		s.Values = append(s.Values, v)
+		if len(s.Values) > d.maxColumns {
 			return false
 		}
 	}

@@ -37,7 +37,8 @@ func build(c config) (sdk.Filter, error) {
 	if c.Timezone.IsZero() {
 		f.zone = time.Local
 	} else if c.Timezone.IsLiteral() {
-		if f.zone = dates.Zone([]byte(c.Timezone.String())); f.zone == nil {
+		f.zone = dates.Zone([]byte(c.Timezone.String()))
+		if f.zone == nil {
 			err = errors.Join(err, sdk.Invalid("timezone", "%q is not a zone: write such as UTC, Europe/Paris or +02:00", c.Timezone))
 		}
 	}

@@ -42,7 +42,8 @@ func build(c config) (sdk.Filter, error) {
 	f, errs := &filter{config: c, success: success}, []error{err}
 	for i, source := range c.Match {
 		p, err := compile(source, c.Target)
-		if f.patterns = append(f.patterns, p); err != nil {
+		f.patterns = append(f.patterns, p)
+		if err != nil {
 			errs = append(errs, sdk.Invalid("match."+strconv.Itoa(i), "%w", err))
 		}
 	}

@@ -57,7 +57,8 @@ func compile(source string, target event.Path) (*pattern, error) {
 			return nil, fmt.Errorf("%%{%s}: %w", key, err)
 		}
 		next.joiner = []byte(joiner)
-		if joiner, rest, more = strings.Cut(after, "%{"); joiner == "" && more {
+		joiner, rest, more = strings.Cut(after, "%{")
+		if joiner == "" && more {
 			return nil, fmt.Errorf("%%{%s} needs a delimiter between it and the next field", key)
 		}
 		next.delimiter = []byte(joiner)

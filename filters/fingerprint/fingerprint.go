@@ -70,7 +70,8 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		s.List = f.concatenate(s.List[:0], e)
 		v = event.TextBytes(s.List)
 	default:
-		if v = e.Get(f.paths[0]); !v.Exists() {
+		v = e.Get(f.paths[0])
+		if !v.Exists() {
 			return
 		}
 	}

@@ -95,7 +95,8 @@ const maxTexts = 32
 func (f *filter) matchEach(e *event.Event, list event.Value, s *edit.Scratch) (matched bool) {
 	texts := 0
 	for v := range list.Elements() {
-		if texts++; texts > maxTexts {
+		texts++
+		if texts > maxTexts {
 			return false
 		}
 		matched = f.match(e, v.Bytes(), s) || matched
@@ -109,7 +110,8 @@ func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) (matched bo
 		if found == nil {
 			continue
 		}
-		if matched = p.store(e, text, found, s); f.BreakOnMatch || !matched {
+		matched = p.store(e, text, found, s)
+		if f.BreakOnMatch || !matched {
 			break
 		}
 	}

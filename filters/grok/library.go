@@ -46,7 +46,8 @@ func (l library) readFile(path string) error {
 		return err
 	}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " \t"); line == "" || line[0] == '#' {
+		line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " \t")
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		name := leadingName(line)
@@ -107,7 +108,8 @@ type span struct {
 func (x *expansion) write(source string) error {
 	for {
 		literal, rest, found := strings.Cut(source, "%{")
-		if x.text = append(x.text, literal...); len(x.text) > maxExpansion {
+		x.text = append(x.text, literal...)
+		if len(x.text) > maxExpansion {
 			return fmt.Errorf("written out, the pattern is longer than %s: split it", sdk.Size(maxExpansion))
 		}
 		if !found {

@@ -121,7 +121,8 @@ func appendSample(dst []byte, re *syntax.Regexp, random *rand.Rand) []byte {
 	case syntax.OpStar, syntax.OpPlus:
 		times = 1 + random.IntN(3)
 	case syntax.OpRepeat:
-		if times = re.Min + random.IntN(3); re.Max >= 0 {
+		times = re.Min + random.IntN(3)
+		if re.Max >= 0 {
 			times = min(times, re.Max)
 		}
 	default:

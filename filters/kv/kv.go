@@ -95,7 +95,8 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 	maxRead := s.Matcher.Read + maxPasses*(len(text)+1)
 	for pos := 0; pos < len(text); {
 		var key, value []byte
-		if key, value, pos = f.next(&s.Matcher, text, pos); s.Matcher.Read > maxRead {
+		key, value, pos = f.next(&s.Matcher, text, pos)
+		if s.Matcher.Read > maxRead {
 			return false
 		}
 		if value == nil || len(value) == 0 && !f.AllowEmptyValues {
@@ -110,7 +111,8 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 			key = s.Text[start:]
 		}
 		value = clean(value, &f.TrimValue, &f.RemoveCharValue, f.TransformValue, s)
-		if s.Values = append(s.Values, event.TextBytes(key), event.TextBytes(value)); len(s.Values) > 2*edit.MaxFields {
+		s.Values = append(s.Values, event.TextBytes(key), event.TextBytes(value))
+		if len(s.Values) > 2*edit.MaxFields {
 			return false
 		}
 	}

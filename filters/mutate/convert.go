@@ -20,7 +20,8 @@ func convert(path event.Path, to string) operation {
 		case to == "boolean":
 			return toBoolean(v)
 		}
-		if s.Text = appendDecimal(s.Text[:0], v, european); to == "integer" {
+		s.Text = appendDecimal(s.Text[:0], v, european)
+		if to == "integer" {
 			return edit.Integer(s.Text)
 		}
 		return edit.Float(s.Text)

@@ -61,7 +61,8 @@ func split(path event.Path, separator string) operation {
 		}
 		end := 0
 		for piece := range bytes.SplitSeq(v.Bytes(), cut) {
-			if s.List = edit.AppendElement(s.List, event.TextBytes(piece)); len(piece) > 0 {
+			s.List = edit.AppendElement(s.List, event.TextBytes(piece))
+			if len(piece) > 0 {
 				end = len(s.List)
 			}
 		}
@@ -79,7 +80,9 @@ func join(path event.Path, separator string) operation {
 		s.Text = s.Text[:0]
 		between := ""
 		for element := range v.Elements() {
-			if s.Text, between = append(s.Text, between...), separator; element.Kind() != event.Null {
+			s.Text = append(s.Text, between...)
+			between = separator
+			if element.Kind() != event.Null {
 				s.Text = append(s.Text, element.Bytes()...)
 			}
 		}

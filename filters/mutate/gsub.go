@@ -124,14 +124,17 @@ func (g *substitution) replace(e *event.Event, text []byte, s *edit.Scratch, roo
 		}
 		s.Text = append(s.Text, text[copied:found[0]]...)
 		for _, part := range g.parts {
-			if s.Text = part.template.Append(s.Text, e); part.group >= 0 && found[2*part.group] >= 0 {
+			s.Text = part.template.Append(s.Text, e)
+			if part.group >= 0 && found[2*part.group] >= 0 {
 				s.Text = append(s.Text, text[found[2*part.group]:found[2*part.group+1]]...)
 			}
 		}
 		if len(s.Text) > room || s.Matcher.Read > maxRead {
 			return false
 		}
-		if copied, from = found[1], found[1]; found[0] == found[1] {
+		copied = found[1]
+		from = found[1]
+		if found[0] == found[1] {
 			_, width := utf8.DecodeRune(text[from:])
 			from += max(width, 1)
 		}

@@ -92,7 +92,8 @@ func (f *filter) translate(e *event.Event, v event.Value, s *edit.Scratch) (_ ev
 		if !f.Iterate {
 			return translation, true
 		}
-		if s.List = edit.AppendElement(s.List, translation); len(s.List) > maxListSize {
+		s.List = edit.AppendElement(s.List, translation)
+		if len(s.List) > maxListSize {
 			return event.Value{}, false
 		}
 		found = found || translation.Exists()

@@ -69,7 +69,8 @@ func (f fixture) pause() {
 
 func readAck(conn net.Conn) int {
 	var frame [shortHeader]byte
-	if must(io.ReadFull(conn, frame[:])); string(frame[:prefixSize]) != "2A" {
+	must(io.ReadFull(conn, frame[:]))
+	if string(frame[:prefixSize]) != "2A" {
 		panic(fmt.Sprintf("%q is not an acknowledgement", frame))
 	}
 	return int(binary.BigEndian.Uint32(frame[prefixSize:]))

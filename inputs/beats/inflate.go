@@ -63,7 +63,8 @@ func (s *stream) inflate() (done bool, err error) {
 	z := s.inflater
 	for range piecesPerTurn {
 		taken, done, err := s.readFrames(&z.frame, z.unread)
-		if z.unread = z.unread[taken:]; !done {
+		z.unread = z.unread[taken:]
+		if !done {
 			return false, err
 		}
 		if z.ended {
@@ -87,11 +88,13 @@ func (z *inflater) fill() (err error) {
 	case !z.started:
 		err = z.zlib.(zlib.Resetter).Reset(z.source, nil)
 	}
-	if z.started = true; err != nil {
+	z.started = true
+	if err != nil {
 		return err
 	}
 	n, err := z.zlib.Read(z.piece[:])
-	if z.unread, z.ended = z.piece[:n], errors.Is(err, io.EOF); z.ended {
+	z.unread, z.ended = z.piece[:n], errors.Is(err, io.EOF)
+	if z.ended {
 		return nil
 	}
 	return err

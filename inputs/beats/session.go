@@ -51,7 +51,8 @@ func (s *session) truncated() { s.Sink().Dropped(intake.Truncated, 1) }
 func (s *session) windowEnded(sequence uint32) {
 	s.unanswered++
 	s.WhenSafe(func(err error) {
-		if s.unanswered--; err != nil {
+		s.unanswered--
+		if err != nil {
 			s.Conn.Close()
 		} else {
 			s.acknowledge(sequence)

@@ -98,7 +98,8 @@ func (s *stream) decode(data []byte) (taken int, done bool, err error) {
 		} else {
 			var n int
 			n, done, err = s.readFrames(&s.wire, data[taken:])
-			if taken += n; s.inflater == nil && done {
+			taken += n
+			if s.inflater == nil && done {
 				return taken, s.settle(), nil
 			}
 		}
@@ -122,7 +123,8 @@ func (s *stream) readFrames(f *frame, data []byte) (taken int, done bool, err er
 				return taken, false, nil
 			}
 			n, err := s.readHeader(f, data[taken:])
-			if taken += n; err != nil {
+			taken += n
+			if err != nil {
 				return taken, false, err
 			}
 			continue
@@ -163,7 +165,8 @@ func (s *stream) readHeader(f *frame, data []byte) (int, error) {
 	if f.have < size {
 		return len(data), nil
 	}
-	switch f.have = size; f.kind() {
+	f.have = size
+	switch f.kind() {
 	case frameWindow:
 		// A client that cuts a window short is answered for what it did send.
 		s.size, s.ended = f.integer(0), s.count > 0
@@ -171,7 +174,8 @@ func (s *stream) readHeader(f *frame, data []byte) (int, error) {
 	case frameEvent:
 		f.inBody, f.left = true, int64(f.integer(1))
 	default:
-		if f.inBody, f.left = true, int64(f.integer(0)); f.left > s.limits.compressed {
+		f.inBody, f.left = true, int64(f.integer(0))
+		if f.left > s.limits.compressed {
 			return 0, fmt.Errorf("a compressed window of %s exceeds max_compressed_size, %s: raise that, or lower the client's bulk_max_size",
 				sdk.Size(f.left), sdk.Size(s.limits.compressed))
 		}
@@ -214,7 +218,8 @@ func (s *stream) takeEvent(f *frame, part []byte, last bool) bool {
 	if batch == nil {
 		return false
 	}
-	if part = part[:size-f.held.Len()]; f.held.Len() > 0 {
+	part = part[:size-f.held.Len()]
+	if f.held.Len() > 0 {
 		f.held.Append(part)
 		part = f.held.Bytes()
 	}

@@ -41,7 +41,8 @@ type transcript struct {
 }
 
 func (r *transcript) Room(int) *event.Batch {
-	if r.refused = r.stingy && !r.refused; r.refused {
+	r.refused = r.stingy && !r.refused
+	if r.refused {
 		return nil
 	}
 	return r.batch
@@ -51,7 +52,8 @@ func (r *transcript) note(line string) {
 	for e := range event.Events(r.batch.Span()) {
 		r.lines = append(r.lines, e.Message().String()+e.Get(event.PathOf("tags")).String())
 	}
-	if r.batch.Reset(); line != "" {
+	r.batch.Reset()
+	if line != "" {
 		r.lines = append(r.lines, line)
 	}
 }

@@ -67,7 +67,8 @@ func (r *request) walRefusal() *accounting.Refusal {
 func (r *request) admitBatch(size int) error {
 	err := r.admit(func() (refusal *accounting.Refusal) {
 		if !r.admitted {
-			if refusal = r.walRefusal(); refusal != nil {
+			refusal = r.walRefusal()
+			if refusal != nil {
 				return refusal
 			}
 		}

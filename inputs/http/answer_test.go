@@ -68,7 +68,8 @@ func TestEventsThatAreNotDeliveredInTimeGet503AndGoOn(t *testing.T) {
 	f := startVariant(t, smallBudget, "wait = '10ms'", variant{confirmation: intake.Delivered})
 	f.Stall()
 	a := f.post(numberedLines(2))
-	if f.expect(a, 503, "NOT_CONFIRMED"); a.header.Get("Retry-After") == "" {
+	f.expect(a, 503, "NOT_CONFIRMED")
+	if a.header.Get("Retry-After") == "" {
 		t.Error("no Retry-After")
 	}
 	f.Resume()

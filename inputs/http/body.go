@@ -44,7 +44,8 @@ func (r *request) receive(limit int) error {
 		encoding = strings.Join(all, ", ")
 	}
 	r.rest = r.conn.Body()
-	switch encoding = strings.ToLower(encoding); encoding {
+	encoding = strings.ToLower(encoding)
+	switch encoding {
 	case "", "identity":
 		if r.message.ContentLength > int64(r.in.settings.MaxBodySize) {
 			return r.tooLarge()
@@ -86,7 +87,8 @@ func (r *request) readMore() (more bool, err error) {
 
 // keep adds to the text.
 func (r *request) keep(text []byte) error {
-	if r.size += int64(len(text)); r.size > int64(r.in.settings.MaxBodySize) {
+	r.size += int64(len(text))
+	if r.size > int64(r.in.settings.MaxBodySize) {
 		return r.tooLarge()
 	}
 	r.newlines += bytes.Count(text, []byte{'\n'})

@@ -87,7 +87,8 @@ func (d *decoding) decodeText() error {
 		if !d.started {
 			d.start(piece)
 		}
-		if d.left = size - at; d.reframer != nil {
+		d.left = size - at
+		if d.reframer != nil {
 			d.reframer.write(piece)
 		} else {
 			d.write(piece)
@@ -145,7 +146,8 @@ func (d *decoding) Room(n int) *event.Batch {
 	if d.batch != nil && (d.batch.Fits(n) || d.whole) {
 		return d.batch
 	}
-	if d.err = d.emit(d.stamp); d.err == nil {
+	d.err = d.emit(d.stamp)
+	if d.err == nil {
 		likely := min(n+d.left+d.left/16, d.in.memory.BufferSize()/8*7)
 		d.err = d.startBatch(event.RecordOverhead + max(n, likely))
 	}

@@ -76,7 +76,8 @@ func build(s settings) (sdk.Input, error) {
 func (in *input) setFormats(eventSize int) (err error) {
 	in.eventSize = eventSize
 	s := codec.Settings{Codec: "line", Charset: in.settings.Charset, MaxEventSize: sdk.Size(eventSize)}
-	if in.lines, err = s.Format(); err == nil {
+	in.lines, err = s.Format()
+	if err == nil {
 		s.Codec = "json"
 		in.json, err = s.Format()
 	}

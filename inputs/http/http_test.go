@@ -49,7 +49,8 @@ func TestOnlyPOSTAndPUTAreTaken(t *testing.T) {
 	const request = "%s /any/path HTTP/1.1\r\nHost: test\r\nContent-Length: 1\r\n\r\nx"
 	for _, method := range []string{"GET", "DELETE", "PATCH"} {
 		a := f.answerOn(f.send(request, method))
-		if f.expect(a, 405, "METHOD_NOT_ALLOWED"); a.header.Get("Allow") != "POST, PUT" {
+		f.expect(a, 405, "METHOD_NOT_ALLOWED")
+		if a.header.Get("Allow") != "POST, PUT" {
 			t.Errorf("Allow is %q", a.header.Get("Allow"))
 		}
 	}
@@ -85,7 +86,8 @@ func TestOnlyTheRightCredentialsGetIn(t *testing.T) {
 		f := start(t, smallBudget, c.config)
 		// The body is larger than the socket's buffers, so it must be read for the answer to be seen.
 		for _, a := range []answer{f.post("x"), f.post(numberedLines(8000), "Authorization", c.wrong)} {
-			if f.expect(a, 401, "UNAUTHORIZED"); a.header.Get("WWW-Authenticate") != c.challenge {
+			f.expect(a, 401, "UNAUTHORIZED")
+			if a.header.Get("WWW-Authenticate") != c.challenge {
 				t.Errorf("the challenge is %q", a.header.Get("WWW-Authenticate"))
 			}
 		}
@@ -121,7 +123,8 @@ func TestTLSTakesOnlyClientsOfItsAuthority(t *testing.T) {
 	f := startTLS(t, ours, ", require_client_cert = true")
 	for name, certificates := range map[string][]tls.Certificate{"no": nil, "a foreign": theirs.Config.Certificates} {
 		config := ours.Config.Clone()
-		if config.Certificates = certificates; f.postAs(config) == nil {
+		config.Certificates = certificates
+		if f.postAs(config) == nil {
 			t.Errorf("a client with %s certificate got in", name)
 		}
 	}

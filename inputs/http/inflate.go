@@ -37,7 +37,8 @@ func (r *request) inflate(encoding string) error {
 	ended := false
 	for !ended && r.wire.Len() <= wholeSize+wireSlack {
 		n, err := source.Read(r.buffer[:])
-		if ended = errors.Is(err, io.EOF); err != nil && !ended {
+		ended = errors.Is(err, io.EOF)
+		if err != nil && !ended {
 			return r.unreadable(err)
 		}
 		if err := r.spool(&r.wire, r.buffer[:n]); err != nil {
@@ -143,7 +144,8 @@ type soleStream struct {
 func (s soleStream) Read(p []byte) (int, error) {
 	n, err := s.text.Read(p)
 	if errors.Is(err, io.EOF) {
-		if _, err = s.source.Peek(1); err == nil {
+		_, err = s.source.Peek(1)
+		if err == nil {
 			err = errors.New("more follows the end of the compressed stream")
 		}
 	}
@@ -180,7 +182,8 @@ func (r *request) inflateSmallZstd(frame zstd.Header) (done bool, err error) {
 
 	err = r.view(&r.wire, 0, r.wire.Len(), func(wire []byte) error {
 		text, err := decoder.DecodeAll(wire, output.Bytes()[:0])
-		if done = err == nil; done {
+		done = err == nil
+		if done {
 			return r.keep(text)
 		}
 		if errors.Is(err, zstd.ErrDecoderSizeExceeded) {

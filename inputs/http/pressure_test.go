@@ -22,7 +22,8 @@ func TestARequestThatFindsNoRoomGets429AndNothingIsTaken(t *testing.T) {
 	resume := f.pause()
 	for _, lines := range []int{1, 5000} {
 		a := f.post(numberedLines(lines))
-		if f.expect(a, 429, "INPUT_MEMORY_PRESSURE"); a.header.Get("Retry-After") == "" {
+		f.expect(a, 429, "INPUT_MEMORY_PRESSURE")
+		if a.header.Get("Retry-After") == "" {
 			t.Error("no Retry-After")
 		}
 	}
@@ -140,7 +141,8 @@ func TestAnswersCloseTheirConnectionsBeforeIdleOnesMustGiveWay(t *testing.T) {
 	for range 20 {
 		conn := f.begin(1, "x")
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // readAnswer does
-		if f.expect(readAnswer(t, response, err), 200, "ok"); !response.Close {
+		f.expect(readAnswer(t, response, err), 200, "ok")
+		if !response.Close {
 			kept = append(kept, conn)
 		}
 		f.eventually("only the kept connections are open", func() bool { return f.in.server.Connections() <= len(kept) })

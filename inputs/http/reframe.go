@@ -75,7 +75,8 @@ func (f *reframer) write(text []byte) {
 				f.depth, f.arrays, f.last = 1, 1, '['
 			}
 		case inValue:
-			if i += f.scan(text[i:]); i == len(text) {
+			i += f.scan(text[i:])
+			if i == len(text) {
 				break
 			}
 			switch {

@@ -21,7 +21,8 @@ func reframed(text string, size int, joins bool) (lines []string) {
 	}
 	f.finish()
 	for line := range strings.Lines(out.String()) {
-		if line = strings.Trim(line, " \t\r\n"); line != "" {
+		line = strings.Trim(line, " \t\r\n")
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

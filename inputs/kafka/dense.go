@@ -58,7 +58,8 @@ func newLabeller(conn net.Conn) net.Conn { return &labeller{Conn: conn} }
 // Write is given one whole request: its length, key and version come first.
 func (l *labeller) Write(p []byte) (int, error) {
 	header, version := kbin.Reader{Src: p}, int32(-1)
-	if header.Int32(); header.Int16() == kmsg.Fetch.Int16() {
+	header.Int32()
+	if header.Int16() == kmsg.Fetch.Int16() {
 		version = int32(header.Int16())
 	}
 	l.fetchVersion.Store(version)
@@ -88,7 +89,8 @@ func (l *labeller) Read(p []byte) (int, error) {
 
 func labelResponse(body []byte, version int16) {
 	response, r := kmsg.FetchResponse{Version: version}, kbin.Reader{Src: body}
-	if r.Int32(); response.IsFlexible() { // the correlation ID
+	r.Int32()
+	if response.IsFlexible() { // the correlation ID
 		kmsg.SkipTags(&r)
 	}
 	if response.UnsafeReadFrom(r.Src) != nil {

@@ -43,7 +43,8 @@ func FuzzLabelBatches(f *testing.F) {
 		once := bytes.Clone(fetched)
 		labelBatches(once)
 		twice := bytes.Clone(once)
-		if labelBatches(twice); !bytes.Equal(once, twice) {
+		labelBatches(twice)
+		if !bytes.Equal(once, twice) {
 			t.Error("a batch was labelled twice")
 		}
 	})

@@ -58,7 +58,8 @@ func (e *emitter) addPartition(p kgo.FetchTopicPartition) {
 	e.progress.fetched(id, p.Records[0].Offset, p.LastStableOffset)
 	for _, r := range p.Records {
 		if !r.Attrs.IsControl() && len(r.Value) > 0 {
-			if e.describeRecord(shared, r); !e.decoder.Message(r.Value) {
+			e.describeRecord(shared, r)
+			if !e.decoder.Message(r.Value) {
 				e.err = fmt.Errorf("no room for the record at offset %d of %s partition %d: %w", r.Offset, p.Topic, p.Partition, e.err)
 				return
 			}
@@ -117,7 +118,8 @@ func (e *emitter) Room(n int) *event.Batch {
 	n += contextSize + len(e.metadata)
 	for size := 0; e.batch == nil || !e.batch.Fits(n); size = n + event.RecordOverhead {
 		e.flush()
-		if e.batch, e.err = e.sink.NewBatch(e.ctx, size); e.err != nil {
+		e.batch, e.err = e.sink.NewBatch(e.ctx, size)
+		if e.err != nil {
 			return nil
 		}
 	}

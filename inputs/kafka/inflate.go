@@ -34,7 +34,8 @@ type inflater struct {
 func (f *inflater) inflate(src []byte, codec kgo.CompressionCodecType, limit int, grant func(int) bool) ([]byte, error) {
 	const slack = 256
 	for size := int(f.ratio*1.125*float64(len(src))) + len(src)/8 + slack; ; size *= 2 {
-		if size = min(size, limit); size <= 0 {
+		size = min(size, limit)
+		if size <= 0 {
 			return nil, errNoRoom
 		}
 		if !grant(size) {
@@ -158,7 +159,8 @@ func inflateLZ4(dst, src []byte) ([]byte, error) {
 	for at+4 <= len(src) {
 		word := binary.LittleEndian.Uint32(src[at:])
 		length, free := int(word&^stored), dst[len(dst):cap(dst)]
-		if at += 4; word == 0 {
+		at += 4
+		if word == 0 {
 			return dst, nil
 		} else if length > len(src)-at {
 			break
@@ -179,7 +181,9 @@ func inflateLZ4(dst, src []byte) ([]byte, error) {
 		case err != nil:
 			return nil, errDamaged
 		}
-		if dst, at = dst[:len(dst)+n], at+length; flags&summed != 0 {
+		dst = dst[:len(dst)+n]
+		at = at + length
+		if flags&summed != 0 {
 			at += 4
 		}
 	}

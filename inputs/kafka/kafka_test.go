@@ -262,7 +262,8 @@ func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
 	const login = logs + "tls = { ca = %q }\nsasl = { mechanism = 'SCRAM-SHA-512', user = 'ann', password = %q }"
 	wrong, right := join(t, c, fmt.Sprintf(login, authority.CA, "wrong-secret"), budget), join(t, c, fmt.Sprintf(login, authority.CA, "right-secret"), budget)
 	wrong.log.Await("Kafka refused the login")
-	if wrong.Stop(); strings.Contains(wrong.log.String(), "wrong-secret") {
+	wrong.Stop()
+	if strings.Contains(wrong.log.String(), "wrong-secret") {
 		t.Error("the password was logged")
 	}
 	wantNumbered(t, right.Await(3), 0, 3, 1)
@@ -294,7 +295,8 @@ func TestStartLatestPassesOverWhatIsThereAndNothingThatComesLater(t *testing.T) 
 	await(t, "it fetches", func() bool { return fetches.Hits() > 0 })
 	c.Produce([]*kgo.Record{{Value: []byte("10")}})
 	wantNumbered(t, first.Await(1), 10, 11, 2)
-	if first.Stop(); committed(c) != 11 {
+	first.Stop()
+	if committed(c) != 11 {
 		t.Fatalf("the committed offsets add up to %d", committed(c))
 	}
 	if strings.Contains(first.log.String(), "level=WARN") {

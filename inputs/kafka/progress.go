@@ -76,7 +76,8 @@ func (p *progress) fetched(id partitionID, first, end int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if owned := p.owned[id]; owned != nil {
-		if owned.end = end; owned.start < 0 {
+		owned.end = end
+		if owned.start < 0 {
 			owned.start = first
 		}
 	}
@@ -92,7 +93,8 @@ func (p *progress) emitted(marks []mark) func(error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.broken = p.broken || err != nil || p.trusted.Err() != nil
-		if p.advance(f.marks); p.latest == f {
+		p.advance(f.marks)
+		if p.latest == f {
 			p.latest = nil
 		}
 		close(f.landed)

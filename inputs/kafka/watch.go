@@ -56,7 +56,8 @@ func (in *input) measure(ctx context.Context, client *kgo.Client, p *progress) {
 		if at, ok := committed[id.topic][id.number]; ok && at.Offset > 0 {
 			owned.start = max(owned.start, at.Offset)
 		}
-		if all = append(all, id); owned.start < 0 {
+		all = append(all, id)
+		if owned.start < 0 {
 			unstarted = append(unstarted, id)
 		}
 	})

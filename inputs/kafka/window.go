@@ -92,7 +92,8 @@ func (w *window) options() []kgo.Opt {
 func (w *window) take() (held tally, fetchSize int32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if held, w.fresh = w.fresh, (tally{}); held.cost > 0 {
+	held, w.fresh = w.fresh, (tally{})
+	if held.cost > 0 {
 		// A poll takes every fetch that is waiting, and as many can follow before the next.
 		share := w.base * 3 / 4 / max(2*w.fetches, 1)
 		fitting := int(int64(share) * int64(held.compressed) / int64(held.cost))

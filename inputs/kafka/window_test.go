@@ -100,7 +100,8 @@ func TestABatchThatCannotFitStopsItsPartitionAlone(t *testing.T) {
 		m.log.Await("does not fit in the inputs budget")
 		c.Produce([]*kgo.Record{{Partition: 1, Value: []byte("healthy")}})
 		await(t, "the healthy record is committed", func() bool { return committed(c) > 0 })
-		if m.Stop(); len(m.Await(1)) != 1 || committed(c) != 1 {
+		m.Stop()
+		if len(m.Await(1)) != 1 || committed(c) != 1 {
 			t.Fatalf("%s: got %d events, and %d records are committed", name, len(m.Await(1)), committed(c))
 		}
 		wantNumbered(t, join(t, c, logs, 16<<20).Await(len(records)), 0, len(records), 1)

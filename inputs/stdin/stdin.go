@@ -141,7 +141,8 @@ func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 		case n == 0:
 			return 0, nil
 		default:
-			if n, err = unix.Read(s.fd, buffer); n > 0 {
+			n, err = unix.Read(s.fd, buffer)
+			if n > 0 {
 				return n, nil
 			} else if err == nil {
 				return 0, io.EOF

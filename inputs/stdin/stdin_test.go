@@ -23,7 +23,8 @@ func piped(t *testing.T, settings, text string) (*input, *os.File) {
 	in := settingstest.Build(t, Spec(), settings).(*input)
 	var writer *os.File
 	var err error
-	if in.file, writer, err = os.Pipe(); err == nil {
+	in.file, writer, err = os.Pipe()
+	if err == nil {
 		_, err = writer.WriteString(text)
 	}
 	if err != nil {

@@ -208,7 +208,8 @@ func TestConnectionsPastALimitWaitTheirTurn(t *testing.T) {
 		for range 20 {
 			conns = append(conns, f.dial("hello\n"))
 		}
-		if f.Await(16); f.connections() != 16 {
+		f.Await(16)
+		if f.connections() != 16 {
 			t.Errorf("%q: %d connections are open", settings, f.connections())
 		}
 		for _, conn := range conns[:4] {

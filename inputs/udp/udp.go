@@ -76,7 +76,8 @@ func (in *input) Open(ctx context.Context, env sdk.Env) error {
 		return socket.ListenError(in.settings.Listen, err)
 	}
 	in.conn = conn.(*net.UDPConn)
-	if in.raw, err = in.conn.SyscallConn(); err == nil {
+	in.raw, err = in.conn.SyscallConn()
+	if err == nil {
 		err = socket.Control(in.raw, in.sizeBuffer)
 	}
 	if err != nil {

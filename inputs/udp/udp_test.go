@@ -48,7 +48,8 @@ func (f fixture) pause() (sent int) {
 	f.Stall()
 	conn := f.send()
 	for ; !f.Account.Usage().Paused; time.Sleep(time.Millisecond) {
-		if sent++; sent > 50000 {
+		sent++
+		if sent > 50000 {
 			f.t.Fatal("the input does not pause")
 		}
 		must(io.WriteString(conn, "filler"))

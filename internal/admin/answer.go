@@ -94,7 +94,8 @@ func (s *stream) end(err error) error {
 	if !s.begun {
 		return err
 	}
-	if extendDeadline(s.w); err != nil {
+	extendDeadline(s.w)
+	if err != nil {
 		s.w.Header().Set(errorTrailer, Printable(err.Error()))
 	}
 	return nil

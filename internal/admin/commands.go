@@ -98,7 +98,8 @@ func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
 		if err := encoder.Encode(deadLetter{l.Output, l.Time, l.Offset, l.Reason, event}); err != nil {
 			return err
 		}
-		if listed++; listed == limit {
+		listed++
+		if listed == limit {
 			return errEnough
 		}
 		return nil
@@ -148,7 +149,8 @@ func tapOptions(r *http.Request) (options engine.Tap, err error) {
 	if options.Output != "" {
 		usual = engine.StageOutput
 	}
-	switch options.Stage = cmp.Or(engine.Stage(strings.ToLower(query.Get("stage"))), usual); options.Stage {
+	options.Stage = cmp.Or(engine.Stage(strings.ToLower(query.Get("stage"))), usual)
+	switch options.Stage {
 	case engine.StageOutput:
 	case engine.StageInput, engine.StageFiltered:
 		if options.Output != "" {

@@ -47,7 +47,8 @@ func (e *exposition) suffixed(suffix string, value float64, labels ...string) {
 	if len(labels) > 0 {
 		b = append(b, '}')
 	}
-	if b = append(b, ' '); value == math.Trunc(value) && math.Abs(value) < 1<<53 {
+	b = append(b, ' ')
+	if value == math.Trunc(value) && math.Abs(value) < 1<<53 {
 		b = strconv.AppendInt(b, int64(value), 10)
 	} else {
 		b = strconv.AppendFloat(b, value, 'g', -1, 64)

@@ -67,7 +67,8 @@ func filterNames(filters []engine.ComponentStatus) []string {
 	seen := map[string]int{}
 	for _, f := range filters {
 		name := f.Name
-		if seen[f.Name]++; seen[f.Name] > 1 {
+		seen[f.Name]++
+		if seen[f.Name] > 1 {
 			name += "#" + strconv.Itoa(seen[f.Name])
 		}
 		names = append(names, name)

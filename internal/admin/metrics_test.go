@@ -102,7 +102,8 @@ func liveHeap() int64 {
 }
 
 func (w *heapWatcher) Write(p []byte) (int, error) {
-	if w.writes++; w.writes%16 == 1 {
+	w.writes++
+	if w.writes%16 == 1 {
 		w.most = max(w.most, liveHeap())
 	}
 	w.written += len(p)

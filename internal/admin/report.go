@@ -123,7 +123,8 @@ type rates struct {
 
 func newRates(now, before *Status) rates {
 	r := rates{now: now.Time, events: map[[3]string]int64{}}
-	if before = cmp.Or(before, new(Status)); !before.Started.Equal(now.Started) {
+	before = cmp.Or(before, new(Status))
+	if !before.Started.Equal(now.Started) {
 		return r
 	}
 	r.seconds = now.Time.Sub(before.Time).Seconds()

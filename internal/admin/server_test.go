@@ -81,7 +81,8 @@ func TestListenerBeyondLoopbackGoesByAnyNameWithItsToken(t *testing.T) {
 	for token, want := range map[string]int{"sesame": 200, "barley": 401} {
 		request, answer := httptest.NewRequest("GET", "http://pipeline-0.logs:9600/api/v1/status", nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
-		if routes.ServeHTTP(answer, request); answer.Code != want {
+		routes.ServeHTTP(answer, request)
+		if answer.Code != want {
 			t.Errorf("%s gets %d, want %d", token, answer.Code, want)
 		}
 	}
@@ -182,7 +183,8 @@ func TestSeekTargetsAreReadOrRefusedButNeverGuessed(t *testing.T) {
 		"2026-01-31T09:00:00+01:00": {Time: now}, "-15m": {Time: now.Add(-15 * time.Minute)},
 	} {
 		got, err := parseTarget(text, now)
-		if got.Time = got.Time.UTC(); err != nil || got != want {
+		got.Time = got.Time.UTC()
+		if err != nil || got != want {
 			t.Errorf("%q is %+v, %v", text, got, err)
 		}
 	}

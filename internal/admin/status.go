@@ -135,7 +135,8 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 			continue
 		}
 		_, _ = out.WriteString(separator)
-		if separator = ","; encoder.Encode(describePipeline(&p, daemon.Node, time.Now())) != nil {
+		separator = ","
+		if encoder.Encode(describePipeline(&p, daemon.Node, time.Now())) != nil {
 			break
 		}
 	}

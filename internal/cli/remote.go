@@ -53,7 +53,8 @@ func adminClient(command *cobra.Command) (*admin.Client, error) {
 		}
 		token = strings.TrimPrefix(string(content), "\ufeff")
 	}
-	if token = strings.TrimSpace(token); admin.Printable(token) != token {
+	token = strings.TrimSpace(token)
+	if admin.Printable(token) != token {
 		return nil, errors.New("the admin token must be one line of text")
 	}
 	return admin.NewClient(cmp.Or(command.Flag("admin").Value.String(), os.Getenv(addressVariable), "127.0.0.1:9600"), token)

@@ -97,7 +97,8 @@ func fit(report string, rows, columns int) string {
 	rows -= 2 // for the note and the cursor
 	end := 0
 	for line := range strings.Lines(report) {
-		if rows -= 1 + max(0, utf8.RuneCountInString(line)-2)/columns; rows < 0 {
+		rows -= 1 + max(0, utf8.RuneCountInString(line)-2)/columns
+		if rows < 0 {
 			return report[:end] + "(more: name the pipelines to watch)\n"
 		}
 		end += len(line)

@@ -134,7 +134,8 @@ func (l *loader) config() *Config {
 		l.checkName(at, p.Name, names)
 		for _, input := range p.Inputs {
 			if input.Spec.Name == "stdin" {
-				if readers++; readers > 1 {
+				readers++
+				if readers > 1 {
 					l.fail(at, "input", "only one input can read stdin")
 				}
 			}

@@ -93,7 +93,8 @@ func (l *locator) key(parent string) string {
 		if _, seen := l.positions[key]; !seen {
 			l.positions[key] = start
 		}
-		if l.skipSpace(); !l.eat(".") {
+		l.skipSpace()
+		if !l.eat(".") {
 			return key
 		}
 	}

@@ -53,7 +53,8 @@ func (p *Portion) UnmarshalText(text []byte) error {
 		return p.size.UnmarshalText(text)
 	}
 	var err error
-	if p.percent, err = strconv.ParseFloat(strings.TrimSpace(number), 64); err != nil || !(p.percent > 0 && p.percent <= 100) {
+	p.percent, err = strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || !(p.percent > 0 && p.percent <= 100) {
 		return fmt.Errorf("%q is not a share above 0%% and up to 100%%", text)
 	}
 	return nil

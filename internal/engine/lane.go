@@ -56,7 +56,9 @@ func (l *lane) add(j *job) {
 // advance starts whatever the lane's state allows. It is called with the mutex.
 func (l *lane) advance() {
 	if len(l.jobs) == 0 {
-		if l.jobs, l.waiting = nil, nil; l.emptied != nil {
+		l.jobs = nil
+		l.waiting = nil
+		if l.emptied != nil {
 			close(l.emptied)
 			l.emptied = nil
 		}
@@ -90,7 +92,8 @@ func (l *lane) turn(w *workers, s *scratch) *scratch {
 	chain := l.pipeline.chain.Load()
 	l.mu.Lock()
 	var j *job
-	if l.scheduled = false; chain.workers == w && l.runnable() {
+	l.scheduled = false
+	if chain.workers == w && l.runnable() {
 		j = l.waiting[0]
 		l.waiting[0], l.waiting = nil, l.waiting[1:]
 	}
@@ -163,12 +166,16 @@ func (l *lane) publish() {
 		}
 
 		l.mu.Lock()
-		if j.appending, l.starved = false, false; err != nil && events > 0 {
+		j.appending = false
+		l.starved = false
+		if err != nil && events > 0 {
 			l.failure = err
 			l.lost += int64(events)
 		}
 		if last {
-			if l.jobs[0], l.jobs = nil, l.jobs[1:]; j.eventless {
+			l.jobs[0] = nil
+			l.jobs = l.jobs[1:]
+			if j.eventless {
 				l.eventless--
 			}
 		}

@@ -58,7 +58,8 @@ func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 	p.draining, p.giveUp = context.WithCancel(context.Background())
 	p.delivering, p.endDelivery = context.WithCancel(p.draining)
 	p.local = p.newLane()
-	if p.upstream = p.local; p.durable {
+	p.upstream = p.local
+	if p.durable {
 		p.upstream = p.newLane()
 	}
 	p.parts.Store(&parts{config: new(config.Pipeline)})

@@ -62,7 +62,8 @@ func (c *change) rollBack() {
 func (c *change) plan(pipeline *config.Pipeline) *plan {
 	d := c.daemon
 	p := &plan{pipeline: c.old.byName[pipeline.Name], next: &parts{config: pipeline}}
-	if p.fresh = p.pipeline == nil; p.fresh {
+	p.fresh = p.pipeline == nil
+	if p.fresh {
 		if namesake := d.leaving[pipeline.Name]; namesake != nil {
 			namesake.hurry() // what it saves, the new one delivers
 			<-namesake.done

@@ -37,7 +37,8 @@ func TestNewConditionAppliesWhileTheOldOutputIsStillStuck(t *testing.T) {
 		if err := <-reloaded; err != nil {
 			t.Error(err)
 		}
-		if r.stop(); delivered.Load() != 2 {
+		r.stop()
+		if delivered.Load() != 2 {
 			t.Errorf("%d events were delivered, want 2", delivered.Load())
 		}
 	})
@@ -64,7 +65,8 @@ func TestListenerThatCannotOpenLeavesTheOldOneItsConnections(t *testing.T) {
 		if err := r.Reload(t.Context()); !errors.Is(err, syscall.EADDRNOTAVAIL) {
 			t.Errorf("got %v", err)
 		}
-		if synctest.Wait(); closed.Load() {
+		synctest.Wait()
+		if closed.Load() {
 			t.Error("the old listener was closed")
 		}
 	})
@@ -91,7 +93,8 @@ func TestDaemonOutlivesAListenerThatCannotTakeItsPortBack(t *testing.T) {
 	if r.Reload(t.Context()) == nil {
 		t.Error("the reload succeeded")
 	}
-	if <-closed; r.allInputsEnded() {
+	<-closed
+	if r.allInputsEnded() {
 		t.Error("the input counts as having reached its end")
 	}
 	r.open = open

@@ -101,7 +101,8 @@ func (r *runner) backOff() bool {
 		r.rounds = 0
 	}
 	failed := failures > 0 && failures != r.failures
-	if r.failures = failures; !failed {
+	r.failures = failures
+	if !failed {
 		return true
 	}
 	r.rounds++
@@ -146,7 +147,8 @@ func (r *runner) noteWrites(change int, err error) {
 	if change < 0 {
 		r.writtenAt = time.Now()
 	}
-	switch r.writes += change; {
+	r.writes += change
+	switch {
 	case r.writes == 0:
 		r.writingSince = time.Time{}
 	case change < 0 || r.writes == 1:
@@ -189,7 +191,8 @@ func (r *runner) close(ctx context.Context) {
 	r.stopTaking()
 	if _, defers := r.instance().(sdk.Flusher); await(ctx, r.ended) && defers {
 		for s := r.queue.Status(); s.Unacked > 0 && s.LastFailure == ""; s = r.queue.Status() {
-			if r.flush(ctx); !sleep(ctx, tick/10) {
+			r.flush(ctx)
+			if !sleep(ctx, tick/10) {
 				break
 			}
 		}

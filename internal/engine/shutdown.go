@@ -223,7 +223,8 @@ func (p *pipeline) drain(ctx context.Context, impatient bool) {
 		}
 		for _, o := range p.parts.Load().outputs {
 			r := o.runner.Load()
-			if r.flush(ctx); !isClosed(logged) && p.log.Refusal() == nil || r.served() {
+			r.flush(ctx)
+			if !isClosed(logged) && p.log.Refusal() == nil || r.served() {
 				served = time.Now()
 			}
 		}

@@ -39,7 +39,8 @@ func TestOutputThatHangsDelaysNeitherSavingNorTheExit(t *testing.T) {
 
 		delivered := r.count()
 		r.start()
-		if r.stop(); delivered.Load() != 1 {
+		r.stop()
+		if delivered.Load() != 1 {
 			t.Errorf("%d events were saved, want 1", delivered.Load())
 		}
 	})
@@ -63,14 +64,16 @@ func TestSavingBeginsInTimeToFilterWhatAStuckOutputHeldBack(t *testing.T) {
 		}
 		r.start()
 		began := time.Now()
-		if r.stop(); time.Since(began) > 25*time.Second {
+		r.stop()
+		if time.Since(began) > 25*time.Second {
 			t.Errorf("the stop took %v", time.Since(began))
 		}
 
 		delivered := r.count()
 		r.drain = func(intake.Sink) error { return nil }
 		r.start()
-		if r.stop(); delivered.Load() != events {
+		r.stop()
+		if delivered.Load() != events {
 			t.Errorf("%d events were saved, want %d", delivered.Load(), events)
 		}
 	})

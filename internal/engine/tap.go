@@ -164,7 +164,8 @@ func (t *tap) add(e *event.Event) {
 	start := len(t.lines)
 	t.lines = e.AppendJSON(t.lines)
 	if metadata := e.Get(metadataPath); t.Metadata && metadata.Exists() {
-		if t.lines = t.lines[:len(t.lines)-1]; len(t.lines)-start > len("{") {
+		t.lines = t.lines[:len(t.lines)-1]
+		if len(t.lines)-start > len("{") {
 			t.lines = append(t.lines, ',')
 		}
 		t.lines = append(metadata.AppendJSON(append(t.lines, `"@metadata":`...)), '}')

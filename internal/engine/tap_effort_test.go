@@ -12,7 +12,8 @@ func TestTapGivesUpWithinABatchOnceItsEffortIsSpent(t *testing.T) {
 	slow.sample(func(yield func(*event.Event) bool) {
 		for offered < 10 {
 			time.Sleep(tapEffort) // stands for a costly condition
-			if offered++; !yield(event.New()) {
+			offered++
+			if !yield(event.New()) {
 				return
 			}
 		}

@@ -42,7 +42,8 @@ func (t *task) run() outcome {
 	}
 	t.bufferSize = p.account.BufferSize()
 	if t.held != nil {
-		if t.scratch = t.release(); !t.pack() {
+		t.scratch = t.release()
+		if !t.pack() {
 			return t.park()
 		}
 	}
@@ -64,7 +65,8 @@ func (t *task) run() outcome {
 		}
 		p.taps.offer(StageFiltered, t.scratch.events)
 		batch, before := t.filling, t.filling.Size()
-		if t.unread -= size; !t.pack() {
+		t.unread -= size
+		if !t.pack() {
 			return t.park()
 		}
 		if batch == t.filling {
@@ -94,7 +96,8 @@ func (t *task) readGroup() (size int) {
 			break
 		}
 		t.read++
-		if size += event.RecordOverhead + e.Size(); e.Offset() >= t.below {
+		size += event.RecordOverhead + e.Size()
+		if e.Offset() >= t.below {
 			s.events = append(s.events, e)
 		}
 	}

@@ -51,7 +51,9 @@ func (p *pipeline) admit(entry intake.WriterEntry, j *job) error {
 		j.stamp = stamp
 	default:
 		stamp.Time = max(stamp.Time, previous.Time)
-		if j.stamp, w.last = stamp, stamp; entry.Numbered && continues {
+		j.stamp = stamp
+		w.last = stamp
+		if entry.Numbered && continues {
 			j.below = previous.Sequence
 		}
 	}

@@ -25,7 +25,8 @@ func TestEntryIsNoRepeatOfAFrontierFromBeforeARestart(t *testing.T) {
 		for range 2 {
 			emit(event.Stamp{Writer: "edge", Sequence: 1, Time: 1000}, r.line("a"))
 		}
-		if r.stop(); delivered.Load() != 1 {
+		r.stop()
+		if delivered.Load() != 1 {
 			t.Errorf("%s: %d events were delivered, want 1", kind, delivered.Load())
 		}
 	}
@@ -55,7 +56,8 @@ func TestEntryLostAtAStopIsNotTakenForARepeatOfTheOneBehindIt(t *testing.T) {
 	r.configure("", keys)
 	r.start()
 	send() // neither was acknowledged
-	if r.stop(); delivered.Load() != 2 {
+	r.stop()
+	if delivered.Load() != 2 {
 		t.Errorf("%d events were delivered, want 2", delivered.Load())
 	}
 }

@@ -82,7 +82,8 @@ func parse(text string, into reflect.Value) error {
 		into.SetInt(int64(duration))
 		return err
 	case Bool:
-		if into.SetBool(strings.EqualFold(trimmed, "true")); !into.Bool() && !strings.EqualFold(trimmed, "false") {
+		into.SetBool(strings.EqualFold(trimmed, "true"))
+		if !into.Bool() && !strings.EqualFold(trimmed, "false") {
 			return fmt.Errorf("must be true or false, not %q", text)
 		}
 	case Integer:

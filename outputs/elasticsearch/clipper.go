@@ -39,7 +39,8 @@ func (c *clipper) Read(p []byte) (int, error) {
 				kept++
 			}
 		}
-		if c.passed += kept; kept > 0 || n == 0 || err != nil {
+		c.passed += kept
+		if kept > 0 || n == 0 || err != nil {
 			return kept, err
 		}
 	}
@@ -60,7 +61,8 @@ func (c *clipper) pass(b byte) bool {
 		c.inString = false
 		return true
 	default:
-		if c.keep = c.length < maxStringBytes; b == '\\' {
+		c.keep = c.length < maxStringBytes
+		if b == '\\' {
 			c.escape = -1
 		}
 	}

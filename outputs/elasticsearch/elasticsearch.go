@@ -53,7 +53,8 @@ func (s *settings) bulkURLs() (urls []*url.URL, err error) {
 	}
 	for i, text := range s.URLs {
 		u, bad := httpclient.ParseURL(fmt.Sprintf("urls.%d", i), text)
-		if err = errors.Join(err, bad); bad != nil {
+		err = errors.Join(err, bad)
+		if bad != nil {
 			continue
 		}
 		u = u.JoinPath("_bulk")

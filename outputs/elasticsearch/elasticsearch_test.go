@@ -61,7 +61,8 @@ func TestSettingsShapeTheActionLine(t *testing.T) {
 		o, s := open(t, text, bulk)
 		o.Send(`{"app":"web","n":7}`)
 		r := s.Requests()[0]
-		if want += "\n{" + outputtest.Stamp + `,"app":"web","n":7}` + "\n"; r.Text != want {
+		want += "\n{" + outputtest.Stamp + `,"app":"web","n":7}` + "\n"
+		if r.Text != want {
 			t.Errorf("%s:\ngot  %swant %s", text, r.Text, want)
 		}
 		if r.Method != http.MethodPost || r.URL.Path != "/_bulk" || r.Header.Get("Content-Type") != "application/x-ndjson" {
@@ -88,7 +89,8 @@ func TestEventTextAddsNoLineAndNoKeyToABulkRequest(t *testing.T) {
 func TestAnEventThatWouldSpoilTheRequestIsADeadLetterAndIsNotSent(t *testing.T) {
 	o, s := open(t, "index = '%{i}'\nid = '%{id}'", bulk)
 	bad := []string{`{}`, `{"i":""}`, `{"i":"<a{now}>"}`, `{"i":"` + strings.Repeat("x", 256) + `"}`, `{"i":"a","id":"` + strings.Repeat("x", 513) + `"}`, "{\"i\":\"\xff\"}"}
-	if o.Expect("dddddd", "", bad...); len(s.Requests()) > 0 {
+	o.Expect("dddddd", "", bad...)
+	if len(s.Requests()) > 0 {
 		t.Error("an empty request was sent")
 	}
 	o.Expect("dadrdddda", "", append([]string{bad[0], `{"i":"a"}`, bad[1], `{"i":"a","status":429}`}, append(bad[2:], `{"i":"a"}`)...)...)

@@ -62,7 +62,8 @@ func (n *nodes) pick() int {
 func (n *nodes) note(i int, down bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.failedAt[i] = (time.Time{}); down {
+	n.failedAt[i] = (time.Time{})
+	if down {
 		n.failedAt[i] = time.Now()
 	}
 }

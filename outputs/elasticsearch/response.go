@@ -76,7 +76,8 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 		}
 	}
 	allTaken, err := readResponse(r, func(i item) error {
-		if skipUnsent(); at == part.To {
+		skipUnsent()
+		if at == part.To {
 			return errors.New("it has more items than were sent")
 		}
 		switch {
@@ -85,14 +86,16 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 		case i.Status/100 == 4 && !temporary(i.Status):
 			part.Reject(at, i.String())
 		default:
-			if later.count++; later.count == 1 {
+			later.count++
+			if later.count == 1 {
 				later.first = i
 			}
 		}
 		at++
 		return nil
 	})
-	if skipUnsent(); err == nil && !allTaken && at < part.To {
+	skipUnsent()
+	if err == nil && !allTaken && at < part.To {
 		err = errors.New("it has fewer items than were sent")
 	}
 	switch {
@@ -124,7 +127,8 @@ func readResponse(r io.Reader, visit func(item) error) (allTaken bool, err error
 		switch key {
 		case "errors":
 			failed := true
-			if err = d.Decode(&failed); err == nil && !failed {
+			err = d.Decode(&failed)
+			if err == nil && !failed {
 				return true, nil
 			}
 		case "items":

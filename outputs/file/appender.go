@@ -37,7 +37,8 @@ func (o *output) openAppender(ctx context.Context, path string) (*appender, erro
 	const flags, mode = os.O_RDWR | os.O_APPEND | os.O_CREATE | syscall.O_NOCTTY, 0o640
 	file, err := os.OpenFile(path, flags, mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeFolder(filepath.Dir(path)); err == nil {
+		err = makeFolder(filepath.Dir(path))
+		if err == nil {
 			file, err = os.OpenFile(path, flags, mode)
 		}
 	}
@@ -156,7 +157,8 @@ func makeFolder(path string) error {
 	parent := filepath.Dir(path)
 	err := os.Mkdir(path, mode)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		if err = makeFolder(parent); err == nil {
+		err = makeFolder(parent)
+		if err == nil {
 			err = os.Mkdir(path, mode)
 		}
 	}
@@ -171,7 +173,8 @@ func syncFolder(path string) error {
 	if err != nil {
 		return err
 	}
-	if err = folder.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+	err = folder.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil // some network filesystems cannot
 	}
 	return errors.Join(err, folder.Close())

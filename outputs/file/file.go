@@ -88,12 +88,14 @@ func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sort
 		p := &s.piles[i]
 		open <- struct{}{}
 		var a *appender
-		if a, p.err = o.writePile(ctx, stream, s, p); p.err != nil {
+		a, p.err = o.writePile(ctx, stream, s, p)
+		if p.err != nil {
 			<-open
 			continue
 		}
 		syncing.Go(func() {
-			if p.err = a.commit(); p.err == nil {
+			p.err = a.commit()
+			if p.err == nil {
 				p.safe = p.count
 			}
 			<-open
@@ -170,7 +172,8 @@ func (o *output) judge(d *sdk.Delivery, s *sorter) (failure error) {
 			failure = p.err
 		}
 		for e := range s.events(p) {
-			if n++; n <= p.safe {
+			n++
+			if n <= p.safe {
 				continue
 			}
 			s.unwritten[e.Offset()] = true
@@ -184,7 +187,8 @@ func (o *output) judge(d *sdk.Delivery, s *sorter) (failure error) {
 	}
 	n := 0
 	for e := range d.Events() {
-		if n++; n <= s.sorted && !s.unwritten[e.Offset()] {
+		n++
+		if n <= s.sorted && !s.unwritten[e.Offset()] {
 			d.Accept(e.Offset())
 		}
 	}

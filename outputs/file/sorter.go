@@ -128,7 +128,8 @@ func (s *sorter) events(p *pile) iter.Seq[*event.Event] {
 	return func(yield func(*event.Event) bool) {
 		for r := s.runs[p.first]; ; r = s.runs[r.next] {
 			for range r.count {
-				if s.group.Reset(); !yield(r.start.Next(&s.group)) {
+				s.group.Reset()
+				if !yield(r.start.Next(&s.group)) {
 					return
 				}
 			}

@@ -198,7 +198,8 @@ func TestEveryOtherRefusalIsRetriedAsLateAsTheReceiverAsks(t *testing.T) {
 	for status, delay := range map[int]time.Duration{400: 0, 401: 0, 404: 0, 429: 3 * time.Second, 503: 0} {
 		f, d := open(t, noFrontiers, func(request) int { return status }), deliveryOf(spanOf(0, 1, 1))
 		err, later := f.Write(t.Context(), d), new(sdk.RetryAfter)
-		if errors.As(err, &later); d.Answer(err).Verdict != delivery.Retry || later.Delay != delay {
+		errors.As(err, &later)
+		if d.Answer(err).Verdict != delivery.Retry || later.Delay != delay {
 			t.Errorf("%d: got %v, with a delay of %s", status, err, later.Delay)
 		}
 	}

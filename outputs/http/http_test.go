@@ -143,17 +143,20 @@ func TestOnlyARedirectThatKeepsTheBodyAndTheServerIsFollowed(t *testing.T) {
 	s := outputtest.Serve(t, nil, func(w http.ResponseWriter, r request) {
 		var status int
 		var target string
-		if _, _ = fmt.Sscan(r.Text, &status, &target); r.URL.Path != "/moved" {
+		_, _ = fmt.Sscan(r.Text, &status, &target)
+		if r.URL.Path != "/moved" {
 			http.Redirect(w, r.Request, target, status)
 		}
 	})
 	o := outputtest.Open(t, Spec(), lines, s.URL)
-	if o.Send("307 /moved"); s.Requests()[1].Text != "307 /moved\n" {
+	o.Send("307 /moved")
+	if s.Requests()[1].Text != "307 /moved\n" {
 		t.Error("the body was not sent again")
 	}
 	o.Expect("r", "configure the URL", "302 /moved")
 	o.Expect("r", "configure the URL", "308 /loop")
-	if o.Expect("r", "it points to "+other.URL, "307 "+other.URL); len(other.Requests()) > 0 {
+	o.Expect("r", "it points to "+other.URL, "307 "+other.URL)
+	if len(other.Requests()) > 0 {
 		t.Error("another server got the events")
 	}
 }

@@ -133,7 +133,8 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 		if err := r.add(e); err != nil {
 			r.reject(e.Offset(), err)
 		}
-		if left--; left > 0 && !r.full() {
+		left--
+		if left > 0 && !r.full() {
 			continue
 		}
 		if err := o.produce(ctx, r, r.seal()); err != nil {

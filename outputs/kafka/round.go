@@ -128,7 +128,8 @@ func (r *round) add(e *event.Event) error {
 		r.text = r.text[:start]
 		return err
 	}
-	if next.Value = r.text[value:]; next.Value == nil {
+	next.Value = r.text[value:]
+	if next.Value == nil {
 		next.Value = []byte{} // nil would be a tombstone, which deletes its key
 	}
 	r.count, r.newTopic = r.count+1, !r.output.topics[r.topic]
@@ -163,7 +164,8 @@ func (r *round) chooseTopic(e *event.Event) error {
 // render adds a template's text, unless the event lacks one of its fields.
 func (r *round) render(t event.Template, e *event.Event) (text []byte, ok bool) {
 	start := len(r.text)
-	if r.text, ok = encoder.Render(r.text, t, e); !ok {
+	r.text, ok = encoder.Render(r.text, t, e)
+	if !ok {
 		r.text = r.text[:start]
 	}
 	return r.text[start:], ok
@@ -195,7 +197,8 @@ func (r *round) acceptStored(events int) {
 		}
 	}
 	for e := range r.delivery.Events() {
-		if events--; events < 0 {
+		events--
+		if events < 0 {
 			return
 		}
 		if offset := e.Offset(); !unstored[offset] && !r.rejected[offset] {

@@ -68,7 +68,8 @@ func TestABlockedWriteEndsWithItsContextAndTheNextStartsANewLine(t *testing.T) {
 		line, _ := far.ReadString('\n')
 		next <- line
 	}()
-	if o.Send("whole"); <-next != "whole\n" {
+	o.Send("whole")
+	if <-next != "whole\n" {
 		t.Error("the next event is not on a line of its own")
 	}
 }

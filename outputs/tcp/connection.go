@@ -94,7 +94,8 @@ func (c *connection) discardInput() {
 	scratch := make([]byte, 512)
 	for c.cause == nil {
 		var n int
-		if n, c.cause = c.Read(scratch); n > 0 {
+		n, c.cause = c.Read(scratch)
+		if n > 0 {
 			c.talkative.Store(true)
 		}
 	}

@@ -101,7 +101,8 @@ func TestABrokenDeliveryIsSentAgainFromALineBoundary(t *testing.T) {
 	o.Expect(strings.Repeat("r", len(texts)), "cannot write to", texts...)
 	got := s.readAll()
 	o.Send(texts...)
-	if o.Close(); <-got != strings.Join(texts, "\n")+"\n" {
+	o.Close()
+	if <-got != strings.Join(texts, "\n")+"\n" {
 		t.Error("the second connection did not bring exactly the delivery")
 	}
 }
@@ -122,7 +123,8 @@ func TestAStalledWriteEndsWithItsContext(t *testing.T) {
 	}
 	got := s.readAll()
 	o.Send("next")
-	if o.Close(); <-got != "next\n" {
+	o.Close()
+	if <-got != "next\n" {
 		t.Error("the next delivery did not start a new connection")
 	}
 }
@@ -161,7 +163,8 @@ func TestTLSChecksTheServerAndPresentsACertificate(t *testing.T) {
 	o := outputtest.Open(t, Spec(), lines+"tls = { ca = %q, cert = %q, key = %q }", s.Addr(), authority.CA, authority.Cert, authority.Key)
 	got := s.readAll()
 	o.Send("trusted")
-	if o.Close(); <-got != "trusted\n" {
+	o.Close()
+	if <-got != "trusted\n" {
 		t.Error("the line did not arrive")
 	}
 }

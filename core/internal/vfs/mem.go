@@ -222,7 +222,8 @@ func (m *Mem) SyncDir(dir string) error {
 func (m *Mem) List(dir string) ([]string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if dir = filepath.Clean(dir); !m.dirs[dir] {
+	dir = filepath.Clean(dir)
+	if !m.dirs[dir] {
 		return nil, pathError("list", dir, syscall.ENOENT)
 	}
 	return m.list(dir), nil
@@ -256,7 +257,8 @@ func (m *Mem) Stat(name string) (Info, error) {
 func (m *Mem) Lock(name string) (io.Closer, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if name = filepath.Clean(name); m.locks[name] {
+	name = filepath.Clean(name)
+	if m.locks[name] {
 		return nil, pathError("lock", name, ErrLocked)
 	}
 	m.locks[name] = true

@@ -100,10 +100,12 @@ func WriteFile(fsys FS, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(data, 0); err == nil {
+	_, err = file.WriteAt(data, 0)
+	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = fsys.Rename(temporary, name)
 	}
 	if err != nil {

@@ -91,7 +91,8 @@ func (s *Scratch) Map(e *event.Event, path event.Path, v event.Value, f func(*ev
 	}
 	s.List = s.List[:0]
 	for element := range v.Elements() {
-		if element = f(e, element, s); !element.Exists() {
+		element = f(e, element, s)
+		if !element.Exists() {
 			return false
 		}
 		s.List = AppendElement(s.List, element)

@@ -34,7 +34,8 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, fmt.Errorf("%s:%d: this line is not UTF-8: save the file as UTF-8", path, number)
 		}
 	}

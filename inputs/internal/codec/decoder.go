@@ -132,7 +132,8 @@ func (d *Decoder) finish(faults event.Fault) bool {
 		d.begin(d.format.charset.order)
 	}
 	if d.wide != nil {
-		if d.wide.end(); !d.splitWide() {
+		d.wide.end()
+		if !d.splitWide() {
 			return false
 		}
 	}
@@ -142,7 +143,8 @@ func (d *Decoder) finish(faults event.Fault) bool {
 // Flush delivers the event that is held back in case more lines of it follow, if there is one. It
 // reports false if the target has no room.
 func (d *Decoder) Flush() bool {
-	if d.batch = nil; d.joiner != nil {
+	d.batch = nil
+	if d.joiner != nil {
 		d.joiner.latest.complete = d.joiner.latest.lines > 0
 	}
 	return d.deliverJoined()
@@ -190,7 +192,8 @@ func (d *Decoder) Problems() Problems {
 
 // Close gives back what the decoder holds, without delivering it.
 func (d *Decoder) Close() {
-	if d.held.Reset(); d.joiner != nil {
+	d.held.Reset()
+	if d.joiner != nil {
 		d.joiner.earlier.reset()
 		d.joiner.latest.reset()
 	}

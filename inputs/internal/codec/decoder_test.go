@@ -17,7 +17,8 @@ type collector struct {
 }
 
 func (c *collector) Room(int) *event.Batch {
-	if c.refused = c.stingy && !c.refused; c.refused {
+	c.refused = c.stingy && !c.refused
+	if c.refused {
 		return nil
 	}
 	if c.stingy || len(c.batches) == 0 {

@@ -39,7 +39,8 @@ func (f *Feed) Room(n int) *event.Batch {
 	n += contextSize + len(f.metadata)
 	for size := 0; f.batch == nil || !f.batch.Fits(n); size = n + event.RecordOverhead {
 		f.Emit(nil)
-		if f.batch, f.err = f.sink.NewBatch(f.ctx, size); f.err != nil {
+		f.batch, f.err = f.sink.NewBatch(f.ctx, size)
+		if f.err != nil {
 			return nil
 		}
 	}

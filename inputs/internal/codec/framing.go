@@ -43,7 +43,8 @@ func (d *Decoder) split(data []byte) int {
 	}
 	for len(rest) > 0 {
 		if d.position == between && !counts {
-			if rest = d.splitWhole(rest, delimiter); len(rest) == 0 {
+			rest = d.splitWhole(rest, delimiter)
+			if len(rest) == 0 {
 				break
 			}
 			d.position = inDelimited
@@ -65,7 +66,8 @@ func (d *Decoder) split(data []byte) int {
 		if !d.take(part, last) {
 			break
 		}
-		if rest = rest[used:]; d.position == inCounted {
+		rest = rest[used:]
+		if d.position == inCounted {
 			d.count -= used
 		}
 	}

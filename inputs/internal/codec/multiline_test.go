@@ -43,7 +43,8 @@ func TestAnEventAtALimitGoesOnInAnotherAndLosesNoLine(t *testing.T) {
 func TestFlushDeliversWholeLinesAndKeepsAnUnfinishedOne(t *testing.T) {
 	c := new(collector)
 	d := mustFormat(t, joined(Multiline{Pattern: `^ `})).NewDecoder(c, nil)
-	if d.Decode([]byte("a\n b\nhal")); len(c.messages()) > 0 {
+	d.Decode([]byte("a\n b\nhal"))
+	if len(c.messages()) > 0 {
 		t.Fatalf("got %q before the flush", c.messages())
 	}
 	d.Flush()

@@ -33,7 +33,9 @@ func borrow() *scratch { return idleScratch.Get().(*scratch) }
 
 func (s *scratch) giveBack() {
 	s.slab.Free()
-	if s.bytes, s.slab = s.bytes[:0], nil; cap(s.bytes) > keptScratch {
+	s.bytes = s.bytes[:0]
+	s.slab = nil
+	if cap(s.bytes) > keptScratch {
 		s.bytes = nil
 	}
 	idleScratch.Put(s)
@@ -90,7 +92,8 @@ func (s *scratch) finishObject(batch *event.Batch, object []byte, tags ...string
 		object = append(object, ']')
 	}
 	object = append(object, '}')
-	if batch.AppendJSON(object); s.slab == nil {
+	batch.AppendJSON(object)
+	if s.slab == nil {
 		s.bytes = object
 	}
 }

@@ -34,7 +34,8 @@ func TestALargeEventWaitsForRoomForItsEscapesIfTheAccountCanEverGrantIt(t *testi
 			for piece := range slices.Chunk(stream, size/3) {
 				d.Decode(piece)
 			}
-			if d.Finish(); g.asked < least || int64(g.asked) > budget/2 {
+			d.Finish()
+			if g.asked < least || int64(g.asked) > budget/2 {
 				t.Errorf("%s asked for %d bytes of %d, and made %d", settings.Codec, g.asked, budget, g.batch.Size())
 			}
 		}

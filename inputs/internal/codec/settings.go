@@ -126,7 +126,8 @@ func CheckEventSize(size sdk.Size) error {
 // Within returns the format with its max_event_size lowered, if need be, by [FitEventSize].
 func (f *Format) Within(env sdk.Env) *Format {
 	fitted := *f
-	if fitted.limit = FitEventSize(f.limit, env); env.Memory != nil {
+	fitted.limit = FitEventSize(f.limit, env)
+	if env.Memory != nil {
 		fitted.largest = fit(f.largest, int(env.Memory.Usage().Floor))
 	}
 	return &fitted

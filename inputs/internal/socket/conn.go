@@ -86,7 +86,8 @@ func (c *Conn) Room(n int) *event.Batch { return c.lane.room(c, n) }
 func (c *Conn) WhenSafe(safe func(error)) {
 	c.unsafe++
 	c.lane.safe = append(c.lane.safe, func(err error) {
-		if c.unsafe--; c.state != closed {
+		c.unsafe--
+		if c.state != closed {
 			c.heard = c.lane.run.clock.now()
 			safe(err)
 		}
@@ -264,7 +265,8 @@ func (c *Conn) checkSilence() {
 		silence = 0 // it is the sender who is kept waiting
 	}
 	if limit > 0 && silence >= limit {
-		if c.state = ending; c.drain.started {
+		c.state = ending
+		if c.drain.started {
 			c.ending = Interrupted
 		}
 		return
@@ -272,7 +274,8 @@ func (c *Conn) checkSilence() {
 	if limit > 0 {
 		c.idle.set(c, limit-silence)
 	}
-	if c.flushing = c.flushAfter > 0 && silence >= c.flushAfter; c.flushAfter > silence {
+	c.flushing = c.flushAfter > 0 && silence >= c.flushAfter
+	if c.flushAfter > silence {
 		c.flush.set(c, c.flushAfter-silence)
 	}
 }
@@ -284,7 +287,8 @@ func (c *Conn) work(data []byte) (taken int, done bool) {
 		if !c.session.Finish(c.ending) {
 			return 0, false
 		}
-		if c.state = finished; c.unsafe == 0 {
+		c.state = finished
+		if c.unsafe == 0 {
 			c.Close()
 		}
 	case c.state != open:

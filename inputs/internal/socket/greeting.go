@@ -51,7 +51,8 @@ func (c *Conn) startGreeting() {
 				c.Close()
 				return
 			}
-			if c.begin(); r.draining.Load() {
+			c.begin()
+			if r.draining.Load() {
 				c.startDraining()
 			}
 		})
@@ -97,7 +98,8 @@ func readProxyHeader(from io.Reader) (*proxyproto.Header, error) {
 		}
 	case bytes.HasPrefix(proxyproto.SIGV2, header):
 		const fixed = 16
-		if err = more(fixed - len(header)); err == nil {
+		err = more(fixed - len(header))
+		if err == nil {
 			err = more(min(int(binary.BigEndian.Uint16(header[fixed-2:])), maxProxyBody))
 		}
 	default:

@@ -124,7 +124,8 @@ func (l *lane) serveNext() bool {
 // resume lets the current connection work, and reports whether it has finished.
 func (l *lane) resume() bool {
 	taken, done := l.current.work(l.unread)
-	if l.unread = l.unread[taken:]; done {
+	l.unread = l.unread[taken:]
+	if done {
 		l.dropCurrent()
 	} else if l.kept == nil && len(l.unread) > 0 {
 		// The loop's buffer is the next lane's now. These bytes wait for room, so they are pinned.
@@ -156,8 +157,10 @@ func (l *lane) room(c *Conn, n int) *event.Batch {
 	if l.owner == c && l.batch.Fits(n) {
 		return l.batch
 	}
-	if n += contextSize + len(c.metadata); l.batch == nil || !l.batch.Fits(n) {
-		if l.emit(); !l.newBatch(n + event.RecordOverhead) {
+	n += contextSize + len(c.metadata)
+	if l.batch == nil || !l.batch.Fits(n) {
+		l.emit()
+		if !l.newBatch(n + event.RecordOverhead) {
 			return nil
 		}
 	}
@@ -176,7 +179,8 @@ func (l *lane) newBatch(size int) bool {
 	refusal := r.sink.Refusal()
 	if refusal == nil || refusal.Retry == nil {
 		var buffer *accounting.Buffer
-		if buffer, refusal = r.memory.Alloc(max(size, usual), accounting.Intake); refusal == nil {
+		buffer, refusal = r.memory.Alloc(max(size, usual), accounting.Intake)
+		if refusal == nil {
 			l.batch = event.NewBatch(buffer)
 			return true
 		}
@@ -184,7 +188,8 @@ func (l *lane) newBatch(size int) bool {
 	for evicting := size > usual; evicting; {
 		evicting = r.store.Evict() // a large event may need what unfinished frames have pinned
 	}
-	if size = max(size, usual); refusal.Reason == accounting.OversizedEntry || intake.PinnedOut(r.memory, size, refusal) {
+	size = max(size, usual)
+	if refusal.Reason == accounting.OversizedEntry || intake.PinnedOut(r.memory, size, refusal) {
 		buffer, _ := r.memory.Alloc(size, accounting.Overdraft)
 		l.batch = event.NewBatch(buffer)
 		return true

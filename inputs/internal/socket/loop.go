@@ -47,7 +47,8 @@ func acquireLoops() ([]*loop, error) {
 func releaseLoops() {
 	shared.Lock()
 	defer shared.Unlock()
-	if shared.users--; shared.users == 0 {
+	shared.users--
+	if shared.users == 0 {
 		stopLoops()
 	}
 }
@@ -86,7 +87,8 @@ func startLoop() (*loop, error) {
 	}
 	l := &loop{poller: poller, ended: make(chan struct{}), posted: make(chan struct{}, 1), conns: map[int]*Conn{}}
 	syscall.ForkLock.RLock()
-	if err = unix.Pipe(l.bell[:]); err == nil {
+	err = unix.Pipe(l.bell[:])
+	if err == nil {
 		unix.CloseOnExec(l.bell[0])
 		unix.CloseOnExec(l.bell[1])
 	}

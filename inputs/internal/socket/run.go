@@ -190,7 +190,8 @@ func (r *run) drainBacklog(deadline context.Context) {
 	}
 	for range maxBacklog {
 		if _, short := r.listener.descriptorsShort(); short {
-			if admitPending(); r.connections.Load() > 0 && !r.awaitDescriptor(deadline) {
+			admitPending()
+			if r.connections.Load() > 0 && !r.awaitDescriptor(deadline) {
 				break
 			}
 		}
@@ -237,7 +238,8 @@ func (c *clock) now() time.Duration {
 func (c *clock) pause() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pauses++; c.pauses == 1 {
+	c.pauses++
+	if c.pauses == 1 {
 		c.frozen = time.Since(c.start)
 	}
 }
@@ -245,7 +247,8 @@ func (c *clock) pause() {
 func (c *clock) resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pauses--; c.pauses == 0 {
+	c.pauses--
+	if c.pauses == 0 {
 		c.start = time.Now().Add(-c.frozen)
 	}
 }

@@ -74,7 +74,8 @@ func (s *scratchFile) open() error {
 	}
 	if err != nil {
 		var second error
-		if s.file, second = os.CreateTemp("", pattern); second != nil {
+		s.file, second = os.CreateTemp("", pattern)
+		if second != nil {
 			return errors.Join(err, second)
 		}
 	}

@@ -77,7 +77,8 @@ func TestWithoutAScratchFileFramesAreKeptAndReadingMustStop(t *testing.T) {
 	store, _ := newStore(obstacle)
 	frame, data := store.NewFrame(), bytes.Repeat([]byte("abc"), budget/4)
 	defer frame.Reset()
-	if frame.Append(data); !store.Stuck() {
+	frame.Append(data)
+	if !store.Stuck() {
 		t.Error("the store is not stuck")
 	}
 	if err := os.Remove(obstacle); err != nil {

@@ -62,10 +62,12 @@ func table(fields []settings.Field, more object, required ...string) object {
 	}
 	for _, f := range fields {
 		schema := value(f, f.Type)
-		if schema["description"] = f.Help; f.Default != "" {
+		schema["description"] = f.Help
+		if f.Default != "" {
 			schema["default"] = literal(f.Default, f.Type)
 		}
-		if properties[f.Key] = schema; f.Required {
+		properties[f.Key] = schema
+		if f.Required {
 			required = append(required, f.Key)
 		}
 	}

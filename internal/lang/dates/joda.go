@@ -35,7 +35,8 @@ func compile(source string) (p pattern, err error) {
 		length := max(k.count, 1)
 		switch c := k.letter; {
 		case c == '\'':
-			if k, length = quoted(rest); length == 0 {
+			k, length = quoted(rest)
+			if length == 0 {
 				return nil, fmt.Errorf("%q has a quote that is not closed", source)
 			}
 		case c == ' ', strings.IndexByte(numericLetters+"EaZz", c) >= 0:
@@ -206,7 +207,8 @@ func (r *reading) readZone(k *token) {
 	}
 	n := zoneNameLength(r.rest)
 	name := r.rest[:n]
-	if r.rest = r.rest[n:]; k.letter == 'z' {
+	r.rest = r.rest[n:]
+	if k.letter == 'z' {
 		r.offset, r.hasOffset = abbreviatedOffset(name)
 		r.require(r.hasOffset)
 		return

@@ -88,7 +88,8 @@ func parseUnix(text []byte, perSecond int) (time.Time, bool) {
 func parseTAI(text []byte, _ Defaults) (time.Time, bool) {
 	const epoch = 1<<62 + 10
 	var label [12]byte
-	if text = bytes.TrimPrefix(text, []byte("@")); len(text) != 2*len(label) {
+	text = bytes.TrimPrefix(text, []byte("@"))
+	if len(text) != 2*len(label) {
 		return time.Time{}, false
 	}
 	_, err := hex.Decode(label[:], text)

@@ -92,7 +92,8 @@ func (r *reading) fraction(most int) int {
 
 // readOffset reads Z, +07, +0700 or +07:00.
 func (r *reading) readOffset() {
-	if r.hasOffset = true; r.skipFolded("Z") {
+	r.hasOffset = true
+	if r.skipFolded("Z") {
 		return
 	}
 	west := r.skip('-')
@@ -102,7 +103,8 @@ func (r *reading) readOffset() {
 		minutes = r.number(2, 2)
 	}
 	r.require(hours < 24 && minutes < 60)
-	if r.offset = (hours*60 + minutes) * 60; west {
+	r.offset = (hours*60 + minutes) * 60
+	if west {
 		r.offset = -r.offset
 	}
 }

@@ -30,7 +30,8 @@ func Zone(name []byte) *time.Location {
 		return zone
 	}
 	r := reading{rest: name}
-	if r.readOffset(); !r.failed && len(r.rest) == 0 {
+	r.readOffset()
+	if !r.failed && len(r.rest) == 0 {
 		zone = time.FixedZone(string(name), r.offset)
 	} else if zoneNameLength(name) == len(name) && string(name) != "Local" { // that is Go's name for the machine's zone
 		zone, _ = time.LoadLocation(string(name))

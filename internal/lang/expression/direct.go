@@ -209,7 +209,8 @@ func within(needle, haystack event.Value) event.Value {
 func inList(list *ast.ArrayNode) operation {
 	values := make([]event.Value, len(list.Nodes))
 	for i, node := range list.Nodes {
-		if values[i] = constant(node); !values[i].Exists() {
+		values[i] = constant(node)
+		if !values[i].Exists() {
 			return nil
 		}
 	}

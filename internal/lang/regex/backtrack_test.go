@@ -53,7 +53,8 @@ func (b *backtracker) try(pc uint32, pos int) bool {
 			return (next >= 0 && l.set.MatchRune(next)) != l.negated && b.try(inst.Out, pos)
 		}
 		old := b.captures[inst.Arg]
-		if b.captures[inst.Arg] = pos; b.try(inst.Out, pos) {
+		b.captures[inst.Arg] = pos
+		if b.try(inst.Out, pos) {
 			return true
 		}
 		b.captures[inst.Arg] = old

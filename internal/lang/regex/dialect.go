@@ -47,7 +47,8 @@ func (r *respeller) copy(n int) {
 }
 
 func (r *respeller) replace(prefix, with string) (found bool) {
-	if r.rest, found = strings.CutPrefix(r.rest, prefix); found {
+	r.rest, found = strings.CutPrefix(r.rest, prefix)
+	if found {
 		r.out.WriteString(with)
 	}
 	return found

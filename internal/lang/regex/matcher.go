@@ -58,7 +58,8 @@ func (m *Matcher) Find(re *Regexp, text []byte, from int) []int {
 			// Most patterns in a list are meant for other lines, and this is how they are passed over.
 			return nil
 		}
-		if budget -= end - from; budget < 0 {
+		budget -= end - from
+		if budget < 0 {
 			entry = anywhere
 		}
 		_, width := utf8.DecodeRune(text[from:])
@@ -96,13 +97,15 @@ func (m *Matcher) scan(re *Regexp, text []byte, pos int, entry uint32) (outcome,
 			edge = atomic.LoadUint32(&t.edges[i])
 		}
 		if edge == 0 {
-			if t = re.extend(d, m, state, class); t == nil {
+			t = re.extend(d, m, state, class)
+			if t == nil {
 				return gaveUp, pos
 			}
 			continue
 		}
 		last := pos
-		if pos += width; edge&kindMask == runEdge {
+		pos += width
+		if edge&kindMask == runEdge {
 			if end := t.runs[state].end(text, pos); end > pos {
 				_, width = utf8.DecodeLastRune(text[:end])
 				last, pos = end-width, end
@@ -112,7 +115,8 @@ func (m *Matcher) scan(re *Regexp, text []byte, pos int, entry uint32) (outcome,
 		if edge>>linkShift != 0 {
 			noted++
 		}
-		if state = edge & stateMask; edge&kindMask == finalEdge {
+		state = edge & stateMask
+		if edge&kindMask == finalEdge {
 			if state == 0 {
 				return failed, pos
 			}

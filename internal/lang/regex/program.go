@@ -134,7 +134,8 @@ func (p *program) renumber(tree *syntax.Regexp, groups []group) error {
 		pending = pending[:len(pending)-1]
 		if node.Op == syntax.OpCapture {
 			g := groups[node.Cap-1]
-			if node.Cap = numbers[node.Cap-1]; g.look {
+			node.Cap = numbers[node.Cap-1]
+			if g.look {
 				number, err := p.addLook(g, node.Sub[0])
 				if err != nil {
 					return err
@@ -162,7 +163,8 @@ func (p *program) addLook(g group, inside *syntax.Regexp) (int, error) {
 		}
 	}
 	if g.behind {
-		if added.fact = firstLookFact << len(p.looks); added.fact == 0 {
+		added.fact = firstLookFact << len(p.looks)
+		if added.fact == 0 {
 			return 0, errors.New("it has more than 61 different lookaheads and lookbehinds")
 		}
 	}

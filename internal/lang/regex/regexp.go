@@ -80,7 +80,8 @@ func (re *Regexp) extend(d *dfa, m *Matcher, state, class uint32) *table {
 	}
 	cache.Lock()
 	defer cache.Unlock()
-	if cache.bytes += cost; cache.bytes > maxCacheBytes {
+	cache.bytes += cost
+	if cache.bytes > maxCacheBytes {
 		cache.bytes = 0
 		for _, entry := range cache.compiled {
 			if other := entry.Value(); other != nil {

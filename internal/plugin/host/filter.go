@@ -61,7 +61,8 @@ func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 		}
 	}()
 	whole, err := f.insist(ctx, events, &allowance)
-	if replies = append(replies, whole); errors.Is(err, errFatal) {
+	replies = append(replies, whole)
+	if errors.Is(err, errFatal) {
 		replies, err = f.oneByOne(ctx, events, &allowance)
 	}
 	if err != nil {
@@ -103,7 +104,8 @@ func (f *filter) insist(ctx context.Context, events []*event.Event, allowance *i
 			session.useful.Store(true)
 			return r, nil
 		}
-		if err = session.broke(err); ctx.Err() != nil {
+		err = session.broke(err)
+		if ctx.Err() != nil {
 			return reply{}, ctx.Err()
 		}
 		if strike == strikes {
@@ -136,7 +138,8 @@ func (f *filter) exchange(ctx context.Context, s *filterSession, events []*event
 	}
 	r := reply{asked: events, counts: announced.GetCounts()}
 	r.buffer, _ = f.env.Memory.Alloc(int(size), accounting.Overdraft)
-	if r.span, err = wire.ReceiveBatch(s.stream, &response, append(r.buffer.Bytes()[:0], first...), size); err == nil {
+	r.span, err = wire.ReceiveBatch(s.stream, &response, append(r.buffer.Bytes()[:0], first...), size)
+	if err == nil {
 		err = wire.CheckCounts(r.span, r.counts)
 	}
 	if err != nil {

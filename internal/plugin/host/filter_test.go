@@ -48,7 +48,8 @@ func TestAFilterChangesDropsAndAddsEvents(t *testing.T) {
 func TestAFilterThatCannotWorkChangesNothing(t *testing.T) {
 	filter, _ := open(t, host.FilterSpec(), command(t, "filter error"))
 	got, err := apply(t, filter, "a", "trip")
-	if wantError(t, err, "not just now"); !slices.Equal(got, []string{"a", "trip"}) {
+	wantError(t, err, "not just now")
+	if !slices.Equal(got, []string{"a", "trip"}) {
 		t.Errorf("the events became %q", got)
 	}
 	wantFiltered(t, filter, []string{"a", "trip"}, "a true", "trip true")

@@ -72,7 +72,8 @@ func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
 		if err == nil {
 			return nil
 		}
-		if err = session.broke(err); ctx.Err() != nil {
+		err = session.broke(err)
+		if ctx.Err() != nil {
 			return fmt.Errorf("the plugin failed while stopping: %w", err)
 		}
 	}
@@ -182,7 +183,8 @@ func (s *inputSession) take(size uint64, sink sdk.Sink) error {
 	}
 	done := s.await(context.Background(), "the rest of a batch")
 	span, err := wire.ReceiveBatch(s.stream, new(pb.InputResponse), records, size)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	if err := s.emit(span, sink); err != nil {

@@ -38,7 +38,8 @@ func runInput(t *testing.T, settings string, prepare func(*intaketest.Sink)) (*i
 	}
 	g := gated{input.(plugin), make(chan struct{})}
 	sink := intaketest.Run(t, g, 4<<20)
-	if h.measure = g.Measure; prepare != nil {
+	h.measure = g.Measure
+	if prepare != nil {
 		prepare(sink)
 	}
 	close(g.gate)

@@ -35,7 +35,8 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	}
 	// This delivery may have left the queue just before those of a dead instance went back into it.
 	previous := o.last
-	if o.last = session; previous != nil && previous != session && previous.recalledBefore(d.ID) {
+	o.last = session
+	if previous != nil && previous != session && previous.recalledBefore(d.ID) {
 		return errOvertaking
 	}
 	defer o.countCall(time.Now())

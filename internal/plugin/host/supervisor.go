@@ -60,7 +60,8 @@ func (s *supervisor[S]) Open(ctx context.Context, env sdk.Env) error {
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	first := s.announce()
-	if s.start(ctx, first); first.err != nil {
+	s.start(ctx, first)
+	if first.err != nil {
 		s.release()
 		return first.err
 	}
@@ -120,7 +121,8 @@ func (s *supervisor[S]) supervise(current *start[S]) error {
 		cause, began := current.err, time.Now()
 		if i := current.instance; i != nil {
 			var closeErr error
-			if cause, closeErr = i.bury(); s.ctx.Err() != nil {
+			cause, closeErr = i.bury()
+			if s.ctx.Err() != nil {
 				return closeErr
 			}
 			if i.useful.Load() || time.Since(began) > longestBackoff {

@@ -84,7 +84,8 @@ func (d *AnswerDecoder) Add(part *pb.Answer, events int) (answer delivery.Answer
 		}
 		d.except = append(d.except, delivery.Result{Offset: exception.GetOffset(), Verdict: verdict, Reason: d.keep(exception.GetReason())})
 	}
-	if d.id, d.midway = id, part.GetMore(); d.midway {
+	d.id, d.midway = id, part.GetMore()
+	if d.midway {
 		return answer, false, nil
 	}
 	answer.Except = d.except
@@ -102,7 +103,8 @@ func (d *AnswerDecoder) keep(reason string) string {
 	if n := len(d.except); n > 0 && d.except[n-1].Reason == reason {
 		return d.except[n-1].Reason
 	}
-	if d.reasons += len(reason); d.reasons > maxReasons {
+	d.reasons += len(reason)
+	if d.reasons > maxReasons {
 		return "the plugin's reasons for this delivery were too long to keep"
 	}
 	return reason

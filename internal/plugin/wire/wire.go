@@ -64,7 +64,8 @@ func KindName(kind pb.Kind) string {
 
 // Text makes any string fit for a message: short enough, and the valid UTF-8 that protobuf demands.
 func Text(text string) string {
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > MaxTextSize {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) > MaxTextSize {
 		const mark = "..."
 		text = strings.ToValidUTF8(text[:MaxTextSize-len(mark)], "") + mark
 	}

@@ -98,7 +98,8 @@ func FuzzTheCodecAgreesWithProtobuf(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got.Records = records[4:]; string(records[:4]) != "kept" || !proto.Equal(&got, &want) {
+		got.Records = records[4:]
+		if string(records[:4]) != "kept" || !proto.Equal(&got, &want) {
 			t.Fatalf("got %v, want %v", &got, &want)
 		}
 	})

@@ -151,7 +151,8 @@ func (r *bodyReader) Read(p []byte) (int, error) {
 	_ = r.SetReadDeadline(deadline)
 	// This comes second, so that the line above cannot undo the deadline that Serve sets.
 	if cutOff := s.cutOff.Load(); cutOff != nil {
-		if deadline = *cutOff; b.patient {
+		deadline = *cutOff
+		if b.patient {
 			deadline = time.Now().Add(stopGrace)
 		}
 		_ = r.SetReadDeadline(deadline)

@@ -48,7 +48,8 @@ func (s *Server) Load() (*Source, error) {
 		} else if s.CA != "" {
 			config.ClientAuth = tls.VerifyClientCertIfGiven
 		}
-		if config.Certificates, err = readPair(s.Cert, s.Key); err == nil {
+		config.Certificates, err = readPair(s.Cert, s.Key)
+		if err == nil {
 			config.ClientCAs, err = readAuthorities(s.CA)
 		}
 		return config, err
@@ -65,7 +66,8 @@ func (c *Client) Load() (*Source, error) {
 	}
 	return load(func() (config *tls.Config, err error) {
 		config = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.ServerName}
-		if config.Certificates, err = readPair(c.Cert, c.Key); err == nil {
+		config.Certificates, err = readPair(c.Cert, c.Key)
+		if err == nil {
 			config.RootCAs, err = readAuthorities(c.CA)
 		}
 		return config, err

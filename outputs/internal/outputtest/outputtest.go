@@ -124,7 +124,8 @@ func (o *Output) TryUntil(ctx context.Context, texts ...string) Outcome {
 	answer := d.Answer(o.Write(ctx, d))
 	verdicts, reasons := make([]byte, d.Len()), make([]string, d.Len())
 	for i := range verdicts {
-		if verdicts[i] = letters[answer.Verdict]; answer.Cause != nil {
+		verdicts[i] = letters[answer.Verdict]
+		if answer.Cause != nil {
 			reasons[i] = answer.Cause.Error()
 		}
 	}

@@ -47,7 +47,8 @@ func Serve(t testing.TB, config *tls.Config, answer func(http.ResponseWriter, Re
 		}
 	}))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if s.TLS = config; config == nil {
+	s.TLS = config
+	if config == nil {
 		s.Start()
 	} else {
 		s.StartTLS()

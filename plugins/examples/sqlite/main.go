@@ -107,7 +107,8 @@ func (o *output) begin() error {
 // finish commits or, after a failure, rolls back, and answers every delivery in the transaction.
 func (o *output) finish(err error) error {
 	tx := o.current
-	if o.current = nil; tx == nil {
+	o.current = nil
+	if tx == nil {
 		return nil
 	}
 	tx.timer.Stop()

@@ -94,7 +94,8 @@ func (t *tail) Run(ctx context.Context, sink sdk.Sink) error {
 // before it turns to the new one.
 func (t *tail) read() (lines []byte, err error) {
 	if t.file == nil {
-		if t.file, err = os.Open(string(t.Path)); errors.Is(err, fs.ErrNotExist) {
+		t.file, err = os.Open(string(t.Path))
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
@@ -134,7 +135,8 @@ func (t *tail) emit(ctx context.Context, sink sdk.Sink, lines []byte) error {
 		if len(line) == maxLineSize && line[len(line)-1] != '\n' {
 			faults = event.Truncated
 		}
-		if line = bytes.TrimRight(line, "\r\n"); len(line) > 0 {
+		line = bytes.TrimRight(line, "\r\n")
+		if len(line) > 0 {
 			batch.AppendLine(line, faults)
 		}
 	}
@@ -161,7 +163,8 @@ func (t *tail) save(safe position) {
 
 func (t *tail) Close() error {
 	file := t.file
-	if t.file = nil; file == nil {
+	t.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

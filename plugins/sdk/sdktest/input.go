@@ -124,7 +124,8 @@ func (s *sink) Emit(batch *event.Batch, safe func(error)) {
 func (s *sink) take(n int) (events []*event.Event, have int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if have = len(s.events); have >= n {
+	have = len(s.events)
+	if have >= n {
 		events, s.events = s.events[:n:n], s.events[n:]
 	}
 	return events, have

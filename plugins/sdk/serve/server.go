@@ -59,7 +59,8 @@ func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
 	value := reflect.New(s.settings)
-	if err = settings.Decode(table, value.Interface(), settings.Options{Dir: request.GetConfigDir()}); err == nil {
+	err = settings.Decode(table, value.Interface(), settings.Options{Dir: request.GetConfigDir()})
+	if err == nil {
 		s.component, err = s.build(value.Elem())
 	}
 	response := &pb.ConfigureResponse{}
@@ -117,7 +118,8 @@ func (s *server) Measure(context.Context, *pb.MeasureRequest) (*pb.MeasureRespon
 				labels[wire.Text(name)] = wire.Text(value)
 			}
 			sample := &pb.Metric{Name: wire.Text(metric.Name), Labels: labels, Value: metric.Value}
-			if room -= framing + proto.Size(sample); room < 0 {
+			room -= framing + proto.Size(sample)
+			if room < 0 {
 				break // too large a message would lose them all
 			}
 			response.Metrics = append(response.Metrics, sample)

@@ -89,7 +89,8 @@ func (s *remoteSink) Emit(batch *event.Batch, safe func(error)) {
 		s.close()
 	}
 	if batch != nil && batch.Size() <= s.usualSize() {
-		if batch.Reset(); batch.Fits(s.usualSize() / 2) {
+		batch.Reset()
+		if batch.Fits(s.usualSize() / 2) {
 			s.spare.Put(batch)
 		}
 	}
@@ -179,7 +180,8 @@ func (s *remoteSink) dequeue() (next outgoing, ok bool) {
 		return next, false
 	}
 	next, s.queued[0] = s.queued[0], outgoing{}
-	if s.queued = s.queued[1:]; next.ended == nil {
+	s.queued = s.queued[1:]
+	if next.ended == nil {
 		s.credit -= int64(len(next.records))
 		s.queuedBytes -= int64(len(next.records))
 		s.unsafe = append(s.unsafe, next.safe)

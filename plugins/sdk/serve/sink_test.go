@@ -35,10 +35,12 @@ func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
 	if err != nil || len(first.records) > limit || len(sink.queued) != 2 {
 		t.Fatalf("the first of %d batches has %d bytes (%v)", len(sink.queued)+1, len(first.records), err)
 	}
-	if sink.settle(1, nil); len(settled) != span.Count {
+	sink.settle(1, nil)
+	if len(settled) != span.Count {
 		t.Errorf("%d events were sent, and %d called safe", span.Count, len(settled))
 	}
-	if sink.close(); len(settled) != emitted || !slices.IsSorted(settled) {
+	sink.close()
+	if len(settled) != emitted || !slices.IsSorted(settled) {
 		t.Errorf("%d of %d callbacks were made, or out of order", len(settled), emitted)
 	}
 }
@@ -57,7 +59,8 @@ func TestALargeBatchOfSmallEventsTravelsInWholeMessages(t *testing.T) {
 	sent := 0
 	for _, queued := range sink.queued {
 		span, err := event.Unpack(queued.records)
-		if sent += span.Count; err != nil || len(queued.records) > wire.MaxPieceSize {
+		sent += span.Count
+		if err != nil || len(queued.records) > wire.MaxPieceSize {
 			t.Fatalf("a batch has %d bytes (%v)", len(queued.records), err)
 		}
 	}

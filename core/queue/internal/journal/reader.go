@@ -41,7 +41,8 @@ func Open(fsys vfs.FS, path string) (*Reader, error) {
 	r := &Reader{file: file, Size: info.Size}
 	if r.Size >= Start {
 		var start []byte
-		if start, err = r.peek(0, Start); err == nil && string(start[:len(magic)]) == magic && start[len(magic)] > version {
+		start, err = r.peek(0, Start)
+		if err == nil && string(start[:len(magic)]) == magic && start[len(magic)] > version {
 			err = fmt.Errorf("%s has format version %d, and this program reads up to %d: upgrade it, or move the file away",
 				path, start[len(magic)], version)
 		}

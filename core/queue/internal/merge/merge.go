@@ -161,7 +161,8 @@ func (k *key) advance(e *wal.Entry) (late bool) {
 	if e.Output != "" {
 		return false
 	}
-	if late = keyOf(e).before(*k); !late {
+	late = keyOf(e).before(*k)
+	if !late {
 		*k = keyOf(e)
 	}
 	return late

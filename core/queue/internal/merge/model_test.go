@@ -61,7 +61,8 @@ func newModel(t *testing.T, seed uint64) *model {
 func (m *model) boot(disk *vfs.Mem) {
 	m.log = open(m.t, disk, 16<<10)
 	cursor, found := m.log.Cursor("out")
-	if m.acked = 0; found {
+	m.acked = 0
+	if found {
 		m.acked = m.saved[fmt.Sprintf("%d %x", cursor.Position, cursor.State)]
 	}
 	m.restart(Decode(cursor))

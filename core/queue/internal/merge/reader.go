@@ -37,7 +37,8 @@ func (r *reader) update(w *wal.Writer, lastEnd wal.Position) {
 	if r.at >= r.End {
 		r.skipTo(lastEnd)
 	}
-	if r.Writer = *w; r.heard != *w {
+	r.Writer = *w
+	if r.heard != *w {
 		r.heard = *w
 		r.speak()
 	}
@@ -57,7 +58,8 @@ func (r *reader) hold(e *wal.Entry) {
 func (m *Merge) findHead(r *reader, budget *int) (finished bool, err error) {
 	for ; !r.hasHead; *budget-- {
 		noted := len(r.ahead) > 0
-		if r.at = r.scanned; noted {
+		r.at = r.scanned
+		if noted {
 			r.at = r.ahead[0]
 		}
 		if r.at >= r.End {
@@ -71,7 +73,8 @@ func (m *Merge) findHead(r *reader, budget *int) (finished bool, err error) {
 		case err != nil && !errors.Is(err, io.EOF):
 			return false, err
 		case noted:
-			if r.ahead = r.ahead[1:]; len(r.ahead) == 0 {
+			r.ahead = r.ahead[1:]
+			if len(r.ahead) == 0 {
 				r.ahead = nil
 			}
 			if err == nil && e.Position == r.at { // or else it has become corrupt

@@ -92,7 +92,8 @@ func (p *Parser) appendStructuredData(dst []byte) []byte {
 		dst = append(appendKey(dst, first.element), '{')
 		for j := i; j < len(p.parameters); j++ {
 			if next := &p.parameters[j]; !next.written && bytes.Equal(next.element, first.element) {
-				if next.written = true; next.name != nil {
+				next.written = true
+				if next.name != nil {
 					dst = p.appendValues(appendKey(dst, next.name), p.parameters[j:])
 				}
 			}

@@ -45,12 +45,14 @@ func (p *Parser) Parse(message []byte, now time.Time, zone *time.Location) {
 	}
 	priority, rest, ok := cutPriority(message)
 	start := header{priority: priority, recognised: ok}
-	if p.header = start; ok && p.parseVersioned(rest, zone) {
+	p.header = start
+	if ok && p.parseVersioned(rest, zone) {
 		return
 	}
 	p.Reset()
 	p.header = start
-	if p.parseLoose(rest, now, zone); !p.recognised {
+	p.parseLoose(rest, now, zone)
+	if !p.recognised {
 		p.header = header{priority: defaultPriority, text: message}
 	}
 }
@@ -65,7 +67,8 @@ func cutPriority(message []byte) (priority int, rest []byte, ok bool) {
 	c := cursor{rest: message}
 	c.expect('<')
 	priority = c.number(1, 3)
-	if c.expect('>'); c.failed || priority > maxPriority {
+	c.expect('>')
+	if c.failed || priority > maxPriority {
 		return defaultPriority, message, false
 	}
 	return priority, c.rest, true
@@ -79,7 +82,8 @@ func (p *Parser) parseVersioned(rest []byte, zone *time.Location) bool {
 	}
 	var stamp []byte
 	for _, field := range [...]*[]byte{&stamp, &p.host, &p.program, &p.process, &p.id} {
-		if *field, rest = cutWord(rest); len(*field) == 0 {
+		*field, rest = cutWord(rest)
+		if len(*field) == 0 {
 			return false
 		}
 		if string(*field) == "-" {
@@ -88,7 +92,8 @@ func (p *Parser) parseVersioned(rest []byte, zone *time.Location) bool {
 	}
 	if stamp != nil {
 		c := cursor{rest: stamp}
-		if p.time = c.isoTime(zone); c.failed || len(c.rest) > 0 {
+		p.time = c.isoTime(zone)
+		if c.failed || len(c.rest) > 0 {
 			return false
 		}
 	}
@@ -106,7 +111,8 @@ func (p *Parser) parseLoose(rest []byte, now time.Time, zone *time.Location) {
 	}
 	after, timed := p.cutTime(rest, now, zone)
 	if word, next := cutWord(rest); !timed && p.sequence != nil && bytes.HasSuffix(word, []byte(":")) {
-		if after, timed = p.cutTime(next, now, zone); timed {
+		after, timed = p.cutTime(next, now, zone)
+		if timed {
 			p.host = word[:len(word)-1]
 		}
 	}

@@ -92,7 +92,8 @@ func (c *cursor) isoTime(zone *time.Location) time.Time {
 		c.accept(':')
 		minutes := c.number(0, 2)
 		c.require(hours < 24 && minutes < 60)
-		if zone, offset = time.UTC, time.Duration(hours*60+minutes)*time.Minute; west {
+		zone, offset = time.UTC, time.Duration(hours*60+minutes)*time.Minute
+		if west {
 			offset = -offset
 		}
 	} else if c.accept('Z') {
@@ -111,7 +112,8 @@ func (c *cursor) bsdTime(now time.Time, zone *time.Location) time.Time {
 	t.day = c.number(1, 2)
 	t.year = c.year()
 	c.expect(' ')
-	if c.clock(&t); c.failed {
+	c.clock(&t)
+	if c.failed {
 		return time.Time{}
 	}
 	zone = c.zone(zone)
@@ -163,7 +165,8 @@ func (c *cursor) zone(usual *time.Location) *time.Location {
 		length++
 	}
 	name := trial.rest[:length]
-	switch trial.rest = trial.rest[length:]; {
+	trial.rest = trial.rest[length:]
+	switch {
 	case trial.failed || length < 3:
 	case (string(name) == "UTC" || string(name) == "GMT") && trial.atBoundary():
 		*c = trial

@@ -97,7 +97,8 @@ func (in *inputStream) watch(ctx context.Context, up <-chan time.Time, replenish
 			return wire.Violation("it began a batch with a credit of %d bytes", in.credit)
 		default:
 			in.credit -= h.size
-			if in.unsafe++; replenish {
+			in.unsafe++
+			if replenish {
 				in.replenish()
 			}
 		}

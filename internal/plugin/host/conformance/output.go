@@ -91,11 +91,13 @@ func (o *outputStream) listenUntil(done func() bool) error {
 			err = o.answered(event.Answer)
 		case *pb.OutputResponse_Deferred:
 			var outstanding *sent
-			if outstanding, err = o.find(event.Deferred); err == nil {
+			outstanding, err = o.find(event.Deferred)
+			if err == nil {
 				outstanding.deferred = true
 			}
 		case *pb.OutputResponse_Flushed_:
-			if o.flushed = true; event.Flushed.GetError() != "" {
+			o.flushed = true
+			if event.Flushed.GetError() != "" {
 				err = fmt.Errorf("its flush failed: %s", wire.Text(event.Flushed.GetError()))
 			}
 		}

@@ -43,7 +43,8 @@ func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
 			if err != nil {
 				return
 			}
-			if in.safe.Store(int64(n)); !in.due.Swap(true) {
+			in.safe.Store(int64(n))
+			if !in.due.Swap(true) {
 				time.AfterFunc(5*time.Millisecond, func() { _ = in.save() })
 			}
 		})
@@ -124,12 +125,14 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 		lines = append(append(lines, e.Message().Bytes()...), '\n')
 	}
 	o.mu.Lock()
-	if o.lines = append(o.lines, lines...); o.Checkpoint == 0 {
+	o.lines = append(o.lines, lines...)
+	if o.Checkpoint == 0 {
 		o.mu.Unlock()
 		return o.Flush(ctx)
 	}
 	defer o.mu.Unlock()
-	if o.receipts = append(o.receipts, d.Defer()); len(o.receipts) == 1 {
+	o.receipts = append(o.receipts, d.Defer())
+	if len(o.receipts) == 1 {
 		time.AfterFunc(o.Checkpoint, func() { _ = o.Flush(ctx) })
 	}
 	return nil

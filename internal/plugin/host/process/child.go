@@ -110,7 +110,8 @@ func (c *child) claimHandshake(announce *io.PipeWriter) func(line []byte) bool {
 			return false
 		}
 		text := string(pattern.Find(line))
-		if done = text != ""; done {
+		done = text != ""
+		if done {
 			c.mu.Lock()
 			c.announced = strings.Split(text, "|")
 			c.mu.Unlock()
@@ -123,7 +124,8 @@ func (c *child) claimHandshake(announce *io.PipeWriter) func(line []byte) bool {
 func (c *child) kill() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.killed = true; c.running {
+	c.killed = true
+	if c.running {
 		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL)
 		_ = c.cmd.Process.Kill() // in case it has left its group
 	}

@@ -129,7 +129,8 @@ func (w *lineWriter) Write(data []byte) (int, error) {
 
 func (w *lineWriter) flush() {
 	line := bytes.TrimRight(w.pending, " \t\r")
-	if w.pending = w.pending[:0]; len(line) > 0 && (w.claim == nil || !w.claim(line)) {
+	w.pending = w.pending[:0]
+	if len(line) > 0 && (w.claim == nil || !w.claim(line)) {
 		w.to.line(w.stream, line)
 	}
 }
