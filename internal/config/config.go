@@ -151,6 +151,7 @@ type OutputSettings struct {
 		Linger    time.Duration `toml:"linger" default:"5ms" help:"How long a delivery that is not full waits for more events."`
 	} `toml:"batch" help:"How events are grouped into deliveries."`
 	WhenFull        string        `toml:"when_full" default:"block" enum:"block,drop" help:"Whether a full queue holds the pipeline back, or this output loses events, counted."`
+	WhenOversized   string        `toml:"when_oversized" enum:"stop,dead_letter" help:"Whether an event too large for this output's queue stops the output, or becomes a dead letter. Default: stop with a WAL, and dead_letter with memory queues."`
 	MaxInFlight     int           `toml:"max_in_flight" default:"1" min:"1" help:"How many deliveries may be unanswered. 1 is strict order."`
 	MaxQueuedEvents int           `toml:"max_queued_events" min:"0" help:"The most events that its queue holds in memory. Default: bytes alone bound it."`
 	AckTimeout      time.Duration `toml:"ack_timeout" help:"How long a delivery may go unanswered before it is made again. Default: no limit."`

@@ -175,3 +175,20 @@ timeout = 'x' \""" ""
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWhenOversizedDefaultsByTheKindOfQueue(t *testing.T) {
+	for _, test := range []struct{ queue, key, want string }{
+		{"memory", "", "dead_letter"},
+		{"wal", "", "stop"},
+		{"memory", "when_oversized = 'stop'", "stop"},
+		{"wal", "when_oversized = 'dead_letter'", "dead_letter"},
+	} {
+		c, err := load(t, fmt.Sprintf("[[pipeline]]\nname = 'web'\nqueue = %q\ninput.type = 'probe'\n[[pipeline.output]]\ntype = 'probe'\n%s", test.queue, test.key))
+		if err != "" {
+			t.Fatal(err)
+		}
+		if got := c.Pipelines[0].Outputs[0].WhenOversized; got != test.want {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}

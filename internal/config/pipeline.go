@@ -85,6 +85,12 @@ func (l *loader) output(at *place, p *Pipeline, node string) *Output {
 	if !o.When.IsZero() {
 		o.Condition = o.When
 	}
+	if o.WhenOversized == "" {
+		o.WhenOversized = "dead_letter"
+		if p.Durable() {
+			o.WhenOversized = "stop"
+		}
+	}
 	if o.Order == "time" && p.Queue == "memory" {
 		l.fail(*at, "order", `"time" needs queue = "wal" on the pipeline`)
 	}
