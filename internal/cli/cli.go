@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/toml"
 )
 
 const (
@@ -77,7 +78,7 @@ func configFile(command *cobra.Command, catalog config.Catalog) (load func() (*c
 	path := command.Flags().StringP("config", "c", "pipelines.toml", "the config `FILE`")
 	_ = command.MarkFlagFilename("config", "toml") // the flag exists
 	return func() (*config.Config, error) {
-		c, err := config.Load(*path, catalog)
+		c, err := toml.Load(*path, catalog)
 		if err != nil {
 			return nil, usageError{err}
 		}
