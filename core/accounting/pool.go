@@ -83,6 +83,7 @@ func (p *Pool) take(size int) *slab {
 		// Like the Go heap, which would fail next, we cannot go on without address space.
 		panic(fmt.Sprintf("accounting: mapping %d bytes: %v", size, err))
 	}
+	avoidHugePages(bytes)
 	return &slab{bytes: bytes}
 }
 

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
 	"github.com/pipeline/pipeline/internal/logging"
+	"github.com/pipeline/pipeline/internal/resident"
 )
 
 func runCommand(catalog config.Catalog) *cobra.Command {
@@ -48,7 +50,9 @@ func run(load func() (*config.Config, error)) error {
 	setLevel(c)
 	log := logging.New(os.Stderr, c.Log.Format == "json", &level)
 	log.Info("starting", "version", currentVersion(), "pid", os.Getpid())
-	daemon := engine.New(c, engine.Options{Log: log, Load: load, Applied: setLevel, LimitHeap: tuneRuntime()})
+	resident.KeepSmall()
+	limitHeap := func(bytes int64) { debug.SetMemoryLimit(bytes) }
+	daemon := engine.New(c, engine.Options{Log: log, Load: load, Applied: setLevel, LimitHeap: limitHeap})
 
 	running, stop := context.WithCancel(context.Background())
 	patient, hurry := context.WithCancel(context.Background())
