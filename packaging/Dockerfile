@@ -9,7 +9,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-      go build -trimpath -ldflags "-s -w -X github.com/pipeline/pipeline/internal/cli.version=$VERSION" -o /out/pipeline ./cmd/pipeline && \
+      go build -trimpath -ldflags "-s -w -X github.com/pipeline/pipeline/internal/service.version=$VERSION" -o /out/pipeline ./cmd/pipeline && \
     mkdir /out/data && mkdir -p /out/root/tmp && chmod 1777 /out/root/tmp
 
 FROM scratch

@@ -30,7 +30,7 @@ mkdir -p "$dist"
 made=()
 
 build() { # OS ARCH FILE
-  CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X github.com/pipeline/pipeline/internal/cli.version=v$version" -o "$3" ./cmd/pipeline
+  CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X github.com/pipeline/pipeline/internal/service.version=v$version" -o "$3" ./cmd/pipeline
 }
 
 archive() { # OS ARCH BINARY

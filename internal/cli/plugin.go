@@ -16,6 +16,7 @@ import (
 
 	"github.com/pipeline/pipeline/internal/cli/scaffold"
 	"github.com/pipeline/pipeline/internal/plugin/host/conformance"
+	"github.com/pipeline/pipeline/internal/service"
 )
 
 func pluginCommand() *cobra.Command {
@@ -45,7 +46,7 @@ func pluginNew() *cobra.Command {
 	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"input", "filter", "output"}, cobra.ShellCompDirectiveNoFileComp))
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options.Dir = args[0]
-		options.Version = regexp.MustCompile(`^v\d+\.\d+\.\d+$`).FindString(currentVersion())
+		options.Version = regexp.MustCompile(`^v\d+\.\d+\.\d+$`).FindString(service.Version())
 		name, err := scaffold.Write(options)
 		if err != nil {
 			return usageError{err}

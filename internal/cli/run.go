@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -10,11 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pipeline/pipeline/internal/admin"
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/engine"
 	"github.com/pipeline/pipeline/internal/logging"
 	"github.com/pipeline/pipeline/internal/resident"
+	"github.com/pipeline/pipeline/internal/service"
 )
 
 func runCommand(catalog config.Catalog) *cobra.Command {
@@ -35,67 +33,59 @@ is undelivered without waiting. The daemon also ends once every input has, as st
 }
 
 func run(load func() (*config.Config, error)) error {
-	stops, reloads := make(chan os.Signal, 2), make(chan os.Signal, 1)
-	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
-	signal.Notify(reloads, syscall.SIGHUP)
-	// A closed stdout is then an error to retry, and not the end of the process.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
+	signals := watchSignals()
 	c, err := load()
 	if err != nil {
 		return err
 	}
-	var level slog.LevelVar
-	setLevel := func(c *config.Config) { _ = level.UnmarshalText([]byte(c.Log.Level)) } // the config checked it
-	setLevel(c)
-	log := logging.New(os.Stderr, c.Log.Format == "json", &level)
-	log.Info("starting", "version", currentVersion(), "pid", os.Getpid())
+	var systemd notifier
+	s := service.New(c, service.Options{
+		Load:      load,
+		LimitHeap: func(bytes int64) { debug.SetMemoryLimit(bytes) },
+		Reload:    signals.reload,
+		SaveNow:   signals.saveNow,
+		Ready:     func() { systemd.notify("READY=1") },
+		Stopping:  func() { systemd.notify("STOPPING=1") },
+	})
+	systemd = newNotifier(s.Log)
+	s.Log.Info("starting", "version", service.Version(), "pid", os.Getpid())
 	resident.KeepSmall()
-	limitHeap := func(bytes int64) { debug.SetMemoryLimit(bytes) }
-	daemon := engine.New(c, engine.Options{Log: log, Load: load, Applied: setLevel, LimitHeap: limitHeap})
+	if err := s.Run(signals.running); err != nil {
+		s.Log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
+		return errReported
+	}
+	return nil
+}
 
+// signals is what the process's signals ask for.
+type signals struct {
+	running context.Context // ends at the first SIGTERM or SIGINT
+	saveNow chan struct{}   // closes at the second
+	reload  chan struct{}   // gets a value for SIGHUP
+}
+
+func watchSignals() signals {
 	running, stop := context.WithCancel(context.Background())
-	patient, hurry := context.WithCancel(context.Background())
-	defer hurry()
+	s := signals{running: running, saveNow: make(chan struct{}), reload: make(chan struct{})}
+
+	stops := make(chan os.Signal, 2)
+	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
 	go func() {
 		<-stops
 		stop()
 		<-stops
-		hurry()
+		close(s.saveNow)
 	}()
-	systemd := newNotifier(log)
-	// The admin listener is open first and closed last, since starting and draining can take time.
-	if c.Admin.Listen != "" {
-		server, err := admin.Listen(c.Admin, daemon, currentVersion(), log)
-		if err != nil {
-			return logExit(log, err)
-		}
-		defer server.Close()
-	}
-	if err := daemon.Start(running); err != nil {
-		return logExit(log, err)
-	}
-	systemd.notify("READY=1")
-	go func() {
-		for range reloads {
-			_ = daemon.Reload(running) // it logs the outcome
-		}
-	}()
-	select {
-	case <-running.Done():
-	case <-daemon.InputsEnded():
-		if !daemon.Drain(running) {
-			hurry() // the outputs have had their time
-		}
-	}
-	systemd.notify("STOPPING=1")
-	return logExit(log, daemon.Stop(patient))
-}
 
-func logExit(log *slog.Logger, err error) error {
-	if err == nil {
-		return nil
-	}
-	log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
-	return errReported
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for range hangups {
+			s.reload <- struct{}{}
+		}
+	}()
+
+	// A closed stdout is then an error for its output, and not the end of the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return s
 }

@@ -29,6 +29,11 @@ func New(w io.Writer, json bool, level slog.Leveler) *slog.Logger {
 	if json {
 		handler = slog.NewJSONHandler(w, options)
 	}
+	return Limit(handler)
+}
+
+// Limit returns a logger that passes records to the handler, with warnings and errors rate-limited.
+func Limit(handler slog.Handler) *slog.Logger {
 	return slog.New(&limited{Handler: handler, history: &history{kinds: map[kind]*repeats{}}})
 }
 
