@@ -40,6 +40,11 @@ func (q *Queue) Answer(id delivery.ID, answer delivery.Answer) error {
 		q.setDue(r, false)
 	case current && !r.due:
 		q.fail(r, verdicts.cause)
+		if q.config.RetryDelay != nil {
+			if at := time.Now().Add(q.config.RetryDelay(answer.Cause)); at.After(q.retryAt) {
+				q.retryAt = at
+			}
+		}
 	}
 	if len(r.rejects) > 0 {
 		q.startBurial()
@@ -139,10 +144,19 @@ func (q *Queue) Failures() int {
 	return q.failures
 }
 
+// RetryAt returns the time before which the destination has asked not to be sent anything, in an
+// immediate or a deferred answer. It is in the past if there is no such request.
+func (q *Queue) RetryAt() time.Time {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.retryAt
+}
+
 // Recall has everything in flight delivered again, because the consumer is gone or replaced.
 func (q *Queue) Recall() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.retryAt = time.Time{}
 	for _, r := range q.records {
 		if r.awaited() {
 			q.setDue(r, true)

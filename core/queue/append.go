@@ -23,6 +23,9 @@ type Entry struct {
 	// AwaitDelivery makes memory queues call Safe only when every output has accepted, skipped,
 	// dropped or dead-lettered the events.
 	AwaitDelivery bool
+	// Unfiltered, if not nil, ends delivery as [Log.Spill] does. This entry and all later ones are
+	// saved for the next start instead of queued, and Safe is called once they are synced.
+	Unfiltered *Unfiltered
 }
 
 func (e *Entry) span() event.Span {
@@ -39,6 +42,9 @@ func (e *Entry) span() event.Span {
 // max_size, so the caller admits them by [Log.Refusal] and [Log.Awaits]. A frontier that nobody
 // awaits gets an *accounting.Refusal from a WAL that is far past it.
 func (l *Log) Append(ctx context.Context, e Entry) error {
+	if e.Unfiltered != nil || l.unfiltered.active.Load() {
+		return l.appendUnfiltered(e)
+	}
 	return l.append(ctx, e, "")
 }
 

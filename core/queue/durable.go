@@ -110,7 +110,7 @@ func (l *Log) mayOverrun(e *wal.Entry) bool {
 		overrun = 0
 	}
 	switch {
-	case l.spilling, l.importing:
+	case l.spilling, l.importing, l.HasSaved():
 		return true
 	case e.Stamp.Frontier:
 		return awaited || overrun < limit/2

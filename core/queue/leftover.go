@@ -48,7 +48,7 @@ func (l *Log) inspectOldWAL(dir string) {
 		return
 	}
 	defer func() { _ = old.Close() }() // nothing was written
-	l.writers.learn(old.Writers())
+	l.writers.learn(stampsIn(old))
 	outputs := old.CursorNames()
 	if len(outputs) == 0 {
 		outputs = []string{""} // its cursors are lost, so all of it is owed

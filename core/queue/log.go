@@ -49,6 +49,8 @@ type Log struct {
 	wal           *wal.Log // nil for memory queues
 	letters       *letters
 	writers       *writers
+	saved         *savedReader
+	unfiltered    *unfilteredWriter
 	appending     chan struct{} // held by whoever appends to memory queues: the pipeline or a replay
 
 	mu        sync.Mutex
@@ -99,21 +101,54 @@ func open(o Options, fsys vfs.FS) (_ *Log, err error) {
 	} else if err := l.openWAL(path("wal"), o); err != nil {
 		return nil, err
 	}
-	if err := l.findSpills(); err != nil {
+	err = l.findSpills()
+	if err == nil {
+		err = l.openUnfiltered(path("unfiltered"))
+	}
+	if err != nil {
 		if l.durable() {
 			err = errors.Join(err, l.wal.Close())
 		}
-		return nil, fmt.Errorf("opening the queues saved at the last shutdown: %w", err)
+		return nil, fmt.Errorf("opening the events saved at the last shutdown: %w", err)
 	}
 	return l, nil
+}
+
+func (l *Log) openUnfiltered(dir string) error {
+	var inWAL []event.Stamp
+	if l.durable() {
+		inWAL = stampsIn(l.wal)
+	}
+	saved, err := openSaved(l.fs, dir, inWAL, l.logger)
+	if err != nil {
+		return err
+	}
+	l.saved = saved
+	l.unfiltered = &unfilteredWriter{fs: l.fs, path: saved.nextPath(), flushQueues: l.flushQueues}
+	frontier := l.localFrontier
+	l.localFrontier = func() int64 { return saved.limitFrontier(frontier()) }
+	return nil
 }
 
 // Writers returns the last safe entry of each writer that the log knows, from earlier runs too.
 func (l *Log) Writers() []event.Stamp {
 	if l.durable() {
-		l.writers.learn(l.wal.Writers())
+		l.writers.learn(stampsIn(l.wal))
 	}
-	return l.writers.all()
+	return l.writers.allWith(l.saved.latest)
+}
+
+// ForgetWriter drops what the log knows of a writer that has gone, so that writers do not pile up.
+// A WAL keeps it while it has that writer's entries, and while time order would wait for it without
+// limit.
+func (l *Log) ForgetWriter(name string) {
+	l.writers.forget(name)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	waitsForEver := func(q *Queue) bool { return q.config.ByTime && q.config.MaxWait == 0 }
+	if l.durable() && !slices.ContainsFunc(l.queues, waitsForEver) {
+		l.wal.ForgetWriter(name)
+	}
 }
 
 // Drained waits until every queue has committed all that was appended. After [Log.Hurry] it does not
@@ -149,13 +184,26 @@ func (l *Log) Hurry() {
 }
 
 // Leftover counts the events that were undelivered at the close, once for each output.
+// Those that were not yet filtered count once.
 type Leftover struct {
 	// Saved events are on disk for the next start. Lost ones are not.
 	Saved, Lost int64
 }
 
+func (l *Leftover) add(more Leftover) {
+	l.Saved += more.Saved
+	l.Lost += more.Lost
+}
+
 // Close saves what is undelivered and frees all memory, but for deliveries not yet written.
-func (l *Log) Close() (left Leftover, err error) {
+func (l *Log) Close() (Leftover, error) {
+	unfiltered, unfilteredErr := l.unfiltered.close()
+	left, err := l.closeQueues()
+	left.add(unfiltered)
+	return left, errors.Join(err, unfilteredErr)
+}
+
+func (l *Log) closeQueues() (left Leftover, err error) {
 	l.mu.Lock()
 	if l.closed {
 		l.mu.Unlock()

@@ -41,6 +41,11 @@ type Subscription struct {
 	AckTimeout time.Duration
 	// DropWhenFull makes the output lose events rather than hold the pipeline back.
 	DropWhenFull bool
+	// WhenOversized says what becomes of an event that is larger than the queue may ever hold.
+	WhenOversized OversizedPolicy
+	// RetryDelay, if not nil, returns how long the cause of a retry asks the output to wait. It is
+	// called with the log locked. See [Queue.RetryAt].
+	RetryDelay func(cause error) time.Duration
 
 	// ByTime delivers by (time, writer, sequence) rather than by arrival. It needs a WAL.
 	ByTime bool
@@ -49,6 +54,19 @@ type Subscription struct {
 	// MaxWait, unless 0, is how long a silent writer is waited for.
 	MaxWait time.Duration
 }
+
+// OversizedPolicy is what a queue does at an event that is larger than it may ever hold.
+type OversizedPolicy uint8
+
+// The policies.
+const (
+	// OversizedDefault is OversizedStop with a WAL, and OversizedDeadLetter without.
+	OversizedDefault OversizedPolicy = iota
+	// OversizedStop stops the output until the event fits, or a seek passes it.
+	OversizedStop
+	// OversizedDeadLetter makes the event a dead letter, and goes on.
+	OversizedDeadLetter
+)
 
 func (s Subscription) withDefaults() Subscription {
 	s.MaxEvents, s.MaxBytes = cmp.Or(s.MaxEvents, math.MaxInt), cmp.Or(s.MaxBytes, math.MaxInt)
@@ -104,6 +122,7 @@ type Queue struct {
 	accepted, redeliveries, late int64
 	failures                     int
 	lastFailure                  string
+	retryAt                      time.Time
 	rejections                   map[accounting.Reason]int64
 	latestReason                 accounting.Reason
 	latestAt                     time.Time

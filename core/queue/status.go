@@ -19,28 +19,36 @@ type LogStatus struct {
 	First, Next uint64
 	// Dropped counts lost events by reason.
 	Dropped map[string]int64
+	// Unfiltered counts the events saved at the last shutdown that are still to be read back.
+	Unfiltered int64
 	// Refusal is that of [Log.Refusal].
 	Refusal *accounting.Refusal
 }
 
 // Status returns the log's position and counters.
 func (l *Log) Status() LogStatus {
-	s := LogStatus{Refusal: l.Refusal()}
+	s := LogStatus{Refusal: l.Refusal(), Unfiltered: l.saved.unread.Load()}
 	s.DeadLetters, s.DeadLettersHeld, s.DeadLetterBytes = l.letters.status()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.First, s.Next, s.Dropped = l.next, l.next, maps.Clone(l.dropped)
-	if !l.durable() {
+	corrupt := l.saved.corrupt.Load()
+	if l.durable() {
+		disk := l.wal.Status()
+		s.First = min(s.First, disk.First.Offset)
+		s.WALSize = disk.Size
+		s.WALReadBytes = disk.ReadBytes
+		corrupt += disk.Lost
+	} else {
 		for _, q := range l.queues {
 			s.First = min(s.First, q.committed())
 		}
-		return s
 	}
-	disk := l.wal.Status()
-	s.First, s.WALSize, s.WALReadBytes = min(s.First, disk.First.Offset), disk.Size, disk.ReadBytes
-	if disk.Lost > 0 {
-		s.Dropped = map[string]int64{droppedCorrupt: disk.Lost}
-		maps.Copy(s.Dropped, l.dropped)
+	if corrupt > 0 {
+		if s.Dropped == nil {
+			s.Dropped = map[string]int64{}
+		}
+		s.Dropped[droppedCorrupt] += corrupt
 	}
 	return s
 }

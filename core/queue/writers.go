@@ -13,10 +13,9 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/internal/vfs"
 	"github.com/pipeline/pipeline/core/queue/internal/journal"
-	"github.com/pipeline/pipeline/core/wal"
 )
 
-// writersFileSize is where the file of writer state is rewritten with only the latest of each.
+// writersFileSize is by how much the file of writer state grows before it is rewritten with only the latest of each.
 const writersFileSize = 512 << 10
 
 // writers keeps each writer's last safe stamp for memory queues, which have no WAL to find it in.
@@ -27,10 +26,11 @@ type writers struct {
 	path   string
 	logger *slog.Logger
 
-	mu     sync.Mutex
-	latest map[string]event.Stamp
-	file   vfs.File // nil until this run has rewritten it
-	size   int64
+	mu        sync.Mutex
+	latest    map[string]event.Stamp
+	file      vfs.File // nil until this run has rewritten it
+	size      int64
+	rewriteAt int64
 }
 
 func openWriters(fsys vfs.FS, path string, logger *slog.Logger) (*writers, error) {
@@ -61,18 +61,6 @@ func appendStamp(dst []byte, s event.Stamp) []byte {
 	return journal.AppendHead(dst, header, s.Writer, nil, nil)
 }
 
-// later returns the state of a writer that was at known and has now been seen at s. A frontier
-// moves only the time of an epoch that has entries, and not while any that it covers is yet to come.
-func later(known, s event.Stamp) event.Stamp {
-	if known.Epoch == s.Epoch && !known.Frontier && (s.Frontier || s.Sequence < known.Sequence) {
-		if s.Sequence <= known.Sequence {
-			known.Time = max(known.Time, s.Time)
-		}
-		return known
-	}
-	return s
-}
-
 func (w *writers) record(entries []awaited) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -83,7 +71,7 @@ func (w *writers) record(entries []awaited) {
 			continue
 		}
 		if known, ok := w.latest[s.Writer]; ok {
-			s = later(known, s)
+			s = lastStamp(known, s)
 		}
 		w.latest[s.Writer] = s
 		if s.Writer != "" {
@@ -100,7 +88,7 @@ func (w *writers) record(entries []awaited) {
 }
 
 func (w *writers) save(frames []byte) (err error) {
-	if w.file != nil && w.size < writersFileSize {
+	if w.file != nil && w.size < w.rewriteAt {
 		_, err = w.file.WriteAt(frames, w.size)
 		w.size += int64(len(frames))
 		return err
@@ -118,7 +106,9 @@ func (w *writers) save(frames []byte) (err error) {
 	}
 	file, err := w.fs.OpenWrite(w.path)
 	if err == nil {
-		w.file, w.size = file, int64(len(data))
+		w.file = file
+		w.size = int64(len(data))
+		w.rewriteAt = w.size + writersFileSize
 	}
 	return err
 }
@@ -140,29 +130,37 @@ func (w *writers) close() (err error) {
 	return err
 }
 
-// learn takes from a WAL the writers of which it knows better.
-func (w *writers) learn(from []wal.Writer) {
+// learn takes in the stamps of another file, where they are newer.
+func (w *writers) learn(stamps []event.Stamp) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, writer := range from {
-		s := writer.Last
-		switch f := writer.Frontier; {
-		case !f.Frontier:
-		case s == event.Stamp{Writer: s.Writer}:
-			s = f
-		default:
-			s.Time = max(s.Time, writer.SafeTime)
+	for _, s := range stamps {
+		if known, ok := w.latest[s.Writer]; ok {
+			s = newerStamp(known, s)
 		}
-		if known, ok := w.latest[s.Writer]; !ok || known.Time <= s.Time {
-			w.latest[s.Writer] = s
-		}
+		w.latest[s.Writer] = s
 	}
 }
 
-func (w *writers) all() []event.Stamp {
+// forget drops a writer. The file keeps it until it is next rewritten.
+func (w *writers) forget(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.SortedFunc(maps.Values(w.latest), byWriter)
+	delete(w.latest, name)
+}
+
+// allWith returns every writer's last stamp, counting those of entries that are still ahead of the log.
+func (w *writers) allWith(ahead map[string]event.Stamp) []event.Stamp {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := maps.Clone(w.latest)
+	for name, s := range ahead {
+		if known, ok := all[name]; ok {
+			s = newerStamp(known, s)
+		}
+		all[name] = s
+	}
+	return slices.SortedFunc(maps.Values(all), byWriter)
 }
 
 func byWriter(a, b event.Stamp) int { return strings.Compare(a.Writer, b.Writer) }

@@ -104,6 +104,7 @@ type Log struct {
 	shortage  *refusal        // why the last append was refused
 	failure   *refusal        // set from a failed sync until its entries are safe
 	claimed   map[string]bool // the cursors committed since Open; nil once started
+	expired   map[string]bool // the writers to drop when their entries are deleted
 	timer     *time.Timer
 	due       time.Time // when timer fires; zero if it is not set
 	lost      int64

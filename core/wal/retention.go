@@ -111,6 +111,7 @@ func (l *Log) deleteOldest(pressed bool) bool {
 	defer l.mu.Unlock()
 	l.damage = slices.DeleteFunc(l.damage, func(d damage) bool { return d.to.Position <= end.Position })
 	l.shortage = l.shortage.lift()
+	l.dropExpiredLocked()
 	return true
 }
 

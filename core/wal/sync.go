@@ -68,6 +68,7 @@ func (l *Log) settle(n int) {
 	for i := range l.pending[:n] {
 		if w := &l.pending[i]; !w.barrier {
 			l.record(&w.entry)
+			delete(l.expired, w.entry.Stamp.Writer)
 		}
 	}
 	l.tell(l.pending[:n]...)

@@ -20,7 +20,7 @@ type Writer struct {
 	End Position
 }
 
-// Writers returns every writer that the log has ever had, sorted by name.
+// Writers returns every writer that the log has had and not forgotten, sorted by name.
 func (l *Log) Writers() []Writer {
 	writers, _ := l.AppendWriters(nil)
 	return writers
@@ -31,6 +31,36 @@ func (l *Log) AppendWriters(dst []Writer) ([]Writer, Position) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return append(dst, l.writers...), l.end.Position
+}
+
+// ForgetWriter drops a writer once none of its entries is left, since a merge finds entries by their
+// writer. It is called off if the writer appends again first, and by Close.
+func (l *Log) ForgetWriter(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.findWriter(name); !known || name == "" {
+		return
+	}
+	if l.expired == nil {
+		l.expired = map[string]bool{}
+	}
+	l.expired[name] = true
+	l.dropExpiredLocked()
+}
+
+func (l *Log) dropExpiredLocked() {
+	if len(l.expired) == 0 {
+		return
+	}
+	first := l.first().Position
+	l.writers = slices.DeleteFunc(l.writers, func(w Writer) bool {
+		gone := w.End <= first && l.expired[w.Last.Writer]
+		if gone {
+			delete(l.expired, w.Last.Writer)
+			l.changed()
+		}
+		return gone
+	})
 }
 
 func (s *state) findWriter(name string) (int, bool) {

@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"errors"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // output is what stays of an output when a reload changes it: its name, queue and accounts.
@@ -34,11 +37,29 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		MaxInFlight: c.MaxInFlight, MaxQueuedEvents: c.MaxQueuedEvents, AckTimeout: c.AckTimeout,
 		DropWhenFull: c.WhenFull == "drop",
 		ByTime:       c.Order == "time", Writers: c.Writers, MaxWait: c.MaxWait,
+		RetryDelay: retryDelay,
+	}
+	switch c.WhenOversized {
+	case "stop":
+		s.WhenOversized = queue.OversizedStop
+	case "dead_letter":
+		s.WhenOversized = queue.OversizedDeadLetter
 	}
 	if c.Condition != nil {
 		s.When = c.Condition.Match
 	}
 	return s
+}
+
+// maxRetryAfter bounds how long a destination can ask us to stay away.
+const maxRetryAfter = 5 * time.Minute
+
+// retryDelay returns how long a failure asks the output to wait.
+func retryDelay(cause error) time.Duration {
+	if after, ok := errors.AsType[*sdk.RetryAfter](cause); ok {
+		return min(after.Delay, maxRetryAfter)
+	}
+	return 0
 }
 
 func (o *output) closeAccounts() {

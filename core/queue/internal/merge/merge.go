@@ -22,7 +22,7 @@ import (
 	"github.com/pipeline/pipeline/core/wal"
 )
 
-// Options says whom a merge waits for. It also waits for every writer that the log has had.
+// Options says whom a merge waits for. It also waits for every writer that the log knows.
 type Options struct {
 	// Writers are waited for before they first speak. The local writer is "".
 	Writers []string
@@ -126,11 +126,30 @@ func (m *Merge) refresh() {
 		for i := range m.snapshot {
 			m.reader(m.snapshot[i].Last.Writer).update(&m.snapshot[i], m.end)
 		}
-		m.end, m.started = end, true
+		m.dropForgotten()
+		m.end = end
+		m.started = true
 	}
 	if local != nil && m.local.declare(declared, status.Written, m.end) {
 		local.speak()
 	}
+}
+
+// dropForgotten ends the readers of writers that the log has forgotten, whose entries are all deleted.
+func (m *Merge) dropForgotten() {
+	if len(m.readers) == len(m.snapshot) {
+		return
+	}
+	m.readers = slices.DeleteFunc(m.readers, func(r *reader) bool {
+		_, known := slices.BinarySearchFunc(m.snapshot, r.name, func(w wal.Writer, name string) int {
+			return strings.Compare(w.Last.Writer, name)
+		})
+		if known || r.hasHead || slices.Contains(m.options.Writers, r.name) {
+			return false
+		}
+		delete(m.options.Silences, r.name)
+		return true
+	})
 }
 
 // reader returns the named writer's reader. A new one starts at the end of the last snapshot.

@@ -43,6 +43,9 @@ func (p *Progress) Advance(h Head) {
 		if p.next == nil {
 			p.next = map[string]wal.Position{}
 		}
+		if _, known := p.next[h.Stamp.Writer]; !known { // so that writers which have gone do not pile up
+			maps.DeleteFunc(p.next, func(_ string, next wal.Position) bool { return next <= p.floor })
+		}
 		p.next[h.Stamp.Writer] = h.Next
 	}
 	p.Raise(h.Floor)
