@@ -1,4 +1,4 @@
-.PHONY: build run test test-full test-integration lint fuzz bench soak generate reference dist clean
+.PHONY: build run test test-race test-full test-integration lint api fuzz bench soak generate reference dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/pipeline ./cmd/pipeline
@@ -13,6 +13,11 @@ export RAPID_SEED ?= 1
 test:
 	go test -race -tags poison -timeout 15m ./...
 
+# The end-to-end tests again, with the daemon itself built for the race detector and with poison.
+# Its memory and CPU time are not the real ones, so only `make test` judges those.
+test-race:
+	PIPELINE_TEST_RACE=1 go test -count=1 -timeout 15m ./e2e
+
 # The end-to-end tests, at the sizes that the docs quote.
 test-full:
 	PIPELINE_TEST_FULL=1 go test -count=1 -timeout 1h -v ./e2e
@@ -23,6 +28,10 @@ test-integration:
 
 lint:
 	golangci-lint run
+
+# Fails on a change that breaks programs written against the last release.
+api:
+	.ci/api/check
 
 FUZZTIME ?= 1m
 fuzz:

@@ -155,7 +155,7 @@ func TestAMergeBlockedByAnIdleWriterSleepsUntilItsFrontierMoves(t *testing.T) {
 	expectPost(t, http.StatusNoContent, "", n.output+"/poll?wait="+period.String(), "")
 	used := n.CPU() - before
 	t.Logf("blocked for %s, it used %s of CPU", period, used)
-	if used > period/100 {
+	if used > period/100 && !harness.Instrumented() {
 		t.Error("that is more than 1%")
 	}
 

@@ -80,7 +80,7 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	time.Sleep(stall) // the stall is what is tested
 	used := r.CPU() - before
 	t.Logf("%v of CPU in a pause of %v", used, stall)
-	if used > stall/50 {
+	if used > stall/50 && !harness.Instrumented() {
 		t.Error("the pause took over 2% of a CPU")
 	}
 	if paused, open := r.Metric("pipeline_input_paused"), r.Metric("pipeline_input_connections"); paused != 1 || open != float64(connections) {

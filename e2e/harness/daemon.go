@@ -176,11 +176,12 @@ func (d *Daemon) AwaitMetric(least float64, name string, labels ...string) {
 }
 
 // CheckMemory logs the peak resident size, and fails the test if it is above so many MiB.
+// It does not judge a daemon that is [Instrumented].
 func (d *Daemon) CheckMemory(limitMiB int64) {
 	d.t.Helper()
 	peak := d.PeakMemory()
 	d.t.Logf("peak resident memory: %.1f MiB of %d", float64(peak)/(1<<20), limitMiB)
-	if peak > limitMiB<<20 {
+	if peak > limitMiB<<20 && !Instrumented() {
 		d.t.Fatalf("the daemon passed its memory limit")
 	}
 }

@@ -83,9 +83,16 @@ func Build(t T, pkg string, flags ...string) string {
 	return path
 }
 
-// Binary returns the daemon as users get it. It has no race detector, so its memory is the real one.
+// Instrumented reports whether PIPELINE_TEST_RACE is set, as `make test-race` does. Every daemon is
+// then the [RaceBinary], whose memory and CPU time say nothing about the real one's.
+func Instrumented() bool { return os.Getenv("PIPELINE_TEST_RACE") != "" }
+
+// Binary returns the daemon as users get it, unless the tests are [Instrumented].
 func Binary(t T) string {
 	t.Helper()
+	if Instrumented() {
+		return RaceBinary(t)
+	}
 	return Build(t, "./cmd/pipeline")
 }
 
