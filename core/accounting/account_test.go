@@ -127,3 +127,36 @@ func TestHeapBytesAreAnnouncedNeverTooLow(t *testing.T) {
 		t.Errorf("announced %d of nothing", announced)
 	}
 }
+
+func TestAnOverdraftStopsBorrowingAndLeavesTheFloors(t *testing.T) {
+	a, b := twoAccounts(100)
+	mustReserve(t, a, 75, Plain)
+	mustReserve(t, a, 200, Overdraft)
+	mustReserve(t, b, 25, Plain)
+	if b.Reserve(1, Plain) == nil || a.Reserve(1, Plain) == nil {
+		t.Fatal("more was granted beside an overdraft")
+	}
+	a.Release(250, Plain)
+	if room := b.Usage().Room; room != 75 {
+		t.Fatalf("the room is %d once the overdraft is repaid, want 75", room)
+	}
+}
+
+func TestNewcomersShareTheStandbyUntilTheirFloorsAreFree(t *testing.T) {
+	budget := NewPool(nil).NewBudget(1200, Watermarks{High: 0.8, Low: 0.6})
+	budget.SetStandby(80)
+	borrower := budget.Open("borrower")
+	mustReserve(t, borrower, 1200, Plain)
+
+	first, second := budget.Open("first"), budget.Open("second")
+	mustReserve(t, first, 40, Plain)
+	mustReserve(t, second, 20, Plain)
+	refusal := second.Reserve(1, Plain)
+	if refusal == nil || borrower.Reserve(1, Plain) == nil {
+		t.Fatal("more than half of what is left of the standby was granted")
+	}
+	borrower.Release(400, Plain)
+	if usage := second.Usage(); !fired(refusal.Retry) || usage.Room != usage.Floor {
+		t.Fatalf("after the borrower has drained: %+v", usage)
+	}
+}
