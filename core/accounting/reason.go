@@ -15,6 +15,7 @@ const (
 	SeekInProgress  Reason = "SUBSCRIPTION_SEEK_IN_PROGRESS"
 	Closed          Reason = "SUBSCRIPTION_CLOSED"
 	InputPressure   Reason = "INPUT_MEMORY_PRESSURE"
+	ConnectionLimit Reason = "CONNECTION_LIMIT"
 	DescriptorLimit Reason = "DESCRIPTOR_LIMIT"
 	ScratchFull     Reason = "SCRATCH_FULL"
 	WALFull         Reason = "WAL_FULL"
