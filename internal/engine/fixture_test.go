@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/toml"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -34,6 +35,13 @@ type rig struct {
 type fakeSettings struct {
 	ID     string `toml:"id"`
 	Listen string `toml:"listen"`
+}
+
+func (s fakeSettings) Resources() []sdk.Resource {
+	if s.Listen == "" {
+		return nil
+	}
+	return []sdk.Resource{{Kind: sdk.TCPListener, Name: s.Listen, Key: "listen"}}
 }
 
 type fake struct {
@@ -80,7 +88,7 @@ func (r *rig) configure(top, keys string) {
 func (r *rig) start() {
 	r.t.Helper()
 	load := func() (*config.Config, error) {
-		return config.Load(r.path, config.Catalog{Inputs: fakes[sdk.Input](r), Filters: fakes[sdk.Filter](r), Outputs: fakes[sdk.Output](r)})
+		return toml.Load(r.path, config.Catalog{Inputs: fakes[sdk.Input](r), Filters: fakes[sdk.Filter](r), Outputs: fakes[sdk.Output](r)})
 	}
 	c, err := load()
 	if err != nil {

@@ -16,6 +16,10 @@ const Truncated = "TRUNCATED"
 // ErrUnreadable, wrapped in the error of Run, ends the input for good, and makes the daemon's exit a failure.
 var ErrUnreadable = errors.New("the input cannot be read")
 
+// ErrUnwritable, wrapped in the error of an output's Write, says that no retry can succeed. The daemon
+// stops, saves what is undelivered, and exits with a failure, unless the output has when_full = "drop".
+var ErrUnwritable = errors.New("the output cannot be written")
+
 // Sink is the sdk.Sink that the engine passes to Run. An input that cannot wait in NewBatch, such
 // as an event loop, allocates from its Env.Memory with accounting.Intake and emits that batch.
 type Sink interface {
