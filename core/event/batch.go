@@ -3,7 +3,6 @@ package event
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -13,6 +12,8 @@ import (
 //
 // Appending never fails: a batch that runs out of room moves to a larger buffer, by overdraft.
 // To stay within the memory limit, check [Batch.Fits] first and start another batch.
+//
+// A copy of a Batch remembers its state: assigning it back undoes appends that did not grow the batch.
 type Batch struct {
 	buffer *accounting.Buffer
 	data   []byte
@@ -21,6 +22,8 @@ type Batch struct {
 	context, contextEnd int    // the bounds in data of the last context's body
 	next                uint64 // the offset that a reader would give the next event
 	raw                 bool   // it holds text to decode, or offsets
+
+	defaultMetadata []byte
 }
 
 // NewBatch returns an empty batch that owns buffer. With a nil buffer it grows on the Go heap.
@@ -56,7 +59,9 @@ func (b *Batch) Span() Span { return Span{Records: b.data, Count: b.count} }
 func (b *Batch) Plain() bool { return !b.raw }
 
 // Reset empties the batch and keeps its buffer.
-func (b *Batch) Reset() { *b = Batch{buffer: b.buffer, data: b.data[:0]} }
+func (b *Batch) Reset() {
+	*b = Batch{buffer: b.buffer, data: b.data[:0], defaultMetadata: b.defaultMetadata}
+}
 
 // Free gives back the buffer. It does nothing on a nil batch.
 func (b *Batch) Free() {
@@ -67,7 +72,8 @@ func (b *Batch) Free() {
 }
 
 // SetContext gives the lines and JSON text that follow their time of receipt and "@metadata": a
-// compact JSON object, or nil. Without it they are received at the first append, with no metadata.
+// compact JSON object, or nil. Without it they are received at the first append, with the default
+// metadata.
 func (b *Batch) SetContext(received time.Time, metadata []byte) {
 	b.reserve(RecordOverhead + timeSize + len(metadata))
 	b.data = appendHeader(b.data, timeSize+len(metadata), recordContext)
@@ -75,6 +81,10 @@ func (b *Batch) SetContext(received time.Time, metadata []byte) {
 	b.data = appendContext(b.data, received, metadata)
 	b.contextEnd = len(b.data)
 }
+
+// SetDefaultMetadata gives the "@metadata" of lines and JSON text that are appended without a
+// [Batch.SetContext]. The batch keeps the slice, also across a reset.
+func (b *Batch) SetDefaultMetadata(metadata []byte) { b.defaultMetadata = metadata }
 
 // AppendLine adds an event whose "message" is text, tagged with the given faults, if any.
 func (b *Batch) AppendLine(text []byte, faults Fault) {
@@ -90,6 +100,9 @@ func (b *Batch) AppendJSON(text []byte) {
 
 // Append adds a copy of an event, with its time of receipt and "@metadata".
 func (b *Batch) Append(e *Event) {
+	if e.tagDue {
+		e = e.withDueTag()
+	}
 	if context := e.packedContext(); !bytes.Equal(context, b.data[b.context:b.contextEnd]) {
 		b.appendRecord(recordContext, context)
 		b.context, b.contextEnd = len(b.data)-len(context), len(b.data)
@@ -98,13 +111,14 @@ func (b *Batch) Append(e *Event) {
 		b.appendEvent(e.header, e.body)
 		return
 	}
-	// The size is not known beforehand, so write in place and fall back if append had to move.
-	b.reserve(RecordOverhead)
-	t, start := &e.group.tree, len(b.data)
-	record := b.data[start:]
-	if len(t.bytes) > large {
-		record = slices.Grow(record, t.roughSize(e.root))
+	// Small events are not measured beforehand: write in place, and fall back if append had to move.
+	t := &e.group.tree
+	if len(t.bytes) > large && !b.Fits(e.group.MostPacked()) {
+		b.reserve(RecordOverhead + t.jsonSize(e.root))
 	}
+	b.reserve(RecordOverhead)
+	start := len(b.data)
+	record := b.data[start:]
 	record = t.appendObject(appendHeader(record, 0, e.packedHeader()), e.root)
 	binary.LittleEndian.PutUint32(record, uint32(len(record)-RecordOverhead))
 	if &record[0] == &b.data[:start+1][start] {
@@ -126,19 +140,29 @@ func (b *Batch) AppendNumbered(e *Event) {
 	b.Append(e)
 }
 
+// packedOverhead is what an event, its context and its offset take beside the first two's bodies.
+const packedOverhead = 3*RecordOverhead + offsetSize
+
 // PackedSize returns at least the bytes that [Batch.AppendNumbered] would add for the event. It
-// is cheap unless the event was changed.
+// is cheap unless the event was changed, and takes no memory.
 func (e *Event) PackedSize() int {
-	if e.changed {
-		e.body, e.header, e.changed = e.object(), e.packedHeader(), false
+	if e.tagDue {
+		e = e.withDueTag()
 	}
-	e.context, e.metaChanged = e.packedContext(), false
-	return 3*RecordOverhead + offsetSize + len(e.context) + len(e.body)
+	t := &e.group.tree
+	body, context := len(e.body), len(e.context)
+	if e.changed {
+		body = t.jsonSize(e.root)
+	}
+	if e.metaChanged {
+		context = timeSize + t.jsonSize(e.meta)
+	}
+	return packedOverhead + context + body
 }
 
 func (b *Batch) appendEvent(header byte, body []byte) {
 	if b.contextEnd == 0 {
-		b.SetContext(time.Now(), nil)
+		b.SetContext(time.Now(), b.defaultMetadata)
 	}
 	b.reserve(RecordOverhead + len(body))
 	// In place, since each append would store a pointer, and check for the collector, for every event.

@@ -24,5 +24,14 @@
 //
 // Events read from a [Span] point into its bytes and into a [Group]. They, and the values taken
 // from them, last only as long as both. Nothing here is safe for concurrent use except [Path],
-// [Template] and reading one [Span] through separate readers.
+// [Template], [Allowance] and reading one [Span] through separate readers.
+//
+// # Scratch memory
+//
+// Filters work in groups that are bound by an [Allowance], whatever the filters are. These hold:
+//
+//   - A read always gives the right value. Where there is no room for nodes it scans the text in place.
+//   - A second read of a field makes no second copy.
+//   - A change is made whole, or is refused and tags its event. A refusal loses no event and no field.
+//   - Only the parsing of an event as it comes in may pass the limit, by six times its size at most.
 package event

@@ -93,13 +93,13 @@ func (e *Event) packedHeader() byte {
 	return e.header
 }
 
-// packedContext returns the body of the context record that the event now needs.
+// packedContext returns the body of the context record that the event now needs. It lasts until the
+// next call for an event of the group.
 func (e *Event) packedContext() []byte {
 	if !e.metaChanged {
 		return e.context
 	}
-	t := &e.group.tree
-	start, _ := t.store(e.context[:timeSize])
-	t.bytes = t.appendObject(t.bytes, e.meta)
-	return t.since(start)
+	g := e.group
+	g.context = g.tree.appendObject(append(g.context[:0], e.context[:timeSize]...), e.meta)
+	return g.context
 }

@@ -35,6 +35,20 @@ func appendEscaped(dst, text []byte) []byte {
 	return dst
 }
 
+// quotedSize returns the length of what appendQuoted appends.
+func quotedSize(text []byte) int {
+	size := len(text) + len(`""`)
+	for i := nextSpecial(text, 0); i < len(text); i = nextSpecial(text, i+1) {
+		switch text[i] {
+		case '"', '\\', '\n', '\r', '\t':
+			size++
+		default:
+			size += mostEscaped - 1
+		}
+	}
+	return size
+}
+
 func appendQuoted(dst, text []byte) []byte {
 	if n := len(dst) + len(text) + 2; n <= cap(dst) && copyPlain(dst[len(dst)+1:n-1], text) {
 		out := dst[:n]

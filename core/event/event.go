@@ -15,7 +15,10 @@ type Event struct {
 	header  byte
 
 	changed, metaChanged, dropped bool
-	root, meta                    int32 // nodes; 0 until needed
+	// refused freezes the event for the rest of a filter. tagDue stands for a ScratchTag that there was
+	// no room for, and that the event gets when it is packed.
+	refused, tagDue bool
+	root, meta      int32 // nodes; 0 until needed
 
 	serial   int    // its place among the events that the group has made
 	next     *Event // the next event that was inserted after this one or its origin
@@ -81,14 +84,19 @@ func (e *Event) Get(path Path) Value {
 	case path.is(messageKey):
 		return e.Message()
 	case path.is(timestampKey) && !e.stamped():
-		start, _ := t.store(e.group.formatTime(e.context))
-		return TextBytes(t.since(start))
+		return e.group.receivedAsText(e.context)
 	case path.IsZero():
-		e.stamp()
+		return e.whole()
+	case path.under(metadataKey):
+		if e.meta == 0 && !t.fits(e.metadataSize()) {
+			return descend(e.packedMetadata(), path.keys[1:])
+		}
+	case e.root == 0 && e.peeks():
+		return t.unescapePeeked(descend(e.peek(path.keys[0]), path.keys[1:]))
 	}
 	id, keys := e.base(path)
 	for i, key := range keys {
-		if !t.enter(id) {
+		if t.nodes[id].state < opened && !(t.fits(t.enterSize(id)) && t.enter(id)) {
 			return descend(t.value(id), keys[i:])
 		}
 		id = t.find(id, key)
@@ -97,6 +105,15 @@ func (e *Event) Get(path Path) Value {
 		}
 	}
 	return t.value(id)
+}
+
+// whole returns the event without "@metadata".
+func (e *Event) whole() Value {
+	if t := &e.group.tree; !e.refused && t.fits(e.loadSize()+stampSize) {
+		e.stamp()
+		return t.value(e.fields())
+	}
+	return New().Insert(e).whole()
 }
 
 // descend follows keys through a value that has no nodes: an array and all that is in it.
@@ -139,7 +156,8 @@ func element(array Value, key string) Value {
 }
 
 // Set gives a field a copy of v, and makes the objects that lead to it. It reports false, and
-// changes nothing, if v is Missing or something other than an object or null is in the way.
+// changes nothing, if v is Missing, if something other than an object or null is in the way, or if
+// there is no room: see [Event.Reserve].
 func (e *Event) Set(path Path, v Value) bool {
 	if path.IsZero() {
 		return false
@@ -156,11 +174,64 @@ func (e *Event) SetMember(parent Path, key []byte, v Value) bool {
 	return e.set(parent, stringOf(key), v)
 }
 
+// set is [Event.put] if there is room.
 func (e *Event) set(parent Path, key string, v Value) bool {
 	t := &e.group.tree
-	switch {
-	case v.kind == Missing:
+	if v.kind == Missing {
 		return false
+	}
+	if t.allowance == nil {
+		return e.put(parent, key, v)
+	}
+	extra := pathSize(parent.keys) + len(key) + memberSize
+	if parent.IsZero() && key == metadataKey {
+		extra += t.openSize(v.bytes())
+	} else if !e.reserveWayTo(parent) {
+		return false
+	}
+	return e.reserveValue(v, extra) && e.put(parent, key, v)
+}
+
+// memberSize is the most memory that a member takes beside its key and its text.
+const memberSize = nodeSize + len(`,"":`) + len("-2.2250738585072014e-308")
+
+// pathSize returns the most memory that it takes to make the objects of a path.
+func pathSize(keys []string) int {
+	size := 0
+	for _, key := range keys {
+		size += len(key) + memberSize
+	}
+	return size
+}
+
+// reserveWayTo is [Event.Reserve] for opening the objects that exist of a path, which it does.
+func (e *Event) reserveWayTo(path Path) bool {
+	t := &e.group.tree
+	if path.IsZero() {
+		return e.root != 0 || e.Reserve(e.loadSize())
+	}
+	if !e.Reserve(e.baseSize(path)) {
+		return false
+	}
+	id, keys := e.base(path)
+	for _, key := range keys {
+		id = t.find(id, key)
+		if id == 0 {
+			break
+		}
+		if !e.Reserve(t.enterSize(id)) {
+			return false
+		}
+		if !t.enter(id) {
+			break
+		}
+	}
+	return true
+}
+
+func (e *Event) put(parent Path, key string, v Value) bool {
+	t := &e.group.tree
+	switch {
 	case parent.IsZero() && key == metadataKey:
 		if v.kind == Object {
 			e.meta, _ = t.parse(v.bytes())
@@ -203,6 +274,8 @@ func (e *Event) Remove(path Path) bool {
 	switch {
 	case path.IsZero():
 		return false
+	case e.refused || !t.fitsMargin(e.baseSize(path)+stampSize):
+		return e.refuse()
 	case path.is(metadataKey):
 		e.meta, e.metaChanged = t.add(node{state: opened}), true
 		return true
@@ -211,6 +284,9 @@ func (e *Event) Remove(path Path) bool {
 	}
 	id, keys := e.base(path)
 	for _, key := range keys {
+		if t.nodes[id].state < opened && !t.fitsMargin(t.enterSize(id)) {
+			return e.refuse()
+		}
 		if !t.enter(id) {
 			return false
 		}
@@ -220,6 +296,7 @@ func (e *Event) Remove(path Path) bool {
 		}
 	}
 	t.nodes[id].state = removed
+	t.changes++
 	e.touch(path)
 	return true
 }
@@ -230,6 +307,15 @@ func (e *Event) Keep(paths []Path) {
 	values := few[:0]
 	for _, path := range paths {
 		values = append(values, e.Get(path))
+	}
+	if e.group.tree.allowance != nil {
+		size := nodeSize
+		for i, path := range paths {
+			size += pathSize(path.keys) + values[i].JSONSize()
+		}
+		if !e.Reserve(size) {
+			return
+		}
 	}
 	e.root, e.changed = e.group.tree.add(node{state: opened}), true
 	e.header |= flagStamped
@@ -249,6 +335,13 @@ func (e *Event) Tag(tag string) {
 		}
 	}
 	t := &e.group.tree
+	// The list is stored twice: as it is built, and as the field.
+	if t.allowance != nil && !t.fitsMargin(e.loadSize()+2*(tags.JSONSize()+mostEscaped*len(tag)+memberSize)) {
+		e.refuse()
+		e.tagDue = true
+		return
+	}
+	e.fields()
 	start := t.size()
 	switch {
 	case tags.kind == Array && len(trimSpace(tags.bytes()[1:])) > 1:
@@ -259,16 +352,30 @@ func (e *Event) Tag(tag string) {
 		t.bytes = append(tags.AppendJSON(append(t.bytes, '[')), ',')
 	}
 	t.bytes = append(appendQuoted(t.bytes, bytesOf(tag)), ']')
-	e.set(Path{}, tagsKey, jsonValue(t.since(start)))
+	e.put(Path{}, tagsKey, jsonValue(t.since(start)))
+}
+
+// dueTagSize is the most that [Event.withDueTag] adds to an event.
+const dueTagSize = len(`{"message":"","tags":["_truncated","_jsonparsefailure","_charsetfailure","` + ScratchTag + `"]}`)
+
+// withDueTag returns a copy of the event, outside its group, that has the tag.
+func (e *Event) withDueTag() *Event {
+	c := New().Insert(e)
+	c.tagDue = false
+	c.Tag(ScratchTag)
+	return c
 }
 
 func (e *Event) isLine() bool  { return e.header&recordKind == recordLine }
 func (e *Event) stamped() bool { return e.header&flagStamped != 0 }
 
+// stampSize is the memory that [Event.stamp] takes.
+const stampSize = memberSize + len(timestampKey) + len(`"2006-01-02T15:04:05.000Z"`)
+
 // stamp makes the time of receipt a field like any other.
 func (e *Event) stamp() {
 	if !e.stamped() {
-		e.set(Path{}, timestampKey, TextBytes(e.group.formatTime(e.context)))
+		e.put(Path{}, timestampKey, TextBytes(e.group.formatTime(e.context)))
 	}
 }
 
@@ -282,7 +389,45 @@ func (e *Event) touch(path Path) {
 
 func (e *Event) field(key string) Value {
 	t := &e.group.tree
+	if e.root == 0 && e.peeks() {
+		return t.unescapePeeked(e.peek(key))
+	}
 	return t.value(t.find(e.fields(), key))
+}
+
+// baseSize returns at least the memory that [Event.base] takes.
+func (e *Event) baseSize(path Path) int {
+	if path.under(metadataKey) {
+		return e.metadataSize()
+	}
+	return e.loadSize()
+}
+
+// loadSize returns at least the memory that [Event.fields] takes.
+func (e *Event) loadSize() int {
+	switch {
+	case e.root != 0:
+		return 0
+	case e.isLine():
+		return len(e.body) + 4*memberSize
+	}
+	return e.group.tree.parseSize(e.body)
+}
+
+// metadataSize returns at least the memory that [Event.metadata] takes.
+func (e *Event) metadataSize() int {
+	if e.meta != 0 {
+		return 0
+	}
+	return e.group.tree.parseSize(e.context[timeSize:])
+}
+
+// packedMetadata returns "@metadata" as it was when the event was read.
+func (e *Event) packedMetadata() Value {
+	if len(e.context) == timeSize {
+		return Value{kind: Object, text: "{}"}
+	}
+	return jsonValue(e.context[timeSize:])
 }
 
 // base returns the opened object that a path starts from, and the keys that lead on from it.

@@ -9,6 +9,7 @@ import (
 // that share a top-level key are written as one piece of JSON. It is safe for concurrent use.
 type Layout struct {
 	branches []branch
+	overhead int // the most memory that the fields take beside their text
 }
 
 // branch is a top-level key, and the fields at or under it in the order of their JSON.
@@ -47,6 +48,7 @@ func NewLayout(paths []Path) *Layout {
 	for _, i := range order {
 		keys := paths[i].keys
 		added := newLeaf(i, keys, previous)
+		l.overhead += pathSize(keys)
 		if added.shared == 0 {
 			l.branches = append(l.branches, branch{key: keys[0]})
 		} else if added.shared == len(previous) {
@@ -74,8 +76,12 @@ func newLeaf(index int, keys, previous []string) leaf {
 
 // Add sets fields from values, which has one for each path, and makes those that it has set Missing.
 // It leaves to the caller the fields whose top-level key the event has already, or begins a path
-// that is or leads to another, or is "@timestamp" or "@metadata".
+// that is or leads to another, or is "@timestamp" or "@metadata". It sets none unless there is
+// room for all: see [Event.Reserve].
 func (l *Layout) Add(e *Event, values []Value) {
+	if !l.reserve(e, values) {
+		return
+	}
 	t, root := &e.group.tree, e.fields()
 	var lengths uint64 // of the keys that the event has, which rules out most searches
 	for id := t.nodes[root].start; id != 0; id = t.nodes[id].next {
@@ -94,6 +100,20 @@ func (l *Layout) Add(e *Event, values []Value) {
 			e.changed = true
 		}
 	}
+}
+
+func (l *Layout) reserve(e *Event, values []Value) bool {
+	size, text := l.overhead+e.loadSize(), 0
+	for i := range values {
+		text += len(values[i].text)
+	}
+	if !e.refused && e.group.tree.hasAtHand(size+mostEscaped*text) {
+		return true
+	}
+	for _, v := range values {
+		size += v.JSONSize()
+	}
+	return e.Reserve(size)
 }
 
 // append appends a comma and the branch as a member, or nothing if it has no values.

@@ -2,13 +2,14 @@ package event
 
 // MergeJSON makes each member of the JSON object in text a field, in place of any with its key. It
 // leaves out "@timestamp" and "@metadata", and returns them for the caller to judge. It reports
-// false, and changes nothing, if text is not an object.
+// false, and changes nothing, if text is not an object or there is no room for it.
 func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
-	t, root := &e.group.tree, e.fields()
+	t := &e.group.tree
 	text = trimSpace(text)
-	if at(text, 0) != '{' {
+	if at(text, 0) != '{' || !e.Reserve(e.loadSize()+t.parseSize(text)) {
 		return Value{}, Value{}, false
 	}
+	root := e.fields()
 	object, _ := t.parse(text)
 	if object == 0 {
 		return Value{}, Value{}, false
@@ -23,7 +24,7 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 			metadata, t.nodes[id].state = t.value(id), removed
 		default:
 			if old := t.find(root, key); old != 0 {
-				t.assign(old, jsonValue(t.bytes[t.nodes[id].start:t.nodes[id].end]))
+				t.share(old, id)
 				t.nodes[id].state = removed
 			}
 		}

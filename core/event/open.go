@@ -8,6 +8,9 @@ import (
 // parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
 // if the object's text has whitespace.
 func (t *tree) parse(text []byte) (id int32, tidy bool) {
+	if t.allowance != nil && !t.hasAtHand(t.parseSize(text)) {
+		t.takeTurn()
+	}
 	start, end := t.store(text)
 	id = t.add(node{start: start, end: end, state: detached})
 	valid, tidy := t.open(id, true)

@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -64,7 +65,8 @@ func (t Template) IsZero() bool { return t.source == "" }
 // IsLiteral reports whether the template gives [Template.String] for every event.
 func (t Template) IsLiteral() bool { return !strings.Contains(t.source, "%{") }
 
-// Append appends the template's text for an event.
+// Append appends the template's text for an event. In a filter it stops short if there is no room
+// for it: see [Event.Reserve].
 func (t Template) Append(dst []byte, e *Event) []byte { return t.AppendEscaped(dst, e, nil) }
 
 // AppendEscaped is [Template.Append], with whatever comes from the event's fields appended by
@@ -83,6 +85,10 @@ func (t Template) AppendEscaped(dst []byte, e *Event, escape func(dst, text []by
 		if !part.field.IsZero() {
 			v = e.Get(part.field)
 		}
+		// What is built here is stored afterwards, so it takes twice its size.
+		if len(v.text) > 0 && len(dst)+len(v.text) > large && !e.Reserve(2*(len(dst)+len(v.text))) {
+			return dst
+		}
 		switch v.kind {
 		case Missing, Null:
 			dst = append(dst, part.text...)
@@ -96,4 +102,41 @@ func (t Template) AppendEscaped(dst []byte, e *Event, escape func(dst, text []by
 		}
 	}
 	return dst
+}
+
+// Write writes what [Template.Append] would append. It holds no copy of a large field while w blocks.
+func (t Template) Write(w io.Writer, e *Event) error {
+	for i := range t.parts {
+		if err := t.parts[i].write(w, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *templatePart) write(w io.Writer, e *Event) error {
+	if p.time != nil {
+		return TextBytes(p.time.append(nil, e.Time())).write(w)
+	}
+	var v Value
+	if !p.field.IsZero() {
+		v = e.getInPlace(p.field)
+	}
+	if v.kind <= Null {
+		return Text(p.text).write(w)
+	}
+	if v.kind != Array {
+		return v.write(w)
+	}
+	separator := ""
+	for element := range v.Elements() {
+		if err := Text(separator).write(w); err != nil {
+			return err
+		}
+		if err := element.write(w); err != nil {
+			return err
+		}
+		separator = ","
+	}
+	return nil
 }

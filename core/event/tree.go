@@ -1,7 +1,6 @@
 package event
 
 import (
-	"hash/maphash"
 	"math"
 	"slices"
 )
@@ -11,9 +10,19 @@ import (
 type tree struct {
 	bytes []byte
 	nodes []node
-	// index finds the members of wide objects, so that setting N fields is not quadratic.
-	index map[memberKey]int32
-	seed  maphash.Seed
+	scratch
+
+	indexes map[int32]*index // by object
+	// copies spare a second read of a node the work and the memory of the first. Copy 0 is "none".
+	copies  []nodeCopy
+	changes uint32 // counts changes to nodes, which put the copies of objects out of date
+	peeked  []peeked
+}
+
+// nodeCopy bounds a string's text without its escapes, or an opened object's JSON.
+type nodeCopy struct {
+	start, end int32
+	changes    uint32
 }
 
 // node is a member of an object. A removed member stays in its list.
@@ -23,7 +32,8 @@ type node struct {
 	start, end int32
 	next       int32
 	state      state
-	searches   uint8 // of a wide object, until it is indexed
+	searches   uint8  // of a wide object, until it is indexed
+	copy       uint16 // in tree.copies
 }
 
 type state uint8
@@ -34,28 +44,35 @@ const (
 	detached        // JSON, away from its key
 	plainText       // a string's text, not yet escaped
 	opened          // an object whose members are nodes
-	indexed         // opened, with its members in tree.index
+	indexed         // opened, with its members in tree.indexes
 )
-
-// An object of wide members or more is indexed once it has been searched so often that the searches
-// have cost about as much as the index will.
-const (
-	wide            = 48
-	searchesToIndex = 64
-)
-
-type memberKey struct {
-	parent int32
-	hash   uint64
-}
 
 func (t *tree) reset() {
 	// One huge event must not leave every worker holding its scratch.
-	const keptBytes, keptNodes = 512 << 10, 16 << 10
-	if cap(t.bytes) > keptBytes || cap(t.nodes) > keptNodes {
-		t.bytes, t.nodes = nil, nil
+	const keptBytes, keptNodes, keptCopies = 512 << 10, 16 << 10, 4 << 10
+	switch {
+	case t.arena != nil:
+		if t.grew || len(t.bytes) > keptBytes || len(t.nodes) > keptNodes {
+			t.arena.shrink()
+		}
+		t.bytes, t.nodes = t.arena.empty()
+	case cap(t.bytes) > keptBytes || cap(t.nodes) > keptNodes:
+		t.bytes = nil
+		t.nodes = nil
+	default:
+		t.bytes = t.bytes[:0]
+		t.nodes = t.nodes[:0]
 	}
-	t.bytes, t.nodes, t.index = t.bytes[:0], t.nodes[:0], nil
+	if cap(t.copies) > keptCopies {
+		t.copies = nil
+	}
+	t.copies = t.copies[:0]
+	t.indexes = nil
+	t.peeked = nil
+	if t.allowance != nil {
+		t.endTurn()
+		t.scratch = scratch{allowance: t.allowance, arena: t.arena, ceiling: OrdinaryScratch, sweepAt: sweepStep}
+	}
 }
 
 func (t *tree) add(n node) int32 {
@@ -101,6 +118,15 @@ func (t *tree) enter(id int32) bool {
 	return valid
 }
 
+// enterSize returns at least the memory that [tree.enter] takes.
+func (t *tree) enterSize(id int32) int {
+	n := &t.nodes[id]
+	if n.state >= plainText || t.bytes[n.start] != '{' {
+		return 0
+	}
+	return t.openSize(t.bytes[n.start:n.end])
+}
+
 // find returns the member of an opened object, or 0. Of repeated keys the last one counts, and the
 // others are removed so that they cannot outlive a change to it.
 func (t *tree) find(parent int32, key string) (found int32) {
@@ -108,7 +134,7 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		t.buildIndex(parent)
 	}
 	if t.nodes[parent].state == indexed {
-		found = t.index[t.slot(parent, key)]
+		found = *t.indexes[parent].slot(t, key)
 		if t.nodes[found].state == removed {
 			return 0
 		}
@@ -135,35 +161,9 @@ func (t *tree) find(parent int32, key string) (found int32) {
 	return found
 }
 
-// slot returns where the index has, or would have, a key of an object.
-func (t *tree) slot(parent int32, key string) memberKey {
-	slot := memberKey{parent, maphash.String(t.seed, key)}
-	for id := t.index[slot]; id != 0 && string(t.keyOf(&t.nodes[id])) != key; id = t.index[slot] {
-		slot.hash++
-	}
-	return slot
-}
-
-func (t *tree) buildIndex(parent int32) {
-	if t.index == nil {
-		t.index, t.seed = map[memberKey]int32{}, maphash.MakeSeed()
-	}
-	t.nodes[parent].state = indexed
-	for id := t.nodes[parent].start; id != 0; id = t.nodes[id].next {
-		if t.nodes[id].state != removed {
-			t.enterInIndex(parent, id)
-		}
-	}
-}
-
-func (t *tree) enterInIndex(parent, id int32) {
-	slot := t.slot(parent, stringOf(t.keyOf(&t.nodes[id])))
-	t.nodes[t.index[slot]].state = removed
-	t.index[slot] = id
-}
-
 // link makes a node the last member of an opened object.
 func (t *tree) link(parent, id int32) {
+	t.changes++
 	p := &t.nodes[parent]
 	if p.start == 0 {
 		p.start = id
@@ -187,11 +187,8 @@ func (t *tree) addMember(parent int32, key string) int32 {
 
 func (t *tree) assign(id int32, v Value) {
 	n := &t.nodes[id]
-	if n.state == indexed {
-		for member := n.start; member != 0; member = t.nodes[member].next {
-			t.nodes[member].state = removed // the index may still lead to them
-		}
-	}
+	t.changes++
+	n.copy = 0
 	n.start, n.state = t.size(), detached
 	if n.start == n.keyEnd+2 && t.bytes[n.start-1] == ':' && t.bytes[n.keyEnd] == '"' && t.bytes[n.key-1] == '"' {
 		n.state = verbatim
@@ -200,18 +197,22 @@ func (t *tree) assign(id int32, v Value) {
 	n.end = t.size()
 }
 
+// share gives a node the value of another, which is not opened, without a copy.
+func (t *tree) share(id, source int32) {
+	t.changes++
+	n := &t.nodes[id]
+	n.start, n.end = t.nodes[source].start, t.nodes[source].end
+	n.state = detached
+	n.copy = 0
+}
+
 func (t *tree) value(id int32) Value {
 	n := &t.nodes[id]
 	switch {
 	case n.state == removed:
 		return Value{}
 	case n.state >= opened:
-		start := t.size()
-		if start > large {
-			t.bytes = slices.Grow(t.bytes, t.roughSize(id))
-		}
-		t.bytes = t.appendObject(t.bytes, id)
-		return Value{kind: Object, text: stringOf(t.since(start))}
+		return t.objectValue(id)
 	}
 	text := t.bytes[n.start:n.end:n.end]
 	switch {
@@ -221,33 +222,81 @@ func (t *tree) value(id int32) Value {
 		return jsonValue(text)
 	}
 	inside := text[1 : len(text)-1 : len(text)-1]
-	if nextSpecial(inside, 0) == len(inside) {
+	switch {
+	case n.copy != 0:
+		return TextBytes(t.copyOf(n))
+	case nextSpecial(inside, 0) == len(inside):
 		return TextBytes(inside)
+	case !t.fits(len(inside)):
+		return jsonValue(text)
 	}
-	start := t.size()
-	t.bytes = appendUnescaped(t.bytes, inside)
+	start := t.unescape(inside)
+	t.noteCopy(n, start)
 	return TextBytes(t.since(start))
 }
 
 // large is the size from which a tree's bytes are worth growing once, and not step by step.
 const large = 256 << 10
 
-// roughSize estimates the JSON of a node, with its key.
-func (t *tree) roughSize(id int32) int {
+// unescape stores the text of a string, and returns where it starts.
+func (t *tree) unescape(inside []byte) (start int32) {
+	start = t.size()
+	t.bytes = appendUnescaped(slices.Grow(t.bytes, len(inside)), inside)
+	return start
+}
+
+// objectValue returns an opened object as JSON.
+func (t *tree) objectValue(id int32) Value {
 	n := &t.nodes[id]
-	size := int(n.keyEnd-n.key) + len(`"":{},`)
+	if n.copy != 0 && t.copies[n.copy].changes == t.changes {
+		return Value{kind: Object, text: stringOf(t.copyOf(n))}
+	}
+	start := t.size()
+	if start > large || !t.hasAtHand(mostEscaped*int(start)) {
+		size := t.jsonSize(id)
+		if !t.fits(size) {
+			return Value{kind: Object, text: stringOf(t.appendObject(make([]byte, 0, size), id))}
+		}
+		t.bytes = slices.Grow(t.bytes, size)
+	}
+	t.bytes = t.appendObject(t.bytes, id)
+	t.noteCopy(n, start)
+	return Value{kind: Object, text: stringOf(t.since(start))}
+}
+
+func (t *tree) copyOf(n *node) []byte {
+	c := &t.copies[n.copy]
+	return t.bytes[c.start:c.end:c.end]
+}
+
+// noteCopy records that the bytes from start on are a node's copy.
+func (t *tree) noteCopy(n *node, start int32) {
+	if len(t.copies) == 0 {
+		t.copies = append(t.copies, nodeCopy{})
+	}
+	n.copy = 0
+	if len(t.copies) <= math.MaxUint16 {
+		n.copy = uint16(len(t.copies))
+		t.copies = append(t.copies, nodeCopy{start, t.size(), t.changes})
+	}
+}
+
+// jsonSize returns the length of a node's value as JSON.
+func (t *tree) jsonSize(id int32) int {
+	n := &t.nodes[id]
 	switch {
-	case n.state == removed:
-		return 0
 	case n.state == plainText:
-		return size + int(n.end-n.start)*4/3
+		return quotedSize(t.bytes[n.start:n.end])
 	case n.state < opened:
-		return size + int(n.end-n.start) - len("{}")
+		return int(n.end - n.start)
 	}
+	size := 0
 	for member := n.start; member != 0; member = t.nodes[member].next {
-		size += t.roughSize(member)
+		if m := &t.nodes[member]; m.state != removed {
+			size += len(`,"":`) + int(m.keyEnd-m.key) + t.jsonSize(member)
+		}
 	}
-	return size
+	return max(size, len("{")) + len("}")
 }
 
 // appendObject appends an opened object as JSON.
@@ -290,7 +339,9 @@ func (t *tree) clone(id int32) int32 {
 	n := t.nodes[id]
 	n.next = 0
 	if n.state < opened {
-		return t.add(n)
+		leaf := t.add(n)
+		t.nodes[leaf].copy = n.copy
+		return leaf
 	}
 	copied := t.add(node{key: n.key, keyEnd: n.keyEnd, state: opened})
 	for member := n.start; member != 0; member = t.nodes[member].next {

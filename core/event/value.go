@@ -37,7 +37,8 @@ const (
 )
 
 // Value is a JSON value. One taken from an event is valid as long as the event is, even after the
-// field changes; one made from bytes refers to them until it has been set.
+// field changes, but in a filter only until that returns. One made from bytes refers to them until it
+// has been set.
 type Value struct {
 	// A string and not a slice, because the compiler keeps at most 32 bytes of struct in registers.
 	text string
@@ -146,7 +147,7 @@ func (v Value) Bytes() []byte {
 	case v.form == formJSON && v.kind == String:
 		inside := v.bytes()[1 : len(v.text)-1]
 		if bytes.IndexByte(inside, '\\') >= 0 {
-			return appendUnescaped(nil, inside)
+			return appendUnescaped(make([]byte, 0, len(inside)), inside)
 		}
 		return inside
 	}
@@ -198,6 +199,18 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return appendFloat(dst, math.Float64frombits(v.bits))
 	}
 	return append(dst, v.text...)
+}
+
+// JSONSize returns the length of what [Value.AppendJSON] appends.
+func (v Value) JSONSize() int {
+	switch {
+	case v.form == formText:
+		return quotedSize(v.bytes())
+	case v.form == formJSON && v.kind != Missing:
+		return len(v.text)
+	}
+	var number [32]byte
+	return len(v.AppendJSON(number[:0]))
 }
 
 // appendFloat keeps a whole number recognisable as a float, so that stores infer the right type.
