@@ -1,20 +1,14 @@
-// Package config reads a config file into components that are checked and built, but not opened.
+// Package config is the model of a config, whatever its syntax. A front end, such as package toml,
+// turns text into a [Tree]. [Build] checks the tree and returns a [Config], whose components are
+// built but not opened. All that this package knows of a type of component comes from its spec.
 package config
 
 import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/lang/expression"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
-
-// Catalog is the types that a config can name.
-type Catalog struct {
-	Inputs  []sdk.Spec[sdk.Input]
-	Filters []sdk.Spec[sdk.Filter]
-	Outputs []sdk.Spec[sdk.Output]
-}
 
 // Config is a valid config.
 type Config struct {
@@ -50,7 +44,7 @@ type Log struct {
 
 // Memory is the [memory] table.
 type Memory struct {
-	Limit         sdk.Size `toml:"limit" min:"64MiB" help:"The most that the whole process may hold resident. Default: 256MiB, or three quarters of the cgroup's limit if that is less."`
+	Limit         sdk.Size `toml:"limit" min:"64MiB" help:"The most that the whole process may hold resident. Default: 256MiB and what large dictionaries and patterns need, or three quarters of the cgroup's limit if that is less."`
 	HighWatermark float64  `toml:"high_watermark" default:"0.8" min:"0.05" max:"0.95" help:"How full a pipeline's input account is when its inputs pause."`
 	LowWatermark  float64  `toml:"low_watermark" default:"0.6" min:"0" max:"0.95" help:"How full it is when they resume."`
 	Inputs        Portion  `toml:"inputs" default:"30%" help:"The budget of connections and of events ahead of the log: a share of what the reserve leaves, or a size."`
@@ -83,20 +77,6 @@ type PipelineSettings struct {
 // Durable reports whether the pipeline has a WAL.
 func (p PipelineSettings) Durable() bool { return p.Queue == "wal" }
 
-// Component is an input, a filter or an output.
-type Component[C any] struct {
-	Spec sdk.Spec[C]
-	// Instance is built and not opened.
-	Instance C
-	// Resources are what it needs for itself alone.
-	Resources []sdk.Resource
-	// Listen is the address of its first listener, if it has one.
-	Listen string
-
-	table    map[string]any // the type's own keys, as written
-	settings any
-}
-
 // Condition is a test of an event, in the language of the config that it came from.
 type Condition interface {
 	// Match is called concurrently.
@@ -128,8 +108,7 @@ type Filter struct {
 
 // FilterSettings are the keys that every filter takes.
 type FilterSettings struct {
-	Name string                `toml:"name" help:"Its name in logs and metrics. Default: the type."`
-	When expression.Expression `toml:"when" help:"The condition for an event to be filtered. Default: every event."`
+	Name string `toml:"name" help:"Its name in logs and metrics. Default: the type."`
 }
 
 // Output is a [[pipeline.output]].
@@ -142,9 +121,8 @@ type Output struct {
 
 // OutputSettings are the keys that every output takes.
 type OutputSettings struct {
-	Name   string                `toml:"name" help:"Its name in metrics and commands, and the key of its position in the WAL. Default: the type."`
-	When   expression.Expression `toml:"when" help:"The condition for an event to go to this output. Default: every event."`
-	Fields []event.Path          `toml:"fields" help:"The fields that it gets, and that its templates see beside @metadata. Default: every field."`
+	Name   string       `toml:"name" help:"Its name in metrics and commands, and the key of its position in the WAL. Default: the type."`
+	Fields []event.Path `toml:"fields" help:"The fields that it gets, and that its templates see beside @metadata. Default: every field."`
 	Batch  struct {
 		MaxEvents int           `toml:"max_events" default:"4096" min:"1" help:"The most events in a delivery."`
 		MaxSize   sdk.Size      `toml:"max_size" default:"1MiB" min:"1" max:"1GiB" help:"The most bytes in a delivery of several events."`

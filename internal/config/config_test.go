@@ -1,4 +1,4 @@
-package config
+package config_test
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/toml"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -17,6 +19,13 @@ type probeSettings struct {
 	Timeout      time.Duration `toml:"timeout" default:"1s"`
 	Password     sdk.Secret    `toml:"password"`
 	Path         sdk.FilePath  `toml:"path"`
+}
+
+func (s probeSettings) Resources() []sdk.Resource {
+	if s.Listen == "" {
+		return nil
+	}
+	return []sdk.Resource{{Kind: sdk.TCPListener, Name: s.Listen, Key: "listen"}}
 }
 
 type probe struct {
@@ -30,14 +39,14 @@ func probeSpec[C any](wrap func(probe) C) []sdk.Spec[C] {
 	return []sdk.Spec[C]{sdk.NewSpec("probe", "", func(s probeSettings) (C, error) { return wrap(probe{probeSettings: s}), nil })}
 }
 
-func load(t *testing.T, text string) (*Config, string) {
+func load(t *testing.T, text string) (*config.Config, string) {
 	t.Helper()
 	dir := t.TempDir()
 	path := filepath.Join(dir, "p.toml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c, err := Load(path, Catalog{
+	c, err := toml.Load(path, config.Catalog{
 		Inputs:  probeSpec(func(p probe) sdk.Input { return p }),
 		Filters: probeSpec(func(probe) sdk.Filter { return nil }),
 		Outputs: probeSpec(func(p probe) sdk.Output { return p }),
@@ -153,14 +162,6 @@ func TestPlanSplitsWhatTheReserveLeaves(t *testing.T) {
 	}
 	if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], "the floor of each account in the queues budget, 384KiB, is below max_event_size") {
 		t.Errorf("got the warnings %q", c.Warnings)
-	}
-}
-
-func TestDefaultLimitShrinksToFitACgroup(t *testing.T) {
-	for cgroup, want := range map[uint64]sdk.Size{1 << 30: 256 << 20, 128 << 20: 96 << 20, 32 << 20: 64 << 20} {
-		if got := fitCgroup(cgroup); got != want {
-			t.Errorf("in %d bytes: got %v, want %v", cgroup, got, want)
-		}
 	}
 }
 

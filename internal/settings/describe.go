@@ -1,4 +1,4 @@
-// Package settings fills settings structs from TOML tables, strictly, and describes them for the
+// Package settings fills settings structs from tables of values, strictly, and describes them for the
 // reference, the JSON Schema and plugins. The struct tags are documented in package sdk.
 package settings
 
@@ -131,13 +131,22 @@ func (t Type) goType() (reflect.Type, error) {
 	return nil, fmt.Errorf("unknown kind %q", t.Kind)
 }
 
-// Lookup returns the setting with the given key from a settings struct, or nil.
+// Lookup returns a setting from a settings struct, or nil. A dotted key looks within a table.
 func Lookup(settings any, key string) any {
 	v := reflect.ValueOf(settings)
+	if v.Kind() != reflect.Struct {
+		return nil
+	}
+	name, rest, nested := strings.Cut(key, ".")
 	for _, m := range members(v.Type()) {
-		if m.Key == key {
-			return v.FieldByIndex(m.index).Interface()
+		if m.Key != name {
+			continue
 		}
+		value := v.FieldByIndex(m.index).Interface()
+		if nested {
+			return Lookup(value, rest)
+		}
+		return value
 	}
 	return nil
 }

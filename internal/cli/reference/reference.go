@@ -16,6 +16,9 @@ const (
 	groupSummary = "Holds other filters, so that they share one condition."
 	thenHelp     = "The filters for events that meet `when`."
 	elseHelp     = "The filters for the other events."
+
+	filterWhenHelp = "The condition for an event to be filtered. Default: every event."
+	outputWhenHelp = "The condition for an event to go to this output. Default: every event."
 )
 
 // kind is the inputs, the filters or the outputs.
@@ -39,18 +42,27 @@ type component struct {
 func kinds(catalog config.Catalog) []kind {
 	return []kind{
 		kindOf("input", fieldsOf[config.InputSettings](), catalog.Inputs),
-		kindOf("filter", fieldsOf[config.FilterSettings](), catalog.Filters),
-		kindOf("output", fieldsOf[config.OutputSettings](), catalog.Outputs),
+		kindOf("filter", withWhen(fieldsOf[config.FilterSettings](), filterWhenHelp), catalog.Filters),
+		kindOf("output", withWhen(fieldsOf[config.OutputSettings](), outputWhenHelp), catalog.Outputs),
 	}
 }
 
 func fieldsOf[S any]() []settings.Field { return settings.Describe(reflect.TypeFor[S]()) }
 
+// withWhen adds `when` after `name`. It is TOML's way to write a condition, so no settings struct has it.
+func withWhen(common []settings.Field, help string) []settings.Field {
+	return slices.Insert(common, 1, settings.Field{Key: "when", Help: help, Type: settings.Type{Kind: settings.String}})
+}
+
 func kindOf[C any](name string, common []settings.Field, specs []sdk.Spec[C]) kind {
 	k := kind{name: name, common: common}
-	for _, spec := range specs {
+	for i, spec := range specs {
+		names := config.TypeNames(specs, i)
+		if len(names) == 0 {
+			continue
+		}
 		k.types = append(k.types, component{
-			names: append([]string{spec.Name}, spec.Aliases...), summary: spec.Summary, fixed: spec.Fixed,
+			names: names, summary: spec.Summary, fixed: spec.Fixed,
 			own:    withDefaults("", settings.Describe(spec.Settings()), spec.Defaults),
 			common: withDefaults("", common, spec.Defaults),
 		})

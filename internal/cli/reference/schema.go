@@ -25,7 +25,9 @@ func Schema(catalog config.Catalog) map[string]any {
 	}
 	definitions["pipeline"] = table(fieldsOf[config.PipelineSettings](), parts, "input", "output")
 	root := table(fieldsOf[config.Settings](), object{"pipeline": tables("pipeline", "The pipelines.")}, "pipeline")
-	root["$schema"], root["title"], root["definitions"] = "http://json-schema.org/draft-07/schema#", "pipelines.toml", definitions
+	root["$schema"] = "http://json-schema.org/draft-07/schema#"
+	root["title"] = "pipelines.toml"
+	root["definitions"] = definitions
 	return root
 }
 
@@ -34,7 +36,8 @@ func (k kind) schema() object {
 	var names []string
 	var cases []object
 	add := func(spellings []string, summary string, keys object) {
-		names, keys["description"] = append(names, spellings...), summary
+		names = append(names, spellings...)
+		keys["description"] = summary
 		condition := object{"properties": object{"type": object{"enum": spellings}}}
 		if spellings[0] != config.GroupType {
 			condition["required"] = []string{"type"}

@@ -1,11 +1,10 @@
-package config
+package toml
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"sort"
 	"strings"
@@ -14,24 +13,21 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pipeline/pipeline/internal/config"
 )
 
 const maxFileSize = 16 << 20
 
-// document is a TOML file, and where its keys stand.
+// document is parsed TOML, and where its keys stand.
 type document struct {
-	path      string
-	table     map[string]any
-	positions map[string]int // byte offsets, by key from the root
-	newlines  []int
+	path     string
+	values   map[string]any
+	offsets  map[string]int // in bytes, by key from the root
+	newlines []int
 }
 
-func readDocument(path string) (*document, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
-	}
-	defer file.Close()
+func readDocument(path string, file io.Reader) (*document, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFileSize+1))
 	switch {
 	case err != nil:
@@ -49,10 +45,10 @@ func readDocument(path string) (*document, error) {
 			d.newlines = append(d.newlines, i)
 		}
 	}
-	if _, err := toml.Decode(source, &d.table); err != nil {
+	if _, err := toml.Decode(source, &d.values); err != nil {
 		return nil, d.syntaxError(source, err)
 	}
-	d.positions = locate(source)
+	d.offsets = locate(source)
 	return d, nil
 }
 
@@ -87,17 +83,11 @@ func (d *document) syntaxError(source string, err error) error {
 }
 
 // position returns where a key is written or, if it is not, the nearest table around it.
-func (d *document) position(key string) int {
-	for {
-		if position, ok := d.positions[key]; ok {
-			return position
-		}
-		dot := strings.LastIndexByte(key, '.')
-		if dot < 0 {
-			return 0
-		}
-		key = key[:dot]
+func (d *document) position(key string) config.Position {
+	offset, found := d.offsets[key]
+	for !found && key != "" {
+		key = key[:max(strings.LastIndexByte(key, '.'), 0)]
+		offset, found = d.offsets[key]
 	}
+	return config.Position{File: d.path, Line: 1 + sort.SearchInts(d.newlines, offset), Offset: offset}
 }
-
-func (d *document) line(key string) int { return 1 + sort.SearchInts(d.newlines, d.position(key)) }

@@ -1,0 +1,180 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Component is an input, a filter or an output.
+type Component[C any] struct {
+	Spec sdk.Spec[C]
+	// Instance is built and not opened.
+	Instance C
+	// Resources are what it needs for itself alone.
+	Resources []sdk.Resource
+	// Listen is the address of its first listener, if it has one.
+	Listen string
+
+	table    map[string]any // the type's own keys, as written
+	settings any
+}
+
+// Rebuild returns another instance, for when the first has been closed.
+func (c Component[C]) Rebuild() (C, error) { return c.Spec.Build(c.settings) }
+
+// Port returns the port that the component listens on, or "".
+func (c Component[C]) Port() string {
+	_, port, _ := net.SplitHostPort(c.Listen)
+	return port
+}
+
+// Same reports whether two components have the same type and the same keys of that type's own.
+// Specs of one name, from different catalogs, are told apart by their settings structs.
+func (c Component[C]) Same(other Component[C]) bool {
+	return c.Spec.Name == other.Spec.Name && c.Spec.Settings() == other.Spec.Settings() && reflect.DeepEqual(c.table, other.table)
+}
+
+// warner is a settings struct, or a table within one, that can tell what is valid but unlikely to be
+// wanted. It names its own keys with sdk.Invalid.
+type warner interface {
+	Warnings() []error
+}
+
+// buildComponent builds a node, and fills common with the keys that every component of its kind
+// takes. It returns the node's place too, for further messages about it.
+func buildComponent[C, Common any](b *builder, kind string, node Node, specs []sdk.Spec[C], common *Common) (Component[C], place) {
+	spec, found := findSpec(specs, node.Type)
+	if !found {
+		at := place{node.Settings, kind}
+		failType(b, at, node.Type, specs)
+		return Component[C]{}, at
+	}
+	at := place{node.Settings, spec.Name + " " + kind}
+	commonFields := settings.Describe(reflect.TypeFor[Common]())
+	commonPart, ownPart := at.split(commonFields)
+	c := Component[C]{Spec: spec, table: ownPart.Values}
+	if c.build(b, ownPart) {
+		c.adoptDefaults()
+	}
+	for _, fault := range settings.Errors(commonPart.decode(common, c.Spec.Defaults)) {
+		if at.has(fault.Key) || c.Spec.Defaults[fault.Key] == "" {
+			b.fail(at, fault.Key, "%v", fault.Err)
+		} else {
+			b.fail(at, fault.Key, "the default that this %s declares is not valid: %v", kind, fault.Err)
+		}
+	}
+	for _, key := range c.Spec.Fixed {
+		if at.has(key) && !hasDefault(*common, key, c.Spec.Defaults) {
+			b.failFixed(at, key, cmp.Or(c.Spec.Defaults[key], taggedDefault(commonFields, key)))
+		}
+	}
+	return c, at
+}
+
+func failType[C any](b *builder, at place, name string, specs []sdk.Spec[C]) {
+	var names []string
+	for i := range specs {
+		names = append(names, TypeNames(specs, i)...)
+	}
+	if name == "" {
+		b.fail(at, "type", "is required, and one of %s", strings.Join(names, ", "))
+	} else {
+		b.fail(at, "type", "unknown type %q; %s", name, settings.Suggest(name, names))
+	}
+}
+
+// split parts a table into the given fields and the rest. Neither part has the reserved keys.
+func (at place) split(fields []settings.Field) (named, rest place) {
+	named = at
+	named.Values = map[string]any{}
+	rest = at
+	rest.Values = maps.Clone(at.Values)
+	rest.Reserved = slices.Clone(at.Reserved)
+	for _, field := range fields {
+		if value, given := at.Values[field.Key]; given {
+			named.Values[field.Key] = value
+		}
+		rest.Reserved = append(rest.Reserved, field.Key)
+	}
+	for _, key := range rest.Reserved {
+		delete(rest.Values, key)
+	}
+	return named, rest
+}
+
+// build makes the instance from the type's own keys, and reports whether it could.
+func (c *Component[C]) build(b *builder, at place) bool {
+	own := reflect.New(c.Spec.Settings())
+	if !b.check(at, at.decode(own.Interface(), c.Spec.Defaults)) || len(at.Unresolved) > 0 {
+		return false
+	}
+	c.settings = own.Elem().Interface()
+	c.Resources = c.Spec.Resources(c.settings)
+	for _, resource := range c.Resources {
+		b.claim(at, resource)
+		if c.Listen == "" && isListener(resource) {
+			c.Listen = resource.Name
+		}
+	}
+	var err error
+	c.Instance, err = c.Rebuild()
+	if !b.check(at, err) {
+		return false
+	}
+	for _, found := range settings.Find[warner](c.settings) {
+		for _, warning := range settings.Errors(errors.Join(found.Table.Warnings()...)) {
+			b.warnings = append(b.warnings, at.Diagnose(at.label, settings.Join(found.Key, warning.Key), warning.Err.Error()))
+		}
+	}
+	return true
+}
+
+// adoptDefaults lays what the instance declares over this component's copy of the spec.
+func (c *Component[C]) adoptDefaults() {
+	declarer, ok := any(c.Instance).(sdk.Defaulter)
+	if !ok {
+		return
+	}
+	defaults, fixed := declarer.Defaults()
+	merged := map[string]string{}
+	maps.Copy(merged, c.Spec.Defaults)
+	maps.Copy(merged, defaults)
+	c.Spec.Defaults = merged
+	c.Spec.Fixed = slices.Concat(c.Spec.Fixed, fixed)
+}
+
+// hasDefault reports whether a key has the value that it would have if it were left out.
+func hasDefault[Common any](common Common, key string, defaults map[string]string) bool {
+	var unset Common
+	_ = settings.Decode(nil, &unset, settings.Options{Defaults: defaults}) // a bad default then matches no value
+	return reflect.DeepEqual(settings.Lookup(common, key), settings.Lookup(unset, key))
+}
+
+// taggedDefault returns the `default` tag of a key, which may be within a table.
+func taggedDefault(fields []settings.Field, key string) string {
+	name, rest, nested := strings.Cut(key, ".")
+	i := slices.IndexFunc(fields, func(field settings.Field) bool { return field.Key == name })
+	switch {
+	case i < 0:
+		return ""
+	case nested:
+		return taggedDefault(fields[i].Type.Fields, rest)
+	}
+	return fields[i].Default
+}
+
+func (b *builder) failFixed(at place, key, value string) {
+	if value == "" {
+		b.fail(at, key, "cannot be changed for this type: leave it out")
+	} else {
+		b.fail(at, key, "can only be %q for this type", value)
+	}
+}
