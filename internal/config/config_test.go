@@ -193,3 +193,43 @@ func TestWhenOversizedDefaultsByTheKindOfQueue(t *testing.T) {
 		}
 	}
 }
+
+func TestStringsThatAreNotWhatTheySeemAreWarnedOf(t *testing.T) {
+	for value, want := range map[string]string{
+		`"\bword\b"`:    `p.toml:6: in double quotes, \b is a backspace`,
+		`"C:\temp\new"`: "put Windows paths in single quotes",
+		`"~/logs"`:      "p.toml:6: unlike in a shell, ~ is not the home folder",
+		`'\bword\b'`:    "",
+		`'C:\temp\new'`: "",
+		`"a\tb"`:        "",
+		`"\b"`:          "",
+	} {
+		c, err := load(t, minimal+"path = "+value)
+		if err != "" {
+			t.Fatal(err)
+		}
+		if got := strings.Join(c.Warnings, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", value, got, want)
+		}
+	}
+}
+
+func TestEachSlipHasOneError(t *testing.T) {
+	const filter = minimal + "[[pipeline.filter]]\n"
+	for _, test := range []struct{ text, want string }{
+		{"```toml\n" + minimal + "```", "p.toml:1: this line is a Markdown code fence: remove it, and the one at the end"},
+		{"log.format = 'structured'\n" + minimal, `p.toml:1: log.format: "structured" is not one of text, json`},
+		{"[[pipelines]]", `p.toml:1: pipelines: unknown key; did you mean "pipeline"?`},
+		{minimal + "when = 'true'", `p.toml:6: probe input: when: unknown key; the nearest is`},
+		{filter + "type = 'probe'\nwehn = 'true'", `p.toml:8: probe filter: wehn: unknown key; did you mean "when"?`},
+		{filter + "type = 'probe'\nwhen = '${PIPELINE_UNSET} =='", "p.toml:8: the environment variable"},
+		{filter + "type = '${PIPELINE_UNSET}'", "p.toml:7: the environment variable"},
+		{filter + "type = 'Group'", "p.toml:6: filter: a group needs filters under `then`"},
+		{filter + "then.type = 'probe'\nelse.type = 'probe'", "p.toml:8: filter: else: needs a `when`"},
+		{filter + "then.type = 'probe'\nthen.timeout = 5", "p.toml:8: probe filter: timeout:"},
+	} {
+		if _, got := load(t, test.text); !strings.HasPrefix(got, test.want) || strings.Contains(got, "\n") {
+			t.Errorf("got %q, want %q", got, test.want)
+		}
+	}
+}

@@ -95,7 +95,8 @@ func (d *decoder) table(key string, table map[string]any, into reflect.Value) {
 		}
 	}
 	for _, m := range all {
-		at, field := Join(key, m.Key), into.FieldByIndex(m.index)
+		at := Join(key, m.Key)
+		field := into.FieldByIndex(m.index)
 		value, given := table[m.Key]
 		fallback := cmp.Or(d.Defaults[at], m.Default)
 		switch {

@@ -83,7 +83,8 @@ func describeType(t reflect.Type) Type {
 	described := Type{Kind: kindOf(t)}
 	switch described.Kind {
 	case Table:
-		described.Fields, described.Optional = Describe(t), optional
+		described.Fields = Describe(t)
+		described.Optional = optional
 	case List, Map:
 		element := describeType(elementOf(t))
 		described.Element = &element

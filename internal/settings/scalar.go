@@ -23,7 +23,7 @@ func (d *decoder) scalar(value any, into reflect.Value, field *Field) error {
 	if len(field.Enum) > 0 {
 		i := slices.IndexFunc(field.Enum, func(choice string) bool { return strings.EqualFold(choice, strings.TrimSpace(text)) })
 		if i < 0 {
-			return fmt.Errorf("%q is not one of %s; %s", text, strings.Join(field.Enum, ", "), didYouMean(text, field.Enum))
+			return notOneOf(text, field.Enum)
 		}
 		text = field.Enum[i]
 	}
@@ -40,6 +40,14 @@ func (d *decoder) scalar(value any, into reflect.Value, field *Field) error {
 		return fmt.Errorf("must be at most %s, not %s", field.Max, text)
 	}
 	return nil
+}
+
+func notOneOf(text string, choices []string) error {
+	message := fmt.Sprintf("%q is not one of %s", text, strings.Join(choices, ", "))
+	if hasNear(text, choices) {
+		message += "; " + didYouMean(text, choices)
+	}
+	return errors.New(message)
 }
 
 // textOf spells a TOML value for parse. Its errors never show the value, which may be a secret.
@@ -114,9 +122,11 @@ func parse(text string, into reflect.Value) error {
 
 // parseDuration reads what Go does, and days.
 func parseDuration(text string) (time.Duration, error) {
-	spelt, scale := strings.ToLower(strings.ReplaceAll(text, " ", "")), time.Duration(1)
+	spelt := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	scale := time.Duration(1)
 	if days, ok := strings.CutSuffix(spelt, "d"); ok && !strings.ContainsAny(days, "hms") {
-		spelt, scale = days+"h", 24
+		spelt = days + "h"
+		scale = 24
 	}
 	duration, err := time.ParseDuration(spelt)
 	if err != nil || duration < 0 || duration > math.MaxInt64/scale {

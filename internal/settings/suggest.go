@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Suggest offers the valid name nearest to an unknown one, and all of them if none is close.
@@ -11,10 +12,15 @@ func Suggest(name string, valid []string) string {
 	if len(valid) == 0 {
 		return "none is valid here"
 	}
-	if distance(name, nearest(name, valid)) <= max(2, len(name)/3) {
+	if hasNear(name, valid) {
 		return didYouMean(name, valid)
 	}
 	return fmt.Sprintf("the nearest is %q, of %s", nearest(name, valid), strings.Join(slices.Sorted(slices.Values(valid)), ", "))
+}
+
+// hasNear reports whether name could be a misspelling of a valid one.
+func hasNear(name string, valid []string) bool {
+	return distance(name, nearest(name, valid)) <= max(2, utf8.RuneCountInString(name)/3)
 }
 
 func didYouMean(name string, valid []string) string {

@@ -61,10 +61,13 @@ func (d *document) syntaxError(source string, err error) error {
 	}
 	lines := strings.Split(source, "\n")
 	number := min(max(parse.Position.Line, 1), len(lines))
-	message, line := parse.Message, lines[number-1]
+	line := lines[number-1]
+	message := parse.Message
 	switch {
 	case strings.Contains(line, "\r"):
 		message = "lines end in a carriage return alone: save the file with LF or CRLF line ends"
+	case strings.HasPrefix(line, "```"):
+		message = "this line is a Markdown code fence: remove it, and the one at the end"
 	case strings.ContainsAny(line, "“”‘’"):
 		message = `this line has typographic quotes: TOML needs straight ones, " or '`
 	case strings.Contains(line, "\u00a0"):

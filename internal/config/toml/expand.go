@@ -18,6 +18,7 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_.]*)(:[^}]*)?
 func (r *reader) expand(key string, value any) any {
 	switch v := value.(type) {
 	case string:
+		r.warnOfSlips(key, v)
 		return r.expandString(key, v)
 	case map[string]any:
 		for name, member := range v {
@@ -57,7 +58,7 @@ func (r *reader) expandString(key, text string) string {
 		if strings.HasPrefix(fallback, ":-") {
 			message := fmt.Sprintf("the default of ${%[1]s} starts with a hyphen, which is kept: "+
 				"unlike in a shell, a default is written ${%[1]s:default}", name)
-			r.tree.Warnings = append(r.tree.Warnings, config.Diagnostic{Position: r.position(key), Message: message})
+			r.warn(key, message)
 		}
 		return strings.TrimPrefix(fallback, ":")
 	})
