@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/toml"
 	"github.com/pipeline/pipeline/internal/service"
 )
 
@@ -48,5 +49,5 @@ func (o Options) loader(catalog config.Catalog) (func() (*config.Config, error),
 	if o.ConfigFile == "" {
 		return nil, errors.New("app.Run has no config: set Options.ConfigFile")
 	}
-	return func() (*config.Config, error) { return config.Load(o.ConfigFile, catalog) }, nil
+	return func() (*config.Config, error) { return toml.Load(o.ConfigFile, catalog) }, nil
 }
