@@ -91,8 +91,9 @@ func (b *Batch) AppendLine(text []byte, faults Fault) {
 	b.appendEvent(recordLine|byte(faults&anyFault), text)
 }
 
-// AppendJSON adds the object that text holds, or each element of an array. Anything else becomes a
-// line tagged _jsonparsefailure. The text is decoded later, on the way through the filters.
+// AppendJSON adds the object that text holds, each of several that follow each other, or each element
+// of an array. Anything else becomes a line tagged _jsonparsefailure. The text is decoded later, on
+// the way through the filters.
 func (b *Batch) AppendJSON(text []byte) {
 	b.raw = true
 	b.appendEvent(recordText, text)

@@ -17,7 +17,7 @@
 //	kind 2, context  An i64 time of receipt in Unix nanoseconds, then "@metadata" as a JSON object
 //	                 or nothing. It applies until the next context, and one precedes every event.
 //	kind 3, offset   The u64 offset of the next event. Offsets otherwise rise by one an event.
-//	kind 4, text     Text to be decoded as JSON: an object, or an array of them. It occurs only
+//	kind 4, text     Text to be decoded as JSON: objects, or an array of them. It occurs only
 //	                 ahead of the filters, never in a log or a delivery.
 //
 // # Lifetimes

@@ -44,11 +44,11 @@ func (e *Event) Received() time.Time {
 	return time.Unix(0, int64(binary.LittleEndian.Uint64(e.context))).UTC()
 }
 
-// Time returns "@timestamp", or the time of receipt if that is missing or not RFC 3339.
+// Time returns "@timestamp", or the time of receipt if that is missing or [ParseTime] cannot read it.
 func (e *Event) Time() time.Time {
 	if e.stamped() {
-		if t, err := time.Parse(time.RFC3339Nano, stringOf(e.field(timestampKey).Bytes())); err == nil {
-			return t.UTC()
+		if t, ok := ParseTime(e.field(timestampKey)); ok {
+			return t
 		}
 	}
 	return e.Received()

@@ -10,13 +10,16 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 		return Value{}, Value{}, false
 	}
 	root := e.fields()
-	object, _ := t.parse(text)
+	object, _ := t.parseSent(text)
 	if object == 0 {
 		return Value{}, Value{}, false
 	}
 	// Members are linked only once all are looked up, so that each search is among the old fields.
 	first, last := object+1, t.nodes[object].end
 	for id := first; id <= last; id++ {
+		if t.nodes[id].state == removed {
+			continue
+		}
 		switch key := stringOf(t.keyOf(&t.nodes[id])); key {
 		case timestampKey:
 			timestamp, t.nodes[id].state = t.value(id), removed

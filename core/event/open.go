@@ -7,13 +7,23 @@ import (
 
 // parse stores a JSON object and returns its opened node, or 0 if it is not valid. tidy is false
 // if the object's text has whitespace.
-func (t *tree) parse(text []byte) (id int32, tidy bool) {
+func (t *tree) parse(text []byte) (id int32, tidy bool) { return t.parseWith(text, nil) }
+
+// parseSent is parse for JSON from outside. Of a repeated key, at any depth, it keeps the last
+// member, and tidy is then false too.
+func (t *tree) parseSent(text []byte) (id int32, tidy bool) {
+	id, tidy = t.parseWith(text, &t.repeats)
+	t.repeats.reset()
+	return id, tidy
+}
+
+func (t *tree) parseWith(text []byte, repeats *repeatFinder) (id int32, tidy bool) {
 	if t.allowance != nil && !t.hasAtHand(t.parseSize(text)) {
 		t.takeTurn()
 	}
 	start, end := t.store(text)
 	id = t.add(node{start: start, end: end, state: detached})
-	valid, tidy := t.open(id, true)
+	valid, tidy := t.open(id, true, repeats)
 	if !valid {
 		t.bytes, t.nodes = t.bytes[:start], t.nodes[:id]
 		return 0, false
@@ -22,14 +32,16 @@ func (t *tree) parse(text []byte) (id int32, tidy bool) {
 }
 
 // open validates the object that a node holds as JSON and turns its members into nodes, which are
-// the tree's last. Members lose their inner whitespace only if no other node shares the bytes.
+// the tree's last. Members lose their inner whitespace only if no other node shares the bytes,
+// which repeats, unless it is nil, needs too.
 //
 // Nearly all the time that JSON takes is spent here, so keys and strings without escapes are read in
 // the loop itself, and nodes are filled in place.
-func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
+func (t *tree) open(id int32, unshared bool, repeats *repeatFinder) (valid, tidy bool) {
 	data := t.bytes[:t.nodes[id].end]
-	s := scanner{data: data}
+	s := scanner{data: data, repeats: repeats}
 	first := int32(len(t.nodes))
+	var sketch keySketch
 	i := s.space(int(t.nodes[id].start) + 1)
 	for more := at(data, i) != '}'; more; {
 		if at(data, i) != '"' {
@@ -45,25 +57,38 @@ func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
 		n.key, n.keyEnd, n.next, n.state = int32(i+1), int32(keyEnd), int32(len(t.nodes)), verbatim
 		if at(data, keyEnd) != '"' || at(data, keyEnd+1) != ':' {
 			i = t.openOddKey(&s, n)
-		} else if i = keyEnd + 2; at(data, i) <= ' ' {
-			i, n.state = s.space(i), detached
+			sketch.clashes = 1 // it may be another spelling of any key
+		} else {
+			sketch.add(data, i+1, keyEnd)
+			i = keyEnd + 2
+			if at(data, i) <= ' ' {
+				i = s.space(i)
+				n.state = detached
+			}
 		}
 		end := -1
 		if at(data, i) == '"' {
 			end = nextSpecial(data, i+1)
 		}
 		n.start = int32(i)
-		if at(data, end) == '"' {
-			i, n.end = end+1, int32(end+1)
-		} else {
+		switch {
+		case at(data, end) == '"':
+			i = end + 1
+			n.end = int32(i)
+		case at(data, i)-'0' <= 9:
+			i = s.number(i)
+			n.end = int32(i)
+		default:
 			i = t.openValue(&s, n, unshared)
 		}
 		if at(data, i) == ',' && at(data, i+1) == '"' {
 			i++
-		} else if i = s.space(i); at(data, i) == ',' {
+			continue
+		}
+		i = s.space(i)
+		more = at(data, i) == ','
+		if more {
 			i = s.space(i + 1)
-		} else {
-			more = false
 		}
 	}
 	if at(data, i) != '}' || i+1 != len(data) {
@@ -74,6 +99,9 @@ func (t *tree) open(id int32, unshared bool) (valid, tidy bool) {
 	if last := int32(len(t.nodes) - 1); last >= first {
 		n.start, n.end = first, last
 		t.nodes[last].next = 0
+	}
+	if repeats != nil && sketch.clashes != 0 && t.removeRepeats(first) {
+		return true, false
 	}
 	return true, !s.spaced
 }
@@ -101,8 +129,12 @@ func (t *tree) openValue(s *scanner, n *node, unshared bool) int {
 	s.spaced = false
 	end := s.value(int(n.start), 1)
 	n.end = int32(end)
+	if end >= 0 && s.repeats != nil && len(s.repeats.replaced) > 0 {
+		n.end = n.start + int32(len(s.repeats.appendKept(t.bytes[n.start:n.start], t.bytes[:end], n.start)))
+		s.spaced = true // so the object no longer counts as tidy
+	}
 	if end >= 0 && s.spaced && unshared {
-		n.end = n.start + int32(len(appendCompact(t.bytes[n.start:n.start], t.bytes[n.start:end])))
+		n.end = n.start + int32(len(appendCompact(t.bytes[n.start:n.start], t.bytes[n.start:n.end])))
 	}
 	s.spaced = s.spaced || spaced
 	return end

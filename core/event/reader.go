@@ -13,6 +13,7 @@ type Reader struct {
 	context  []byte
 	offset   uint64
 	elements []byte // what is left of a valid top-level array, from its next element
+	objects  []byte // what is left of a text that has objects back to back
 }
 
 // Reader returns a reader at the span's first event.
@@ -26,6 +27,12 @@ func (r *Reader) Next(g *Group) *Event {
 		if len(r.elements) > 0 {
 			return r.nextElement(g)
 		}
+		if len(r.objects) > 0 {
+			if e := r.decodeText(g, r.cutObject()); e != nil {
+				return e
+			}
+			continue
+		}
 		if len(r.records) == 0 {
 			return nil
 		}
@@ -38,12 +45,14 @@ func (r *Reader) Next(g *Group) *Event {
 		case recordOffset:
 			r.offset = binary.LittleEndian.Uint64(body)
 		case recordText:
-			text := trimSpace(body)
-			if len(text) > 0 && text[0] == '[' && ValueLength(text) == len(text) {
-				r.elements = trimSpace(text[1 : len(text)-1])
+			e := r.decodeText(g, body)
+			if e == nil {
 				continue
 			}
-			return r.newEvent(g, recordLine, body).decode(text)
+			if e.isLine() {
+				return r.firstObject(e)
+			}
+			return e
 		default:
 			return r.newEvent(g, header, body)
 		}
@@ -63,7 +72,7 @@ func readAhead(records []byte, read int) {
 // AppendLines appends the message of each next event and a newline, for as long as those are plain
 // lines that fit in dst's capacity. It is [Reader.Next] and [Event.Message] without their cost.
 func (r *Reader) AppendLines(dst []byte) []byte {
-	if len(r.elements) > 0 {
+	if r.inText() {
 		return dst
 	}
 	records, lines := r.records, uint64(0)
@@ -83,7 +92,7 @@ func (r *Reader) AppendLines(dst []byte) []byte {
 // AppendObjects is [Reader.AppendLines] for [Event.AppendJSON], and events that are objects.
 func (r *Reader) AppendObjects(dst []byte, g *Group) []byte {
 	const opening = `{"@timestamp":"2006-01-02T15:04:05.000Z",`
-	for len(r.elements) == 0 && len(r.records) > 0 && r.records[4]&recordKind == recordObject {
+	for !r.inText() && len(r.records) > 0 && r.records[4]&recordKind == recordObject {
 		header, object, rest := cutRecord(r.records)
 		if len(opening)+len(object) >= cap(dst)-len(dst) || object[1] != '"' || !validUTF8(object) {
 			break
@@ -97,6 +106,45 @@ func (r *Reader) AppendObjects(dst []byte, g *Group) []byte {
 		r.offset++
 	}
 	return dst
+}
+
+// inText reports whether the last record has more events.
+func (r *Reader) inText() bool { return len(r.elements) > 0 || len(r.objects) > 0 }
+
+// decodeText returns the event that body holds, or nil if it is an array, whose elements come next.
+func (r *Reader) decodeText(g *Group, body []byte) *Event {
+	text := trimSpace(body)
+	if len(text) > 0 && text[0] == '[' && ValueLength(text) == len(text) {
+		r.elements = trimSpace(text[1 : len(text)-1])
+		return nil
+	}
+	return r.newEvent(g, recordLine, body).decode(text)
+}
+
+// firstObject looks again at an event that is not valid JSON. If it is objects back to back, the
+// event becomes the first of them, and the others come next.
+func (r *Reader) firstObject(e *Event) *Event {
+	var cutter ObjectCutter
+	end := cutter.Cut(e.body)
+	if end < 0 {
+		return e
+	}
+	r.objects = e.body[end:]
+	e.header = recordLine
+	e.body = e.body[:end:end]
+	return e.decode(trimSpace(e.body))
+}
+
+// cutObject takes the next of the objects, or all that is left if that is no object.
+func (r *Reader) cutObject() []byte {
+	cutter := ObjectCutter{several: true}
+	end := cutter.Cut(r.objects)
+	if end < 0 || len(trimSpace(r.objects[end:])) == 0 {
+		end = len(r.objects)
+	}
+	object := r.objects[:end:end]
+	r.objects = r.objects[end:]
+	return object
 }
 
 func (r *Reader) newEvent(g *Group, header byte, body []byte) *Event {
@@ -121,27 +169,57 @@ func (e *Event) decode(text []byte) *Event {
 	t := &e.group.tree
 	var tidy bool
 	if len(text) > 0 && text[0] == '{' {
-		e.root, tidy = t.parse(text)
+		e.root, tidy = t.parseSent(text)
 	}
 	if e.root == 0 {
 		e.header |= byte(BadJSON)
 		return e
 	}
 	e.header, e.body, e.changed = recordObject, text, !tidy
+	var timestamp int32
 	for id, last := e.root+1, t.nodes[e.root].end; id <= last; id++ {
-		if n := &t.nodes[id]; t.bytes[n.key] == '@' {
+		if n := &t.nodes[id]; t.bytes[n.key] == '@' && n.state != removed {
 			switch string(t.keyOf(n)) {
 			case timestampKey:
-				e.header |= flagStamped
+				timestamp = id
 			case metadataKey:
 				e.liftMetadata(id)
 			}
 		}
 	}
+	if timestamp != 0 {
+		e.checkTimestamp(timestamp)
+	}
 	if !validUTF8(text) {
 		e.Tag(charsetTag)
 	}
 	return e
+}
+
+// checkTimestamp leaves a sender's "@timestamp" as RFC 3339 or as a number. One that is no time is
+// kept as "_@timestamp", and the event gets its time of receipt, as it does for a null.
+func (e *Event) checkTimestamp(id int32) {
+	t := &e.group.tree
+	n := &t.nodes[id]
+	e.header |= flagStamped
+	if t.bytes[n.start] == '"' && isRFC3339(t.bytes[n.start+1:n.end-1]) {
+		return
+	}
+	sent := t.value(id)
+	parsed, ok := ParseTime(sent)
+	switch {
+	case ok && sent.kind == Number:
+	case ok:
+		var text [32]byte
+		e.set(Path{}, timestampKey, Timestamp(text[:0], parsed))
+	case sent.kind == Null || e.set(Path{}, "_"+timestampKey, sent):
+		t.nodes[id].state = removed
+		e.header &^= flagStamped
+		e.changed = true
+		if sent.kind != Null {
+			e.Tag("_timestampparsefailure")
+		}
+	}
 }
 
 // liftMetadata moves a sender's "@metadata" out of the fields. What the input recorded wins, so a

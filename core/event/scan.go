@@ -40,6 +40,8 @@ type scanner struct {
 	data    []byte
 	spaced  bool // whitespace was skipped
 	escaped bool // a string had a backslash
+
+	repeats *repeatFinder // nil unless repeated keys are looked for
 }
 
 // at returns the byte at i, or 0 outside the data.
@@ -67,9 +69,9 @@ func (s *scanner) value(i, depth int) int {
 	case '"':
 		return s.string(i)
 	case '{':
-		return s.container(i, depth+1, '}')
+		return s.object(i, depth+1)
 	case '[':
-		return s.container(i, depth+1, ']')
+		return s.array(i, depth+1)
 	case 't':
 		return s.word(i, "true")
 	case 'f':
@@ -80,30 +82,73 @@ func (s *scanner) value(i, depth int) int {
 	return s.number(i)
 }
 
-func (s *scanner) container(i, depth int, closer byte) int {
+func (s *scanner) object(i, depth int) int {
 	if depth > maxDepth {
 		return -1
 	}
 	i = s.space(i + 1)
-	if s.at(i) == closer {
+	if s.at(i) == '}' {
+		return i + 1
+	}
+	data, repeats := s.data, s.repeats
+	var sketch keySketch
+	firstKey, escapedKeys := 0, false
+	if repeats != nil {
+		firstKey = len(repeats.keys)
+	}
+	for at(data, i) == '"' {
+		keyEnd := nextSpecial(data, i+1)
+		if at(data, keyEnd) != '"' {
+			keyEnd = s.string(i) - 1
+			escapedKeys = true
+		}
+		if repeats != nil && keyEnd > 0 {
+			repeats.keys = append(repeats.keys, extent{int32(i + 1), int32(keyEnd)})
+			sketch.add(data, i+1, keyEnd)
+		}
+		i = s.space(keyEnd + 1)
+		if at(data, i) != ':' {
+			return -1
+		}
+		i = s.space(i + 1)
+		if at(data, i) == '"' {
+			i = s.string(i)
+		} else {
+			i = s.value(i, depth)
+		}
+		i = s.space(i)
+		if at(data, i) == ',' {
+			i = s.space(i + 1)
+			continue
+		}
+		if at(data, i) != '}' {
+			return -1
+		}
+		if repeats != nil {
+			if sketch.clashes != 0 || escapedKeys {
+				repeats.checkObject(data, firstKey, escapedKeys)
+			}
+			repeats.keys = repeats.keys[:firstKey]
+		}
+		return i + 1
+	}
+	return -1
+}
+
+func (s *scanner) array(i, depth int) int {
+	if depth > maxDepth {
+		return -1
+	}
+	i = s.space(i + 1)
+	if s.at(i) == ']' {
 		return i + 1
 	}
 	for {
-		if closer == '}' {
-			if s.at(i) != '"' {
-				return -1
-			}
-			i = s.space(s.string(i))
-			if s.at(i) != ':' {
-				return -1
-			}
-			i = s.space(i + 1)
-		}
 		i = s.space(s.value(i, depth))
 		switch s.at(i) {
 		case ',':
 			i = s.space(i + 1)
-		case closer:
+		case ']':
 			return i + 1
 		default:
 			return -1

@@ -17,6 +17,8 @@ type tree struct {
 	copies  []nodeCopy
 	changes uint32 // counts changes to nodes, which put the copies of objects out of date
 	peeked  []peeked
+
+	repeats repeatFinder
 }
 
 // nodeCopy bounds a string's text without its escapes, or an opened object's JSON.
@@ -114,7 +116,7 @@ func (t *tree) enter(id int32) bool {
 	if n.state == plainText || t.bytes[n.start] != '{' {
 		return false
 	}
-	valid, _ := t.open(id, false)
+	valid, _ := t.open(id, false, nil)
 	return valid
 }
 

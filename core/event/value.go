@@ -72,7 +72,8 @@ func Boolean(b bool) Value { return Value{kind: Bool, text: strconv.FormatBool(b
 // Nil returns the null value.
 func Nil() Value { return Value{kind: Null, text: "null"} }
 
-// ParseJSON returns the value that text holds. It is Missing unless text is valid JSON.
+// ParseJSON returns the value that text holds. It is Missing unless text is valid JSON. Of a key
+// that an object repeats, it keeps the last member.
 func ParseJSON(text []byte) Value { return ParseJSONWith(nil, text) }
 
 // ParseJSONWith is [ParseJSON], and allocates nothing if scratch has room for the text. The value
@@ -80,8 +81,18 @@ func ParseJSON(text []byte) Value { return ParseJSONWith(nil, text) }
 func ParseJSONWith(scratch, text []byte) Value {
 	text = trimSpace(text)
 	s := scanner{data: text}
+	if at(text, 0) == '{' || at(text, 0) == '[' {
+		repeats := idleFinders.Get().(*repeatFinder)
+		defer idleFinders.Put(repeats)
+		defer repeats.reset()
+		s.repeats = repeats
+	}
 	if s.value(0, 0) != len(text) {
 		return Value{}
+	}
+	if s.repeats != nil && len(s.repeats.replaced) > 0 {
+		text = s.repeats.appendKept(slices.Grow(scratch[:0], len(text)), text, 0)
+		scratch = text
 	}
 	if s.spaced {
 		text = appendCompact(slices.Grow(scratch[:0], len(text)), text)
