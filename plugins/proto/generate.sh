@@ -15,6 +15,10 @@ PATH=$GOBIN:$PATH python -m grpc_tools.protoc -Ipipeline/plugin/v1=plugins/proto
 	--go-grpc_out="$go" --go-grpc_opt="module=$(go list -m)/$go" \
 	plugins/proto/plugin.proto
 
+helper=plugins/python
+python -m grpc_tools.protoc -Ipipeline_plugin=plugins/proto \
+	--python_out="$helper" --pyi_out="$helper" plugins/proto/plugin.proto
+
 python=plugins/examples/python
 python -m grpc_tools.protoc -Iplugins/proto \
 	--python_out="$python" --pyi_out="$python" --grpc_python_out="$python" \

@@ -28,14 +28,17 @@ type Env struct {
 	// Dir is a folder of the component's own in the data directory. It is not made beforehand.
 	Dir string
 	// Memory is where to charge whatever grows with load: the pipeline's input account for an input
-	// or a filter, and its own delivery account for an output. It is nil in a plugin process.
+	// or a filter, and its own delivery account for an output. A plugin process has an account of its own.
 	Memory *accounting.Account
 	// Descriptors and Scratch are the pipeline's shares of the process's file descriptors and of the
 	// bytes of temporary files in the data directory. An input takes from them for each connection
 	// and file that senders make it open. They are nil, which is no limit, in a plugin process.
 	Descriptors, Scratch *accounting.Share
-	// Queue is an output's queue. It is nil in a plugin process.
+	// Queue is an output's queue.
 	Queue delivery.Queue
+	// InPlugin says that the component runs in a plugin process. There, Queue has no frontier, and the
+	// spans of a delivery have no Time.
+	InPlugin bool
 }
 
 // Reloader is a component that reads files, such as certificates. Reload is called, while the

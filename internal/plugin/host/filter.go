@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
@@ -14,19 +17,25 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-const (
-	// failureTag marks an event that went on unfiltered because the plugin cannot survive it.
-	failureTag = "_pluginfailure"
-	// strikes is how many instances a batch, and then a single event, may cost before it is blamed.
-	strikes = 2
-)
+// strikes is how many instances a batch, and then a single event, may cost before it is blamed.
+const strikes = 2
 
 // errFatal wraps the cause of the last of the strikes.
 var errFatal = errors.New("the plugin failed")
 
+// filter is an sdk.Emitter, and is serial if its plugin says so.
+//
+// Requests and replies cannot wait for memory, since filtering is what frees it. They are overdrafts,
+// bounded thus: a filter holds one at a time, a request is no larger than the events in hand, and a
+// reply is refused by its announced size, before any of it is stored.
 type filter struct {
 	supervisor[*filterSession]
-	turn sync.Mutex // the stream carries one request at a time
+	stage  *pb.Stage // as the first instance declared it; nil for a stateless filter
+	opened bool
+	panics atomic.Int64
+
+	turn    sync.Mutex // the stream carries one request at a time
+	emitted emission
 }
 
 type filterSession struct {
@@ -38,120 +47,144 @@ func newFilter(p *program) sdk.Filter {
 	f := &filter{}
 	f.program = p
 	f.attach = func(i *instance) (*filterSession, error) {
+		if !f.opened {
+			f.opened = true
+			f.stage = i.stage
+		} else if !proto.Equal(f.stage, i.stage) {
+			return nil, errors.New("it no longer keeps state or emits as it did at first: restart the daemon, or give the filter another name and reload")
+		}
 		stream, err := i.Filter(i.ctx)
 		return &filterSession{i, stream}, err
 	}
 	return f
 }
 
+// Serial reports whether the plugin keeps state.
+func (f *filter) Serial() bool { return f.stage != nil }
+
+// Panics returns how many events have made the plugin panic, for the engine's metrics.
+func (f *filter) Panics() int64 { return f.panics.Load() }
+
 // Filter outlasts the plugin's restarts. Events that keep ending it are tried one by one, so that a
 // single bad one neither stops the pipeline for good nor takes its neighbours with it.
+//
+// An error must leave the events unchanged. So once some are done, Filter itself waits for a plugin
+// that cannot work just now, and gives up only when ctx ends.
 func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
-	if len(events) == 0 {
-		return nil
-	}
 	f.turn.Lock()
 	defer f.turn.Unlock()
-	// Replies cannot wait for memory, since filtering is what frees it. So they are bounded instead.
-	allowance := f.maxBatch / 4
-	var replies []reply
-	defer func() {
-		for _, r := range replies {
-			r.buffer.Free()
+	singly := false
+	backoff := firstBackoff
+	for rest := events; len(rest) > 0; {
+		asked := rest
+		if singly {
+			asked = rest[:1]
 		}
-	}()
-	whole, err := f.insist(ctx, events, &allowance)
-	replies = append(replies, whole)
-	if errors.Is(err, errFatal) {
-		replies, err = f.oneByOne(ctx, events, &allowance)
-	}
-	if err != nil {
-		return err
-	}
-	for _, r := range replies {
-		r.apply()
+		done, err := f.insist(ctx, asked)
+		switch {
+		case err == nil:
+			rest = rest[done:]
+			backoff = firstBackoff
+		case errors.Is(err, errFatal) && !singly:
+			singly = true
+		case errors.Is(err, errFatal):
+			f.giveUp(rest[0], err)
+			rest = rest[1:]
+		case len(rest) == len(events) || ctx.Err() != nil:
+			return err
+		default:
+			f.log.Warn("the plugin cannot work just now; its events wait and are tried again", "error", err)
+			sleep(ctx, backoff)
+			backoff = min(2*backoff, longestBackoff)
+		}
 	}
 	return nil
 }
 
-func (f *filter) oneByOne(ctx context.Context, events []*event.Event, allowance *int) ([]reply, error) {
-	var replies []reply
-	for i := range events {
-		r, err := f.insist(ctx, events[i:i+1], allowance)
-		if errors.Is(err, errFatal) {
-			f.log.Error("an event goes on unfiltered, because the plugin fails on it", "tag", failureTag, "cause", err.Error())
-			r = reply{asked: events[i : i+1], failed: true}
-		} else if err != nil {
-			return replies, err
-		}
-		replies = append(replies, r.detach())
-	}
-	return replies, nil
+func (f *filter) giveUp(e *event.Event, cause error) {
+	f.log.Error("an event goes on unfiltered, because the plugin fails on it", "tag", wire.FailureTag, "cause", cause.Error())
+	e.Tag(wire.FailureTag)
 }
 
-// insist asks up to strikes instances.
-func (f *filter) insist(ctx context.Context, events []*event.Event, allowance *int) (reply, error) {
+// insist asks up to strikes instances, and returns how many of the events are done.
+func (f *filter) insist(ctx context.Context, events []*event.Event) (done int, err error) {
 	for strike := 1; ; strike++ {
 		session, err := f.acquireAnyway(ctx)
 		if err != nil {
-			return reply{}, err
+			return 0, err
 		}
-		r, err := f.exchange(ctx, session, events, allowance)
+		r, err := f.exchange(ctx, session, events)
 		switch {
-		case err == nil && r.refusal != "":
-			return reply{}, errors.New(r.refusal)
+		case err == nil && r.GetError() != "":
+			return 0, errors.New(wire.Text(r.GetError()))
 		case err == nil:
 			session.useful.Store(true)
-			return r, nil
+			f.apply(r, events)
+			return len(r.GetCounts()), nil
 		}
-		err = session.broke(err)
+		err = f.lose(session, err)
 		if ctx.Err() != nil {
-			return reply{}, ctx.Err()
+			return 0, ctx.Err()
 		}
 		if strike == strikes {
-			return reply{}, fmt.Errorf("%w: %w", errFatal, err)
+			return 0, fmt.Errorf("%w: %w", errFatal, err)
 		}
 	}
 }
 
-// exchange sends the events and receives the reply, which may be twice their size plus the
-// allowance. What it uses of that is taken off.
-func (f *filter) exchange(ctx context.Context, s *filterSession, events []*event.Event, allowance *int) (reply, error) {
-	defer f.countCall(time.Now())
-	defer s.await(ctx, "a batch")()
-	free := 2 * f.send(s, events, *allowance)
+// lose ends an instance whose stream has failed, and returns why it has ended.
+func (f *filter) lose(s *filterSession, err error) error {
+	err = s.broke(err)
+	if f.Serial() {
+		f.log.Error("the state that the plugin kept is lost with its process", "cause", err.Error())
+	}
+	return err
+}
 
-	var response pb.FilterResponse
-	first, err := wire.Receive(s.stream, &response, nil)
+// await sets the deadline of a request. The only way to interrupt one is to end the process, so a
+// plugin that would lose its state by that gets a moment longer than ctx.
+func (f *filter) await(ctx context.Context, s *filterSession, what string) (done func()) {
+	if !f.Serial() {
+		return s.await(ctx, what)
+	}
+	extended, cancel := context.WithCancel(context.Background())
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(closeGrace, cancel) })
+	answered := s.await(extended, what)
+	return func() {
+		answered()
+		stopWatching()
+		cancel()
+	}
+}
+
+// reply is a plugin's answer, with its events in a charged buffer.
+type reply struct {
+	*pb.FilterResponse_Reply
+	span   event.Span
+	buffer *accounting.Buffer
+}
+
+func (f *filter) exchange(ctx context.Context, s *filterSession, events []*event.Event) (reply, error) {
+	defer f.countCall(time.Now())
+	defer f.await(ctx, s, "a batch")()
+	limit := f.send(s, events)
+	announced, first, err := wire.ReceiveReply(s.stream, limit)
+	if err != nil || announced.GetError() != "" {
+		return reply{FilterResponse_Reply: announced}, err
+	}
+	r, err := f.receiveEvents(s, announced, first)
 	if err != nil {
 		return reply{}, err
 	}
-	announced := response.GetReply()
-	size := announced.GetSize()
-	switch {
-	case announced.GetError() != "":
-		return reply{refusal: wire.Text(announced.GetError())}, nil
-	case len(announced.GetCounts()) != len(events):
-		return reply{}, wire.Violation("a reply has %d counts for %d events", len(announced.GetCounts()), len(events))
-	case size > uint64(free+*allowance):
-		return reply{}, wire.Violation("a reply of %d bytes exceeds the %d allowed: raise memory.limit, or add less", size, free+*allowance)
-	}
-	r := reply{asked: events, counts: announced.GetCounts()}
-	r.buffer, _ = f.env.Memory.Alloc(int(size), accounting.Overdraft)
-	r.span, err = wire.ReceiveBatch(s.stream, &response, append(r.buffer.Bytes()[:0], first...), size)
-	if err == nil {
-		err = wire.CheckCounts(r.span, r.counts)
-	}
-	if err != nil {
+	if err := wire.CheckReply(announced, r.span, len(events)); err != nil {
 		r.buffer.Free()
 		return reply{}, err
 	}
-	*allowance -= max(int(size)-free, 0)
 	return r, nil
 }
 
-// send returns the size of the request.
-func (f *filter) send(s *filterSession, events []*event.Event, allowance int) int {
+// send returns the size that it has allowed the reply.
+func (f *filter) send(s *filterSession, events []*event.Event) (limit uint64) {
 	const contextRoom = 1 << 10
 	estimate := contextRoom
 	for _, e := range events {
@@ -163,44 +196,47 @@ func (f *filter) send(s *filterSession, events []*event.Event, allowance int) in
 	for _, e := range events {
 		batch.Append(e)
 	}
-	size := batch.Size()
-	message := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: uint64(size), MaxReplySize: uint64(2*size + allowance)}}
+	size := uint64(batch.Size())
+	limit = 2*size + uint64(f.maxBatch/4)
+	message := &pb.FilterRequest{Batch: &pb.FilterRequest_Batch{Size: size, MaxReplySize: limit}}
 	wire.SendBatch(s.stream, message, f.pieceSize, batch.Span().Records)
-	return size
+	return limit
 }
 
-// reply is what is to become of some events. Nothing is changed until every reply is in.
-type reply struct {
-	asked   []*event.Event
-	counts  []uint32
-	span    event.Span
-	buffer  *accounting.Buffer // holds span, unless it is detached
-	refusal string             // the plugin cannot work just now
-	failed  bool
-}
-
-// detach moves the events to the heap, as a slab for each of many small replies would be wasteful.
-func (r reply) detach() reply {
-	r.span.Records = append([]byte(nil), r.span.Records...)
-	r.buffer.Free()
-	r.buffer = nil
-	return r
-}
-
-func (r reply) apply() {
-	if r.failed {
-		r.asked[0].Tag(failureTag)
-		return
+// receiveEvents reads the events that a reply has announced, given their first bytes.
+func (f *filter) receiveEvents(s *filterSession, announced *pb.FilterResponse_Reply, first []byte) (reply, error) {
+	buffer, _ := f.env.Memory.Alloc(int(announced.GetSize()), accounting.Overdraft)
+	span, err := wire.ReceiveBatch(s.stream, new(pb.FilterResponse), append(buffer.Bytes()[:0], first...), announced.GetSize())
+	if err != nil {
+		buffer.Free()
+		return reply{}, err
 	}
-	at, placed := 0, uint32(0)
+	return reply{announced, span, buffer}, nil
+}
+
+// apply puts a reply's events in the place of those that it answers, and frees it. What they take
+// there is bounded by Insert, with the rest of the chain's scratch memory.
+func (f *filter) apply(r reply, events []*event.Event) {
+	defer r.buffer.Free()
+	f.panics.Add(int64(r.GetPanics()))
+	counts := r.GetCounts()
+	at := 0
+	placed := uint32(0)
 	for replacement := range event.Events(r.span) {
-		for placed == r.counts[at] {
-			at, placed = at+1, 0
+		for placed == counts[at] {
+			at++
+			placed = 0
 		}
-		r.asked[at].Insert(replacement)
+		events[at].Insert(replacement)
 		placed++
 	}
-	for _, e := range r.asked {
-		e.Drop()
+	tooLarge := r.GetTooLarge()
+	for i := range counts {
+		if len(tooLarge) > 0 && int(tooLarge[0]) == i {
+			f.giveUp(events[i], errors.New("what it makes of the event is too large: raise memory.limit, or add less"))
+			tooLarge = tooLarge[1:]
+		} else {
+			events[i].Drop()
+		}
 	}
 }

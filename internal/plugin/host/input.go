@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,7 @@ type inputSession struct {
 	stream   pb.Plugin_InputClient
 	memory   *accounting.Account
 	maxBatch int
+	labeler  *wire.Labeler
 	piece    []byte
 
 	// Requests add up, so that telling the plugin something never blocks and never piles up.
@@ -50,7 +52,10 @@ func newInput(p *program) sdk.Input {
 		if err != nil {
 			return nil, err
 		}
-		s := &inputSession{instance: i, stream: stream, memory: in.env.Memory, maxBatch: in.maxBatch, wake: make(chan struct{}, 1)}
+		s := &inputSession{
+			instance: i, stream: stream, memory: in.env.Memory, maxBatch: in.maxBatch,
+			labeler: wire.NewLabeler(in.env.Name), wake: make(chan struct{}, 1),
+		}
 		s.tell(func(r *pb.InputRequest) { r.Credit = 4 * uint64(in.pieceSize) })
 		i.tasks.Go(s.speak)
 		return s, nil
@@ -169,30 +174,77 @@ func (s *inputSession) stop(running context.Context) {
 // take receives the rest of a batch and emits it. While it waits for room the stream is not read,
 // so a plugin that ignores its credit is slowed all the same.
 func (s *inputSession) take(size uint64, sink sdk.Sink) error {
-	if size > uint64(s.maxBatch) {
-		return wire.Violation("a batch of %d bytes exceeds the %d allowed: raise memory.limit, or send less at once", size, s.maxBatch)
+	if size > wire.MaxBatchSize {
+		return wire.Violation("a batch of %d bytes exceeds the %d allowed: send less at once", size, wire.MaxBatchSize)
 	}
-	records := s.piece
+	var window []byte
 	if uint64(len(s.piece)) < size {
-		buffer, err := s.pin(int(size), sink)
+		buffer, err := s.pin(min(int(size), s.maxBatch), sink)
 		if err != nil {
 			return err
 		}
 		defer buffer.Free()
-		records = append(buffer.Bytes()[:0], s.piece...)
+		window = buffer.Bytes()[:0]
 	}
-	done := s.await(context.Background(), "the rest of a batch")
-	span, err := wire.ReceiveBatch(s.stream, new(pb.InputResponse), records, size)
-	done()
+	span, err := s.receive(size, window, sink)
 	if err != nil {
 		return err
 	}
-	if err := s.emit(span, sink); err != nil {
+	if err := s.emit(span, sink, s.settle); err != nil {
 		return err
 	}
 	s.useful.Store(true)
 	s.tell(func(r *pb.InputRequest) { r.Credit += size })
 	return nil
+}
+
+// receive puts a batch together in the window, which is nil if the first piece is all of it. Of one
+// that is larger than the window it emits all but the last part, which it returns.
+func (s *inputSession) receive(size uint64, window []byte, sink sdk.Sink) (event.Span, error) {
+	if window == nil {
+		return wire.ReceiveBatch(s.stream, new(pb.InputResponse), s.piece, size)
+	}
+	if size <= uint64(s.maxBatch) {
+		defer s.await(context.Background(), "the rest of a batch")()
+		return wire.ReceiveBatch(s.stream, new(pb.InputResponse), append(window, s.piece...), size)
+	}
+	d := divider{window: window[:0:s.maxBatch], emit: func(part event.Span) error { return s.emit(part, sink, nil) }}
+	last, err := d.divide(&pieceReader{session: s, unread: s.piece, missing: size - uint64(len(s.piece))})
+	if engine, ok := sink.(intake.Sink); ok && d.truncated > 0 {
+		engine.Dropped(intake.Truncated, d.truncated)
+	}
+	return last, err
+}
+
+// pieceReader reads one batch from the stream, a piece at a time.
+type pieceReader struct {
+	session *inputSession
+	unread  []byte
+	missing uint64 // the bytes that are still to be received
+}
+
+func (r *pieceReader) Read(into []byte) (int, error) {
+	if len(r.unread) == 0 {
+		if r.missing == 0 {
+			return 0, io.EOF
+		}
+		s := r.session
+		done := s.await(context.Background(), "the rest of a batch")
+		piece, err := wire.ReceivePiece(s.stream, new(pb.InputResponse), s.piece[:0], r.missing)
+		done()
+		if err == io.EOF {
+			return 0, wire.Violation("its stream ended within a batch")
+		}
+		if err != nil {
+			return 0, err
+		}
+		s.piece = piece
+		r.unread = piece
+		r.missing -= uint64(len(piece))
+	}
+	n := copy(into, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }
 
 // pin waits for room to put a batch together, and says that it does.
@@ -207,34 +259,39 @@ func (s *inputSession) pin(size int, sink sdk.Sink) (*accounting.Buffer, error) 
 	return s.memory.AwaitAlloc(s.ctx, size, accounting.Pinned)
 }
 
-// emit copies the events into as many of the sink's batches as they need. The last speaks for all,
-// since they become safe in order.
-func (s *inputSession) emit(span event.Span, sink sdk.Sink) error {
+// emit copies the events, with the input's name, into as many of the sink's batches as they need.
+// The last speaks for all, since they become safe in order.
+func (s *inputSession) emit(span event.Span, sink sdk.Sink, safe func(error)) error {
 	size := min(len(span.Records)+256, s.memory.BufferSize())
 	batch, err := sink.NewBatch(s.ctx, size)
 	if err != nil {
 		return err
 	}
-	for e := range event.Events(span) {
-		if needed := e.PackedSize(); !batch.Fits(needed) {
-			if batch.Len() > 0 {
-				sink.Emit(batch, nil)
-			} else {
-				batch.Free()
+	for part := range s.labeler.Spans(span) {
+		for e := range event.Events(part) {
+			if needed := e.PackedSize(); !batch.Fits(needed) {
+				if batch.Len() > 0 {
+					sink.Emit(batch, nil)
+				} else {
+					batch.Free()
+				}
+				if batch, err = sink.NewBatch(s.ctx, max(size, needed+event.RecordOverhead)); err != nil {
+					return err
+				}
 			}
-			if batch, err = sink.NewBatch(s.ctx, max(size, needed+event.RecordOverhead)); err != nil {
-				return err
-			}
+			batch.Append(e)
 		}
-		batch.Append(e)
 	}
-	sink.Emit(batch, func(err error) {
-		if err != nil {
-			// A count can say nothing of a gap, so nothing after one may be called safe.
-			s.end(errInterrupted)
-		} else if s.ctx.Err() == nil {
-			s.tell(func(r *pb.InputRequest) { r.Safe++ })
-		}
-	})
+	sink.Emit(batch, safe)
 	return nil
+}
+
+// settle tells the plugin that its next batch is safe.
+func (s *inputSession) settle(err error) {
+	if err != nil {
+		// A count can say nothing of a gap, so nothing after one may be called safe.
+		s.end(errInterrupted)
+	} else if s.ctx.Err() == nil {
+		s.tell(func(r *pb.InputRequest) { r.Safe++ })
+	}
 }

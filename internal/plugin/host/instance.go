@@ -37,6 +37,7 @@ type instance struct {
 	*process.Process
 	program      *program
 	capabilities []string
+	stage        *pb.Stage // of a filter that keeps state
 
 	// ctx ends, with the cause, when the instance does, and takes its calls and its stream with it.
 	ctx   context.Context
@@ -118,8 +119,8 @@ func (i *instance) weigh() {
 	}
 }
 
-// bury waits for the instance to end, sees to it that its process does, and returns the cause.
-func (i *instance) bury() (cause, closeErr error) {
+// reap waits for the instance to end, sees to it that its process does, and returns the cause.
+func (i *instance) reap() (cause, closeErr error) {
 	<-i.ctx.Done()
 	cause = context.Cause(i.ctx)
 	if errors.Is(cause, errClosing) || errors.Is(cause, errInterrupted) {

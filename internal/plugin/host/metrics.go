@@ -1,11 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -47,14 +49,16 @@ func (s *supervisor[S]) Measure() []sdk.Metric {
 func customMetrics(samples []*pb.Metric) []sdk.Metric {
 	var metrics []sdk.Metric
 	seen := map[string]bool{}
+	help := map[string]string{}
 	for _, sample := range samples[:min(len(samples), maxCustomMetrics)] {
 		identity := fmt.Sprintf("%q %q", sample.GetName(), sample.GetLabels())
 		if seen[identity] || !isMetricName(sample.GetName()) || !areLabels(sample.GetLabels()) {
 			continue
 		}
 		seen[identity] = true
+		help[sample.GetName()] = cmp.Or(help[sample.GetName()], wire.Text(sample.GetHelp()))
 		metrics = append(metrics, sdk.Metric{
-			Name: "plugin_custom_" + sample.GetName(), Help: "Reported by a plugin.",
+			Name: "plugin_custom_" + sample.GetName(), Help: cmp.Or(help[sample.GetName()], "Reported by a plugin."),
 			Labels: sample.GetLabels(), Value: sample.GetValue(),
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -23,7 +24,25 @@ func newOutput(p *program) sdk.Output {
 	o := &output{}
 	o.program = p
 	o.attach = func(i *instance) (*outputSession, error) { return newOutputSession(i, o.env.Queue, o.log, o.pieceSize) }
+	if p.awaits {
+		return awaitingOutput{o}
+	}
 	return o
+}
+
+// awaitingOutput is an output whose destination comes to fetch its events.
+type awaitingOutput struct{ *output }
+
+// Await returns once the plugin says that the destination is there.
+func (o awaitingOutput) Await(ctx context.Context) error {
+	session, err := o.acquire(ctx)
+	if err != nil || !session.can(wire.CanAwait) {
+		return err
+	}
+	if _, err := session.Await(ctx, &pb.AwaitRequest{}); err != nil {
+		return session.Explain(ctx, err)
+	}
+	return nil
 }
 
 // Write returns when the plugin has answered or deferred, or else has ended and had its deferred

@@ -93,8 +93,16 @@ func (c config) check() error {
 type program struct {
 	config
 	kind pb.Kind
-	name string // what it calls itself
+
+	// What it said of itself when it was probed.
+	name     string
+	defaults map[string]string
+	fixed    []string
+	awaits   bool
 }
+
+// Defaults returns those that the plugin has for the keys that every component of its kind takes.
+func (p *program) Defaults() (defaults map[string]string, fixed []string) { return p.defaults, p.fixed }
 
 // probe runs the plugin just long enough to have it check its settings.
 func (p *program) probe() error {
@@ -105,6 +113,9 @@ func (p *program) probe() error {
 	case err == nil:
 		running.Kill()
 		p.name = wire.Text(description.GetName())
+		p.defaults = description.GetDefaults()
+		p.fixed = description.GetFixed()
+		p.awaits = slices.Contains(description.GetCapabilities(), wire.CanAwait)
 		return nil
 	case errors.As(err, new(*sdk.SettingError)):
 		return err

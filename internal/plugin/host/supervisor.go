@@ -21,7 +21,7 @@ const (
 	smallestPiece = 16 << 10
 	// piecesPerFloor keeps a connection, which holds four pieces, to a small part of a small floor.
 	piecesPerFloor = 32
-	// largestBatch bounds an input's batch however large the budget is.
+	// largestBatch bounds what is held of an input's batch, however large the budget is.
 	largestBatch = 16 << 20
 )
 
@@ -54,7 +54,8 @@ type start[S any] struct {
 
 // Open starts the first instance, and fails if that cannot be done.
 func (s *supervisor[S]) Open(ctx context.Context, env sdk.Env) error {
-	s.env, s.log = env, env.Log.With("plugin", s.name)
+	s.env = env
+	s.log = env.Log.With("plugin", s.name)
 	if err := s.reserve(); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func (s *supervisor[S]) supervise(current *start[S]) error {
 		cause, began := current.err, time.Now()
 		if i := current.instance; i != nil {
 			var closeErr error
-			cause, closeErr = i.bury()
+			cause, closeErr = i.reap()
 			if s.ctx.Err() != nil {
 				return closeErr
 			}
@@ -161,16 +162,18 @@ func (s *supervisor[S]) start(ctx context.Context, attempt *start[S]) {
 	}
 	i := &instance{Process: running, program: s.program, capabilities: description.GetCapabilities()}
 	i.ctx, i.end = context.WithCancelCause(s.ctx)
-	_, err = i.Open(ctx, &pb.OpenRequest{
+	opened, err := i.Open(ctx, &pb.OpenRequest{
 		Node: s.env.Node, Pipeline: s.env.Pipeline, Name: s.env.Name, Dir: s.env.Dir, MaxBatchSize: uint64(s.maxBatch),
+		Capabilities: wire.DaemonCapabilities(),
 	})
 	if err == nil {
+		i.stage = opened.GetStage()
 		attempt.session, err = s.attach(i)
 	}
 	if err != nil {
 		attempt.err = fmt.Errorf("opening the plugin: %w", i.Explain(ctx, err))
 		i.end(attempt.err)
-		_, _ = i.bury()
+		_, _ = i.reap()
 		return
 	}
 	s.log.Info("the plugin has started", "pid", i.PID())

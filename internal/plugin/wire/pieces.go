@@ -46,34 +46,35 @@ func SendBatch(stream Sender, announcement Carrier, pieceSize int, parts ...[]by
 // records grow past size, and that is an error.
 func ReceiveBatch(stream Receiver, message Carrier, records []byte, size uint64) (span event.Span, err error) {
 	for uint64(len(records)) < size {
-		before := len(records)
-		if records, err = Receive(stream, message, records); err != nil {
+		if records, err = ReceivePiece(stream, message, records, size-uint64(len(records))); err != nil {
 			return span, err
-		}
-		if len(records) == before || proto.Size(message) > len(message.ProtoReflect().GetUnknown()) {
-			return span, Violation("a batch of %d bytes broke off after %d", size, before)
 		}
 	}
 	if uint64(len(records)) > size {
 		return span, Violation("a batch announced as %d bytes has at least %d", size, len(records))
 	}
-	if span, err = event.Unpack(records); err != nil {
+	return Unpack(records)
+}
+
+// ReceivePiece appends the next piece of a batch, of which so many bytes are missing, to dst.
+func ReceivePiece(stream Receiver, message Carrier, dst []byte, missing uint64) ([]byte, error) {
+	records, err := Receive(stream, message, dst)
+	switch size := uint64(len(records) - len(dst)); {
+	case err != nil:
+		return nil, err
+	case size == 0 || proto.Size(message) > len(message.ProtoReflect().GetUnknown()):
+		return nil, Violation("a batch broke off with %d bytes missing", missing)
+	case size > missing:
+		return nil, Violation("a batch has at least %d bytes more than were announced", size-missing)
+	}
+	return records, nil
+}
+
+// Unpack is event.Unpack, whose error is the other end's breach.
+func Unpack(records []byte) (event.Span, error) {
+	span, err := event.Unpack(records)
+	if err != nil {
 		return span, Violation("%w", err)
 	}
 	return span, nil
-}
-
-// CheckCounts checks that a filter's reply has as many events as its counts say.
-func CheckCounts(reply event.Span, counts []uint32) error {
-	var promised, found uint64
-	for _, count := range counts {
-		promised += uint64(count)
-	}
-	for range event.Events(reply) {
-		found++
-	}
-	if found != promised || found != uint64(reply.Count) {
-		return Violation("a reply counts %d events, but holds %d in %d records", promised, found, reply.Count)
-	}
-	return nil
 }

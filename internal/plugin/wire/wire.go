@@ -23,15 +23,30 @@ const (
 	MaxMessageSize = 128 << 10
 	// MaxPieceSize leaves room in a message for an announcement, but for a filter's counts.
 	MaxPieceSize = MaxMessageSize - 1<<10
+	// MaxBatchSize bounds an input's batch, which the daemon takes in parts if it must.
+	MaxBatchSize = 1 << 30
 	// MaxTextSize bounds a reason or an error message.
 	MaxTextSize = 1 << 10
 )
 
-// The capabilities.
+// FailureTag marks an event that went on unfiltered because a plugin could not handle it.
+const FailureTag = "_pluginfailure"
+
+// The capabilities of a plugin.
 const (
 	CanFlush  = "flush"
 	CanReload = "reload"
+	CanAwait  = "await"
 )
+
+// The capabilities of the daemon.
+const (
+	CanStage     = "stages"
+	CanTakeLarge = "large"
+)
+
+// DaemonCapabilities returns all that this daemon has.
+func DaemonCapabilities() []string { return []string{CanStage, CanTakeLarge} }
 
 // Handshake returns go-plugin's handshake for this protocol.
 func Handshake() plugin.HandshakeConfig {

@@ -34,18 +34,29 @@ class DescribeRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("kind", "name", "summary", "settings", "capabilities")
+    __slots__ = ("kind", "name", "summary", "settings", "capabilities", "defaults", "fixed")
+    class DefaultsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     KIND_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
+    DEFAULTS_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
     kind: Kind
     name: str
     summary: str
     settings: _containers.RepeatedCompositeFieldContainer[Setting]
     capabilities: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., name: _Optional[str] = ..., summary: _Optional[str] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., capabilities: _Optional[_Iterable[str]] = ...) -> None: ...
+    defaults: _containers.ScalarMap[str, str]
+    fixed: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., name: _Optional[str] = ..., summary: _Optional[str] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., capabilities: _Optional[_Iterable[str]] = ..., defaults: _Optional[_Mapping[str, str]] = ..., fixed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Setting(_message.Message):
     __slots__ = ("key", "type", "help", "required", "default_value", "min", "max", "choices", "element", "members", "optional")
@@ -108,10 +119,12 @@ class ConfigureRequest(_message.Message):
     def __init__(self, config: _Optional[str] = ..., config_dir: _Optional[str] = ...) -> None: ...
 
 class ConfigureResponse(_message.Message):
-    __slots__ = ("problems",)
+    __slots__ = ("problems", "capabilities")
     PROBLEMS_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     problems: _containers.RepeatedCompositeFieldContainer[Problem]
-    def __init__(self, problems: _Optional[_Iterable[_Union[Problem, _Mapping]]] = ...) -> None: ...
+    capabilities: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, problems: _Optional[_Iterable[_Union[Problem, _Mapping]]] = ..., capabilities: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Problem(_message.Message):
     __slots__ = ("key", "message")
@@ -122,22 +135,34 @@ class Problem(_message.Message):
     def __init__(self, key: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class OpenRequest(_message.Message):
-    __slots__ = ("node", "pipeline", "name", "dir", "max_batch_size")
+    __slots__ = ("node", "pipeline", "name", "dir", "max_batch_size", "capabilities")
     NODE_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     DIR_FIELD_NUMBER: _ClassVar[int]
     MAX_BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     node: str
     pipeline: str
     name: str
     dir: str
     max_batch_size: int
-    def __init__(self, node: _Optional[str] = ..., pipeline: _Optional[str] = ..., name: _Optional[str] = ..., dir: _Optional[str] = ..., max_batch_size: _Optional[int] = ...) -> None: ...
+    capabilities: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, node: _Optional[str] = ..., pipeline: _Optional[str] = ..., name: _Optional[str] = ..., dir: _Optional[str] = ..., max_batch_size: _Optional[int] = ..., capabilities: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class OpenResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("stage",)
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    stage: Stage
+    def __init__(self, stage: _Optional[_Union[Stage, _Mapping]] = ...) -> None: ...
+
+class Stage(_message.Message):
+    __slots__ = ("emits", "interval_ns")
+    EMITS_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_NS_FIELD_NUMBER: _ClassVar[int]
+    emits: bool
+    interval_ns: int
+    def __init__(self, emits: _Optional[bool] = ..., interval_ns: _Optional[int] = ...) -> None: ...
 
 class InputRequest(_message.Message):
     __slots__ = ("credit", "safe", "start", "stop")
@@ -172,7 +197,7 @@ class InputResponse(_message.Message):
     def __init__(self, records: _Optional[bytes] = ..., batch: _Optional[_Union[InputResponse.Batch, _Mapping]] = ..., ended: _Optional[_Union[InputResponse.Ended, _Mapping]] = ...) -> None: ...
 
 class FilterRequest(_message.Message):
-    __slots__ = ("records", "batch")
+    __slots__ = ("records", "batch", "emit")
     class Batch(_message.Message):
         __slots__ = ("size", "max_reply_size")
         SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -180,23 +205,38 @@ class FilterRequest(_message.Message):
         size: int
         max_reply_size: int
         def __init__(self, size: _Optional[int] = ..., max_reply_size: _Optional[int] = ...) -> None: ...
+    class Emit(_message.Message):
+        __slots__ = ("last", "max_reply_size")
+        LAST_FIELD_NUMBER: _ClassVar[int]
+        MAX_REPLY_SIZE_FIELD_NUMBER: _ClassVar[int]
+        last: bool
+        max_reply_size: int
+        def __init__(self, last: _Optional[bool] = ..., max_reply_size: _Optional[int] = ...) -> None: ...
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     BATCH_FIELD_NUMBER: _ClassVar[int]
+    EMIT_FIELD_NUMBER: _ClassVar[int]
     records: bytes
     batch: FilterRequest.Batch
-    def __init__(self, records: _Optional[bytes] = ..., batch: _Optional[_Union[FilterRequest.Batch, _Mapping]] = ...) -> None: ...
+    emit: FilterRequest.Emit
+    def __init__(self, records: _Optional[bytes] = ..., batch: _Optional[_Union[FilterRequest.Batch, _Mapping]] = ..., emit: _Optional[_Union[FilterRequest.Emit, _Mapping]] = ...) -> None: ...
 
 class FilterResponse(_message.Message):
     __slots__ = ("records", "reply")
     class Reply(_message.Message):
-        __slots__ = ("size", "counts", "error")
+        __slots__ = ("size", "counts", "error", "too_large", "panics", "more")
         SIZE_FIELD_NUMBER: _ClassVar[int]
         COUNTS_FIELD_NUMBER: _ClassVar[int]
         ERROR_FIELD_NUMBER: _ClassVar[int]
+        TOO_LARGE_FIELD_NUMBER: _ClassVar[int]
+        PANICS_FIELD_NUMBER: _ClassVar[int]
+        MORE_FIELD_NUMBER: _ClassVar[int]
         size: int
         counts: _containers.RepeatedScalarFieldContainer[int]
         error: str
-        def __init__(self, size: _Optional[int] = ..., counts: _Optional[_Iterable[int]] = ..., error: _Optional[str] = ...) -> None: ...
+        too_large: _containers.RepeatedScalarFieldContainer[int]
+        panics: int
+        more: bool
+        def __init__(self, size: _Optional[int] = ..., counts: _Optional[_Iterable[int]] = ..., error: _Optional[str] = ..., too_large: _Optional[_Iterable[int]] = ..., panics: _Optional[int] = ..., more: _Optional[bool] = ...) -> None: ...
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     records: bytes
@@ -286,7 +326,7 @@ class MeasureResponse(_message.Message):
     def __init__(self, metrics: _Optional[_Iterable[_Union[Metric, _Mapping]]] = ...) -> None: ...
 
 class Metric(_message.Message):
-    __slots__ = ("name", "labels", "value")
+    __slots__ = ("name", "labels", "value", "help")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -297,16 +337,26 @@ class Metric(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    HELP_FIELD_NUMBER: _ClassVar[int]
     name: str
     labels: _containers.ScalarMap[str, str]
     value: float
-    def __init__(self, name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., value: _Optional[float] = ...) -> None: ...
+    help: str
+    def __init__(self, name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., value: _Optional[float] = ..., help: _Optional[str] = ...) -> None: ...
 
 class ReloadRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ReloadResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AwaitRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AwaitResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -76,6 +76,11 @@ class PluginStub:
                 request_serializer=plugin__pb2.ReloadRequest.SerializeToString,
                 response_deserializer=plugin__pb2.ReloadResponse.FromString,
                 _registered_method=True)
+        self.Await = channel.unary_unary(
+                '/pipeline.plugin.v1.Plugin/Await',
+                request_serializer=plugin__pb2.AwaitRequest.SerializeToString,
+                response_deserializer=plugin__pb2.AwaitResponse.FromString,
+                _registered_method=True)
         self.Close = channel.unary_unary(
                 '/pipeline.plugin.v1.Plugin/Close',
                 request_serializer=plugin__pb2.CloseRequest.SerializeToString,
@@ -146,6 +151,14 @@ class PluginServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Await(self, request, context):
+        """Await is called before each delivery, and returns once the output's destination has come to
+        fetch one. It has no time limit. It needs the capability "await".
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Close(self, request, context):
         """Close is the last call, after the stream has ended or been cancelled.
         """
@@ -195,6 +208,11 @@ def add_PluginServicer_to_server(servicer, server):
                     servicer.Reload,
                     request_deserializer=plugin__pb2.ReloadRequest.FromString,
                     response_serializer=plugin__pb2.ReloadResponse.SerializeToString,
+            ),
+            'Await': grpc.unary_unary_rpc_method_handler(
+                    servicer.Await,
+                    request_deserializer=plugin__pb2.AwaitRequest.FromString,
+                    response_serializer=plugin__pb2.AwaitResponse.SerializeToString,
             ),
             'Close': grpc.unary_unary_rpc_method_handler(
                     servicer.Close,
@@ -420,6 +438,33 @@ class Plugin:
             '/pipeline.plugin.v1.Plugin/Reload',
             plugin__pb2.ReloadRequest.SerializeToString,
             plugin__pb2.ReloadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Await(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pipeline.plugin.v1.Plugin/Await',
+            plugin__pb2.AwaitRequest.SerializeToString,
+            plugin__pb2.AwaitResponse.FromString,
             options,
             channel_credentials,
             insecure,

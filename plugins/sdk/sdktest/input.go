@@ -9,18 +9,25 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/plugins/sdk"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
+
+// drainTime is how long a stopping input may wait for its events to be safe before it is told that
+// they never will be. It stands for the daemon's shutdown_timeout.
+const drainTime = 2 * time.Second
 
 // Input is a running input. Its events are not safe until the test says so.
 type Input struct {
 	Place
-	t     testing.TB
-	sink  sink
-	close func()
-	stop  context.CancelFunc
-	ended chan struct{}
-	err   error
+	t            testing.TB
+	sink         sink
+	close        func()
+	stop, giveUp context.CancelFunc
+	ended        chan struct{}
+	err          error
 }
 
 // RunInput builds, opens and runs an input, or fails the test. It is stopped when the test ends.
@@ -29,7 +36,10 @@ func RunInput(t testing.TB, spec sdk.Spec[sdk.Input], config string, place ...Pl
 	in := &Input{t: t, ended: make(chan struct{})}
 	in.sink.emitted, in.sink.wanted = make(chan struct{}, 1), make(chan struct{})
 	var input sdk.Input
-	input, in.Place, in.close = open(t, spec, config, place)
+	input, in.Place, in.close = open(t, spec, config, place, nil)
+	in.sink.labeler = wire.NewLabeler(spec.Name)
+	in.sink.Log = newLog(t)
+	in.sink.Lifetime, in.giveUp = context.WithCancel(context.Background())
 	var ctx context.Context
 	ctx, in.stop = context.WithCancel(context.Background())
 	in.sink.stopping = ctx.Done()
@@ -43,7 +53,8 @@ func RunInput(t testing.TB, spec sdk.Spec[sdk.Input], config string, place ...Pl
 	return in
 }
 
-// Next waits for the next n events. The input gets new batches only during Next, and when stopping.
+// Next waits for the next n events, which have the spec's name in "@metadata.input". NewBatch gives
+// the input batches only during Next, and when it is stopping.
 func (in *Input) Next(n int) []*event.Event {
 	in.t.Helper()
 	deadline := time.After(patience)
@@ -74,21 +85,33 @@ func (in *Input) Stop() error {
 	in.stop()
 	select {
 	case <-in.ended:
+	case <-time.After(drainTime):
+	}
+	in.giveUp()
+	in.sink.settle(errStopped)
+	select {
+	case <-in.ended:
 	case <-time.After(patience):
 		in.t.Fatalf("the input's Run did not return within %v of its context's end", patience)
 	}
-	in.sink.settle(errors.New("the test stopped before the events were safe"))
+	in.sink.settle(errStopped)
 	in.close()
 	return in.err
 }
 
+var errStopped = errors.New("the test stopped before the events were safe")
+
+var _ intake.Sink = (*sink)(nil)
+
 type sink struct {
+	standalone.Sink
 	wanted, emitted chan struct{}
 	stopping        <-chan struct{}
 
-	mu     sync.Mutex
-	events []*event.Event
-	unsafe []func(error)
+	mu      sync.Mutex
+	labeler *wire.Labeler
+	events  []*event.Event
+	unsafe  []func(error)
 }
 
 func (s *sink) NewBatch(ctx context.Context, size int) (*event.Batch, error) {
@@ -107,9 +130,12 @@ func (s *sink) Emit(batch *event.Batch, safe func(error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if batch != nil {
-		for e := range event.Events(batch.Span()) {
-			s.events = append(s.events, event.New().Insert(e))
+		for part := range s.labeler.Spans(batch.Span()) {
+			for e := range event.Events(part) {
+				s.events = append(s.events, event.New().Insert(e))
+			}
 		}
+		batch.Free()
 	}
 	if safe != nil {
 		s.unsafe = append(s.unsafe, safe)

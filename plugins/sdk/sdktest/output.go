@@ -1,6 +1,7 @@
 package sdktest
 
 import (
+	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ type Output struct {
 	t              testing.TB
 	output         sdk.Output
 	close          func()
+	queue          queue
 	serial, offset uint64
 }
 
@@ -23,7 +25,7 @@ type Output struct {
 func OpenOutput(t testing.TB, spec sdk.Spec[sdk.Output], config string, place ...Place) *Output {
 	t.Helper()
 	o := &Output{t: t}
-	o.output, o.Place, o.close = open(t, spec, config, place)
+	o.output, o.Place, o.close = open(t, spec, config, place, &o.queue)
 	return o
 }
 
@@ -31,6 +33,7 @@ func OpenOutput(t testing.TB, spec sdk.Spec[sdk.Output], config string, place ..
 func (o *Output) Deliver(events ...string) *Attempt {
 	span := pack(events)
 	span.First = o.offset
+	span.Time = time.Now().UnixNano()
 	o.offset += uint64(span.Count)
 	o.serial++
 	return o.write(delivery.ID{Run: 1, Serial: o.serial, Attempt: 1}, span)
@@ -46,10 +49,11 @@ func (o *Output) Redeliver(earlier *Attempt) *Attempt {
 
 func (o *Output) write(id delivery.ID, span event.Span) *Attempt {
 	attempt := &Attempt{t: o.t, id: id, span: span, answered: make(chan struct{})}
+	o.queue.attempts.Store(id, attempt)
 	// The output gets a copy that is then wiped, to catch one that keeps events past Write.
 	span.Records = append([]byte(nil), span.Records...)
 	defer clear(span.Records)
-	d := &sdk.Delivery{ID: id, Epoch: 1, Spans: []event.Span{span}, Queue: (*attemptQueue)(attempt)}
+	d := &sdk.Delivery{ID: id, Epoch: 1, Spans: []event.Span{span}, Queue: &o.queue}
 	if err := o.output.Write(o.t.Context(), d); err != nil || !d.Deferred() {
 		_ = d.Queue.Answer(id, d.Answer(err))
 	}
@@ -113,6 +117,17 @@ func (a *Attempt) Verdicts() []delivery.Result {
 	return results
 }
 
+// RetryAfter waits for the answer, and returns the delay of the [sdk.RetryAfter] in it, or 0. That
+// may have come from Write or from a receipt.
+func (a *Attempt) RetryAfter() time.Duration {
+	a.t.Helper()
+	a.Verdicts()
+	if later, ok := errors.AsType[*sdk.RetryAfter](a.answer.Cause); ok {
+		return later.Delay
+	}
+	return 0
+}
+
 // MustBeAccepted waits for the answer, and fails the test unless it accepts every event.
 func (a *Attempt) MustBeAccepted() {
 	a.t.Helper()
@@ -123,17 +138,24 @@ func (a *Attempt) MustBeAccepted() {
 	}
 }
 
-// attemptQueue keeps the queue's methods out of Attempt's.
-type attemptQueue Attempt
+// queue passes each answer to its attempt.
+type queue struct {
+	attempts sync.Map // from delivery.ID to *Attempt
+}
 
-func (q *attemptQueue) Answer(_ delivery.ID, answer delivery.Answer) error {
-	q.once.Do(func() {
-		q.answer = answer
-		close(q.answered)
+func (q *queue) Answer(id delivery.ID, answer delivery.Answer) error {
+	found, ok := q.attempts.Load(id)
+	if !ok {
+		return delivery.ErrStale
+	}
+	attempt := found.(*Attempt)
+	attempt.once.Do(func() {
+		attempt.answer = answer
+		close(attempt.answered)
 	})
 	return nil
 }
 
-func (*attemptQueue) Stopped() error { return nil }
+func (*queue) Stopped() error { return nil }
 
-func (*attemptQueue) Frontier() (event.Stamp, bool) { return event.Stamp{}, false }
+func (*queue) Frontier() (event.Stamp, bool) { return event.Stamp{}, false }

@@ -1,7 +1,8 @@
 // Package sdktest runs an input, a filter or an output within a unit test, as the daemon would.
 //
 // Settings are given as the TOML of the component's `config` table, with relative paths taken from
-// a temporary folder. Events are given as text: a JSON object, or else a line for "message".
+// a temporary folder. Built-in components run here too. Events are given as text: a JSON object, or
+// else a line for "message".
 package sdktest
 
 import (
@@ -15,9 +16,11 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
 
 // patience is how long a test waits for the component before it fails.
@@ -36,7 +39,7 @@ func build[C any](spec sdk.Spec[C], config, dir string) (component C, err error)
 		return component, err
 	}
 	value := reflect.New(spec.Settings())
-	if err := settings.Decode(table, value.Interface(), settings.Options{Dir: dir}); err != nil {
+	if err := settings.Decode(table, value.Interface(), settings.Options{Dir: dir, Defaults: spec.Defaults}); err != nil {
 		return component, err
 	}
 	return spec.Build(value.Elem().Interface())
@@ -51,8 +54,11 @@ type Place struct {
 	DataDir string
 }
 
-// open builds and opens a component. closeIt also runs when the test ends.
-func open[C any](t testing.TB, spec sdk.Spec[C], config string, places []Place) (component C, place Place, closeIt func()) {
+func newLog(t testing.TB) *slog.Logger { return slog.New(slog.NewTextHandler(t.Output(), nil)) }
+
+// open builds and opens a component. queue is nil unless that is an output. closeIt also runs when
+// the test ends, and fails it if the component has not given back what it charged to Env.Memory.
+func open[C any](t testing.TB, spec sdk.Spec[C], config string, places []Place, queue delivery.Queue) (component C, place Place, closeIt func()) {
 	t.Helper()
 	if len(places) > 0 {
 		place = places[0]
@@ -67,9 +73,9 @@ func open[C any](t testing.TB, spec sdk.Spec[C], config string, places []Place) 
 	if err != nil {
 		t.Fatalf("the settings of %s: %v", spec.Name, err)
 	}
+	memory := standalone.NewAccount(spec.Name)
 	if opener, ok := any(component).(sdk.Opener); ok {
-		log := slog.New(slog.NewTextHandler(t.Output(), nil))
-		env := sdk.Env{Node: "test", Pipeline: "test", Name: spec.Name, Log: log, Dir: place.DataDir}
+		env := sdk.Env{Node: "test", Pipeline: "test", Name: spec.Name, Log: newLog(t), Dir: place.DataDir, Memory: memory, Queue: queue}
 		if err := opener.Open(t.Context(), env); err != nil {
 			t.Fatalf("opening %s: %v", spec.Name, err)
 		}
@@ -79,6 +85,9 @@ func open[C any](t testing.TB, spec sdk.Spec[C], config string, places []Place) 
 			if err := closer.Close(); err != nil {
 				t.Errorf("closing %s: %v", spec.Name, err)
 			}
+		}
+		if err := memory.Close(); err != nil {
+			t.Errorf("%s was closed without giving back its memory: %v", spec.Name, err)
 		}
 	})
 	t.Cleanup(closeIt)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -74,5 +75,15 @@ func TestAnEndlessInputRunsOnlyAsFarAsTheTestReads(t *testing.T) {
 	input.Next(3)
 	if err := input.Stop(); err != nil || !outcomes[0] || outcomes[len(outcomes)-1] || len(outcomes) > 5 {
 		t.Errorf("got %v, and these batches were safe: %v", err, outcomes)
+	}
+}
+
+func TestTheDelayOfADeferredAnswerIsShown(t *testing.T) {
+	attempt := sdktest.OpenOutput(t, specOf[sdk.Output](outputFunc(func(d *sdk.Delivery) error {
+		go d.Defer().Done(&sdk.RetryAfter{Err: errors.New("busy"), Delay: 3 * time.Second})
+		return nil
+	})), "").Deliver("a")
+	if delay := attempt.RetryAfter(); delay != 3*time.Second {
+		t.Errorf("got %v", delay)
 	}
 }

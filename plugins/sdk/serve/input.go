@@ -5,18 +5,25 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
 
 func (s *server) Input(stream pb.Plugin_InputServer) error {
 	return use(s, func(input sdk.Input) error {
-		sink := &remoteSink{stream: stream, maxBatch: s.maxBatch, changed: make(chan struct{})}
+		lifetime, giveUp := context.WithCancel(stream.Context())
+		sink := &remoteSink{
+			Sink: standalone.Sink{Lifetime: lifetime, Log: s.env.Log}, stream: stream, memory: s.env.Memory,
+			maxBatch: int(s.daemon.GetMaxBatchSize()), divides: s.daemonCan(wire.CanTakeLarge), changed: make(chan struct{}),
+		}
 		var tasks sync.WaitGroup
 		tasks.Go(sink.send)
 		stop := context.CancelFunc(func() {})
 		defer func() {
 			stop()
+			giveUp()
 			sink.close()
 			tasks.Wait()
 		}()

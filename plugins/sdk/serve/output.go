@@ -14,8 +14,9 @@ import (
 
 func (s *server) Output(stream pb.Plugin_OutputServer) error {
 	return use(s, func(output sdk.Output) error {
-		queue := &remoteQueue{stream: stream}
-		defer queue.close()
+		queue := &s.queue
+		queue.attach(stream)
+		defer queue.attach(nil)
 		var flushes sync.WaitGroup
 		defer flushes.Wait()
 		ctx, cancel := context.WithCancel(stream.Context())
@@ -43,6 +44,13 @@ func (s *server) Output(stream pb.Plugin_OutputServer) error {
 	})
 }
 
+func (s *server) Await(ctx context.Context, _ *pb.AwaitRequest) (*pb.AwaitResponse, error) {
+	if err := use(s, func(output sdk.Awaiter) error { return output.Await(ctx) }); err != nil {
+		return nil, failure(err)
+	}
+	return &pb.AwaitResponse{}, nil
+}
+
 func write(ctx context.Context, output sdk.Output, queue *remoteQueue, announced *pb.OutputRequest_Delivery, span event.Span) {
 	d := &sdk.Delivery{ID: wire.DecodeID(announced.GetId()), Epoch: announced.GetEpoch(), Spans: []event.Span{span}, Queue: queue}
 	// A broken stream shows at the next receive.
@@ -61,10 +69,10 @@ func flush(ctx context.Context, output sdk.Output, queue *remoteQueue) {
 	_ = queue.send(&pb.OutputResponse{Event: &pb.OutputResponse_Flushed_{Flushed: flushed}})
 }
 
-// remoteQueue is the daemon's queue, as far as a delivery's receipt needs it.
+// remoteQueue is the daemon's queue, as far as answering needs it.
 type remoteQueue struct {
 	mu     sync.Mutex
-	stream pb.Plugin_OutputServer // nil once its handler has returned
+	stream pb.Plugin_OutputServer // nil unless its handler is running
 }
 
 func (q *remoteQueue) Answer(id delivery.ID, answer delivery.Answer) error {
@@ -89,10 +97,10 @@ func (q *remoteQueue) send(responses ...*pb.OutputResponse) error {
 	return nil
 }
 
-func (q *remoteQueue) close() {
+func (q *remoteQueue) attach(stream pb.Plugin_OutputServer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.stream = nil
+	q.stream = stream
 }
 
 func (*remoteQueue) Stopped() error { return nil }

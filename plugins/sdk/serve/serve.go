@@ -4,11 +4,16 @@
 //	func main() { serve.Output(sdk.NewSpec("archive", "Keeps events.", build)) }
 //
 // The component implements the same contracts as a built-in one, [sdk.Opener], [io.Closer],
-// [sdk.Flusher], [sdk.Reloader] and [sdk.Measurer] included. These things differ:
+// [sdk.SerialFilter], [sdk.Emitter], [sdk.Flusher], [sdk.Awaiter], [sdk.Reloader] and [sdk.Measurer]
+// included. These things differ:
 //
-//   - Env.Memory and Env.Queue are nil, and [sdk.Awaiter] and the spec's Aliases, Defaults, Fixed,
-//     Concurrent and Blocking do not apply: Write and Filter get one batch at a time.
-//   - A panic ends the process, and costs a restart and a redelivery.
+//   - Env.Memory is an account of 64 MiB in the plugin's own process, outside memory.limit.
+//   - Env.Queue takes answers, but has no frontier and never reports a stop.
+//   - The spec's Aliases, Concurrent and Blocking do not apply: Write and Filter get one batch at a
+//     time.
+//   - A panic in an input or an output ends the process, and costs a restart and a redelivery.
+//   - An event that makes a filter panic is tagged "_pluginfailure" as well as "_filterpanic".
+//   - A filter's state is lost if its process ends.
 //   - The keys of an [sdk.Table] are in alphabetical order.
 //   - Stdin belongs to this package. What goes to stdout and stderr appears in the daemon's log.
 package serve
@@ -42,6 +47,7 @@ func Output(spec sdk.Spec[sdk.Output]) { run(newServer(pb.Kind_KIND_OUTPUT, spec
 func newServer[C any](kind pb.Kind, spec sdk.Spec[C]) *server {
 	return &server{
 		kind: kind, name: spec.Name, summary: spec.Summary, settings: spec.Settings(),
+		defaults: spec.Defaults, fixed: spec.Fixed, resources: spec.Resources,
 		build:  func(settings reflect.Value) (any, error) { return spec.Build(settings.Interface()) },
 		stdout: os.Stdout, stderr: os.Stderr,
 	}

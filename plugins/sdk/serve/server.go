@@ -1,12 +1,14 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
 
 // server serves one component.
@@ -26,6 +29,9 @@ type server struct {
 	kind           pb.Kind
 	name, summary  string
 	settings       reflect.Type
+	defaults       map[string]string
+	fixed          []string
+	resources      func(settings any) []sdk.Resource
 	build          func(settings reflect.Value) (any, error)
 	stdout, stderr *os.File
 
@@ -34,12 +40,31 @@ type server struct {
 	inUse     sync.RWMutex
 	component any
 	open      atomic.Bool
-	maxBatch  int
-	log       *slog.Logger
+	queue     remoteQueue
+
+	// Set by Open.
+	daemon *pb.OpenRequest
+	env    sdk.Env
+	filter *standalone.Filter
+}
+
+func (s *server) daemonCan(capability string) bool {
+	return slices.Contains(s.daemon.GetCapabilities(), capability)
 }
 
 func (s *server) describeSettings() []*pb.Setting {
-	return wire.EncodeSettings(settings.Describe(s.settings))
+	fields := settings.Describe(s.settings)
+	overrideDefaults(fields, "", s.defaults)
+	return wire.EncodeSettings(fields)
+}
+
+// overrideDefaults applies a spec's Defaults to its own settings, since the daemon fills those in.
+func overrideDefaults(fields []settings.Field, parent string, defaults map[string]string) {
+	for i := range fields {
+		key := settings.Join(parent, fields[i].Key)
+		fields[i].Default = cmp.Or(defaults[key], fields[i].Default)
+		overrideDefaults(fields[i].Type.Fields, key, defaults)
+	}
 }
 
 func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
@@ -47,7 +72,7 @@ func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeRes
 	os.Stdout, os.Stderr = s.stdout, s.stderr
 	return &pb.DescribeResponse{
 		Kind: s.kind, Name: s.name, Summary: s.summary, Settings: s.describeSettings(),
-		Capabilities: []string{wire.CanFlush, wire.CanReload},
+		Capabilities: []string{wire.CanFlush, wire.CanReload}, Defaults: s.defaults, Fixed: s.fixed,
 	}, nil
 }
 
@@ -61,14 +86,29 @@ func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb
 	value := reflect.New(s.settings)
 	err = settings.Decode(table, value.Interface(), settings.Options{Dir: request.GetConfigDir()})
 	if err == nil {
+		err = checkResources(s.resources(value.Elem().Interface()))
+	}
+	if err == nil {
 		s.component, err = s.build(value.Elem())
 	}
 	response := &pb.ConfigureResponse{}
+	if _, ok := s.component.(sdk.Awaiter); ok {
+		response.Capabilities = []string{wire.CanAwait}
+	}
 	for _, fault := range settings.Errors(err) {
 		s.component = nil
 		response.Problems = append(response.Problems, &pb.Problem{Key: wire.Text(fault.Key), Message: wire.ErrorText(fault.Err)})
 	}
 	return response, nil
+}
+
+func checkResources(resources []sdk.Resource) error {
+	for _, r := range resources {
+		if r.Kind == sdk.Exclusive && r.Name == "stdin" {
+			return errors.New("a plugin cannot read standard input, which ties it to the daemon: use the built-in stdin input")
+		}
+	}
+	return nil
 }
 
 func (s *server) Open(ctx context.Context, request *pb.OpenRequest) (*pb.OpenResponse, error) {
@@ -77,17 +117,42 @@ func (s *server) Open(ctx context.Context, request *pb.OpenRequest) (*pb.OpenRes
 	if s.component == nil || s.open.Load() {
 		return nil, status.Error(codes.FailedPrecondition, "the plugin is not configured, or is open already")
 	}
-	// The daemon decides which levels are shown.
-	s.log = slog.New(slog.NewJSONHandler(s.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	s.maxBatch = int(request.GetMaxBatchSize())
+	s.daemon = request
+	s.env = sdk.Env{
+		Node: request.GetNode(), Pipeline: request.GetPipeline(), Name: request.GetName(), Dir: request.GetDir(),
+		// The daemon decides which levels are shown.
+		Log:    slog.New(slog.NewJSONHandler(s.stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Memory: standalone.NewAccount(request.GetName()), InPlugin: true,
+	}
+	if s.kind == pb.Kind_KIND_OUTPUT {
+		s.env.Queue = &s.queue
+	}
 	if opener, ok := s.component.(sdk.Opener); ok {
-		env := sdk.Env{Node: request.GetNode(), Pipeline: request.GetPipeline(), Name: request.GetName(), Dir: request.GetDir(), Log: s.log}
-		if err := opener.Open(ctx, env); err != nil {
+		if err := opener.Open(ctx, s.env); err != nil {
 			return nil, failure(err)
 		}
 	}
+	response := &pb.OpenResponse{}
+	if s.kind == pb.Kind_KIND_FILTER {
+		// Configs rely on the one tag to find every event that a plugin has left unfiltered.
+		s.filter = standalone.NewFilter(s.component.(sdk.Filter), s.env.Log, wire.FailureTag)
+		response.Stage = describeStage(s.filter)
+	}
 	s.open.Store(true)
-	return &pb.OpenResponse{}, nil
+	if response.Stage != nil && !s.daemonCan(wire.CanStage) {
+		return nil, failure(errors.New("this filter keeps state between events, which the daemon is too old to support: upgrade the daemon"))
+	}
+	return response, nil
+}
+
+func describeStage(filter *standalone.Filter) *pb.Stage {
+	switch {
+	case filter.Emitter != nil:
+		return &pb.Stage{Emits: true, IntervalNs: uint64(max(filter.Emitter.Interval(), 0))}
+	case filter.Serial:
+		return &pb.Stage{}
+	}
+	return nil
 }
 
 var errUnsupported = status.Error(codes.FailedPrecondition, "the plugin is not open, or is of another kind")
@@ -112,12 +177,17 @@ func (s *server) Measure(context.Context, *pb.MeasureRequest) (*pb.MeasureRespon
 	_ = use(s, func(measurer sdk.Measurer) error {
 		const framing = 4 // of each sample within the message
 		room := wire.MaxMessageSize
+		explained := map[string]bool{}
 		for _, metric := range measurer.Measure() {
 			labels := map[string]string{}
 			for name, value := range metric.Labels {
 				labels[wire.Text(name)] = wire.Text(value)
 			}
 			sample := &pb.Metric{Name: wire.Text(metric.Name), Labels: labels, Value: metric.Value}
+			if !explained[metric.Name] {
+				sample.Help = wire.Text(metric.Help)
+				explained[metric.Name] = metric.Help != ""
+			}
 			room -= framing + proto.Size(sample)
 			if room < 0 {
 				break // too large a message would lose them all

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
 	"github.com/pipeline/pipeline/plugins/sdk"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
 
 var errStopped = errors.New("the daemon stopped before the events were safe")
@@ -17,8 +20,12 @@ var errStopped = errors.New("the daemon stopped before the events were safe")
 // remoteSink is the daemon's sink. Batches that wait to be sent are joined, so that an input that
 // emits its events one by one costs the pipeline no more than one that fills its batches.
 type remoteSink struct {
-	stream   pb.Plugin_InputServer
+	standalone.Sink
+	stream pb.Plugin_InputServer
+	// memory is charged for the queued bytes. That slows an input which allocates its own batches.
+	memory   *accounting.Account
 	maxBatch int
+	divides  bool      // the daemon takes batches above maxBatch
 	spare    sync.Pool // of emptied batches
 
 	settling sync.Mutex // keeps the callbacks in order
@@ -32,6 +39,8 @@ type remoteSink struct {
 	changed     chan struct{}
 }
 
+var _ intake.Sink = (*remoteSink)(nil)
+
 // outgoing is a batch, or else the end of a run.
 type outgoing struct {
 	records []byte
@@ -43,8 +52,11 @@ func (s *remoteSink) usualSize() int { return min(wire.MaxPieceSize, s.maxBatch)
 
 // NewBatch waits for credit that the queued batches will not use up.
 func (s *remoteSink) NewBatch(ctx context.Context, size int) (*event.Batch, error) {
-	if size > s.maxBatch {
-		return nil, fmt.Errorf("a batch of %v was asked for, and the daemon allows %v: raise its memory.limit", sdk.Size(size), sdk.Size(s.maxBatch))
+	if size > wire.MaxBatchSize {
+		return nil, fmt.Errorf("a batch of %v was asked for, and the most is %v", sdk.Size(size), sdk.Size(wire.MaxBatchSize))
+	}
+	if size > s.maxBatch && !s.divides {
+		return nil, fmt.Errorf("a batch of %v was asked for, and the daemon allows %v: upgrade it, or raise its memory.limit", sdk.Size(size), sdk.Size(s.maxBatch))
 	}
 	for ctx.Err() == nil {
 		s.mu.Lock()
@@ -75,29 +87,35 @@ func (s *remoteSink) Emit(batch *event.Batch, safe func(error)) {
 		span = batch.Span()
 	}
 	s.mu.Lock()
-	last := s.enqueue(&span)
+	last := s.enqueueLocked(&span)
 	for span.Count > 0 {
-		last = s.enqueue(&span)
+		last = s.enqueueLocked(&span)
 	}
 	if safe != nil {
 		last.safe = append(last.safe, safe)
 	}
 	closed := s.closed
-	s.notify()
+	s.notifyLocked()
 	s.mu.Unlock()
 	if closed {
 		s.close()
 	}
-	if batch != nil && batch.Size() <= s.usualSize() {
-		batch.Reset()
-		if batch.Fits(s.usualSize() / 2) {
-			s.spare.Put(batch)
-		}
+	s.recycle(batch)
+}
+
+func (s *remoteSink) recycle(batch *event.Batch) {
+	if batch == nil || batch.Buffer() != nil || batch.Size() > s.usualSize() {
+		batch.Free()
+		return
+	}
+	batch.Reset()
+	if batch.Fits(s.usualSize() / 2) {
+		s.spare.Put(batch)
 	}
 }
 
-// enqueue moves the head of a span to the queue, and returns the batch that it is in.
-func (s *remoteSink) enqueue(span *event.Span) *outgoing {
+// enqueueLocked moves the head of a span to the queue, and returns the batch that it is in.
+func (s *remoteSink) enqueueLocked(span *event.Span) *outgoing {
 	var head event.Span
 	head, *span = span.Cut(span.Count, s.usualSize()/2)
 	size, n := head.PackedSize(), len(s.queued)
@@ -107,6 +125,7 @@ func (s *remoteSink) enqueue(span *event.Span) *outgoing {
 	last := &s.queued[len(s.queued)-1]
 	last.records = head.AppendPacked(last.records)
 	s.queuedBytes += int64(size)
+	_ = s.memory.Reserve(size, accounting.Overdraft) // the bytes were admitted as a batch already
 	return last
 }
 
@@ -114,17 +133,17 @@ func (s *remoteSink) endRun(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queued = append(s.queued, outgoing{ended: &pb.InputResponse_Ended{Error: wire.ErrorText(err)}})
-	s.notify()
+	s.notifyLocked()
 }
 
 func (s *remoteSink) grant(credit uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.credit += int64(credit)
-	s.notify()
+	s.notifyLocked()
 }
 
-func (s *remoteSink) notify() {
+func (s *remoteSink) notifyLocked() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
@@ -150,9 +169,12 @@ func (s *remoteSink) close() {
 	for _, item := range s.queued {
 		s.unsafe = append(s.unsafe, item.safe)
 	}
-	s.closed, s.queued = true, nil
+	s.memory.Release(int(s.queuedBytes), accounting.Plain)
+	s.closed = true
+	s.queued = nil
+	s.queuedBytes = 0
 	n := len(s.unsafe)
-	s.notify()
+	s.notifyLocked()
 	s.mu.Unlock()
 	s.settle(n, errStopped)
 }
@@ -162,7 +184,7 @@ func (s *remoteSink) send() {
 	for {
 		s.mu.Lock()
 		closed, changed := s.closed, s.changed
-		next, ok := s.dequeue()
+		next, ok := s.dequeueLocked()
 		s.mu.Unlock()
 		switch {
 		case closed:
@@ -175,7 +197,7 @@ func (s *remoteSink) send() {
 	}
 }
 
-func (s *remoteSink) dequeue() (next outgoing, ok bool) {
+func (s *remoteSink) dequeueLocked() (next outgoing, ok bool) {
 	if len(s.queued) == 0 || s.queued[0].ended == nil && s.credit <= 0 {
 		return next, false
 	}
@@ -184,6 +206,7 @@ func (s *remoteSink) dequeue() (next outgoing, ok bool) {
 	if next.ended == nil {
 		s.credit -= int64(len(next.records))
 		s.queuedBytes -= int64(len(next.records))
+		s.memory.Release(len(next.records), accounting.Plain)
 		s.unsafe = append(s.unsafe, next.safe)
 	}
 	return next, true

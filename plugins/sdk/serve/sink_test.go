@@ -9,11 +9,12 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/plugins/sdk/internal/standalone"
 )
 
 func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
 	const limit, credit = 16 << 10, 40 << 10
-	sink := &remoteSink{maxBatch: limit, credit: credit, changed: make(chan struct{})}
+	sink := &remoteSink{memory: standalone.NewAccount("test"), maxBatch: limit, credit: credit, changed: make(chan struct{})}
 	var settled []int
 	emitted := 0
 	for ; sink.queuedBytes < credit; emitted++ {
@@ -30,7 +31,7 @@ func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
 	if _, err := sink.NewBatch(ctx, 0); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("with its credit used up, it got %v", err)
 	}
-	first, _ := sink.dequeue()
+	first, _ := sink.dequeueLocked()
 	span, err := event.Unpack(first.records)
 	if err != nil || len(first.records) > limit || len(sink.queued) != 2 {
 		t.Fatalf("the first of %d batches has %d bytes (%v)", len(sink.queued)+1, len(first.records), err)
@@ -47,7 +48,7 @@ func TestWaitingBatchesAreJoinedWithinTheCreditAndTheLimit(t *testing.T) {
 
 func TestALargeBatchOfSmallEventsTravelsInWholeMessages(t *testing.T) {
 	const events = 10_000
-	sink := &remoteSink{maxBatch: 16 << 20, credit: 1, changed: make(chan struct{})}
+	sink := &remoteSink{memory: standalone.NewAccount("test"), maxBatch: 16 << 20, credit: 1, changed: make(chan struct{})}
 	batch, err := sink.NewBatch(t.Context(), 2<<20)
 	if err != nil {
 		t.Fatal(err)

@@ -57,6 +57,7 @@ type suite struct {
 	scratch     string
 	plugin      *process.Process
 	description *pb.DescribeResponse
+	stage       *pb.Stage
 }
 
 // Run checks a plugin, and returns a *[Failure] unless it conforms.
@@ -162,9 +163,19 @@ func (s *suite) configure(ctx context.Context) error {
 }
 
 func (s *suite) open(ctx context.Context) error {
-	request := &pb.OpenRequest{Node: "check", Pipeline: "check", Name: "plugin", Dir: s.scratch + "/data", MaxBatchSize: maxBatchSize}
-	if _, err := s.plugin.Open(ctx, request); err != nil {
+	opened, err := s.plugin.Open(ctx, &pb.OpenRequest{
+		Node: "check", Pipeline: "check", Name: "plugin", Dir: s.scratch + "/data",
+		MaxBatchSize: maxBatchSize, Capabilities: wire.DaemonCapabilities(),
+	})
+	if err != nil {
 		return fmt.Errorf("%w\n%s", s.plugin.Explain(ctx, err), configAdvice)
+	}
+	s.stage = opened.GetStage()
+	switch {
+	case s.stage != nil && s.description.GetKind() != pb.Kind_KIND_FILTER:
+		return wire.Violation("it declares a stage, which only a filter can have")
+	case s.stage.GetIntervalNs() > 0 && !s.stage.GetEmits():
+		return wire.Violation("its stage has an interval, but does not emit")
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ func run(t *testing.T, args string, config map[string]any) (passed []string, err
 
 func TestPluginsBuiltWithTheSDKConform(t *testing.T) {
 	for args, config := range map[string]map[string]any{
-		"input": {"count": int64(1000), "size": int64(300000)}, "filter": nil, "output": {"checkpoint": "1h"},
+		"input": {"count": int64(1000), "size": int64(300000)}, "filter": nil, "counter": {"count": int64(1000), "size": int64(1000)},
+		"output": {"checkpoint": "1h"},
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()
@@ -55,11 +56,12 @@ func TestEachBreachIsCaughtAndNamed(t *testing.T) {
 		"output raw-offset":  "not in the delivery",
 		"output raw-end":     "its stream ended",
 		"output raw-orphan":  "exits when its stdin ends: ",
-		"filter raw-size":    "exceeds its max_reply_size",
+		"filter raw-size":    "exceeds the max_reply_size",
 		"filter raw-counts":  "a reply counts 1 events",
 		"filter raw-garbage": "cut short",
+		"counter error":      "emits before it has seen an event: it cannot work just now",
 		"input raw-credit":   "it began a batch with a credit of",
-		"input raw-size":     "exceeds the max_batch_size",
+		"input raw-size":     "exceeds the 1073741824 allowed",
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()

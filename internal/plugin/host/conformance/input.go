@@ -116,8 +116,8 @@ func (in *inputStream) receive() heard {
 		return heard{err: wire.Violation("a message is neither a batch, nor a piece of one, nor the end of a run")}
 	case response.GetBatch() == nil:
 		return heard{ended: response.GetEnded()}
-	case size > maxBatchSize:
-		return heard{err: wire.Violation("a batch of %d bytes exceeds the max_batch_size of %d", size, maxBatchSize)}
+	case size > wire.MaxBatchSize:
+		return heard{err: wire.Violation("a batch of %d bytes exceeds the %d allowed", size, wire.MaxBatchSize)}
 	default:
 		_, err = wire.ReceiveBatch(in, &response, first, size)
 		return heard{size: int64(size), err: err}

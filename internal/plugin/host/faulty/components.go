@@ -65,7 +65,7 @@ func (in *input) save() error {
 
 func (in *input) Close() error { return in.save() }
 
-// filter marks each event as seen, drops "drop" and doubles "clone".
+// filter marks each event as seen, drops "drop", doubles "clone", and gives "grow" Size bytes.
 type filter struct{ base }
 
 func (f *filter) Filter(_ context.Context, events []*event.Event) error {
@@ -79,9 +79,47 @@ func (f *filter) Filter(_ context.Context, events []*event.Event) error {
 			e.Drop()
 		case "clone":
 			e.Clone().Tag("copy")
+		case "grow":
+			e.Set(event.PathOf("padding"), event.TextBytes(bytes.Repeat([]byte("x"), f.Size)))
 		}
 	}
 	return nil
+}
+
+// counter is a filter that keeps state: it numbers the events in "seen". It emits Count events each
+// time, which are numbered from 0 and Size bytes long, and then one that holds its count.
+type counter struct {
+	filter
+	seen    int64
+	emitted int
+}
+
+func (*counter) Serial() bool { return true }
+
+func (*counter) Interval() time.Duration { return time.Second }
+
+func (c *counter) Filter(ctx context.Context, events []*event.Event) error {
+	if err := c.filter.Filter(ctx, events); err != nil {
+		return err
+	}
+	for _, e := range events {
+		c.seen++
+		e.Set(event.PathOf("seen"), event.Int(c.seen))
+	}
+	return nil
+}
+
+func (c *counter) Emit(_ context.Context, out *event.Batch, last bool) (more bool, err error) {
+	for ; c.emitted < c.Count; c.emitted++ {
+		line := fmt.Appendf(nil, "%0*d", c.Size, c.emitted)
+		if out.Len() > 0 && !out.Fits(len(line)) {
+			return true, nil
+		}
+		out.AppendLine(line, 0)
+	}
+	c.emitted = 0
+	out.AppendLine(fmt.Appendf(nil, "count=%d last=%v", c.seen, last), 0)
+	return false, c.strike(event.Text(Trip))
 }
 
 // output appends messages to its file, at once or at a checkpoint. It rejects "reject", and wants

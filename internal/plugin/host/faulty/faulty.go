@@ -1,7 +1,7 @@
 // Package faulty is the plugin of the tests: it works, until it meets the event "trip" and goes
 // wrong in the way that its command line names.
 //
-//	PROGRAM input|filter|output [FAULT [always]]
+//	PROGRAM input|filter|counter|output [FAULT [always]]
 //
 // Without "always" it goes wrong once, and then leaves the file "tripped" in its working directory.
 package faulty
@@ -61,6 +61,8 @@ func Main() {
 		serve.Input(spec(func(c config) sdk.Input { return &input{base: base{c, f}} }))
 	case "filter":
 		serve.Filter(spec(func(c config) sdk.Filter { return &filter{base{c, f}} }))
+	case "counter":
+		serve.Filter(spec(func(c config) sdk.Filter { return &counter{filter: filter{base{c, f}}} }))
 	default:
 		serve.Output(spec(func(c config) sdk.Output { return &output{base: base{c, f}} }))
 	}
@@ -93,6 +95,8 @@ func (f fault) strike(message event.Value) error {
 	case "error":
 		return errors.New("not just now")
 	case "panic":
+		go panic("tripped") // where nothing can recover it
+	case "recoverable":
 		panic("tripped")
 	case "print":
 		fmt.Println("1|1|unix|/nowhere|grpc\n" + strings.Repeat("long", 1<<18))
@@ -133,7 +137,7 @@ func (b *base) Open(_ context.Context, env sdk.Env) error {
 
 // Measure returns a good sample, two bad ones, and more than a message can hold.
 func (*base) Measure() []sdk.Metric {
-	metrics := []sdk.Metric{{Name: "answer", Value: 42}, {Name: "not a name"}, {Name: "answer"}}
+	metrics := []sdk.Metric{{Name: "answer", Help: "What it all comes to.", Value: 42}, {Name: "not a name"}, {Name: "answer"}}
 	for i := range 500 {
 		metrics = append(metrics, sdk.Metric{Name: "surplus", Labels: map[string]string{"n": fmt.Sprintf("%0300d", i)}, Value: 1})
 	}

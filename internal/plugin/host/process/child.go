@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/internal/plugin/wire"
+	"github.com/pipeline/pipeline/internal/resident"
 )
 
 // child is go-plugin's runner. It keeps the plugin's pipes to itself and shows go-plugin nothing but
@@ -78,7 +79,7 @@ func (c *child) Start(context.Context) error {
 	stdout.claim = c.claimHandshake(announce)
 	// The copy on descriptor 3 keeps the lifeline armed in a program that replaces its stdin.
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = far, stdout, stderr, []*os.File{far}
-	if err := c.cmd.Start(); err != nil {
+	if err := resident.StartChild(c.cmd.Start); err != nil {
 		_ = lifeline.Close()
 		return err
 	}

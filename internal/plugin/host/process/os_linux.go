@@ -24,8 +24,8 @@ func confine(pid int, lifeline *os.File) {
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("1000"), 0)
 }
 
-// resident sums over a process and its descendants. One that has gone counts as nothing.
-func resident(pid int) int64 {
+// residentSize sums over a process and its descendants. One that has gone counts as nothing.
+func residentSize(pid int) int64 {
 	var size, pages int64
 	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
 	_, _ = fmt.Sscan(string(statm), &size, &pages)
@@ -35,7 +35,7 @@ func resident(pid int) int64 {
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
 		for field := range strings.FieldsSeq(string(children)) {
 			if child, err := strconv.Atoi(field); err == nil {
-				total += resident(child)
+				total += residentSize(child)
 			}
 		}
 	}

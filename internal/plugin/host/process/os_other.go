@@ -12,8 +12,8 @@ import (
 // confine can do nothing here: the plugin is trusted to exit when its lifeline ends.
 func confine(int, *os.File) {}
 
-// resident sums over a process group. Without cgo, only ps can tell.
-func resident(pid int) int64 {
+// residentSize sums over a process group. Without cgo, only ps can tell.
+func residentSize(pid int) int64 {
 	var total int64
 	sizes, _ := exec.Command("ps", "-o", "rss=", "-g", strconv.Itoa(pid)).Output()
 	for field := range strings.FieldsSeq(string(sizes)) {

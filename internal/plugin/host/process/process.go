@@ -157,7 +157,7 @@ func (p *Process) Exited() <-chan struct{} { return p.child.exited }
 func (p *Process) ExitError() error { return errors.New(p.child.ending()) }
 
 // Resident returns the resident memory of the process and its descendants, in bytes.
-func (p *Process) Resident() int64 { return resident(p.PID()) }
+func (p *Process) Resident() int64 { return residentSize(p.PID()) }
 
 // CutLifeline ends the plugin's stdin, as the daemon's death would.
 func (p *Process) CutLifeline() { _ = p.child.lifeline.Close() }

@@ -12,7 +12,8 @@ import (
 )
 
 // SetUp checks a `config` table against the settings that the plugin has described, and hands it
-// over. Faults in the table are joined *sdk.SettingErrors, with keys from "config" on.
+// over. It adds the capabilities that the plugin then names to the description.
+// Faults in the table are joined *sdk.SettingErrors, with keys from "config" on.
 func (p *Process) SetUp(ctx context.Context, description *pb.DescribeResponse, config map[string]any) error {
 	fields, err := wire.DecodeSettings(description.GetSettings())
 	if err != nil {
@@ -34,6 +35,7 @@ func (p *Process) SetUp(ctx context.Context, description *pb.DescribeResponse, c
 	if err != nil {
 		return fmt.Errorf("configuring the plugin: %w", p.Explain(ctx, err))
 	}
+	description.Capabilities = append(description.Capabilities, response.GetCapabilities()...)
 	for _, problem := range response.GetProblems() {
 		fault(wire.Text(problem.GetKey()), errors.New(wire.Text(problem.GetMessage())))
 	}

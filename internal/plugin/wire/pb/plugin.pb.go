@@ -1,5 +1,5 @@
 // The protocol between the pipeline daemon and its plugins, for authors in any language.
-// Go authors need none of it: see plugins/sdk/serve.
+// Authors in Go and Python need none of it: see plugins/sdk/serve and plugins/python.
 //
 // # Starting
 //
@@ -22,6 +22,21 @@
 //
 // The calls come in this order: Describe, Configure, Open, the one stream of the plugin's kind,
 // Close. To check a config, the daemon stops after Configure. It then kills the process.
+//
+// # Capabilities
+//
+// Each side names the optional parts of the protocol that it has, and ignores names it does not know.
+// The plugin's are in DescribeResponse, and in ConfigureResponse if they depend on its settings:
+//
+//   flush      It answers OutputRequest.Flush.
+//   reload     It serves Reload.
+//   await      It serves Await.
+//
+// The daemon's are in OpenRequest. An older daemon names none:
+//
+//   stages     It honours OpenResponse.stage, and takes replies that are short or use `too_large`.
+//              Without it, a filter that keeps state should fail in Open and say why.
+//   large      It takes an input's batch of up to 1 GiB, whatever `max_batch_size` is.
 //
 // # Packed batches
 //
@@ -310,10 +325,13 @@ type DescribeResponse struct {
 	Summary string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
 	// The keys of the `config` table. The daemon reports unknown and missing keys and bad values by
 	// these, with their file and line, before it calls Configure.
-	Settings []*Setting `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
-	// The optional parts of the protocol that the plugin implements: "flush" and "reload". The
-	// daemon ignores those that it does not know.
-	Capabilities  []string `protobuf:"bytes,5,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	Settings     []*Setting `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
+	Capabilities []string   `protobuf:"bytes,5,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	// Defaults for the keys that every component of its kind takes, such as "max_in_flight",
+	// "batch.linger" or "ack". They are written as a Setting's `default_value` is.
+	Defaults map[string]string `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Those of the same keys that a config may not change.
+	Fixed         []string `protobuf:"bytes,7,rep,name=fixed,proto3" json:"fixed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +397,20 @@ func (x *DescribeResponse) GetSettings() []*Setting {
 func (x *DescribeResponse) GetCapabilities() []string {
 	if x != nil {
 		return x.Capabilities
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetDefaults() map[string]string {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetFixed() []string {
+	if x != nil {
+		return x.Fixed
 	}
 	return nil
 }
@@ -571,6 +603,7 @@ type ConfigureResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What is wrong with the settings; empty if nothing is.
 	Problems      []*Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	Capabilities  []string   `protobuf:"bytes,2,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,6 +641,13 @@ func (*ConfigureResponse) Descriptor() ([]byte, []int) {
 func (x *ConfigureResponse) GetProblems() []*Problem {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *ConfigureResponse) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
 	}
 	return nil
 }
@@ -673,8 +713,11 @@ type OpenRequest struct {
 	Name     string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// A folder of the plugin's own in the data directory. It is not made beforehand.
 	Dir string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
-	// The most packed bytes that one batch from an input may have.
-	MaxBatchSize  uint64 `protobuf:"varint,5,opt,name=max_batch_size,json=maxBatchSize,proto3" json:"max_batch_size,omitempty"`
+	// The most packed bytes that one batch from an input may have. A daemon with the capability
+	// "large" takes more, and divides a text record that holds a larger array. It cuts a single event
+	// short at this size, and tags it _truncated.
+	MaxBatchSize  uint64   `protobuf:"varint,5,opt,name=max_batch_size,json=maxBatchSize,proto3" json:"max_batch_size,omitempty"`
+	Capabilities  []string `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,8 +787,18 @@ func (x *OpenRequest) GetMaxBatchSize() uint64 {
 	return 0
 }
 
+func (x *OpenRequest) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
 type OpenResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set by a filter that keeps state between events. It then sees the pipeline's events in order,
+	// each once, and its process survives a reload that leaves its name and settings alone.
+	Stage         *Stage `protobuf:"bytes,1,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +833,67 @@ func (*OpenResponse) Descriptor() ([]byte, []int) {
 	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{7}
 }
 
+func (x *OpenResponse) GetStage() *Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return nil
+}
+
+type Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The filter makes events of its own, and answers FilterRequest.Emit.
+	Emits bool `protobuf:"varint,1,opt,name=emits,proto3" json:"emits,omitempty"`
+	// How often it is asked for them, with or without traffic. With 0 it is asked only at the end.
+	IntervalNs    uint64 `protobuf:"varint,2,opt,name=interval_ns,json=intervalNs,proto3" json:"interval_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Stage) GetEmits() bool {
+	if x != nil {
+		return x.Emits
+	}
+	return false
+}
+
+func (x *Stage) GetIntervalNs() uint64 {
+	if x != nil {
+		return x.IntervalNs
+	}
+	return 0
+}
+
 type InputRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Adds to the input's credit, in bytes, which starts at 0. An input may begin a batch only while
@@ -799,7 +913,7 @@ type InputRequest struct {
 
 func (x *InputRequest) Reset() {
 	*x = InputRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[8]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +925,7 @@ func (x *InputRequest) String() string {
 func (*InputRequest) ProtoMessage() {}
 
 func (x *InputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[8]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +938,7 @@ func (x *InputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputRequest.ProtoReflect.Descriptor instead.
 func (*InputRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{8}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InputRequest) GetCredit() uint64 {
@@ -869,7 +983,7 @@ type InputResponse struct {
 
 func (x *InputResponse) Reset() {
 	*x = InputResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[9]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +995,7 @@ func (x *InputResponse) String() string {
 func (*InputResponse) ProtoMessage() {}
 
 func (x *InputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[9]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1008,7 @@ func (x *InputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResponse.ProtoReflect.Descriptor instead.
 func (*InputResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{9}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *InputResponse) GetRecords() []byte {
@@ -946,16 +1060,18 @@ func (*InputResponse_Batch_) isInputResponse_Event() {}
 func (*InputResponse_Ended_) isInputResponse_Event() {}
 
 type FilterRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`
-	Batch         *FilterRequest_Batch   `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Records []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`
+	// A request has one of these two.
+	Batch         *FilterRequest_Batch `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Emit          *FilterRequest_Emit  `protobuf:"bytes,3,opt,name=emit,proto3" json:"emit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FilterRequest) Reset() {
 	*x = FilterRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[10]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1083,7 @@ func (x *FilterRequest) String() string {
 func (*FilterRequest) ProtoMessage() {}
 
 func (x *FilterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[10]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1096,7 @@ func (x *FilterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterRequest.ProtoReflect.Descriptor instead.
 func (*FilterRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{10}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FilterRequest) GetRecords() []byte {
@@ -997,6 +1113,13 @@ func (x *FilterRequest) GetBatch() *FilterRequest_Batch {
 	return nil
 }
 
+func (x *FilterRequest) GetEmit() *FilterRequest_Emit {
+	if x != nil {
+		return x.Emit
+	}
+	return nil
+}
+
 type FilterResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`
@@ -1007,7 +1130,7 @@ type FilterResponse struct {
 
 func (x *FilterResponse) Reset() {
 	*x = FilterResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[11]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1142,7 @@ func (x *FilterResponse) String() string {
 func (*FilterResponse) ProtoMessage() {}
 
 func (x *FilterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[11]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1155,7 @@ func (x *FilterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterResponse.ProtoReflect.Descriptor instead.
 func (*FilterResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{11}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FilterResponse) GetRecords() []byte {
@@ -1064,7 +1187,7 @@ type DeliveryID struct {
 
 func (x *DeliveryID) Reset() {
 	*x = DeliveryID{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[12]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1199,7 @@ func (x *DeliveryID) String() string {
 func (*DeliveryID) ProtoMessage() {}
 
 func (x *DeliveryID) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[12]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1212,7 @@ func (x *DeliveryID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliveryID.ProtoReflect.Descriptor instead.
 func (*DeliveryID) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{12}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeliveryID) GetRun() uint64 {
@@ -1127,7 +1250,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[13]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1262,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[13]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1275,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{13}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OutputRequest) GetRecords() []byte {
@@ -1217,7 +1340,7 @@ type OutputResponse struct {
 
 func (x *OutputResponse) Reset() {
 	*x = OutputResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1352,7 @@ func (x *OutputResponse) String() string {
 func (*OutputResponse) ProtoMessage() {}
 
 func (x *OutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1365,7 @@ func (x *OutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputResponse.ProtoReflect.Descriptor instead.
 func (*OutputResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OutputResponse) GetEvent() isOutputResponse_Event {
@@ -1324,7 +1447,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1459,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1472,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Answer) GetId() *DeliveryID {
@@ -1402,7 +1525,7 @@ type MeasureRequest struct {
 
 func (x *MeasureRequest) Reset() {
 	*x = MeasureRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1537,7 @@ func (x *MeasureRequest) String() string {
 func (*MeasureRequest) ProtoMessage() {}
 
 func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1550,7 @@ func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureRequest.ProtoReflect.Descriptor instead.
 func (*MeasureRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 type MeasureResponse struct {
@@ -1439,7 +1562,7 @@ type MeasureResponse struct {
 
 func (x *MeasureResponse) Reset() {
 	*x = MeasureResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1574,7 @@ func (x *MeasureResponse) String() string {
 func (*MeasureResponse) ProtoMessage() {}
 
 func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1587,7 @@ func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
 func (*MeasureResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MeasureResponse) GetMetrics() []*Metric {
@@ -1477,17 +1600,19 @@ func (x *MeasureResponse) GetMetrics() []*Metric {
 // Metric is one sample, shown as pipeline_plugin_custom_NAME. It is a counter if its name ends in
 // "_total", and else a gauge.
 type Metric struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Value         float64                `protobuf:"fixed64,3,opt,name=value,proto3" json:"value,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Value  float64                `protobuf:"fixed64,3,opt,name=value,proto3" json:"value,omitempty"`
+	// What it measures. Of the samples with one name, only the first needs it.
+	Help          string `protobuf:"bytes,4,opt,name=help,proto3" json:"help,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1624,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1637,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Metric) GetName() string {
@@ -1536,6 +1661,13 @@ func (x *Metric) GetValue() float64 {
 	return 0
 }
 
+func (x *Metric) GetHelp() string {
+	if x != nil {
+		return x.Help
+	}
+	return ""
+}
+
 type ReloadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1544,7 +1676,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1688,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1701,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 type ReloadResponse struct {
@@ -1580,7 +1712,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1724,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1737,79 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
+}
+
+type AwaitRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitRequest) Reset() {
+	*x = AwaitRequest{}
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitRequest) ProtoMessage() {}
+
+func (x *AwaitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitRequest.ProtoReflect.Descriptor instead.
+func (*AwaitRequest) Descriptor() ([]byte, []int) {
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
+}
+
+type AwaitResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitResponse) Reset() {
+	*x = AwaitResponse{}
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitResponse) ProtoMessage() {}
+
+func (x *AwaitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitResponse.ProtoReflect.Descriptor instead.
+func (*AwaitResponse) Descriptor() ([]byte, []int) {
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 type CloseRequest struct {
@@ -1616,7 +1820,7 @@ type CloseRequest struct {
 
 func (x *CloseRequest) Reset() {
 	*x = CloseRequest{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1832,7 @@ func (x *CloseRequest) String() string {
 func (*CloseRequest) ProtoMessage() {}
 
 func (x *CloseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1845,7 @@ func (x *CloseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
 func (*CloseRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 type CloseResponse struct {
@@ -1652,7 +1856,7 @@ type CloseResponse struct {
 
 func (x *CloseResponse) Reset() {
 	*x = CloseResponse{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1868,7 @@ func (x *CloseResponse) String() string {
 func (*CloseResponse) ProtoMessage() {}
 
 func (x *CloseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,10 +1881,11 @@ func (x *CloseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseResponse.ProtoReflect.Descriptor instead.
 func (*CloseResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 // Batch announces packed events. An empty one is a marker, which is safe after those before it.
+// The daemon adds the input's name to their "@metadata" as "input", unless that is there.
 type InputResponse_Batch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          uint64                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -1690,7 +1895,7 @@ type InputResponse_Batch struct {
 
 func (x *InputResponse_Batch) Reset() {
 	*x = InputResponse_Batch{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1907,7 @@ func (x *InputResponse_Batch) String() string {
 func (*InputResponse_Batch) ProtoMessage() {}
 
 func (x *InputResponse_Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1920,7 @@ func (x *InputResponse_Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResponse_Batch.ProtoReflect.Descriptor instead.
 func (*InputResponse_Batch) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{9, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *InputResponse_Batch) GetSize() uint64 {
@@ -1736,7 +1941,7 @@ type InputResponse_Ended struct {
 
 func (x *InputResponse_Ended) Reset() {
 	*x = InputResponse_Ended{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1953,7 @@ func (x *InputResponse_Ended) String() string {
 func (*InputResponse_Ended) ProtoMessage() {}
 
 func (x *InputResponse_Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1966,7 @@ func (x *InputResponse_Ended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResponse_Ended.ProtoReflect.Descriptor instead.
 func (*InputResponse_Ended) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{9, 1}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{10, 1}
 }
 
 func (x *InputResponse_Ended) GetError() string {
@@ -1782,7 +1987,7 @@ type FilterRequest_Batch struct {
 
 func (x *FilterRequest_Batch) Reset() {
 	*x = FilterRequest_Batch{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +1999,7 @@ func (x *FilterRequest_Batch) String() string {
 func (*FilterRequest_Batch) ProtoMessage() {}
 
 func (x *FilterRequest_Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +2012,7 @@ func (x *FilterRequest_Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterRequest_Batch.ProtoReflect.Descriptor instead.
 func (*FilterRequest_Batch) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{10, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *FilterRequest_Batch) GetSize() uint64 {
@@ -1824,23 +2029,90 @@ func (x *FilterRequest_Batch) GetMaxReplySize() uint64 {
 	return 0
 }
 
-// Reply announces the events that take the place of the request's.
+// Emit asks for the events that the filter has made. They pass through the filters after it.
+type FilterRequest_Emit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The filter has seen its last event: the daemon is stopping, or a reload replaces the filter.
+	Last          bool   `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
+	MaxReplySize  uint64 `protobuf:"varint,2,opt,name=max_reply_size,json=maxReplySize,proto3" json:"max_reply_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterRequest_Emit) Reset() {
+	*x = FilterRequest_Emit{}
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterRequest_Emit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterRequest_Emit) ProtoMessage() {}
+
+func (x *FilterRequest_Emit) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterRequest_Emit.ProtoReflect.Descriptor instead.
+func (*FilterRequest_Emit) Descriptor() ([]byte, []int) {
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{11, 1}
+}
+
+func (x *FilterRequest_Emit) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *FilterRequest_Emit) GetMaxReplySize() uint64 {
+	if x != nil {
+		return x.MaxReplySize
+	}
+	return 0
+}
+
+// Reply announces the events that take the place of a Batch's, or those for an Emit.
 type FilterResponse_Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Size  uint64                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
 	// For each event of the request, how many of the reply's stand in its place: 0 drops it, 1
 	// keeps or changes it, and more add events. A text record must hold one object here.
+	// With "stages", the counts may end after any event, and the daemon sends the rest again. That
+	// is for a filter that has to pause when it has already taken some events into its state.
+	// The reply to an Emit has no counts.
 	Counts []uint32 `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"`
 	// Instead of the above: the filter cannot work just now, and wants the same events again after
 	// a backoff. An event that it can never handle should be tagged instead.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// In the reply to an Emit, the error is logged and the events are kept.
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The positions in the request, from 0 and rising, of events whose results would not fit in
+	// `max_reply_size`. Their counts are 0. They go on as they were, tagged _pluginfailure. It needs
+	// "stages".
+	TooLarge []uint32 `protobuf:"varint,4,rep,packed,name=too_large,json=tooLarge,proto3" json:"too_large,omitempty"`
+	// How many of the events made the filter panic or raise. It has returned them as they were,
+	// tagged _filterpanic and _pluginfailure.
+	Panics uint32 `protobuf:"varint,5,opt,name=panics,proto3" json:"panics,omitempty"`
+	// In the reply to an Emit, which must then hold an event: there are more, so ask again at once.
+	More          bool `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FilterResponse_Reply) Reset() {
 	*x = FilterResponse_Reply{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +2124,7 @@ func (x *FilterResponse_Reply) String() string {
 func (*FilterResponse_Reply) ProtoMessage() {}
 
 func (x *FilterResponse_Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +2137,7 @@ func (x *FilterResponse_Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterResponse_Reply.ProtoReflect.Descriptor instead.
 func (*FilterResponse_Reply) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{11, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *FilterResponse_Reply) GetSize() uint64 {
@@ -1889,6 +2161,27 @@ func (x *FilterResponse_Reply) GetError() string {
 	return ""
 }
 
+func (x *FilterResponse_Reply) GetTooLarge() []uint32 {
+	if x != nil {
+		return x.TooLarge
+	}
+	return nil
+}
+
+func (x *FilterResponse_Reply) GetPanics() uint32 {
+	if x != nil {
+		return x.Panics
+	}
+	return 0
+}
+
+func (x *FilterResponse_Reply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 // Delivery announces events, in order and with their offsets.
 type OutputRequest_Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1903,7 +2196,7 @@ type OutputRequest_Delivery struct {
 
 func (x *OutputRequest_Delivery) Reset() {
 	*x = OutputRequest_Delivery{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2208,7 @@ func (x *OutputRequest_Delivery) String() string {
 func (*OutputRequest_Delivery) ProtoMessage() {}
 
 func (x *OutputRequest_Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2221,7 @@ func (x *OutputRequest_Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest_Delivery.ProtoReflect.Descriptor instead.
 func (*OutputRequest_Delivery) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{13, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *OutputRequest_Delivery) GetId() *DeliveryID {
@@ -1962,7 +2255,7 @@ type OutputRequest_Flush struct {
 
 func (x *OutputRequest_Flush) Reset() {
 	*x = OutputRequest_Flush{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2267,7 @@ func (x *OutputRequest_Flush) String() string {
 func (*OutputRequest_Flush) ProtoMessage() {}
 
 func (x *OutputRequest_Flush) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2280,7 @@ func (x *OutputRequest_Flush) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest_Flush.ProtoReflect.Descriptor instead.
 func (*OutputRequest_Flush) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{13, 1}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{14, 1}
 }
 
 type OutputResponse_Flushed struct {
@@ -1999,7 +2292,7 @@ type OutputResponse_Flushed struct {
 
 func (x *OutputResponse_Flushed) Reset() {
 	*x = OutputResponse_Flushed{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2304,7 @@ func (x *OutputResponse_Flushed) String() string {
 func (*OutputResponse_Flushed) ProtoMessage() {}
 
 func (x *OutputResponse_Flushed) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2317,7 @@ func (x *OutputResponse_Flushed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputResponse_Flushed.ProtoReflect.Descriptor instead.
 func (*OutputResponse_Flushed) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{14, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *OutputResponse_Flushed) GetError() string {
@@ -2045,7 +2338,7 @@ type Answer_Exception struct {
 
 func (x *Answer_Exception) Reset() {
 	*x = Answer_Exception{}
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2350,7 @@ func (x *Answer_Exception) String() string {
 func (*Answer_Exception) ProtoMessage() {}
 
 func (x *Answer_Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_pipeline_plugin_v1_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2363,7 @@ func (x *Answer_Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer_Exception.ProtoReflect.Descriptor instead.
 func (*Answer_Exception) Descriptor() ([]byte, []int) {
-	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{15, 0}
+	return file_pipeline_plugin_v1_plugin_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *Answer_Exception) GetOffset() uint64 {
@@ -2099,13 +2392,18 @@ var File_pipeline_plugin_v1_plugin_proto protoreflect.FileDescriptor
 const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x1fpipeline/plugin/v1/plugin.proto\x12\x12pipeline.plugin.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xcb\x01\n" +
+	"\x0fDescribeRequest\"\xee\x02\n" +
 	"\x10DescribeResponse\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.pipeline.plugin.v1.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\tR\asummary\x127\n" +
 	"\bsettings\x18\x04 \x03(\v2\x1b.pipeline.plugin.v1.SettingR\bsettings\x12\"\n" +
-	"\fcapabilities\x18\x05 \x03(\tR\fcapabilities\"\xba\x04\n" +
+	"\fcapabilities\x18\x05 \x03(\tR\fcapabilities\x12N\n" +
+	"\bdefaults\x18\x06 \x03(\v22.pipeline.plugin.v1.DescribeResponse.DefaultsEntryR\bdefaults\x12\x14\n" +
+	"\x05fixed\x18\a \x03(\tR\x05fixed\x1a;\n" +
+	"\rDefaultsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xba\x04\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
 	"\x04type\x18\x02 \x01(\x0e2 .pipeline.plugin.v1.Setting.TypeR\x04type\x12\x12\n" +
@@ -2137,19 +2435,26 @@ const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x10ConfigureRequest\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\tR\x06config\x12\x1d\n" +
 	"\n" +
-	"config_dir\x18\x02 \x01(\tR\tconfigDir\"L\n" +
+	"config_dir\x18\x02 \x01(\tR\tconfigDir\"p\n" +
 	"\x11ConfigureResponse\x127\n" +
-	"\bproblems\x18\x01 \x03(\v2\x1b.pipeline.plugin.v1.ProblemR\bproblems\"5\n" +
+	"\bproblems\x18\x01 \x03(\v2\x1b.pipeline.plugin.v1.ProblemR\bproblems\x12\"\n" +
+	"\fcapabilities\x18\x02 \x03(\tR\fcapabilities\"5\n" +
 	"\aProblem\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x89\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xad\x01\n" +
 	"\vOpenRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
 	"\bpipeline\x18\x02 \x01(\tR\bpipeline\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12$\n" +
-	"\x0emax_batch_size\x18\x05 \x01(\x04R\fmaxBatchSize\"\x0e\n" +
-	"\fOpenResponse\"d\n" +
+	"\x0emax_batch_size\x18\x05 \x01(\x04R\fmaxBatchSize\x12\"\n" +
+	"\fcapabilities\x18\x06 \x03(\tR\fcapabilities\"?\n" +
+	"\fOpenResponse\x12/\n" +
+	"\x05stage\x18\x01 \x01(\v2\x19.pipeline.plugin.v1.StageR\x05stage\">\n" +
+	"\x05Stage\x12\x14\n" +
+	"\x05emits\x18\x01 \x01(\bR\x05emits\x12\x1f\n" +
+	"\vinterval_ns\x18\x02 \x01(\x04R\n" +
+	"intervalNs\"d\n" +
 	"\fInputRequest\x12\x16\n" +
 	"\x06credit\x18\x01 \x01(\x04R\x06credit\x12\x12\n" +
 	"\x04safe\x18\x02 \x01(\rR\x04safe\x12\x14\n" +
@@ -2163,20 +2468,27 @@ const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x1a\x1d\n" +
 	"\x05Ended\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05errorB\a\n" +
-	"\x05event\"\xab\x01\n" +
+	"\x05event\"\xa9\x02\n" +
 	"\rFilterRequest\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\fR\arecords\x12=\n" +
-	"\x05batch\x18\x02 \x01(\v2'.pipeline.plugin.v1.FilterRequest.BatchR\x05batch\x1aA\n" +
+	"\x05batch\x18\x02 \x01(\v2'.pipeline.plugin.v1.FilterRequest.BatchR\x05batch\x12:\n" +
+	"\x04emit\x18\x03 \x01(\v2&.pipeline.plugin.v1.FilterRequest.EmitR\x04emit\x1aA\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12$\n" +
-	"\x0emax_reply_size\x18\x02 \x01(\x04R\fmaxReplySize\"\xb5\x01\n" +
+	"\x0emax_reply_size\x18\x02 \x01(\x04R\fmaxReplySize\x1a@\n" +
+	"\x04Emit\x12\x12\n" +
+	"\x04last\x18\x01 \x01(\bR\x04last\x12$\n" +
+	"\x0emax_reply_size\x18\x02 \x01(\x04R\fmaxReplySize\"\xff\x01\n" +
 	"\x0eFilterResponse\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\fR\arecords\x12>\n" +
-	"\x05reply\x18\x02 \x01(\v2(.pipeline.plugin.v1.FilterResponse.ReplyR\x05reply\x1aI\n" +
+	"\x05reply\x18\x02 \x01(\v2(.pipeline.plugin.v1.FilterResponse.ReplyR\x05reply\x1a\x92\x01\n" +
 	"\x05Reply\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12\x16\n" +
 	"\x06counts\x18\x02 \x03(\rR\x06counts\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"P\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1b\n" +
+	"\ttoo_large\x18\x04 \x03(\rR\btooLarge\x12\x16\n" +
+	"\x06panics\x18\x05 \x01(\rR\x06panics\x12\x12\n" +
+	"\x04more\x18\x06 \x01(\bR\x04more\"P\n" +
 	"\n" +
 	"DeliveryID\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x16\n" +
@@ -2214,16 +2526,19 @@ const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x10\n" +
 	"\x0eMeasureRequest\"G\n" +
 	"\x0fMeasureResponse\x124\n" +
-	"\ametrics\x18\x01 \x03(\v2\x1a.pipeline.plugin.v1.MetricR\ametrics\"\xad\x01\n" +
+	"\ametrics\x18\x01 \x03(\v2\x1a.pipeline.plugin.v1.MetricR\ametrics\"\xc1\x01\n" +
 	"\x06Metric\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12>\n" +
 	"\x06labels\x18\x02 \x03(\v2&.pipeline.plugin.v1.Metric.LabelsEntryR\x06labels\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\x01R\x05value\x1a9\n" +
+	"\x05value\x18\x03 \x01(\x01R\x05value\x12\x12\n" +
+	"\x04help\x18\x04 \x01(\tR\x04help\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x0f\n" +
 	"\rReloadRequest\"\x10\n" +
 	"\x0eReloadResponse\"\x0e\n" +
+	"\fAwaitRequest\"\x0f\n" +
+	"\rAwaitResponse\"\x0e\n" +
 	"\fCloseRequest\"\x0f\n" +
 	"\rCloseResponse*N\n" +
 	"\x04Kind\x12\x14\n" +
@@ -2236,7 +2551,7 @@ const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10VERDICT_ACCEPTED\x10\x01\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x02\x12\x14\n" +
-	"\x10VERDICT_REJECTED\x10\x032\xf3\x05\n" +
+	"\x10VERDICT_REJECTED\x10\x032\xc1\x06\n" +
 	"\x06Plugin\x12U\n" +
 	"\bDescribe\x12#.pipeline.plugin.v1.DescribeRequest\x1a$.pipeline.plugin.v1.DescribeResponse\x12X\n" +
 	"\tConfigure\x12$.pipeline.plugin.v1.ConfigureRequest\x1a%.pipeline.plugin.v1.ConfigureResponse\x12I\n" +
@@ -2246,6 +2561,7 @@ const file_pipeline_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x06Output\x12!.pipeline.plugin.v1.OutputRequest\x1a\".pipeline.plugin.v1.OutputResponse(\x010\x01\x12R\n" +
 	"\aMeasure\x12\".pipeline.plugin.v1.MeasureRequest\x1a#.pipeline.plugin.v1.MeasureResponse\x12O\n" +
 	"\x06Reload\x12!.pipeline.plugin.v1.ReloadRequest\x1a\".pipeline.plugin.v1.ReloadResponse\x12L\n" +
+	"\x05Await\x12 .pipeline.plugin.v1.AwaitRequest\x1a!.pipeline.plugin.v1.AwaitResponse\x12L\n" +
 	"\x05Close\x12 .pipeline.plugin.v1.CloseRequest\x1a!.pipeline.plugin.v1.CloseResponseB;Z9github.com/pipeline/pipeline/internal/plugin/wire/pbb\x06proto3"
 
 var (
@@ -2261,7 +2577,7 @@ func file_pipeline_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_pipeline_plugin_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pipeline_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_pipeline_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_pipeline_plugin_v1_plugin_proto_goTypes = []any{
 	(Kind)(0),                      // 0: pipeline.plugin.v1.Kind
 	(Verdict)(0),                   // 1: pipeline.plugin.v1.Verdict
@@ -2274,77 +2590,87 @@ var file_pipeline_plugin_v1_plugin_proto_goTypes = []any{
 	(*Problem)(nil),                // 8: pipeline.plugin.v1.Problem
 	(*OpenRequest)(nil),            // 9: pipeline.plugin.v1.OpenRequest
 	(*OpenResponse)(nil),           // 10: pipeline.plugin.v1.OpenResponse
-	(*InputRequest)(nil),           // 11: pipeline.plugin.v1.InputRequest
-	(*InputResponse)(nil),          // 12: pipeline.plugin.v1.InputResponse
-	(*FilterRequest)(nil),          // 13: pipeline.plugin.v1.FilterRequest
-	(*FilterResponse)(nil),         // 14: pipeline.plugin.v1.FilterResponse
-	(*DeliveryID)(nil),             // 15: pipeline.plugin.v1.DeliveryID
-	(*OutputRequest)(nil),          // 16: pipeline.plugin.v1.OutputRequest
-	(*OutputResponse)(nil),         // 17: pipeline.plugin.v1.OutputResponse
-	(*Answer)(nil),                 // 18: pipeline.plugin.v1.Answer
-	(*MeasureRequest)(nil),         // 19: pipeline.plugin.v1.MeasureRequest
-	(*MeasureResponse)(nil),        // 20: pipeline.plugin.v1.MeasureResponse
-	(*Metric)(nil),                 // 21: pipeline.plugin.v1.Metric
-	(*ReloadRequest)(nil),          // 22: pipeline.plugin.v1.ReloadRequest
-	(*ReloadResponse)(nil),         // 23: pipeline.plugin.v1.ReloadResponse
-	(*CloseRequest)(nil),           // 24: pipeline.plugin.v1.CloseRequest
-	(*CloseResponse)(nil),          // 25: pipeline.plugin.v1.CloseResponse
-	(*InputResponse_Batch)(nil),    // 26: pipeline.plugin.v1.InputResponse.Batch
-	(*InputResponse_Ended)(nil),    // 27: pipeline.plugin.v1.InputResponse.Ended
-	(*FilterRequest_Batch)(nil),    // 28: pipeline.plugin.v1.FilterRequest.Batch
-	(*FilterResponse_Reply)(nil),   // 29: pipeline.plugin.v1.FilterResponse.Reply
-	(*OutputRequest_Delivery)(nil), // 30: pipeline.plugin.v1.OutputRequest.Delivery
-	(*OutputRequest_Flush)(nil),    // 31: pipeline.plugin.v1.OutputRequest.Flush
-	(*OutputResponse_Flushed)(nil), // 32: pipeline.plugin.v1.OutputResponse.Flushed
-	(*Answer_Exception)(nil),       // 33: pipeline.plugin.v1.Answer.Exception
-	nil,                            // 34: pipeline.plugin.v1.Metric.LabelsEntry
+	(*Stage)(nil),                  // 11: pipeline.plugin.v1.Stage
+	(*InputRequest)(nil),           // 12: pipeline.plugin.v1.InputRequest
+	(*InputResponse)(nil),          // 13: pipeline.plugin.v1.InputResponse
+	(*FilterRequest)(nil),          // 14: pipeline.plugin.v1.FilterRequest
+	(*FilterResponse)(nil),         // 15: pipeline.plugin.v1.FilterResponse
+	(*DeliveryID)(nil),             // 16: pipeline.plugin.v1.DeliveryID
+	(*OutputRequest)(nil),          // 17: pipeline.plugin.v1.OutputRequest
+	(*OutputResponse)(nil),         // 18: pipeline.plugin.v1.OutputResponse
+	(*Answer)(nil),                 // 19: pipeline.plugin.v1.Answer
+	(*MeasureRequest)(nil),         // 20: pipeline.plugin.v1.MeasureRequest
+	(*MeasureResponse)(nil),        // 21: pipeline.plugin.v1.MeasureResponse
+	(*Metric)(nil),                 // 22: pipeline.plugin.v1.Metric
+	(*ReloadRequest)(nil),          // 23: pipeline.plugin.v1.ReloadRequest
+	(*ReloadResponse)(nil),         // 24: pipeline.plugin.v1.ReloadResponse
+	(*AwaitRequest)(nil),           // 25: pipeline.plugin.v1.AwaitRequest
+	(*AwaitResponse)(nil),          // 26: pipeline.plugin.v1.AwaitResponse
+	(*CloseRequest)(nil),           // 27: pipeline.plugin.v1.CloseRequest
+	(*CloseResponse)(nil),          // 28: pipeline.plugin.v1.CloseResponse
+	nil,                            // 29: pipeline.plugin.v1.DescribeResponse.DefaultsEntry
+	(*InputResponse_Batch)(nil),    // 30: pipeline.plugin.v1.InputResponse.Batch
+	(*InputResponse_Ended)(nil),    // 31: pipeline.plugin.v1.InputResponse.Ended
+	(*FilterRequest_Batch)(nil),    // 32: pipeline.plugin.v1.FilterRequest.Batch
+	(*FilterRequest_Emit)(nil),     // 33: pipeline.plugin.v1.FilterRequest.Emit
+	(*FilterResponse_Reply)(nil),   // 34: pipeline.plugin.v1.FilterResponse.Reply
+	(*OutputRequest_Delivery)(nil), // 35: pipeline.plugin.v1.OutputRequest.Delivery
+	(*OutputRequest_Flush)(nil),    // 36: pipeline.plugin.v1.OutputRequest.Flush
+	(*OutputResponse_Flushed)(nil), // 37: pipeline.plugin.v1.OutputResponse.Flushed
+	(*Answer_Exception)(nil),       // 38: pipeline.plugin.v1.Answer.Exception
+	nil,                            // 39: pipeline.plugin.v1.Metric.LabelsEntry
 }
 var file_pipeline_plugin_v1_plugin_proto_depIdxs = []int32{
 	0,  // 0: pipeline.plugin.v1.DescribeResponse.kind:type_name -> pipeline.plugin.v1.Kind
 	5,  // 1: pipeline.plugin.v1.DescribeResponse.settings:type_name -> pipeline.plugin.v1.Setting
-	2,  // 2: pipeline.plugin.v1.Setting.type:type_name -> pipeline.plugin.v1.Setting.Type
-	5,  // 3: pipeline.plugin.v1.Setting.element:type_name -> pipeline.plugin.v1.Setting
-	5,  // 4: pipeline.plugin.v1.Setting.members:type_name -> pipeline.plugin.v1.Setting
-	8,  // 5: pipeline.plugin.v1.ConfigureResponse.problems:type_name -> pipeline.plugin.v1.Problem
-	26, // 6: pipeline.plugin.v1.InputResponse.batch:type_name -> pipeline.plugin.v1.InputResponse.Batch
-	27, // 7: pipeline.plugin.v1.InputResponse.ended:type_name -> pipeline.plugin.v1.InputResponse.Ended
-	28, // 8: pipeline.plugin.v1.FilterRequest.batch:type_name -> pipeline.plugin.v1.FilterRequest.Batch
-	29, // 9: pipeline.plugin.v1.FilterResponse.reply:type_name -> pipeline.plugin.v1.FilterResponse.Reply
-	30, // 10: pipeline.plugin.v1.OutputRequest.delivery:type_name -> pipeline.plugin.v1.OutputRequest.Delivery
-	31, // 11: pipeline.plugin.v1.OutputRequest.flush:type_name -> pipeline.plugin.v1.OutputRequest.Flush
-	18, // 12: pipeline.plugin.v1.OutputResponse.answer:type_name -> pipeline.plugin.v1.Answer
-	15, // 13: pipeline.plugin.v1.OutputResponse.deferred:type_name -> pipeline.plugin.v1.DeliveryID
-	32, // 14: pipeline.plugin.v1.OutputResponse.flushed:type_name -> pipeline.plugin.v1.OutputResponse.Flushed
-	15, // 15: pipeline.plugin.v1.Answer.id:type_name -> pipeline.plugin.v1.DeliveryID
-	1,  // 16: pipeline.plugin.v1.Answer.verdict:type_name -> pipeline.plugin.v1.Verdict
-	33, // 17: pipeline.plugin.v1.Answer.exceptions:type_name -> pipeline.plugin.v1.Answer.Exception
-	21, // 18: pipeline.plugin.v1.MeasureResponse.metrics:type_name -> pipeline.plugin.v1.Metric
-	34, // 19: pipeline.plugin.v1.Metric.labels:type_name -> pipeline.plugin.v1.Metric.LabelsEntry
-	15, // 20: pipeline.plugin.v1.OutputRequest.Delivery.id:type_name -> pipeline.plugin.v1.DeliveryID
-	1,  // 21: pipeline.plugin.v1.Answer.Exception.verdict:type_name -> pipeline.plugin.v1.Verdict
-	3,  // 22: pipeline.plugin.v1.Plugin.Describe:input_type -> pipeline.plugin.v1.DescribeRequest
-	6,  // 23: pipeline.plugin.v1.Plugin.Configure:input_type -> pipeline.plugin.v1.ConfigureRequest
-	9,  // 24: pipeline.plugin.v1.Plugin.Open:input_type -> pipeline.plugin.v1.OpenRequest
-	11, // 25: pipeline.plugin.v1.Plugin.Input:input_type -> pipeline.plugin.v1.InputRequest
-	13, // 26: pipeline.plugin.v1.Plugin.Filter:input_type -> pipeline.plugin.v1.FilterRequest
-	16, // 27: pipeline.plugin.v1.Plugin.Output:input_type -> pipeline.plugin.v1.OutputRequest
-	19, // 28: pipeline.plugin.v1.Plugin.Measure:input_type -> pipeline.plugin.v1.MeasureRequest
-	22, // 29: pipeline.plugin.v1.Plugin.Reload:input_type -> pipeline.plugin.v1.ReloadRequest
-	24, // 30: pipeline.plugin.v1.Plugin.Close:input_type -> pipeline.plugin.v1.CloseRequest
-	4,  // 31: pipeline.plugin.v1.Plugin.Describe:output_type -> pipeline.plugin.v1.DescribeResponse
-	7,  // 32: pipeline.plugin.v1.Plugin.Configure:output_type -> pipeline.plugin.v1.ConfigureResponse
-	10, // 33: pipeline.plugin.v1.Plugin.Open:output_type -> pipeline.plugin.v1.OpenResponse
-	12, // 34: pipeline.plugin.v1.Plugin.Input:output_type -> pipeline.plugin.v1.InputResponse
-	14, // 35: pipeline.plugin.v1.Plugin.Filter:output_type -> pipeline.plugin.v1.FilterResponse
-	17, // 36: pipeline.plugin.v1.Plugin.Output:output_type -> pipeline.plugin.v1.OutputResponse
-	20, // 37: pipeline.plugin.v1.Plugin.Measure:output_type -> pipeline.plugin.v1.MeasureResponse
-	23, // 38: pipeline.plugin.v1.Plugin.Reload:output_type -> pipeline.plugin.v1.ReloadResponse
-	25, // 39: pipeline.plugin.v1.Plugin.Close:output_type -> pipeline.plugin.v1.CloseResponse
-	31, // [31:40] is the sub-list for method output_type
-	22, // [22:31] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	29, // 2: pipeline.plugin.v1.DescribeResponse.defaults:type_name -> pipeline.plugin.v1.DescribeResponse.DefaultsEntry
+	2,  // 3: pipeline.plugin.v1.Setting.type:type_name -> pipeline.plugin.v1.Setting.Type
+	5,  // 4: pipeline.plugin.v1.Setting.element:type_name -> pipeline.plugin.v1.Setting
+	5,  // 5: pipeline.plugin.v1.Setting.members:type_name -> pipeline.plugin.v1.Setting
+	8,  // 6: pipeline.plugin.v1.ConfigureResponse.problems:type_name -> pipeline.plugin.v1.Problem
+	11, // 7: pipeline.plugin.v1.OpenResponse.stage:type_name -> pipeline.plugin.v1.Stage
+	30, // 8: pipeline.plugin.v1.InputResponse.batch:type_name -> pipeline.plugin.v1.InputResponse.Batch
+	31, // 9: pipeline.plugin.v1.InputResponse.ended:type_name -> pipeline.plugin.v1.InputResponse.Ended
+	32, // 10: pipeline.plugin.v1.FilterRequest.batch:type_name -> pipeline.plugin.v1.FilterRequest.Batch
+	33, // 11: pipeline.plugin.v1.FilterRequest.emit:type_name -> pipeline.plugin.v1.FilterRequest.Emit
+	34, // 12: pipeline.plugin.v1.FilterResponse.reply:type_name -> pipeline.plugin.v1.FilterResponse.Reply
+	35, // 13: pipeline.plugin.v1.OutputRequest.delivery:type_name -> pipeline.plugin.v1.OutputRequest.Delivery
+	36, // 14: pipeline.plugin.v1.OutputRequest.flush:type_name -> pipeline.plugin.v1.OutputRequest.Flush
+	19, // 15: pipeline.plugin.v1.OutputResponse.answer:type_name -> pipeline.plugin.v1.Answer
+	16, // 16: pipeline.plugin.v1.OutputResponse.deferred:type_name -> pipeline.plugin.v1.DeliveryID
+	37, // 17: pipeline.plugin.v1.OutputResponse.flushed:type_name -> pipeline.plugin.v1.OutputResponse.Flushed
+	16, // 18: pipeline.plugin.v1.Answer.id:type_name -> pipeline.plugin.v1.DeliveryID
+	1,  // 19: pipeline.plugin.v1.Answer.verdict:type_name -> pipeline.plugin.v1.Verdict
+	38, // 20: pipeline.plugin.v1.Answer.exceptions:type_name -> pipeline.plugin.v1.Answer.Exception
+	22, // 21: pipeline.plugin.v1.MeasureResponse.metrics:type_name -> pipeline.plugin.v1.Metric
+	39, // 22: pipeline.plugin.v1.Metric.labels:type_name -> pipeline.plugin.v1.Metric.LabelsEntry
+	16, // 23: pipeline.plugin.v1.OutputRequest.Delivery.id:type_name -> pipeline.plugin.v1.DeliveryID
+	1,  // 24: pipeline.plugin.v1.Answer.Exception.verdict:type_name -> pipeline.plugin.v1.Verdict
+	3,  // 25: pipeline.plugin.v1.Plugin.Describe:input_type -> pipeline.plugin.v1.DescribeRequest
+	6,  // 26: pipeline.plugin.v1.Plugin.Configure:input_type -> pipeline.plugin.v1.ConfigureRequest
+	9,  // 27: pipeline.plugin.v1.Plugin.Open:input_type -> pipeline.plugin.v1.OpenRequest
+	12, // 28: pipeline.plugin.v1.Plugin.Input:input_type -> pipeline.plugin.v1.InputRequest
+	14, // 29: pipeline.plugin.v1.Plugin.Filter:input_type -> pipeline.plugin.v1.FilterRequest
+	17, // 30: pipeline.plugin.v1.Plugin.Output:input_type -> pipeline.plugin.v1.OutputRequest
+	20, // 31: pipeline.plugin.v1.Plugin.Measure:input_type -> pipeline.plugin.v1.MeasureRequest
+	23, // 32: pipeline.plugin.v1.Plugin.Reload:input_type -> pipeline.plugin.v1.ReloadRequest
+	25, // 33: pipeline.plugin.v1.Plugin.Await:input_type -> pipeline.plugin.v1.AwaitRequest
+	27, // 34: pipeline.plugin.v1.Plugin.Close:input_type -> pipeline.plugin.v1.CloseRequest
+	4,  // 35: pipeline.plugin.v1.Plugin.Describe:output_type -> pipeline.plugin.v1.DescribeResponse
+	7,  // 36: pipeline.plugin.v1.Plugin.Configure:output_type -> pipeline.plugin.v1.ConfigureResponse
+	10, // 37: pipeline.plugin.v1.Plugin.Open:output_type -> pipeline.plugin.v1.OpenResponse
+	13, // 38: pipeline.plugin.v1.Plugin.Input:output_type -> pipeline.plugin.v1.InputResponse
+	15, // 39: pipeline.plugin.v1.Plugin.Filter:output_type -> pipeline.plugin.v1.FilterResponse
+	18, // 40: pipeline.plugin.v1.Plugin.Output:output_type -> pipeline.plugin.v1.OutputResponse
+	21, // 41: pipeline.plugin.v1.Plugin.Measure:output_type -> pipeline.plugin.v1.MeasureResponse
+	24, // 42: pipeline.plugin.v1.Plugin.Reload:output_type -> pipeline.plugin.v1.ReloadResponse
+	26, // 43: pipeline.plugin.v1.Plugin.Await:output_type -> pipeline.plugin.v1.AwaitResponse
+	28, // 44: pipeline.plugin.v1.Plugin.Close:output_type -> pipeline.plugin.v1.CloseResponse
+	35, // [35:45] is the sub-list for method output_type
+	25, // [25:35] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pipeline_plugin_v1_plugin_proto_init() }
@@ -2352,15 +2678,15 @@ func file_pipeline_plugin_v1_plugin_proto_init() {
 	if File_pipeline_plugin_v1_plugin_proto != nil {
 		return
 	}
-	file_pipeline_plugin_v1_plugin_proto_msgTypes[9].OneofWrappers = []any{
+	file_pipeline_plugin_v1_plugin_proto_msgTypes[10].OneofWrappers = []any{
 		(*InputResponse_Batch_)(nil),
 		(*InputResponse_Ended_)(nil),
 	}
-	file_pipeline_plugin_v1_plugin_proto_msgTypes[13].OneofWrappers = []any{
+	file_pipeline_plugin_v1_plugin_proto_msgTypes[14].OneofWrappers = []any{
 		(*OutputRequest_Delivery_)(nil),
 		(*OutputRequest_Flush_)(nil),
 	}
-	file_pipeline_plugin_v1_plugin_proto_msgTypes[14].OneofWrappers = []any{
+	file_pipeline_plugin_v1_plugin_proto_msgTypes[15].OneofWrappers = []any{
 		(*OutputResponse_Answer)(nil),
 		(*OutputResponse_Deferred)(nil),
 		(*OutputResponse_Flushed_)(nil),
@@ -2371,7 +2697,7 @@ func file_pipeline_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pipeline_plugin_v1_plugin_proto_rawDesc), len(file_pipeline_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   32,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,5 +1,5 @@
 // The protocol between the pipeline daemon and its plugins, for authors in any language.
-// Go authors need none of it: see plugins/sdk/serve.
+// Authors in Go and Python need none of it: see plugins/sdk/serve and plugins/python.
 //
 // # Starting
 //
@@ -22,6 +22,21 @@
 //
 // The calls come in this order: Describe, Configure, Open, the one stream of the plugin's kind,
 // Close. To check a config, the daemon stops after Configure. It then kills the process.
+//
+// # Capabilities
+//
+// Each side names the optional parts of the protocol that it has, and ignores names it does not know.
+// The plugin's are in DescribeResponse, and in ConfigureResponse if they depend on its settings:
+//
+//   flush      It answers OutputRequest.Flush.
+//   reload     It serves Reload.
+//   await      It serves Await.
+//
+// The daemon's are in OpenRequest. An older daemon names none:
+//
+//   stages     It honours OpenResponse.stage, and takes replies that are short or use `too_large`.
+//              Without it, a filter that keeps state should fail in Open and say why.
+//   large      It takes an input's batch of up to 1 GiB, whatever `max_batch_size` is.
 //
 // # Packed batches
 //
@@ -79,6 +94,7 @@ const (
 	Plugin_Output_FullMethodName    = "/pipeline.plugin.v1.Plugin/Output"
 	Plugin_Measure_FullMethodName   = "/pipeline.plugin.v1.Plugin/Measure"
 	Plugin_Reload_FullMethodName    = "/pipeline.plugin.v1.Plugin/Reload"
+	Plugin_Await_FullMethodName     = "/pipeline.plugin.v1.Plugin/Await"
 	Plugin_Close_FullMethodName     = "/pipeline.plugin.v1.Plugin/Close"
 )
 
@@ -107,6 +123,9 @@ type PluginClient interface {
 	Measure(ctx context.Context, in *MeasureRequest, opts ...grpc.CallOption) (*MeasureResponse, error)
 	// Reload asks the plugin to read its files again. It needs the capability "reload".
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
+	// Await is called before each delivery, and returns once the output's destination has come to
+	// fetch one. It has no time limit. It needs the capability "await".
+	Await(ctx context.Context, in *AwaitRequest, opts ...grpc.CallOption) (*AwaitResponse, error)
 	// Close is the last call, after the stream has ended or been cancelled.
 	Close(ctx context.Context, in *CloseRequest, opts ...grpc.CallOption) (*CloseResponse, error)
 }
@@ -208,6 +227,16 @@ func (c *pluginClient) Reload(ctx context.Context, in *ReloadRequest, opts ...gr
 	return out, nil
 }
 
+func (c *pluginClient) Await(ctx context.Context, in *AwaitRequest, opts ...grpc.CallOption) (*AwaitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AwaitResponse)
+	err := c.cc.Invoke(ctx, Plugin_Await_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Close(ctx context.Context, in *CloseRequest, opts ...grpc.CallOption) (*CloseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CloseResponse)
@@ -243,6 +272,9 @@ type PluginServer interface {
 	Measure(context.Context, *MeasureRequest) (*MeasureResponse, error)
 	// Reload asks the plugin to read its files again. It needs the capability "reload".
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
+	// Await is called before each delivery, and returns once the output's destination has come to
+	// fetch one. It has no time limit. It needs the capability "await".
+	Await(context.Context, *AwaitRequest) (*AwaitResponse, error)
 	// Close is the last call, after the stream has ended or been cancelled.
 	Close(context.Context, *CloseRequest) (*CloseResponse, error)
 	mustEmbedUnimplementedPluginServer()
@@ -278,6 +310,9 @@ func (UnimplementedPluginServer) Measure(context.Context, *MeasureRequest) (*Mea
 }
 func (UnimplementedPluginServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedPluginServer) Await(context.Context, *AwaitRequest) (*AwaitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Await not implemented")
 }
 func (UnimplementedPluginServer) Close(context.Context, *CloseRequest) (*CloseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Close not implemented")
@@ -414,6 +449,24 @@ func _Plugin_Reload_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Await_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AwaitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Await(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Await_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Await(ctx, req.(*AwaitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Close_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CloseRequest)
 	if err := dec(in); err != nil {
@@ -458,6 +511,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reload",
 			Handler:    _Plugin_Reload_Handler,
+		},
+		{
+			MethodName: "Await",
+			Handler:    _Plugin_Await_Handler,
 		},
 		{
 			MethodName: "Close",

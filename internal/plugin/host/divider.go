@@ -1,0 +1,212 @@
+package host
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"unicode/utf8"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/plugin/wire"
+)
+
+// divider turns a batch that is too large to hold into several that fit in a window. A JSON array
+// that does not fit is divided between its elements, and a single event that does not is cut short.
+type divider struct {
+	// window holds whole records and then the one being written. It never grows.
+	window []byte
+	// emit is given the whole records when the window is full.
+	emit func(event.Span) error
+	// truncated counts the events that were cut short.
+	truncated int
+
+	context  []byte // the latest context record, within window
+	start    int    // where the record being written begins
+	overflow bool   // that record has lost bytes
+}
+
+// divide reads a batch to its end, and returns the last part, which it has not emitted.
+func (d *divider) divide(batch io.Reader) (event.Span, error) {
+	r := bufio.NewReader(batch)
+	for {
+		var header [event.RecordOverhead]byte
+		_, err := io.ReadFull(r, header[:])
+		if err == io.EOF {
+			return wire.Unpack(d.window)
+		}
+		if err == nil {
+			kind, length := wire.ParseHeader(header[:])
+			err = d.take(r, kind, length)
+		}
+		if err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF) {
+			err = wire.Violation("a batch ends within a record")
+		}
+		if err != nil {
+			return event.Span{}, err
+		}
+	}
+}
+
+func (d *divider) take(r *bufio.Reader, kind byte, length int) error {
+	if kind == wire.RecordContext && length > cap(d.window)/2 {
+		return wire.Violation(`"@metadata" of %d bytes exceeds the %d allowed`, length, cap(d.window)/2)
+	}
+	if kind == wire.RecordText && len(d.context)+event.RecordOverhead+length > cap(d.window) {
+		for ; length > 0; length-- {
+			next, err := r.Peek(1)
+			if err != nil {
+				return err
+			}
+			if next[0] == '[' {
+				_, _ = r.Discard(1) // as peeked
+				return d.takeElements(r, length-1)
+			}
+			if !isSpace(next[0]) {
+				break
+			}
+			_, _ = r.Discard(1)
+		}
+	}
+	if err := d.begin(); err != nil {
+		return err
+	}
+	if _, err := io.CopyN(d, r, int64(length)); err != nil {
+		return err
+	}
+	return d.end(kind)
+}
+
+// takeElements makes a record of each element of an array, whose opening bracket has been read. It
+// looks only for their bounds: one that is not valid is tagged when it is decoded.
+func (d *divider) takeElements(r *bufio.Reader, length int) error {
+	var scanner elementScanner
+	var kind byte // of the element being written
+	writing := false
+	for ; length > 0; length-- {
+		c, err := r.ReadByte()
+		if err != nil {
+			return err
+		}
+		switch ends := scanner.endsElement(c); {
+		case ends && writing:
+			writing = false
+			err = d.end(kind)
+		case ends, !writing && isSpace(c):
+		case writing:
+			_, err = d.Write([]byte{c})
+		default:
+			writing = true
+			kind = wire.RecordText
+			if c == '[' {
+				kind = wire.RecordLine | byte(event.BadJSON) // as text it would pass for an array of events
+			}
+			if err := d.begin(); err != nil {
+				return err
+			}
+			_, err = d.Write([]byte{c})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if writing {
+		return d.end(kind)
+	}
+	return nil
+}
+
+// elementScanner follows the strings and the nesting within a JSON array.
+type elementScanner struct {
+	depth             int
+	inString, escaped bool
+}
+
+// endsElement takes the next byte, and reports whether it is the array's own comma or closing bracket.
+func (s *elementScanner) endsElement(c byte) bool {
+	switch {
+	case s.escaped:
+		s.escaped = false
+	case s.inString:
+		s.escaped = c == '\\'
+		s.inString = c != '"'
+	case c == '"':
+		s.inString = true
+	case c == '{' || c == '[':
+		s.depth++
+	case s.depth == 0:
+		return c == ',' || c == ']'
+	case c == '}' || c == ']':
+		s.depth--
+	}
+	return false
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
+
+// begin starts a record, with room for its header.
+func (d *divider) begin() error {
+	d.start = len(d.window)
+	d.overflow = false
+	_, err := d.Write(make([]byte, event.RecordOverhead))
+	return err
+}
+
+// Write adds to the record being written, and discards what cannot fit beside the context.
+func (d *divider) Write(data []byte) (int, error) {
+	if len(d.window)+len(data) > cap(d.window) && d.start > len(d.context) {
+		if err := d.flush(); err != nil {
+			return 0, err
+		}
+	}
+	kept := min(len(data), cap(d.window)-len(d.window))
+	d.window = append(d.window, data[:kept]...)
+	d.overflow = d.overflow || kept < len(data)
+	return len(data), nil
+}
+
+// flush emits the whole records, and moves the context and the unfinished one to the front.
+func (d *divider) flush() error {
+	span, err := wire.Unpack(d.window[:d.start])
+	if err != nil {
+		return err
+	}
+	if err := d.emit(span); err != nil {
+		return err
+	}
+	unfinished := d.window[d.start:]
+	d.start = copy(d.window, d.context)
+	d.context = d.window[:d.start]
+	d.window = append(d.window[:d.start], unfinished...)
+	return nil
+}
+
+// end finishes the record. One that has lost bytes becomes a line, tagged as the built-in inputs do.
+func (d *divider) end(kind byte) error {
+	const kindBits = 0x0F
+	if d.overflow && kind == wire.RecordContext {
+		return wire.Violation(`"@metadata" is too large`)
+	}
+	if d.overflow {
+		if kind&kindBits != wire.RecordLine {
+			kind = wire.RecordLine | byte(event.BadJSON)
+		}
+		kind |= byte(event.Truncated)
+		d.truncated++
+		d.window = withoutHalfRune(d.window)
+	}
+	record := d.window[d.start:]
+	wire.PutHeader(record, kind, len(record)-event.RecordOverhead)
+	if kind == wire.RecordContext {
+		d.context = record
+	}
+	return nil
+}
+
+func withoutHalfRune(text []byte) []byte {
+	for at := len(text) - 1; at > len(text)-utf8.UTFMax; at-- {
+		if utf8.RuneStart(text[at]) && !utf8.FullRune(text[at:]) {
+			return text[:at]
+		}
+	}
+	return text
+}
