@@ -3,24 +3,31 @@ package config
 import (
 	"fmt"
 	"runtime"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/resident"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 const (
+	mebibyte = 1 << 20
+
 	defaultLimit = 256 << 20
 	leastLimit   = 64 << 20
 
 	// The reserve's parts. The binary's own pages are resident too, and are not the Go runtime's.
 	baseReserve    = 32 << 20
-	binaryPages    = 22 << 20
-	workerReserve  = 1 << 20
+	leastHeap      = 8 << 20
+	workerReserve  = event.OrdinaryScratch
+	mostScratch    = 256 << 20
 	limitPerWorker = 32 << 20
 	// componentReserve is an input's or an output's goroutine, state and metrics.
 	componentReserve = 32 << 10
@@ -34,7 +41,12 @@ type Plan struct {
 	Limit, Reserve           sdk.Size
 	Inputs, Queues, Delivery sdk.Size
 	// Heap is the part of the reserve that the Go runtime may use.
-	Heap    sdk.Size
+	Heap sdk.Size
+	// Scratch is what the filters may take for one group of events, which one worker at a time can do.
+	// The reserve holds it if any pipeline has filters.
+	Scratch sdk.Size
+	// Assets is the part of the heap that is for large dictionaries and patterns.
+	Assets  sdk.Size
 	Workers int
 	// Outputs is the number of accounts in each of the last two budgets.
 	Outputs int
@@ -79,55 +91,134 @@ func (c *Config) plan() error {
 	if err != nil {
 		cgroup = 1 << 62
 	}
+	assets := c.assets()
 	if m.Limit == 0 {
-		m.Limit = fitCgroup(cgroup)
+		// The reserve grows with the limit, so the limit grows by a quarter more than the assets.
+		grown := (defaultLimit + assets + assets/4 + mebibyte - 1) / mebibyte * mebibyte
+		m.Limit = max(fitCgroup(cgroup), min(grown, sdk.Size(cgroup/4*3)))
 	}
 	if uint64(m.Limit) > cgroup {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("memory.limit, %v, is above the cgroup's %v: the kernel may kill the daemon", m.Limit, sdk.Size(cgroup)))
 	}
+	p := newPlanner(c, assets)
+	plain, err := p.split(m.Limit, 0)
+	if err != nil {
+		return err
+	}
+	// A config that runs is never refused for its filters: they get what the budgets can spare.
+	needed := p.filtersNeed(m.Limit)
+	steps := sort.Search(int(needed/mebibyte), func(n int) bool { return !p.spares(m.Limit, sdk.Size(n+1)*mebibyte) })
+	c.Plan = plain
+	if steps > 0 {
+		c.Plan, _ = p.split(m.Limit, sdk.Size(steps)*mebibyte) // spares has tried it
+	}
+	if sdk.Size(steps)*mebibyte < needed {
+		c.Warnings = append(c.Warnings, p.shortfall(m.Limit))
+	}
+	c.warnOfSmallFloors(p.largestEvent)
+	return nil
+}
 
-	p := Plan{Limit: m.Limit, Workers: min(runtime.GOMAXPROCS(0), int(m.Limit/limitPerWorker))}
-	components := 0
+// planner splits a limit for one config.
+type planner struct {
+	memory                         Memory
+	pipelines, outputs, components int
+	hasFilters                     bool
+	assets, largestEvent           sdk.Size
+}
+
+func newPlanner(c *Config, assets sdk.Size) *planner {
+	p := &planner{memory: c.Memory, pipelines: len(c.Pipelines), assets: assets}
+	p.hasFilters = slices.ContainsFunc(c.Pipelines, func(pipeline *Pipeline) bool { return len(pipeline.Filters) > 0 })
 	for _, pipeline := range c.Pipelines {
-		p.Outputs += len(pipeline.Outputs)
-		components += len(pipeline.Inputs) + len(pipeline.Outputs)
+		p.outputs += len(pipeline.Outputs)
+		p.components += len(pipeline.Inputs) + len(pipeline.Outputs)
+		for _, input := range pipeline.Inputs {
+			if input.settings != nil {
+				size, _ := settings.Lookup(input.settings, "max_event_size").(sdk.Size)
+				p.largestEvent = max(p.largestEvent, size)
+			}
+		}
 	}
-	p.Reserve = baseReserve + m.Limit/32 + sdk.Size(p.Workers*workerReserve+components*componentReserve)
-	p.Heap = p.Reserve - binaryPages
-	available := m.Limit - p.Reserve
+	return p
+}
+
+// scratch is an eighth of a limit, or up to a quarter where events may be large for it.
+func (p *planner) scratch(limit sdk.Size) sdk.Size {
+	return min(max(limit/8, 6*p.largestEvent), limit/4, mostScratch) / mebibyte * mebibyte
+}
+
+// filtersNeed returns what filters add to the reserve, in whole mebibytes.
+func (p *planner) filtersNeed(limit sdk.Size) sdk.Size {
+	if !p.hasFilters {
+		return p.assets
+	}
+	return p.assets + p.scratch(limit) - workerReserve
+}
+
+// split divides a limit, with extra bytes in the reserve.
+func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
+	plan := Plan{Limit: limit, Scratch: p.scratch(limit), Assets: p.assets, Outputs: p.outputs}
+	plan.Workers = min(runtime.GOMAXPROCS(0), int(limit/limitPerWorker))
+	reserve := baseReserve + limit/32 + sdk.Size(plan.Workers*workerReserve+p.components*componentReserve)
+	// A sixth or more of a binary never runs, and so never becomes resident. Assets count in full even
+	// if the budgets cannot spare them, since collecting all the time would not make them smaller.
+	plan.Heap = max(reserve-sdk.Size(resident.Binary())*5/6, leastHeap) + p.assets
+	plan.Reserve = reserve + extra
+	available := limit - plan.Reserve
 	if available <= 0 {
-		return sdk.Invalid("memory.limit", "%v is less than the reserve of %v that %d pipelines need: raise it", m.Limit, p.Reserve, len(c.Pipelines))
+		return plan, sdk.Invalid("memory.limit", "%v is less than the reserve of %v that %d pipelines need: raise it", limit, plan.Reserve, p.pipelines)
 	}
-	p.Inputs, p.Queues, p.Delivery = m.Inputs.of(available), m.Queues.of(available), m.Delivery.of(available)
-	if sum := p.Inputs + p.Queues + p.Delivery; sum > available {
-		return sdk.Invalid("memory", "inputs (%v), queues (%v) and delivery (%v) come to %v, but the limit of %v leaves %v after the reserve: "+
-			"lower one of them or raise the limit", p.Inputs, p.Queues, p.Delivery, sum, m.Limit, available)
+	plan.Inputs = p.memory.Inputs.of(available)
+	plan.Queues = p.memory.Queues.of(available)
+	plan.Delivery = p.memory.Delivery.of(available)
+	if sum := plan.Inputs + plan.Queues + plan.Delivery; sum > available {
+		return plan, sdk.Invalid("memory", "inputs (%v), queues (%v) and delivery (%v) come to %v, but the limit of %v leaves %v after the reserve: "+
+			"lower one of them or raise the limit", plan.Inputs, plan.Queues, plan.Delivery, sum, limit, available)
 	}
 	for _, budget := range []struct {
 		key      string
 		size     sdk.Size
 		accounts int
-	}{{"inputs", p.Inputs, len(c.Pipelines)}, {"queues", p.Queues, p.Outputs}, {"delivery", p.Delivery, p.Outputs}} {
+	}{{"inputs", plan.Inputs, p.pipelines}, {"queues", plan.Queues, p.outputs}, {"delivery", plan.Delivery, p.outputs}} {
 		if _, floor, _ := accounting.Shares(int64(budget.size), budget.accounts); floor < leastFloor {
-			return sdk.Invalid("memory."+budget.key, "%v gives each of %d accounts a floor of %v, below the least of %v: raise it or memory.limit",
+			return plan, sdk.Invalid("memory."+budget.key, "%v gives each of %d accounts a floor of %v, below the least of %v: raise it or memory.limit",
 				budget.size, budget.accounts, sdk.Size(floor), sdk.Size(leastFloor))
 		}
 	}
-	c.Plan = p
-	c.warnOfSmallFloors()
-	return nil
+	return plan, nil
 }
 
-func (c *Config) warnOfSmallFloors() {
-	var largest sdk.Size
-	for _, pipeline := range c.Pipelines {
-		for _, input := range pipeline.Inputs {
-			if input.settings != nil {
-				size, _ := settings.Lookup(input.settings, "max_event_size").(sdk.Size)
-				largest = max(largest, size)
-			}
-		}
+// spares reports whether the budgets can give up extra bytes. They must keep half of their memory, and
+// still pass an event of max_event_size if they did before.
+func (p *planner) spares(limit, extra sdk.Size) bool {
+	plain, _ := p.split(limit, 0)
+	plan, err := p.split(limit, extra)
+	passes := func(budget sdk.Size, accounts int) bool {
+		_, _, most := accounting.Shares(int64(budget), accounts)
+		return most >= int64(p.largestEvent)
 	}
+	return err == nil && extra <= (limit-plain.Reserve)/2 &&
+		passes(plan.Inputs, p.pipelines) == passes(plain.Inputs, p.pipelines) &&
+		passes(plan.Queues, p.outputs) == passes(plain.Queues, p.outputs)
+}
+
+// shortfall is the warning for a limit that cannot hold what the filters need.
+func (p *planner) shortfall(limit sdk.Size) string {
+	const step = 8 * mebibyte
+	enough := (limit/step + 1) * step
+	for !p.spares(enough, p.filtersNeed(enough)) && enough < 4*(limit+p.assets) {
+		enough += step
+	}
+	needs := fmt.Sprintf("%v of scratch memory", p.scratch(limit))
+	if p.assets > 0 {
+		needs = fmt.Sprintf("%v for dictionaries and patterns and %s", p.assets, needs)
+	}
+	return fmt.Sprintf("memory.limit, %v, is too small for the filters, which need %s beside the budgets: "+
+		"the daemon may use more than the limit; raise memory.limit to %v", limit, needs, enough)
+}
+
+func (c *Config) warnOfSmallFloors(largest sdk.Size) {
 	warn := func(budget string, size sdk.Size, accounts int) {
 		switch _, floor, most := accounting.Shares(int64(size), accounts); {
 		case most < int64(largest):

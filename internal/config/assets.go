@@ -1,0 +1,45 @@
+package config
+
+import "github.com/pipeline/pipeline/plugins/sdk"
+
+// assetTally adds up what a config's filters and conditions keep in memory.
+type assetTally struct {
+	seen          map[any]bool
+	size, loading int
+}
+
+// assets returns the memory to set aside for the config's assets, in whole mebibytes: all of them,
+// and the largest being replaced in a reload. The base reserve holds the first mebibyte.
+func (c *Config) assets() sdk.Size {
+	t := assetTally{seen: map[any]bool{}}
+	for _, pipeline := range c.Pipelines {
+		t.addFilters(pipeline.Filters)
+		for _, output := range pipeline.Outputs {
+			t.add(output.Condition)
+		}
+	}
+	return sdk.Size(t.size+t.loading) / mebibyte * mebibyte
+}
+
+func (t *assetTally) addFilters(filters []*Filter) {
+	for _, f := range filters {
+		t.add(f.Instance)
+		t.add(f.Condition)
+		t.addFilters(f.Then)
+		t.addFilters(f.Else)
+	}
+}
+
+func (t *assetTally) add(component any) {
+	holder, ok := component.(sdk.AssetHolder)
+	if !ok {
+		return
+	}
+	for _, asset := range holder.Assets() {
+		if asset.ID == nil || !t.seen[asset.ID] {
+			t.seen[asset.ID] = true
+			t.size += asset.Size
+			t.loading = max(t.loading, asset.Loading)
+		}
+	}
+}

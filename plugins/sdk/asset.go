@@ -1,0 +1,19 @@
+package sdk
+
+// Asset is something that a component keeps in memory whatever the load, such as a dictionary or a
+// compiled pattern.
+type Asset struct {
+	// ID is comparable, and usually a pointer to the thing. Components that share one give the same ID,
+	// and it is counted once. An asset whose ID is nil is never shared.
+	ID any
+	// Size is the bytes that it keeps resident, touched pages of a mapped file included.
+	Size int
+	// Loading is the further bytes that a reload needs while it builds a replacement.
+	Loading int
+}
+
+// AssetHolder is a filter whose assets the memory plan makes room for.
+type AssetHolder interface {
+	// Assets is called after the filter is built and before it is opened, also by `pipeline check`.
+	Assets() []Asset
+}
