@@ -219,16 +219,16 @@ func (p *planner) shortfall(limit sdk.Size) string {
 }
 
 func (c *Config) warnOfSmallFloors(largest sdk.Size) {
-	warn := func(budget string, size sdk.Size, accounts int) {
+	warn := func(budget string, size sdk.Size, accounts int, remedy string) {
 		switch _, floor, most := accounting.Shares(int64(size), accounts); {
 		case most < int64(largest):
 			c.Warnings = append(c.Warnings, fmt.Sprintf("the max of each account in the %s budget, %v, is below max_event_size, %v: "+
-				"an event that large cannot pass; raise memory.limit or memory.%[1]s, or lower max_event_size", budget, sdk.Size(most), largest))
+				"an event that large cannot pass; raise memory.limit or memory.%[1]s, or lower max_event_size%[4]s", budget, sdk.Size(most), largest, remedy))
 		case floor < int64(largest):
 			c.Warnings = append(c.Warnings, fmt.Sprintf("the floor of each account in the %s budget, %v, is below max_event_size, %v: "+
 				"a larger event may wait for other accounts to drain", budget, sdk.Size(floor), largest))
 		}
 	}
-	warn("inputs", c.Plan.Inputs, len(c.Pipelines))
-	warn("queues", c.Plan.Queues, c.Plan.Outputs)
+	warn("inputs", c.Plan.Inputs, len(c.Pipelines), "")
+	warn("queues", c.Plan.Queues, c.Plan.Outputs, `; an output with when_oversized = "dead_letter" sets it aside and goes on`)
 }
