@@ -4,8 +4,6 @@ package tlsconfig
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"os"
 	"sync/atomic"
 
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -15,16 +13,18 @@ import (
 type Server struct {
 	Cert              sdk.FilePath `toml:"cert" required:"true" help:"The PEM certificate, followed by its intermediates."`
 	Key               sdk.FilePath `toml:"key" required:"true" help:"Its PEM private key."`
+	KeyPassphrase     sdk.Secret   `toml:"key_passphrase" help:"The passphrase of the key, if that is encrypted."`
 	CA                sdk.FilePath `toml:"ca" help:"The PEM certificates that clients' certificates must be signed by."`
 	RequireClientCert bool         `toml:"require_client_cert" help:"Refuse clients without a certificate. Needs ca."`
 }
 
 // Client is the `tls` table of a component that connects out.
 type Client struct {
-	CA         sdk.FilePath `toml:"ca" help:"The PEM certificates that the server's must be signed by. Default: the system's."`
-	Cert       sdk.FilePath `toml:"cert" help:"A PEM client certificate."`
-	Key        sdk.FilePath `toml:"key" help:"Its PEM private key."`
-	ServerName string       `toml:"server_name" help:"The name to expect in the server's certificate. Default: the host connected to."`
+	CA            sdk.FilePath `toml:"ca" help:"The PEM certificates that the server's must be signed by. Default: the system's."`
+	Cert          sdk.FilePath `toml:"cert" help:"A PEM client certificate."`
+	Key           sdk.FilePath `toml:"key" help:"Its PEM private key."`
+	KeyPassphrase sdk.Secret   `toml:"key_passphrase" help:"The passphrase of the key, if that is encrypted."`
+	ServerName    string       `toml:"server_name" help:"The name to expect in the server's certificate. Default: the host connected to."`
 }
 
 // Source holds the latest certificates. A nil *Source stands for no `tls` table.
@@ -48,7 +48,7 @@ func (s *Server) Load() (*Source, error) {
 		} else if s.CA != "" {
 			config.ClientAuth = tls.VerifyClientCertIfGiven
 		}
-		config.Certificates, err = readPair(s.Cert, s.Key)
+		config.Certificates, err = readPair(s.Cert, s.Key, s.KeyPassphrase)
 		if err == nil {
 			config.ClientCAs, err = readAuthorities(s.CA)
 		}
@@ -64,9 +64,12 @@ func (c *Client) Load() (*Source, error) {
 	if (c.Cert == "") != (c.Key == "") {
 		return nil, sdk.Invalid("tls", "needs both cert and key, or neither")
 	}
+	if c.Key == "" && c.KeyPassphrase != "" {
+		return nil, sdk.Invalid("tls.key_passphrase", "needs tls.key, the key that it decrypts")
+	}
 	return load(func() (config *tls.Config, err error) {
 		config = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.ServerName}
-		config.Certificates, err = readPair(c.Cert, c.Key)
+		config.Certificates, err = readPair(c.Cert, c.Key, c.KeyPassphrase)
 		if err == nil {
 			config.RootCAs, err = readAuthorities(c.CA)
 		}
@@ -100,38 +103,4 @@ func (s *Source) Config() *tls.Config {
 		return nil
 	}
 	return s.current.Load()
-}
-
-func readPair(cert, key sdk.FilePath) ([]tls.Certificate, error) {
-	if cert == "" {
-		return nil, nil
-	}
-	certPEM, err := os.ReadFile(string(cert))
-	if err != nil {
-		return nil, sdk.Invalid("tls.cert", "%w", err)
-	}
-	keyPEM, err := os.ReadFile(string(key))
-	if err != nil {
-		return nil, sdk.Invalid("tls.key", "%w", err)
-	}
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
-		return nil, sdk.Invalid("tls.cert", "%s and %s are not a certificate and its key: %w", cert, key, err)
-	}
-	return []tls.Certificate{pair}, nil
-}
-
-func readAuthorities(path sdk.FilePath) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(string(path))
-	if err != nil {
-		return nil, sdk.Invalid("tls.ca", "%w", err)
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
-		return nil, sdk.Invalid("tls.ca", "%s holds no PEM certificate", path)
-	}
-	return pool, nil
 }

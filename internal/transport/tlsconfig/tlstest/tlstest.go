@@ -28,6 +28,12 @@ type Authority struct {
 // New writes an authority's files to a temporary folder.
 func New(t testing.TB) Authority {
 	t.Helper()
+	return NewValid(t, time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour))
+}
+
+// NewValid is [New] with both certificates valid for the given period.
+func NewValid(t testing.TB, from, until time.Time) Authority {
+	t.Helper()
 	check := func(err error) {
 		if err != nil {
 			t.Fatal(err)
@@ -45,7 +51,7 @@ func New(t testing.TB) Authority {
 		if parent == nil {
 			parent, signer = template, key
 		}
-		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+		template.NotBefore, template.NotAfter = from, until
 		der, err := x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer)
 		check(err)
 		cert, err := x509.ParseCertificate(der)
