@@ -1,30 +1,17 @@
 package spool
 
-import (
-	"container/list"
-	"io"
-
-	"github.com/pipeline/pipeline/core/accounting"
-)
+import "io"
 
 // Inline is the most that a frame keeps on the heap. Its owner's charge must cover that. Nearly
 // every read ends in the middle of a line, and a page for each would cost more than the connections.
 const Inline = 1280
 
-// Frame is a run of bytes that grows at its end. It has one user at a time, who must Reset it.
+// Frame is a sequence of bytes that grows at its end. It has one user at a time, who must Reset it.
 type Frame struct {
 	store    *Store
 	size     int
 	inline   []byte
 	overflow *overflow // nil while the bytes are inline
-}
-
-// overflow is the part of a frame that eviction changes. It has a slab or blocks, never both.
-type overflow struct {
-	size   int
-	slab   *accounting.Buffer
-	place  *list.Element // nil if it cannot be evicted
-	blocks []int32
 }
 
 // NewFrame returns an empty frame. Those of a nil store stay on the heap, uncharged.
@@ -33,7 +20,7 @@ func (s *Store) NewFrame() Frame { return Frame{store: s} }
 // Len returns the number of bytes.
 func (f *Frame) Len() int { return f.size }
 
-// Append adds a copy of data. It never fails or waits for memory; see [Store.Stuck].
+// Append adds a copy of data. It never fails or waits for memory; see [Store.Refusal].
 func (f *Frame) Append(data []byte) {
 	f.size += len(data)
 	switch {
@@ -49,12 +36,12 @@ func (f *Frame) Append(data []byte) {
 		f.store.mu.Lock()
 		defer f.store.mu.Unlock()
 		if f.overflow == nil {
-			f.overflow = new(overflow)
+			f.overflow = &overflow{sender: f.store.sender}
 			if len(f.inline) > 0 {
-				f.store.extend(f.overflow, f.inline)
+				f.store.extendLocked(f.overflow, f.inline)
 			}
 		}
-		f.store.extend(f.overflow, data)
+		f.store.extendLocked(f.overflow, data)
 	}
 }
 
@@ -67,12 +54,21 @@ func (f *Frame) Bytes() []byte {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unlist(o)
-	if o.slab == nil {
-		slab, _ := s.memory.Alloc(o.size, accounting.Pinned|accounting.Overdraft)
-		s.move(o, slab)
+	s.unlistLocked(o)
+	if o.onDisk.size > 0 {
+		s.loadLocked(o)
 	}
-	return o.slab.Bytes()[:o.size]
+	return o.tail()
+}
+
+// InMemory returns how many of the bytes are not in the scratch file.
+func (f *Frame) InMemory() int {
+	if f.overflow == nil {
+		return f.size
+	}
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	return f.overflow.inMemory
 }
 
 // ReadAt copies out a part of the frame, which stays where it is.
@@ -86,10 +82,10 @@ func (f *Frame) ReadAt(dst []byte, offset int64) (int, error) {
 	} else {
 		f.store.mu.Lock()
 		defer f.store.mu.Unlock()
-		if f.overflow.size != f.size {
+		if f.overflow.size() != f.size {
 			return 0, io.ErrUnexpectedEOF
 		}
-		if err := f.store.read(f.overflow, dst[:n], int(offset)); err != nil {
+		if err := f.store.readLocked(f.overflow, dst[:n], int(offset)); err != nil {
 			return 0, err
 		}
 	}
@@ -101,11 +97,12 @@ func (f *Frame) ReadAt(dst []byte, offset int64) (int, error) {
 
 // Reset empties the frame and gives back its charge.
 func (f *Frame) Reset() {
-	f.size, f.inline = 0, f.inline[:0]
+	f.size = 0
+	f.inline = f.inline[:0]
 	if f.overflow != nil {
 		f.store.mu.Lock()
 		defer f.store.mu.Unlock()
-		f.store.release(f.overflow)
+		f.store.releaseLocked(f.overflow)
 		f.overflow = nil
 	}
 }

@@ -1,37 +1,79 @@
 package spool
 
 import (
-	"errors"
+	"fmt"
 	"os"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-const blockSize = 64 << 10
+const (
+	blockSize = 64 << 10
+	// diskPage is the unit in which the file takes disk space: what is not written of a block is a hole.
+	diskPage = 4 << 10
+)
 
 // scratchFile lends out blocks of one file, so that any number of frames cost one descriptor. The
 // file has no name, and is open only while a block is in use: nothing outlives the frames or the
 // process. Its contents were never acknowledged, so it is never synced.
 type scratchFile struct {
-	dir    string
+	dir               string
+	disk, descriptors *accounting.Share
+
 	file   *os.File
 	blocks int32 // that the file has
 	free   []int32
 }
 
-// write puts data at an offset within the run of blocks, which it lengthens as needed.
-func (s *scratchFile) write(blocks *[]int32, offset int, data []byte) error {
-	if s.file == nil {
-		if err := s.open(); err != nil {
-			return err
-		}
-	}
-	for len(*blocks)*blockSize < offset+len(data) {
-		*blocks = append(*blocks, s.take())
-	}
-	return eachBlock(*blocks, offset, data, s.file.WriteAt)
+// extent is a sequence of bytes in a scratch file.
+type extent struct {
+	size   int
+	blocks []int32
 }
 
-func (s *scratchFile) read(blocks []int32, offset int, dst []byte) error {
-	return eachBlock(blocks, offset, dst, s.file.ReadAt)
+// diskCharge returns the disk space that an extent of the given size takes.
+func diskCharge(size int) int { return (size + diskPage - 1) / diskPage * diskPage }
+
+// extend adds first and then second to an extent. On failure the extent is as it was.
+func (s *scratchFile) extend(e *extent, first, second []byte) error {
+	size := e.size + len(first) + len(second)
+	charge := diskCharge(size) - diskCharge(e.size)
+	if refusal := s.disk.Take(charge, accounting.Plain); refusal != nil {
+		return fmt.Errorf("the pipeline's scratch files take %v, and may take %v", sdk.Size(refusal.Held), sdk.Size(refusal.Allowed))
+	}
+	if err := s.open(); err != nil {
+		s.disk.Release(charge)
+		return err
+	}
+	blocks := e.blocks
+	for len(blocks)*blockSize < size {
+		blocks = append(blocks, s.takeBlock())
+	}
+	err := eachBlock(blocks, e.size, first, s.file.WriteAt)
+	if err == nil {
+		err = eachBlock(blocks, e.size+len(first), second, s.file.WriteAt)
+	}
+	if err != nil {
+		s.freeBlocks(blocks[len(e.blocks):])
+		s.disk.Release(charge)
+		return err
+	}
+	*e = extent{size: size, blocks: blocks}
+	return nil
+}
+
+func (s *scratchFile) read(e extent, dst []byte, offset int) error {
+	return eachBlock(e.blocks, offset, dst, s.file.ReadAt)
+}
+
+// release empties an extent, and gives its space back to the filesystem.
+func (s *scratchFile) release(e *extent) {
+	if e.size > 0 {
+		s.freeBlocks(e.blocks)
+		s.disk.Release(diskCharge(e.size))
+		*e = extent{}
+	}
 }
 
 func eachBlock(blocks []int32, offset int, data []byte, transfer func([]byte, int64) (int, error)) error {
@@ -41,12 +83,13 @@ func eachBlock(blocks []int32, offset int, data []byte, transfer func([]byte, in
 		if err != nil {
 			return err
 		}
-		offset, data = offset+n, data[n:]
+		offset += n
+		data = data[n:]
 	}
 	return nil
 }
 
-func (s *scratchFile) take() int32 {
+func (s *scratchFile) takeBlock() int32 {
 	if last := len(s.free) - 1; last >= 0 {
 		block := s.free[last]
 		s.free = s.free[:last]
@@ -56,11 +99,15 @@ func (s *scratchFile) take() int32 {
 	return s.blocks - 1
 }
 
-func (s *scratchFile) release(blocks *[]int32) {
-	s.free, *blocks = append(s.free, *blocks...), nil
-	if s.file != nil && len(s.free) == int(s.blocks) {
-		_ = s.file.Close() // nothing in it is wanted
-		*s = scratchFile{dir: s.dir}
+func (s *scratchFile) freeBlocks(blocks []int32) {
+	s.free = append(s.free, blocks...)
+	if len(s.free) == int(s.blocks) {
+		s.close()
+		return
+	}
+	for _, block := range blocks {
+		// On a filesystem without holes, the block is still used again before the file grows.
+		_ = punchHole(s.file, int64(block)*blockSize, blockSize)
 	}
 }
 
@@ -68,6 +115,9 @@ func (s *scratchFile) release(blocks *[]int32) {
 // data directory that it can write to.
 func (s *scratchFile) open() error {
 	const pattern = "pipeline-scratch-"
+	if s.file != nil {
+		return nil
+	}
 	err := os.MkdirAll(s.dir, 0o700)
 	if err == nil {
 		s.file, err = os.CreateTemp(s.dir, pattern)
@@ -76,9 +126,18 @@ func (s *scratchFile) open() error {
 		var second error
 		s.file, second = os.CreateTemp("", pattern)
 		if second != nil {
-			return errors.Join(err, second)
+			return fmt.Errorf("%w, and %w", err, second)
 		}
 	}
 	_ = os.Remove(s.file.Name()) // failing only leaves a file behind
+	// The engine sets one descriptor aside for each input's scratch file. Waiting for it instead would
+	// be waiting for connections that cannot finish without it.
+	_ = s.descriptors.Take(1, accounting.Overdraft)
 	return nil
+}
+
+func (s *scratchFile) close() {
+	_ = s.file.Close() // nothing in it is wanted
+	s.descriptors.Release(1)
+	*s = scratchFile{dir: s.dir, disk: s.disk, descriptors: s.descriptors}
 }

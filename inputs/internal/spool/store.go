@@ -1,150 +1,194 @@
-// Package spool keeps unfinished frames: the half lines and half windows that senders have yet to
-// complete.
-//
-// Draining does not free them, so they are pinned bytes, and they must not fill an account. A short
-// frame lives on the heap, as part of its connection's charge. A longer one has a slab. When slabs
-// take too much of the account, the frames that have waited longest move to a scratch file.
 package spool
 
 import (
 	"container/list"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // Store holds the frames of one input. It is safe for concurrent use, and has nothing to close once
 // its frames are reset.
 type Store struct {
-	memory *accounting.Account
-	log    *slog.Logger
-	// overdrawn is set while frames that should be in the scratch file are in memory.
-	overdrawn atomic.Bool
-
-	mu       sync.Mutex // also guards the overflow of every frame
-	resident list.List  // of *overflow with a slab, least recently extended first
-	scratch  scratchFile
+	*storage
+	sender *Sender // whose frames these are, if the store came from [Sender.Store]
 }
 
-// NewStore returns a store that charges memory and, when it must, makes its scratch file in dir.
-func NewStore(memory *accounting.Account, dir string, log *slog.Logger) *Store {
-	return &Store{memory: memory, log: log, scratch: scratchFile{dir: dir}}
+// storage is what a store shares with those of its senders.
+type storage struct {
+	memory *accounting.Account
+	logger *slog.Logger
+	// full is set while frames that should be in the scratch file are in memory. It changes under mu.
+	full atomic.Bool
+
+	mu        sync.Mutex // also guards the overflow of every frame
+	evictable list.List  // of *overflow with a slab, least recently extended first
+	scratch   scratchFile
+	spillErr  error // why the scratch file last took nothing
+	rationing rationing
+}
+
+// overflow is a frame that is too long for the heap. Its first bytes may be in the scratch file, and
+// the rest are in a slab.
+type overflow struct {
+	sender   *Sender
+	onDisk   extent
+	inMemory int
+	slab     *accounting.Buffer
+	place    *list.Element // in evictable, or nil
+}
+
+func (o *overflow) size() int { return o.onDisk.size + o.inMemory }
+
+// tail returns the bytes that are in memory.
+func (o *overflow) tail() []byte { return bytesOf(o.slab)[:o.inMemory] }
+
+func bytesOf(slab *accounting.Buffer) []byte {
+	if slab == nil {
+		return nil
+	}
+	return slab.Bytes()
+}
+
+// New returns a store that charges env's memory, scratch disk and descriptors. It makes its scratch
+// file in env.Dir, when it must.
+func New(env sdk.Env) *Store {
+	scratch := scratchFile{dir: env.Dir, disk: env.Scratch, descriptors: env.Descriptors}
+	return &Store{storage: &storage{memory: env.Memory, logger: env.Log, scratch: scratch}}
 }
 
 // Evict moves the oldest frame that is in memory to the scratch file, and reports whether it did.
 func (s *Store) Evict() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.evict()
+	return s.evictLocked()
 }
 
-// Stuck reports that frames fit neither in memory nor in the scratch file. They are kept by
-// overdraft, which the caller bounds by reading no more until this is false again.
-func (s *Store) Stuck() bool {
-	if !s.overdrawn.Load() {
-		return false
+// Refusal says why frames fit neither in memory nor in the scratch file, or returns nil if they do.
+// It has no Retry, since nothing signals that a disk has space again.
+func (s *Store) Refusal() *accounting.Refusal {
+	if !s.full.Load() {
+		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stuck := !s.makeRoom(0) && s.resident.Len() > 0
-	s.overdrawn.Store(stuck)
-	return stuck
+	if !s.stillFullLocked() {
+		return nil
+	}
+	return s.refusalLocked()
 }
 
-// makeRoom evicts frames until n more pinned bytes fit. It stops short of the half of the room that
-// may be pinned, so that the pipeline's other inputs, which cannot evict these frames, can still
+func (s *storage) refusalLocked() *accounting.Refusal {
+	return &accounting.Refusal{Reason: accounting.ScratchFull, Detail: fmt.Sprintf(
+		"unfinished events fit neither in memory nor on disk (%v); free space on the disk under data_dir, or raise memory.limit", s.spillErr)}
+}
+
+// stillFullLocked tries the scratch file again, and lets every sender read if that has helped.
+func (s *storage) stillFullLocked() bool {
+	if s.full.Load() && (s.makeRoomLocked(0) || s.evictable.Len() == 0) {
+		s.full.Store(false)
+		s.rationing.end()
+	}
+	return s.full.Load()
+}
+
+// makeRoomLocked evicts frames until n more pinned bytes fit. It stops short of the half of the room
+// that may be pinned, so that the pipeline's other inputs, which cannot evict these frames, can still
 // take connections.
-func (s *Store) makeRoom(n int) bool {
+func (s *storage) makeRoomLocked(n int) bool {
 	for {
 		if usage := s.memory.Usage(); usage.Pinned+int64(n) <= usage.Room/8*3 {
 			return true
 		}
-		if !s.evict() {
+		if !s.evictLocked() {
 			return false
 		}
 	}
 }
 
-func (s *Store) evict() bool {
-	oldest := s.resident.Front()
-	return oldest != nil && s.spill(oldest.Value.(*overflow), nil)
+func (s *storage) evictLocked() bool {
+	oldest := s.evictable.Front()
+	return oldest != nil && s.spillLocked(oldest.Value.(*overflow), nil)
 }
 
-// spill puts a frame in the scratch file, if it is not there yet, followed by more. On failure the
-// frame is as it was.
-func (s *Store) spill(o *overflow, more []byte) bool {
-	var err error
-	if o.slab != nil {
-		err = s.scratch.write(&o.blocks, 0, o.slab.Bytes()[:o.size])
-	}
-	if err == nil {
-		err = s.scratch.write(&o.blocks, o.size, more)
-	}
-	if err != nil {
-		s.log.Error("cannot move unfinished frames to a scratch file; free some disk space or raise memory.limit",
-			"error", err)
-		if o.slab != nil || o.size == 0 {
-			s.scratch.release(&o.blocks)
-		}
+// spillLocked moves the part of a frame that is in memory to the scratch file, followed by more. On
+// failure the frame is as it was.
+func (s *storage) spillLocked(o *overflow, more []byte) bool {
+	if err := s.scratch.extend(&o.onDisk, o.tail(), more); err != nil {
+		s.spillErr = err
 		return false
 	}
-	s.unlist(o)
-	o.slab.Free()
-	o.slab, o.size = nil, o.size+len(more)
+	s.unlistLocked(o)
+	s.replaceSlabLocked(o, nil, 0)
 	return true
 }
 
-func (s *Store) extend(o *overflow, more []byte) {
-	s.unlist(o)
-	if size := o.size + len(more); o.slab == nil || size > len(o.slab.Bytes()) {
-		size += o.size / 2
+func (s *storage) extendLocked(o *overflow, more []byte) {
+	s.unlistLocked(o)
+	if needed := o.inMemory + len(more); needed > len(bytesOf(o.slab)) {
 		var slab *accounting.Buffer
-		if o.blocks == nil && s.makeRoom(accounting.SlabSize(size)) {
-			slab, _ = s.memory.Alloc(size, accounting.Pinned)
+		roomy := needed + o.inMemory/2
+		if o.onDisk.size == 0 && s.makeRoomLocked(accounting.SlabSize(roomy)) {
+			slab, _ = s.memory.Alloc(roomy, accounting.Pinned) // a refusal sends the frame to disk
 		}
-		if slab == nil {
-			if s.spill(o, more) {
-				return
-			}
-			s.overdrawn.Store(true)
-			slab, _ = s.memory.Alloc(size, accounting.Pinned|accounting.Overdraft)
+		if slab == nil && s.spillLocked(o, more) {
+			return
 		}
-		s.move(o, slab)
+		overdrawn := slab == nil
+		if overdrawn {
+			slab, _ = s.memory.Alloc(needed+o.inMemory/8, accounting.Pinned|accounting.Overdraft)
+		}
+		s.replaceSlabLocked(o, slab, copy(slab.Bytes(), o.tail()))
+		if overdrawn {
+			s.full.Store(true)
+		}
 	}
-	o.size += copy(o.slab.Bytes()[o.size:], more)
-	o.place = s.resident.PushBack(o)
+	o.inMemory += copy(o.slab.Bytes()[o.inMemory:], more)
+	o.place = s.evictable.PushBack(o)
 }
 
-// move puts a frame in the given slab, from wherever it is.
-func (s *Store) move(o *overflow, slab *accounting.Buffer) {
-	if err := s.read(o, slab.Bytes()[:o.size], 0); err != nil {
-		s.log.Error("lost the start of a frame, which the scratch file did not give back", "bytes", o.size, "error", err)
-		o.size = 0
+// loadLocked brings all of a frame into one slab, by overdraft.
+func (s *storage) loadLocked(o *overflow) {
+	slab, _ := s.memory.Alloc(o.size(), accounting.Pinned|accounting.Overdraft)
+	start := slab.Bytes()[:o.onDisk.size]
+	if err := s.scratch.read(o.onDisk, start, 0); err != nil {
+		s.logger.Error("lost the start of a frame, which the scratch file did not give back", "bytes", len(start), "error", err)
+		start = start[:0]
 	}
-	s.release(o)
-	o.slab = slab
+	whole := append(start, o.tail()...)
+	s.scratch.release(&o.onDisk)
+	s.replaceSlabLocked(o, slab, len(whole))
 }
 
-func (s *Store) read(o *overflow, dst []byte, offset int) error {
-	if o.slab == nil {
-		return s.scratch.read(o.blocks, offset, dst)
-	}
-	copy(dst, o.slab.Bytes()[offset:])
-	return nil
+func (s *storage) readLocked(o *overflow, dst []byte, offset int) error {
+	fromDisk := min(max(o.onDisk.size-offset, 0), len(dst))
+	copy(dst[fromDisk:], o.tail()[max(offset-o.onDisk.size, 0):])
+	return s.scratch.read(o.onDisk, dst[:fromDisk], offset)
 }
 
-func (s *Store) release(o *overflow) {
-	s.unlist(o)
-	s.scratch.release(&o.blocks)
+func (s *storage) releaseLocked(o *overflow) {
+	s.unlistLocked(o)
+	s.scratch.release(&o.onDisk)
+	s.replaceSlabLocked(o, nil, 0)
+}
+
+// replaceSlabLocked frees a frame's slab, and gives it another, or none, with so many bytes in use.
+func (s *storage) replaceSlabLocked(o *overflow, slab *accounting.Buffer, used int) {
+	if o.sender != nil && s.full.Load() {
+		s.rationing.count(o.sender, len(bytesOf(slab))-len(bytesOf(o.slab)))
+	}
 	o.slab.Free()
-	o.slab = nil
+	o.slab = slab
+	o.inMemory = used
 }
 
-func (s *Store) unlist(o *overflow) {
+func (s *storage) unlistLocked(o *overflow) {
 	if o.place != nil {
-		s.resident.Remove(o.place)
+		s.evictable.Remove(o.place)
 		o.place = nil
 	}
 }
