@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -35,14 +36,21 @@ func checkCommand(catalog config.Catalog) *cobra.Command {
 }
 
 func printPlan(out io.Writer, c *config.Config) error {
-	plan, w := c.Plan, tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	plan := c.Plan
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	shares := func(budget sdk.Size, accounts int) string {
 		share, floor, most := accounting.Shares(int64(budget), accounts)
 		return fmt.Sprintf("%v\t%v\t%v", sdk.Size(share), sdk.Size(floor), sdk.Size(most))
 	}
-	fmt.Fprintf(w, "The config is valid.\n\nOf the memory limit of %v, the runtime and %d workers reserve %v.\n\n",
+	fmt.Fprintf(w, "The config is valid.\n\nOf the memory limit of %v, the runtime and %d workers reserve %v.\n",
 		plan.Limit, plan.Workers, plan.Reserve)
-	fmt.Fprintln(w, "BUDGET\tSIZE\tACCOUNTS\tSHARE\tFLOOR\tMAX")
+	if slices.ContainsFunc(c.Pipelines, func(p *config.Pipeline) bool { return len(p.Filters) > 0 }) {
+		fmt.Fprintf(w, "Filters may use up to %v of scratch memory, which counts toward the reserve.\n", plan.Scratch)
+	}
+	if plan.Assets > 0 {
+		fmt.Fprintf(w, "Dictionaries and patterns take %v, which counts toward the reserve.\n", plan.Assets)
+	}
+	fmt.Fprintln(w, "\nBUDGET\tSIZE\tACCOUNTS\tSHARE\tFLOOR\tMAX")
 	fmt.Fprintf(w, "inputs\t%v\t%d\t%s\n", plan.Inputs, len(c.Pipelines), shares(plan.Inputs, len(c.Pipelines)))
 	fmt.Fprintf(w, "queues\t%v\t%d\t%s\n", plan.Queues, plan.Outputs, shares(plan.Queues, plan.Outputs))
 	fmt.Fprintf(w, "delivery\t%v\t%d\t%s\n", plan.Delivery, plan.Outputs, shares(plan.Delivery, plan.Outputs))

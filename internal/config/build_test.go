@@ -13,6 +13,8 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/config/toml"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -25,6 +27,7 @@ type stubSettings struct {
 	Fixed    []string          `toml:"fixed"`
 	Lease    *lease            `toml:"lease"`
 	Leases   []lease           `toml:"leases"`
+	TLS      *tlsconfig.Client `toml:"tls"`
 }
 
 func (s stubSettings) Resources() []sdk.Resource {
@@ -172,6 +175,22 @@ func TestSettingsWarnWithTheirPosition(t *testing.T) {
 	want := []string{"config:5: stub input: lease.days: ends soon", "config:9: stub output: leases.1.days: ends soon"}
 	if !slices.Equal(c.Warnings, want) {
 		t.Errorf("got %q, want %q", c.Warnings, want)
+	}
+}
+
+func TestAComponentListsItsCertificates(t *testing.T) {
+	until := time.Now().Add(time.Hour).Truncate(time.Second)
+	authority := tlstest.NewValid(t, time.Now(), until)
+	c, err := loadStubs("", fmt.Sprintf("tls.ca = %q", authority.CA))
+	if err != "" {
+		t.Fatal(err)
+	}
+	p := c.Pipelines[0]
+	if got := p.Outputs[0].Certificates; len(got) != 1 || got[0].Path != authority.CA || !got[0].NotAfter.Equal(until) {
+		t.Errorf("got %+v", got)
+	}
+	if got := p.Inputs[0].Certificates; got != nil {
+		t.Errorf("without tls, got %+v", got)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -22,6 +23,8 @@ type Component[C any] struct {
 	Resources []sdk.Resource
 	// Listen is the address of its first listener, if it has one.
 	Listen string
+	// Certificates are those of its `tls` tables, as their files were when the config was loaded.
+	Certificates []tlsconfig.Expiry
 
 	table    map[string]any // the type's own keys, as written
 	settings any
@@ -46,6 +49,11 @@ func (c Component[C]) Same(other Component[C]) bool {
 // wanted. It names its own keys with sdk.Invalid.
 type warner interface {
 	Warnings() []error
+}
+
+// certificateTable is a `tls` table.
+type certificateTable interface {
+	Expiries() []tlsconfig.Expiry
 }
 
 // buildComponent builds a node, and fills common with the keys that every component of its kind
@@ -128,6 +136,9 @@ func (c *Component[C]) build(b *builder, at place) bool {
 	c.Instance, err = c.Rebuild()
 	if !b.check(at, err) {
 		return false
+	}
+	for _, found := range settings.Find[certificateTable](c.settings) {
+		c.Certificates = append(c.Certificates, found.Table.Expiries()...)
 	}
 	for _, found := range settings.Find[warner](c.settings) {
 		for _, warning := range settings.Errors(errors.Join(found.Table.Warnings()...)) {
