@@ -9,7 +9,8 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// Components are the types that a config can name. Package builtin lists the usual ones.
+// Components are the types that a config can name. Package builtin lists the usual ones. Of two with
+// the same name, the later one is used, so appending a spec can replace a built-in.
 type Components struct {
 	Inputs  []sdk.Spec[sdk.Input]
 	Filters []sdk.Spec[sdk.Filter]

@@ -10,16 +10,18 @@ import (
 	"github.com/pipeline/pipeline/internal/service"
 )
 
-// Options says what [Run] runs. Only ConfigFile is required.
+// Options says what [Run] runs. It needs ConfigFile or Config, and the rest may be left out.
 type Options struct {
 	// ConfigFile is the path of a TOML config.
 	ConfigFile string
+	// Config is the text of one. Relative paths in it start from the working directory.
+	Config string
 	// Log takes the daemon's log, with repeated warnings held back. If it is nil, the log goes to
 	// stderr as the config's [log] table says.
 	Log *slog.Logger
 	// Ready is called once every input listens. It must not block.
 	Ready func()
-	// Reload reads ConfigFile again for each value that it receives. The outcome is logged.
+	// Reload reloads the config for each value that it receives. The outcome is logged.
 	Reload <-chan struct{}
 }
 
@@ -46,8 +48,13 @@ func Run(ctx context.Context, components Components, options Options) error {
 }
 
 func (o Options) loader(catalog config.Catalog) (func() (*config.Config, error), error) {
-	if o.ConfigFile == "" {
-		return nil, errors.New("app.Run has no config: set Options.ConfigFile")
+	switch {
+	case o.ConfigFile != "" && o.Config != "":
+		return nil, errors.New("app.Run takes ConfigFile or Config, not both")
+	case o.ConfigFile != "":
+		return func() (*config.Config, error) { return toml.Load(o.ConfigFile, catalog) }, nil
+	case o.Config != "":
+		return func() (*config.Config, error) { return toml.LoadText(o.Config, "", catalog) }, nil
 	}
-	return func() (*config.Config, error) { return toml.Load(o.ConfigFile, catalog) }, nil
+	return nil, errors.New("app.Run has no config: set ConfigFile or Config")
 }
