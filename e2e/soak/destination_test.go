@@ -10,7 +10,8 @@ import (
 	"sync"
 )
 
-var routes = []string{"durable", "ordered", "confirmed", "streams"}
+// routes are those that faults strike. "spare" takes the copies that best-effort outputs send.
+var routes = append([]string{"durable", "ordered", "confirmed", "streams", "spare"}, drawnPipelines...)
 
 type mood int
 

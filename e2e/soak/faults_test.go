@@ -5,6 +5,7 @@ package soak
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,7 +37,19 @@ func (l *life) end() (read []func()) {
 	return l.read
 }
 
+func (l *life) ended() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ending
+}
+
+// start starts the daemon with a low limit on descriptors.
 func (s *soak) start() {
+	s.descriptors = []int{400, 600, 1024}[s.random.IntN(3)]
+	s.daemon.Prepare = func(command *exec.Cmd) {
+		command.Path = "/bin/sh"
+		command.Args = append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(s.descriptors)}, command.Args...)
+	}
 	s.daemon.Start()
 	s.life.Store(new(life))
 }
@@ -78,6 +91,9 @@ func (s *soak) inflict() (description string) {
 		cause func()
 	}{
 		{"reload", s.reload},
+		{"reload", s.reload}, // twice as likely, since each draws new filters
+		{"idle connections", func() { s.crowd(s.descriptors+100, 100) }},
+		{"unfinished lines", func() { s.crowd(200, 500<<10) }},
 		{"plugin kill", s.killPlugins},
 		{"kill -9", func() { s.kill(); s.start() }},
 		{"SIGTERM", func() { s.stop(); s.start() }},
@@ -92,7 +108,7 @@ func (s *soak) inflict() (description string) {
 
 func (s *soak) reload() {
 	s.round++
-	if !s.daemon.Reload(s.config()) {
+	if !s.daemon.Reload(s.drawConfig()) {
 		s.t.Fatal("a reload failed")
 	}
 }

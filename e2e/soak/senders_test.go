@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,9 @@ func (s *sender) run(ctx context.Context) {
 		"http": s.post, "https": s.post, "beats": s.beats, "beats+tls": s.beats,
 		"tcp": s.lines, "tls": s.lines, "udp": s.datagrams, "kafka": s.produce,
 	}[s.kind]
+	if s.rich() {
+		connect = s.post
+	}
 	for ctx.Err() == nil {
 		s.stream = int(s.streams.Add(1))
 		if connect(ctx) != nil {
@@ -42,6 +46,9 @@ func (s *sender) run(ctx context.Context) {
 		}
 	}
 }
+
+// rich reports whether the sender posts to a drawn pipeline, whose filters need [richEvent].
+func (s *sender) rich() bool { return slices.Contains(drawnPipelines, s.kind) }
 
 // more paces the sender, but for when a fault wants memory filled, and ends its connection at random.
 func (s *sender) more(ctx context.Context) bool {
@@ -57,6 +64,9 @@ func (s *sender) events(asJSON bool) (texts [][]byte, expect func()) {
 	if s.random.IntN(60) == 0 && s.kind != "udp" {
 		count, size = 1+s.random.IntN(3), s.random.IntN(900<<10)
 	}
+	if s.rich() {
+		count, size = 1+s.random.IntN(100), 40
+	}
 	stream, last := s.stream, 0
 	for range count {
 		var text []byte
@@ -64,7 +74,13 @@ func (s *sender) events(asJSON bool) (texts [][]byte, expect func()) {
 		if asJSON {
 			text = fmt.Appendf(nil, `{"message":"%s","more":{"é":["\n"]}}`, text)
 		}
+		if s.rich() {
+			text = richEvent(s.random, text)
+		}
 		texts = append(texts, text)
+	}
+	if s.rich() {
+		texts = append(texts, []byte(`{"noise":true}`))
 	}
 	return texts, func() { s.oracle.Expect(stream, last+1-count, count) }
 }
@@ -84,6 +100,10 @@ func (s *sender) post(ctx context.Context) error {
 	transport := &http.Transport{TLSClientConfig: s.authority.Config.Clone()}
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, Timeout: time.Duration(1+s.random.IntN(20)) * time.Second}
+	scheme := "http"
+	if s.secure() {
+		scheme = "https"
+	}
 	for s.more(ctx) {
 		texts, expect := s.events(false)
 		body, header := joined(texts), http.Header{}
@@ -95,7 +115,7 @@ func (s *sender) post(ctx context.Context) error {
 			body = packed.Bytes()
 			header.Set("Content-Encoding", "gzip")
 		}
-		request, _ := http.NewRequest(http.MethodPost, s.kind+"://"+s.addresses[s.kind], bytes.NewReader(body))
+		request, _ := http.NewRequest(http.MethodPost, scheme+"://"+s.addresses[s.kind], bytes.NewReader(body))
 		request.Header = header
 		response, err := client.Do(request)
 		if err != nil {

@@ -4,6 +4,7 @@ package soak
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"flag"
@@ -26,7 +27,7 @@ import (
 var (
 	duration = flag.Duration("time", 10*time.Minute, "how long faults are inflicted")
 	limit    = flag.Int64("limit", 64, "the memory limit, in MiB")
-	seed     = flag.Uint64("seed", 1, "decides the faults, and what is sent")
+	seed     = flag.Uint64("seed", 1, "decides the configs, the faults, and what is sent")
 
 	//go:embed soak.toml
 	template string
@@ -48,20 +49,26 @@ type soak struct {
 	destination *destination
 	authority   tlstest.Authority
 	producer    *kgo.Client
-	disk        string
+	disk        string // for the data directory
+	files       string // for dictionaries
 	addresses   map[string]string
 	settings    []string // placeholders of the config, each followed by its value
 	senders     []*sender
 
-	life      atomic.Pointer[life]
-	streams   atomic.Int64
-	stops     atomic.Int64
-	halfLines map[string]bool // guarded by the destination
-	flooding  atomic.Bool
-	round     int
-	peak      int64
-	slowest   time.Duration
-	counts    map[string]int
+	life          atomic.Pointer[life]
+	streams       atomic.Int64
+	stops         atomic.Int64
+	halfLines     map[string]bool // guarded by the destination
+	flooding      atomic.Bool
+	crowds        sync.WaitGroup
+	round         int
+	config        string
+	descriptors   int
+	peak          int64
+	slowest       time.Duration
+	slowestCause  string
+	neighbourWait time.Duration // the longest; only watchNeighbour writes it
+	counts        map[string]int
 }
 
 func TestSoak(t *testing.T) {
@@ -76,11 +83,11 @@ func TestSoak(t *testing.T) {
 		senders.Go(func() { sender.run(ctx) })
 	}
 
+	senders.Go(func() { s.watchNeighbour(ctx) })
+
 	s.awaitRecovery("the start")
 	for began := time.Now(); time.Since(began) < *duration && !t.Failed(); {
-		fault := s.inflict()
-		took := s.awaitRecovery(fault)
-		t.Logf("%5.0f s  %s: flowing after %.1f s, peak %.1f MiB", time.Since(began).Seconds(), fault, took.Seconds(), s.peakMiB())
+		s.awaitRecovery(s.inflict())
 	}
 
 	stopSending()
@@ -89,13 +96,15 @@ func TestSoak(t *testing.T) {
 	s.start()
 	s.oracle.AtLeastOnce(t)
 	s.stop()
-	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s, faults %v",
-		*seed, *duration, s.peakMiB(), *limit, s.slowest.Seconds(), s.counts)
+	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s (%s), "+
+		"the neighbour's longest wait %.1f s, drawn: %v",
+		*seed, *duration, s.peakMiB(), *limit, s.slowest.Seconds(), s.slowestCause, s.neighbourWait.Seconds(), s.counts)
 }
 
 func newSoak(t *testing.T) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(*seed, 0)), oracle: harness.NewOracle(), authority: tlstest.New(t),
-		disk: harness.SmallDisk(t, 256+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}, halfLines: map[string]bool{}}
+		files: t.TempDir(), disk: harness.SmallDisk(t, 288+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}, halfLines: map[string]bool{}}
+	s.checkEveryFilterIsDrawn()
 	s.destination = newDestination(s.observe)
 	server := httptest.NewServer(s.destination)
 	t.Cleanup(server.Close)
@@ -106,9 +115,16 @@ func newSoak(t *testing.T) *soak {
 		"@PLUGIN@", harness.Build(t, "./e2e/soak/plugin"), "@DESTINATION@", server.URL,
 		"@BROKERS@", strings.TrimSpace(cluster.Setting), "@forward@", harness.Address(t),
 	}
-	for _, kind := range []string{"http", "https", "beats", "beats+tls", "tcp", "tls", "udp", "kafka"} {
-		s.addresses[kind] = harness.Address(t)
-		s.settings = append(s.settings, "@"+kind+"@", s.addresses[kind])
+	listen := func(name string) {
+		s.addresses[name] = harness.Address(t)
+		s.settings = append(s.settings, "@"+name+"@", s.addresses[name])
+	}
+	listen("neighbour")
+	for _, name := range drawnPipelines {
+		listen(name + " crowd")
+	}
+	for _, kind := range append([]string{"http", "https", "beats", "beats+tls", "tcp", "tls", "udp", "kafka"}, drawnPipelines...) {
+		listen(kind)
 		senders := connections
 		if kind == "udp" || kind == "kafka" {
 			senders = 1
@@ -117,14 +133,25 @@ func newSoak(t *testing.T) *soak {
 			s.senders = append(s.senders, &sender{soak: s, kind: kind, random: rand.New(rand.NewPCG(*seed, uint64(1+len(s.senders))))})
 		}
 	}
-	s.daemon = harness.New(t, s.config())
+	s.daemon = harness.New(t, s.drawConfig())
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the last config:\n%s", s.config)
+		}
+	})
 	return s
 }
 
 // observe sets aside the half line that a TCP sender may be caught in by a stop, which is delivered
 // with a tag. There can be one for each such sender and stop.
 func (s *soak) observe(route string, lines []byte) {
+	if route == "spare" {
+		return
+	}
 	for line := range bytes.Lines(lines) {
+		if !bytes.Contains(line, []byte("~")) && bytes.Contains(line, []byte(`"noise"`)) { // for the drop filter
+			continue
+		}
 		if route != "streams" || !bytes.Contains(line, []byte(`"_truncated"`)) {
 			s.oracle.Observe(line)
 			continue
@@ -136,12 +163,14 @@ func (s *soak) observe(route string, lines []byte) {
 	}
 }
 
-func (s *soak) config() string {
-	return strings.NewReplacer(append(s.settings, "@ROUND@", fmt.Sprint(s.round))...).Replace(template)
+func (s *soak) drawConfig() string {
+	placeholders := strings.NewReplacer(append(s.settings, "@ROUND@", fmt.Sprint(s.round))...)
+	s.config = placeholders.Replace(template + s.drawPipelines())
+	return s.config
 }
 
 // awaitRecovery waits until every sender is served again and every route delivers.
-func (s *soak) awaitRecovery(cause string) time.Duration {
+func (s *soak) awaitRecovery(cause string) {
 	began, waiting := time.Now(), map[string]func() bool{}
 	for i, sender := range s.senders {
 		before := sender.progress.Load()
@@ -157,8 +186,11 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 		before := taken()
 		waiting["the "+input+" input"] = func() bool { return taken() > before }
 	}
+	waiting["the crowd"] = crowdGone(&s.crowds)
+	var last string
 	for name, recovered := range waiting {
 		for !recovered() {
+			last = name
 			time.Sleep(100 * time.Millisecond)
 			if time.Since(began) > recovery {
 				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.daemon.Command("status").Stdout)
@@ -169,8 +201,12 @@ func (s *soak) awaitRecovery(cause string) time.Duration {
 		s.t.Fatalf("after %s: %v", cause, report)
 	}
 	s.checkMemory()
-	s.slowest = max(s.slowest, time.Since(began))
-	return time.Since(began)
+	took := time.Since(began)
+	if took > s.slowest {
+		s.slowest = took
+		s.slowestCause = last + " after " + cause
+	}
+	s.t.Logf("%s: flowing after %.1f s, %s last; peak %.1f MiB", cause, took.Seconds(), cmp.Or(last, "none"), s.peakMiB())
 }
 
 func (s *soak) checkMemory() { s.checkPeak(s.daemon.PeakMemory()) }
