@@ -2,146 +2,98 @@ package queue
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/pipeline/pipeline/core/delivery"
 )
 
-// maxReason bounds the text kept of a destination's explanation.
-const maxReason = 1024
+// retryState is how an output's latest answers went.
+type retryState struct {
+	failures  int       // answers in a row that asked for a retry or timed out
+	lastCause string    // of the latest of them
+	notBefore time.Time // as the destination asked; a later acceptance does not lift it
+}
+
+func (r *retryState) fail(cause string) {
+	r.failures++
+	r.lastCause = shorten(cause)
+}
+
+func (r *retryState) succeed() { *r = retryState{notBefore: r.notBefore} }
+
+func (r *retryState) delay(d time.Duration) {
+	if until := time.Now().Add(d); d > 0 && until.After(r.notBefore) {
+		r.notBefore = until
+	}
+}
 
 // Answer settles the events of a delivery. It never waits for the disk. Acceptance and rejection
 // count from any attempt, and a retry only from the latest.
 func (q *Queue) Answer(id delivery.ID, answer delivery.Answer) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if id.Run != q.run || q.closed || id.Serial == 0 || id.Serial > q.serial || id.Attempt < 1 {
+	if q.closed || !q.inFlight.issued(id) {
 		return delivery.ErrStale
 	}
-	r := q.find(id)
-	if r == nil || len(r.members) == 0 {
+	f := q.inFlight.find(id)
+	if f == nil || len(f.unanswered) == 0 {
 		if answer.Verdict == delivery.Retry {
 			return delivery.ErrStale
 		}
 		return nil
 	}
-	if id.Attempt > r.attempt {
+	if id.Attempt > f.attempt {
 		return delivery.ErrStale
 	}
-	verdicts := divide(r.members, answer)
-	current, changed := id.Attempt == r.attempt, verdicts.accepted > 0 || len(verdicts.rejects) > 0
-	q.accepted += int64(verdicts.accepted)
-	r.members, r.rejects = verdicts.retries, append(r.rejects, verdicts.rejects...)
+	latest := id.Attempt == f.attempt
+	verdicts := q.divideLocked(f.unanswered, answer)
+	q.counters.accepted += int64(verdicts.accepted)
+	f.unanswered = verdicts.retries
+	f.rejections = append(f.rejections, verdicts.rejections...)
 	switch {
-	case len(r.members) == 0:
-		q.failures, q.lastFailure = 0, ""
-		q.setDue(r, false)
-	case current && !r.due:
-		q.fail(r, verdicts.cause)
-		if q.config.RetryDelay != nil {
-			if at := time.Now().Add(q.config.RetryDelay(answer.Cause)); at.After(q.retryAt) {
-				q.retryAt = at
-			}
-		}
+	case len(f.unanswered) == 0:
+		q.retries.succeed()
+		q.inFlight.setDue(f, false)
+	case latest && !f.due:
+		q.retries.fail(verdicts.cause)
+		q.inFlight.setDue(f, true)
 	}
-	if len(r.rejects) > 0 {
-		q.startBurial()
+	if len(f.unanswered) > 0 && q.config.RetryDelay != nil {
+		q.retries.delay(q.config.RetryDelay(answer.Cause))
 	}
-	if changed {
-		q.review(r)
+	if len(f.rejections) > 0 {
+		q.deadLetters.startLocked()
 	}
-	if len(r.members) > 0 && !current {
+	if verdicts.accepted > 0 || len(verdicts.rejections) > 0 {
+		q.settleLocked(f)
+	}
+	if len(f.unanswered) > 0 && !latest {
 		return delivery.ErrStale
 	}
 	return nil
 }
 
-// verdicts is the members of a delivery, divided by an answer.
-type verdicts struct {
-	accepted int
-	retries  members
-	cause    string // of the first retry
-	rejects  []rejection
-}
-
-func divide(all members, answer delivery.Answer) verdicts {
-	general := delivery.Result{Verdict: answer.Verdict}
-	if answer.Cause != nil {
-		general.Reason = answer.Cause.Error()
-	}
+// divideLocked gives the reasons of single events what is left of the room for deliveries in flight.
+func (q *Queue) divideLocked(offsets intervalList, answer delivery.Answer) verdicts {
 	if len(answer.Except) == 0 {
-		switch answer.Verdict {
-		case delivery.Accepted:
-			return verdicts{accepted: all.count()}
-		case delivery.Rejected:
-			return verdicts{rejects: []rejection{{all, shorten(general.Reason), true}}}
-		default:
-			return verdicts{retries: all, cause: general.Reason}
-		}
+		return uniformVerdicts(offsets, answer)
 	}
-	except := make(map[uint64]delivery.Result, len(answer.Except))
-	for _, result := range answer.Except {
-		except[result.Offset] = result
-	}
-	var v verdicts
-	var retries, rejects memberWriter
-	reason := ""
-	endRejection := func() {
-		if rejected := rejects.finish(); len(rejected) > 0 {
-			v.rejects, rejects = append(v.rejects, rejection{members: rejected, reason: shorten(reason)}), memberWriter{}
-		}
-	}
-	for r := range all.runs() {
-		for offset := r.first; offset < r.end; offset++ {
-			result, named := except[offset]
-			if !named {
-				result = general
-			}
-			switch result.Verdict {
-			case delivery.Accepted:
-				v.accepted++
-			case delivery.Rejected:
-				if result.Reason != reason {
-					endRejection()
-					reason = result.Reason
-				}
-				rejects.addOffset(offset)
-			default:
-				retries.addOffset(offset)
-				if v.cause == "" {
-					v.cause = result.Reason
-				}
-			}
-		}
-	}
-	endRejection()
-	if len(v.rejects) > 0 {
-		v.rejects[len(v.rejects)-1].last = true
-	}
-	v.retries = retries.finish()
-	return v
+	return mixedVerdicts(offsets, answer, max(q.memory.assured()/2-q.inFlight.cost, maxReason))
 }
 
-func shorten(reason string) string {
-	if len(reason) <= maxReason {
-		return reason
-	}
-	return strings.ToValidUTF8(reason[:maxReason], "") + "…"
-}
-
-func (q *Queue) fail(r *record, cause string) {
-	q.failures++
-	q.lastFailure = shorten(cause)
-	q.setDue(r, true)
+// settleLocked follows the acceptance, rejection or loss of some of a delivery's events.
+func (q *Queue) settleLocked(f *inFlight) {
+	q.inFlight.update(f)
+	q.memory.updateCharge()
+	q.wake.fire()
+	q.advanceLocked()
 }
 
 // Failures returns how many answers in a row have asked for a retry or timed out.
 func (q *Queue) Failures() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.failures
+	return q.retries.failures
 }
 
 // RetryAt returns the time before which the destination has asked not to be sent anything, in an
@@ -149,51 +101,22 @@ func (q *Queue) Failures() int {
 func (q *Queue) RetryAt() time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.retryAt
+	return q.retries.notBefore
 }
 
 // Recall has everything in flight delivered again, because the consumer is gone or replaced.
 func (q *Queue) Recall() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.retryAt = time.Time{}
-	for _, r := range q.records {
-		if r.awaited() {
-			q.setDue(r, true)
-		}
-	}
+	q.retries.notBefore = time.Time{}
+	q.inFlight.recall()
 }
 
-func (q *Queue) startTimeout(r *record) {
-	if q.config.AckTimeout == 0 {
-		return
-	}
-	r.deadline = time.Now().Add(q.config.AckTimeout)
-	if q.timeout == nil {
-		q.timeout = time.AfterFunc(q.config.AckTimeout, q.expire)
-	}
-}
-
-// expire fails the records whose deadline has passed, and sets the timer for the next.
-func (q *Queue) expire() {
+// failOverdue treats the deliveries whose ack timeout has passed as if they had asked for a retry.
+func (q *Queue) failOverdue() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.timeout != nil {
-		q.timeout.Stop()
-		q.timeout = nil
-	}
-	now := time.Now()
-	var pending []time.Time
-	for _, r := range q.records {
-		switch {
-		case r.deadline.IsZero():
-		case r.deadline.After(now):
-			pending = append(pending, r.deadline)
-		default:
-			q.fail(r, fmt.Sprintf("no acknowledgement came within ack_timeout = %s", q.config.AckTimeout))
-		}
-	}
-	if len(pending) > 0 {
-		q.timeout = time.AfterFunc(slices.MinFunc(pending, time.Time.Compare).Sub(now), q.expire)
+	for range q.inFlight.expire() {
+		q.retries.fail(fmt.Sprintf("no acknowledgement came within ack_timeout = %s", q.config.AckTimeout))
 	}
 }

@@ -27,7 +27,7 @@ func TestEventsArriveInOrderWithinTheBudget(t *testing.T) {
 				var numbers []int
 				for len(numbers) < f.numbered {
 					got := f.take(q)
-					if usage := q.account.Usage(); len(got.numbers) > 333 || usage.Used > usage.Max {
+					if usage := q.memory.account.Usage(); len(got.numbers) > 333 || usage.Used > usage.Max {
 						t.Fatalf("a delivery of %d events, with %+v", len(got.numbers), usage)
 					}
 					numbers = append(numbers, got.numbers...)
@@ -35,7 +35,7 @@ func TestEventsArriveInOrderWithinTheBudget(t *testing.T) {
 				}
 				f.await(done)
 				same(t, numbers, count(0, f.numbered, 1))
-				equal(t, "idle memory", q.account.Usage().Used, 0)
+				equal(t, "idle memory", q.memory.account.Usage().Used, 0)
 				equal(t, "lag", q.Status().Lag, 0)
 			})
 		})
@@ -60,10 +60,10 @@ func TestAQueueHoldsOnlyWhatItsConditionAndFieldsLeave(t *testing.T) {
 		none := f.subscribe(Subscription{Name: "none", When: func(*event.Event) bool { return false }})
 		times := f.subscribe(Subscription{Name: "times", Fields: []event.Path{event.PathOf("@timestamp")}})
 		f.add(200, 2000)
-		if used := times.account.Usage().Used; used > 40<<10 {
+		if used := times.memory.account.Usage().Used; used > 40<<10 {
 			t.Errorf("200 timestamps are charged %d bytes", used)
 		}
-		equal(t, "memory for nothing", none.account.Usage().Used, 0)
+		equal(t, "memory for nothing", none.memory.account.Usage().Used, 0)
 		equal(t, "committed by skipping", none.Status().Committed, 200)
 		f.expect(evens, count(0, 200, 2))
 		equal(t, "committed past the last skipped event", evens.Status().Committed, 200)
@@ -342,7 +342,7 @@ func TestRemovingAQueueFreesItAndThePipeline(t *testing.T) {
 		done := f.flood(1, 2000, 100)
 		eventually(t, "a rejection", func() bool { return q.Status().LatestReason != "" })
 		equal(t, "lost", q.Remove(), 2000)
-		equal(t, "memory", q.account.Usage().Used, 0)
+		equal(t, "memory", q.memory.account.Usage().Used, 0)
 		f.await(done)
 		if _, err := q.Next(context.Background()); !errors.Is(err, ErrClosed) {
 			t.Errorf("Next: %v", err)

@@ -24,7 +24,7 @@ type DeadLetter struct {
 // DeadLetters visits an output's dead letters, or all if output is "", until visit fails. Each
 // output's come oldest first.
 func (l *Log) DeadLetters(output string, visit func(DeadLetter) error) error {
-	for _, f := range l.letters.list(output, false) {
+	for _, f := range l.deadLetters.list(output, false) {
 		err := l.readFile(f.path, f.size, func(span event.Span, reason string) error {
 			for e := range event.Events(span) {
 				if err := visit(DeadLetter{f.output, reason, time.Unix(0, span.Time).UTC(), e.Offset(), e}); err != nil {
@@ -62,11 +62,11 @@ func (l *Log) readFile(path string, size int64, visit func(span event.Span, note
 
 // Purge deletes an output's dead letters, or all if output is "".
 func (l *Log) Purge(output string) (events int, err error) {
-	for _, f := range l.letters.list(output, true) {
-		if !l.letters.claim(f) {
+	for _, f := range l.deadLetters.list(output, true) {
+		if !l.deadLetters.claim(f) {
 			continue
 		}
-		if err := l.letters.remove(f); err != nil {
+		if err := l.deadLetters.remove(f); err != nil {
 			return events, fmt.Errorf("purging dead letters: %w", err)
 		}
 		events += int(f.events)
@@ -79,16 +79,16 @@ func (l *Log) Purge(output string) (events int, err error) {
 // synced to the WAL or delivered, so a crash may repeat them but cannot lose them.
 func (l *Log) Replay(ctx context.Context, output string) (events int, err error) {
 	var orphaned error
-	for _, f := range l.letters.list(output, true) {
+	for _, f := range l.deadLetters.list(output, true) {
 		l.mu.Lock()
-		subscribed := l.queueOf(f.output) != nil
+		subscribed := l.queueLocked(f.output) != nil
 		l.mu.Unlock()
 		if !subscribed {
 			orphaned = fmt.Errorf("the dead letters of output %q were left, because it is not in the config: "+
 				"add it again, or purge them", f.output)
 			continue
 		}
-		if !l.letters.claim(f) {
+		if !l.deadLetters.claim(f) {
 			continue
 		}
 		n, err := l.requeue(ctx, f.path, f.size, f.output)
@@ -97,17 +97,17 @@ func (l *Log) Replay(ctx context.Context, output string) (events int, err error)
 			err = l.append(ctx, Entry{AwaitDelivery: true, Safe: func(err error) { l.endReplay(f, err) }}, f.output)
 		}
 		if err != nil {
-			l.letters.restore(f)
+			l.deadLetters.unclaim(f)
 			return events, fmt.Errorf("replaying dead letters: %w", err)
 		}
 	}
 	return events, orphaned
 }
 
-func (l *Log) endReplay(f letterFile, err error) {
+func (l *Log) endReplay(f deadLetterFile, err error) {
 	if err != nil {
-		l.letters.restore(f)
-	} else if err := l.letters.remove(f); err != nil {
+		l.deadLetters.unclaim(f)
+	} else if err := l.deadLetters.remove(f); err != nil {
 		l.logger.Warn("cannot delete dead letters that were replayed", "file", f.path, "error", err)
 	}
 }
@@ -116,25 +116,20 @@ func (l *Log) endReplay(f letterFile, err error) {
 func (l *Log) requeue(ctx context.Context, path string, size int64, output string) (events int, err error) {
 	batch := event.NewBatch(nil)
 	flush := func() error {
-		e, n, safe := Entry{Batch: batch}, batch.Len(), make(chan error, 1)
+		full := batch
 		batch = event.NewBatch(nil)
-		e.Stamp.Time, e.Safe = time.Now().UnixNano(), func(err error) { safe <- err }
-		if err := l.append(ctx, e, output); err != nil {
-			return err
-		}
-		select { // one batch at a time, since it is charged to no account
-		case err := <-safe:
+		n := full.Len()
+		err := l.requeueBatch(ctx, full, output)
+		if err == nil {
 			events += n
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
 		}
+		return err
 	}
 	err = l.readFile(path, size, func(span event.Span, _ string) error {
 		for e := range event.Events(span) {
 			batch.Append(e)
 		}
-		if batch.Size() < 2*stageSize {
+		if batch.Size() < 2*partSize {
 			return nil
 		}
 		return flush()
@@ -143,4 +138,56 @@ func (l *Log) requeue(ctx context.Context, path string, size int64, output strin
 		err = flush()
 	}
 	return events, err
+}
+
+// requeueBatch returns once a batch on the heap is queued. It is charged to no account, so there must
+// be one at a time.
+func (l *Log) requeueBatch(ctx context.Context, batch *event.Batch, output string) error {
+	safe := make(chan error, 1)
+	for {
+		span := batch.Span() // the heap keeps its bytes when the batch is freed
+		e := Entry{Batch: batch, Stamp: event.Stamp{Time: time.Now().UnixNano()}, Safe: func(err error) { safe <- err }}
+		err := l.append(ctx, e, output)
+		if err == nil {
+			break
+		}
+		refused, ok := errors.AsType[*replayRefused](err)
+		if !ok {
+			return err
+		}
+		batch = event.NewBatch(nil)
+		for e := range event.Events(spanFrom(span, uint64(refused.taken))) {
+			batch.Append(e)
+		}
+		if err := l.awaitRoom(ctx, output); err != nil {
+			return err
+		}
+	}
+	select {
+	case err := <-safe:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// awaitRoom waits until an output's memory queue may take more.
+func (l *Log) awaitRoom(ctx context.Context, output string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ctx.Err() == nil {
+		q := l.queueLocked(output)
+		if q == nil {
+			return ErrClosed
+		}
+		if q.feeder.readyLocked() {
+			return nil
+		}
+		wait := pause{on: q.feeder.refusal.Retry}
+		changed := l.changed.wait()
+		l.mu.Unlock()
+		wait.sleep(ctx, changed)
+		l.mu.Lock()
+	}
+	return ctx.Err()
 }

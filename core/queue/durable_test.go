@@ -125,7 +125,7 @@ func TestAnOversizedEventStopsOnlyItsQueueUntilItFits(t *testing.T) {
 			status := q.Status()
 			equal(t, "committed", status.Committed, 3)
 			equal(t, "the reason", status.Stopped.Reason, accounting.OversizedEntry)
-			equal(t, "memory", q.account.Usage().Used, 0)
+			equal(t, "memory", q.memory.account.Usage().Used, 0)
 			for _, part := range []string{"307200", "memory.queues", "fields", "seek --to 4"} {
 				if !strings.Contains(q.Stopped().Error(), part) {
 					t.Errorf("%q is not in %q", part, q.Stopped())

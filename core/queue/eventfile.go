@@ -26,7 +26,7 @@ type eventFile struct {
 func (f *eventFile) write(span event.Span, note string, time int64) error {
 	for span.Count > 0 {
 		var part event.Span
-		part, span = span.Cut(math.MaxInt, stageSize)
+		part, span = span.Cut(math.MaxInt, partSize)
 		header := journal.Header{Count: part.Count, First: anchored(part).First, Time: time}
 		for e := range event.Events(part) {
 			header.End = e.Offset() + 1
@@ -52,7 +52,8 @@ func readEvents(r *journal.Reader, f journal.Frame, path string, logger *slog.Lo
 	if err == nil {
 		span, err = event.Unpack(payload)
 		if err == nil {
-			span.First, span.Time = f.First, f.Time
+			span.First = f.First
+			span.Time = f.Time
 			return span, string(text), nil
 		}
 	} else if !errors.Is(err, journal.ErrDamaged) {
@@ -79,7 +80,8 @@ func summarize(fsys vfs.FS, path string, logger *slog.Logger) (summary, error) {
 		if s.events == 0 {
 			s.first = f.First
 		}
-		s.events, s.end = s.events+int64(f.Count), max(s.end, f.End)
+		s.events += int64(f.Count)
+		s.end = max(s.end, f.End)
 		return nil
 	})
 	if r.Skipped > 0 {

@@ -2,11 +2,11 @@ package queue
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/core/wal"
 )
 
 // offer is an entry on its way into queues, from memory or from disk.
@@ -16,179 +16,198 @@ type offer struct {
 	buffer *accounting.Buffer // holds the span, if that may be shared
 	// output, if set, is the only one to get these events, which have passed its condition before.
 	output string
-	sparse bool // its offsets may have gaps
-	entry  run  // its positions in the WAL
+	sparse bool     // its offsets may have gaps
+	entry  interval // its positions in the WAL
 }
 
-func (q *Queue) selectionFor(o *offer) selection {
+func (o *offer) isFor(output string) bool { return o.output == "" || o.output == output }
+
+func (o *offer) selectionFor(s *Subscription) selection {
 	if o.output != "" {
-		return selection{fields: q.config.Fields}
+		return selection{fields: s.Fields}
 	}
-	return selection{q.config.When, q.config.Fields}
+	return selection{s.When, s.Fields}
 }
 
-// feed takes in as much as fits of what the queue has not had of an offer. It may drop the mutex.
-// It returns nil too if the queue's turn has changed meanwhile.
-func (q *Queue) feed(o *offer) *accounting.Refusal {
-	defer q.balance()
-	if o.output != "" && o.output != q.name {
-		q.next = o.end
+// feeder turns offers into a queue's waiting chunks. It can stop within an entry, and go on from there.
+type feeder struct {
+	queue *Queue
+
+	next         uint64              // the offset up to which the queue has been fed
+	nextTime     int64               // of the entry that it was last fed from
+	refusal      *accounting.Refusal // why feeding last stopped short
+	readError    error               // why the backlog cannot be read
+	blocksAppend bool                // an Append waits for this memory queue
+}
+
+// readyLocked reports whether feeding could succeed: the last refusal, if any, has been lifted.
+func (f *feeder) readyLocked() bool { return f.refusal == nil || hasFired(f.refusal.Retry) }
+
+// feedLocked takes in as much as fits of what the queue has not had of an offer. It may drop the
+// mutex, and returns nil too if the queue's generation has changed meanwhile.
+func (f *feeder) feedLocked(o *offer) *accounting.Refusal {
+	q := f.queue
+	defer q.memory.updateCharge()
+	if !o.isFor(q.name) {
+		f.next = o.end
 		return nil
 	}
-	by, rest := q.selectionFor(o), from(o.span, q.next)
+	by := o.selectionFor(&q.config)
+	rest := spanFrom(o.span, f.next)
 	if by.takesAll() && rest.Count == o.span.Count {
-		if shared, refusal := q.share(o); shared || refusal != nil {
+		if shared, refusal := f.shareLocked(o); shared || refusal != nil {
 			return refusal
 		}
 	}
-	stage := newStage()
-	defer stage.close()
-	for turn := q.turn; rest.Count > 0; {
+	selector := newSelector()
+	defer selector.close()
+	for generation := q.generation; rest.Count > 0; {
 		selected := rest
-		rest = (event.Span{})
+		rest = event.Span{}
 		if !by.takesAll() {
 			q.mu.Unlock()
-			selected, rest = stage.next(by, selected)
+			selected, rest = selector.next(by, selected)
 			q.mu.Lock()
 		}
-		for selected.Count > 0 && q.turn == turn {
+		for selected.Count > 0 && q.generation == generation {
 			var refusal *accounting.Refusal
-			selected, refusal = q.store(selected, o.entry, o.sparse || by.when != nil)
+			selected, refusal = f.copyLocked(selected, o.entry, o.sparse || by.when != nil)
 			if refusal == nil {
 				break
 			}
-			q.next = selected.First
-			if refusal.Reason != accounting.OversizedEntry || q.log.durable() {
-				return refusal
+			f.next = selected.First
+			if isOversized(refusal) && q.config.WhenOversized == OversizedDeadLetter {
+				selected, refusal = f.deadLetterFirstLocked(selected, refusal)
 			}
-			selected, refusal = q.buryOversized(selected, refusal)
-			if refusal != nil {
+			if refusal != nil && q.generation == generation {
 				return refusal
 			}
 		}
-		if q.turn != turn {
+		if q.generation != generation {
 			return nil
 		}
-		q.next = max(q.next, rest.First)
+		f.next = max(f.next, rest.First)
 	}
-	q.next = o.end
+	f.next = o.end
 	return nil
 }
 
-// share takes an entry without copying it, if its buffer is worth its charge.
-func (q *Queue) share(o *offer) (bool, *accounting.Refusal) {
-	if o.buffer == nil || o.span.Count > q.eventsFree() {
+// shareLocked takes an entry without copying it, if it fills at least half of its buffer.
+func (f *feeder) shareLocked(o *offer) (bool, *accounting.Refusal) {
+	q := f.queue
+	if o.buffer == nil || o.span.Count > q.eventsFreeLocked() {
 		return false, nil
 	}
 	size := len(o.buffer.Bytes())
 	if len(o.span.Records) < size/2 {
 		return false, nil
 	}
-	refusal := q.admit(size)
+	refusal := q.memory.admit(size)
 	if refusal == nil {
 		var buffer *accounting.Buffer
-		buffer, refusal = o.buffer.Share(q.account, accounting.Plain)
+		buffer, refusal = o.buffer.Share(q.memory.account, accounting.Plain)
 		if refusal == nil {
-			q.push(piece{span: o.span, block: &block{buffer: buffer}, entry: o.entry})
-			q.next = o.end
+			f.pushLocked(chunk{span: o.span, block: &block{buffer: buffer}, entry: o.entry})
+			f.next = o.end
 			return true, nil
 		}
 	}
-	// Room within the floor is sure to come, so wait for it. Room beyond may not, so split.
-	if int64(size+headroom) <= q.account.Usage().Floor/2 {
+	// Room that is assured comes as the queue drains, so wait for it. More may never come, so copy in parts.
+	if size+headroom <= q.memory.assured()/2 {
 		return false, refusal
 	}
 	return false, nil
 }
 
-// store copies events into the queue, and returns those that did not fit.
-func (q *Queue) store(span event.Span, entry run, sparse bool) (event.Span, *accounting.Refusal) {
+// copyLocked copies events into the queue, and returns those that did not fit.
+func (f *feeder) copyLocked(span event.Span, entry interval, sparse bool) (event.Span, *accounting.Refusal) {
+	q := f.queue
 	for span.Count > 0 {
-		if q.eventsFree() <= 0 {
-			return span, &accounting.Refusal{Reason: accounting.QueueCapacity, Retry: q.released.wait(),
+		if q.eventsFreeLocked() <= 0 {
+			return span, &accounting.Refusal{Reason: accounting.QueueCapacity, Retry: q.memory.released.wait(),
 				Detail: fmt.Sprintf("output %q has reached max_queued_events = %d", q.name, q.config.MaxQueuedEvents)}
 		}
-		var refusal *accounting.Refusal
-		if first, _ := span.Cut(1, math.MaxInt); q.tail == nil || q.tail.free() < sizeOf(first) {
-			refusal = q.newTail(sizeOf(first), sizeOf(span))
-		} else {
-			refusal = q.admit(0)
-		}
+		first, _ := cutFirst(span)
+		tail, refusal := q.memory.tailFor(sizeOf(first), sizeOf(span))
 		if refusal != nil {
 			return span, refusal
 		}
 		var head event.Span
-		head, span = span.Cut(q.eventsFree(), q.tail.free()-len(span.Context))
+		head, span = span.Cut(q.eventsFreeLocked(), tail.free()-len(span.Context))
 		if sparse {
 			span = anchored(span)
 		}
-		q.push(piece{span: q.tail.put(head), block: q.tail, entry: entry, sparse: sparse})
+		f.pushLocked(chunk{span: tail.put(head), block: tail, entry: entry, sparse: sparse})
 	}
 	return span, nil
 }
 
-func (q *Queue) eventsFree() int {
-	if q.config.MaxQueuedEvents == 0 {
-		return math.MaxInt
-	}
-	return q.config.MaxQueuedEvents - q.heldEvents
-}
-
-func (q *Queue) push(p piece) {
-	p.since = time.Now()
-	q.pieces = append(q.pieces, q.hold(p))
-	q.waitingEvents += p.span.Count
-	q.waitingBytes += len(p.span.Records)
-	if len(q.pieces) == 1 || q.hasFullBatch() {
-		q.wakeUp()
+func (f *feeder) pushLocked(c chunk) {
+	q := f.queue
+	wasEmpty := q.waiting.empty()
+	q.waiting.push(c)
+	if wasEmpty || q.hasFullBatchLocked() {
+		q.wake.fire()
 	}
 }
 
-func (q *Queue) dropPieces() {
-	q.release(q.pieces)
-	q.pieces, q.waitingEvents, q.waitingBytes = nil, 0, 0
-}
-
-// mayFeed reports whether feeding could succeed: the last refusal, if any, has been lifted.
-func (q *Queue) mayFeed() bool { return q.refusal == nil || hasFired(q.refusal.Retry) }
-
-// noteFeed records how feeding went. A refusal ends the linger, since the batch cannot grow.
-func (q *Queue) noteFeed(refusal *accounting.Refusal) {
-	wasOversized := isOversized(q.refusal)
-	q.refusal = refusal
+// feedFromWALLocked takes in what fits of an entry, from the next offset on, and reports whether that
+// was all. It drops the mutex.
+func (f *feeder) feedFromWALLocked(e *wal.Entry) (fed bool, err error) {
+	q := f.queue
+	generation := q.generation
+	wasStopped := q.stoppedLocked() != nil
+	var refusal *accounting.Refusal
+	f.nextTime = e.Stamp.Time
+	if f.next < endOf(e) && (e.Output == "" || e.Output == q.name) {
+		q.mu.Unlock()
+		err = readEntry(q.log.wal, e, func(span event.Span) error {
+			o := offer{span: span, end: span.First + uint64(span.Count), output: e.Output, entry: positionsOf(e)}
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			if q.generation == generation && f.next < o.end {
+				refusal = f.feedLocked(&o)
+			}
+			if q.generation != generation || refusal != nil {
+				return errEnough
+			}
+			return nil
+		})
+		q.mu.Lock()
+	}
+	switch {
+	case q.generation != generation:
+		return false, nil
+	case err != nil && refusal == nil:
+		return false, err
+	}
+	f.readError = nil
+	f.setRefusalLocked(refusal)
 	if refusal == nil {
-		return
+		f.next = max(f.next, endOf(e)) // a commit may lie past the first entry of its delivery
+	} else if isOversized(refusal) && !wasStopped {
+		q.counters.refuseOffer(refusal.Reason)
 	}
-	q.wakeUp()
-	if isOversized(refusal) && q.log.durable() {
-		refusal.Detail = fmt.Sprintf("at offset %d, %s, or %s", q.next, refusal.Detail, q.skipAdvice())
-		if !wasOversized {
-			q.log.logger.Warn("the output stops at an event that is too large for its queue",
-				"output", q.name, "reason", string(refusal.Reason), "detail", refusal.Detail)
-		}
-		q.log.changed.fire()
+	return refusal == nil, nil
+}
+
+// setRefusalLocked records how feeding went. A refusal ends the linger, since the batch cannot grow.
+func (f *feeder) setRefusalLocked(refusal *accounting.Refusal) {
+	if isOversized(refusal) {
+		f.reportOversizedLocked(refusal)
+	}
+	f.refusal = refusal
+	if refusal != nil {
+		f.queue.wake.fire()
 	}
 }
 
-// skipAdvice says how to seek past the next event. In time order a seek to an offset would also skip
-// undelivered entries of other writers.
-func (q *Queue) skipAdvice() string {
-	if q.config.ByTime {
-		return fmt.Sprintf("skip all that was received at that instant with `pipeline seek --to %s`",
-			time.Unix(0, q.nextTime).Add(time.Nanosecond).UTC().Format(time.RFC3339Nano))
+// readFailedLocked notes a fault of the disk that may pass, and returns when to try again.
+func (f *feeder) readFailedLocked(err error) pause {
+	q := f.queue
+	f.readError = fmt.Errorf("reading the WAL: %w", err)
+	if !q.closed {
+		q.log.logger.Warn("the output waits, because the WAL cannot be read", "output", q.name, "error", err)
 	}
-	return fmt.Sprintf("skip it with `pipeline seek --to %d`", q.next+1)
-}
-
-func isOversized(refusal *accounting.Refusal) bool {
-	return refusal != nil && refusal.Reason == accounting.OversizedEntry
-}
-
-// reject counts an offer that was refused.
-func (q *Queue) reject(reason accounting.Reason) {
-	if q.rejections == nil {
-		q.rejections = map[accounting.Reason]int64{}
-	}
-	q.rejections[reason]++
-	q.latestReason, q.latestAt = reason, time.Now()
+	return pause{until: time.Now().Add(diskRetry)}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/internal/vfs"
 	"github.com/pipeline/pipeline/core/wal"
@@ -46,35 +47,34 @@ type Log struct {
 	localFrontier func() int64
 	fs            vfs.FS
 	spillDir      string
-	wal           *wal.Log // nil for memory queues
-	letters       *letters
-	writers       *writers
-	saved         *savedReader
-	unfiltered    *unfilteredWriter
 	appending     chan struct{} // held by whoever appends to memory queues: the pipeline or a replay
 
-	mu        sync.Mutex
-	queues    []*Queue // replaced, never changed, so that it can be walked while mu is dropped
-	next      uint64   // the offset of the next event
-	localTime int64    // of the latest local entry
-	declared  int64    // the latest frontier given out; no local entry may follow at or before it
-	changed   signal
-	dropped   map[string]int64
+	// Each of these guards itself.
+	wal         *wal.Log // nil for memory queues
+	deadLetters *deadLetterStore
+	stamps      *stampStore
+	saved       *savedReader
+	unfiltered  *unfilteredWriter
 
-	end        wal.Mark // of the WAL's entries that have been offered
-	unsynced   int      // entries between Append and their offer
-	syncedTime int64    // of the latest local entry that was offered
-	maxSize    int64
-	room       signal // fires when a full WAL may take an entry that it has refused
-	importing  bool   // a spill is on its way into the WAL
+	mu       sync.Mutex
+	queues   []*Queue // replaced, never changed, so that it can be walked while mu is dropped
+	next     uint64   // the offset of the next event
+	clock    localClock
+	changed  signal             // fires for all that a waiter on the log may care about
+	dropped  map[string]int64   // events, by reason
+	spills   map[string]summary // by output: those of the last run that no queue has claimed
+	acks     acknowledger       // for memory queues
+	stopping bool               // since Hurry
+	spilling bool               // since Spill
+	closed   bool
 
-	spills map[string]summary // by output: those of the last run that no queue has claimed
-
-	awaited    []awaited
-	unsaved    bool // a spill has failed
-	confirming bool
-
-	hurried, spilling, closed bool
+	// With a WAL.
+	offered   wal.Mark // the end of the entries that the queues have been offered, and may read
+	unsynced  int      // entries between Append and their offer
+	maxSize   int64
+	overrun   *accounting.Refusal // the latest given for a WAL that is past maxSize
+	walRoom   signal              // fires when a full WAL may take an entry that it has refused
+	importing bool                // a spill is on its way into the WAL
 }
 
 // Open returns a pipeline's log, recovering whatever the last run left.
@@ -84,16 +84,19 @@ func open(o Options, fsys vfs.FS) (_ *Log, err error) {
 	path := func(kind string) string { return filepath.Join(o.DataDir, kind, fileName(o.Pipeline)) }
 	l := &Log{logger: o.Log, localFrontier: o.LocalFrontier, fs: fsys, spillDir: path("spill"),
 		appending: make(chan struct{}, 1)}
+	l.acks.log = l
 	if l.logger == nil {
 		l.logger = slog.New(slog.DiscardHandler)
 	}
 	if l.localFrontier == nil {
 		l.localFrontier = func() int64 { return 0 }
 	}
-	if l.letters, err = openLetters(fsys, path("dead-letters"), o.MaxDeadLetterSize, l.logger); err != nil {
+	l.deadLetters, err = openDeadLetterStore(fsys, path("dead-letters"), o.MaxDeadLetterSize, l.logger)
+	if err != nil {
 		return nil, fmt.Errorf("opening the dead letters: %w", err)
 	}
-	if l.writers, err = openWriters(fsys, path("writers")+".state", l.logger); err != nil {
+	l.stamps, err = openStampStore(fsys, path("writers")+".state", l.logger)
+	if err != nil {
 		return nil, fmt.Errorf("reading the writers' sequences: %w", err)
 	}
 	if o.WAL == nil {
@@ -112,6 +115,20 @@ func open(o Options, fsys vfs.FS) (_ *Log, err error) {
 		return nil, fmt.Errorf("opening the events saved at the last shutdown: %w", err)
 	}
 	return l, nil
+}
+
+func (l *Log) durable() bool { return l.wal != nil }
+
+func (l *Log) openWAL(dir string, o Options) (err error) {
+	l.wal, err = wal.Open(wal.Options{Dir: dir, MaxSize: o.WAL.MaxSize, Retain: o.WAL.Retain,
+		Log: l.logger, OnSync: o.OnSync, FS: l.fs})
+	if err != nil {
+		return err
+	}
+	l.maxSize = o.WAL.MaxSize
+	l.offered = l.wal.Status().End
+	l.next = l.offered.Offset
+	return nil
 }
 
 func (l *Log) openUnfiltered(dir string) error {
@@ -133,104 +150,22 @@ func (l *Log) openUnfiltered(dir string) error {
 // Writers returns the last safe entry of each writer that the log knows, from earlier runs too.
 func (l *Log) Writers() []event.Stamp {
 	if l.durable() {
-		l.writers.learn(stampsIn(l.wal))
+		l.stamps.learn(stampsIn(l.wal))
 	}
-	return l.writers.allWith(l.saved.latest)
+	return l.stamps.allWith(l.saved.latest)
 }
 
 // ForgetWriter drops what the log knows of a writer that has gone, so that writers do not pile up.
 // A WAL keeps it while it has that writer's entries, and while time order would wait for it without
 // limit.
 func (l *Log) ForgetWriter(name string) {
-	l.writers.forget(name)
+	l.stamps.forget(name)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	waitsForEver := func(q *Queue) bool { return q.config.ByTime && q.config.MaxWait == 0 }
 	if l.durable() && !slices.ContainsFunc(l.queues, waitsForEver) {
 		l.wal.ForgetWriter(name)
 	}
-}
-
-// Drained waits until every queue has committed all that was appended. After [Log.Hurry] it does not
-// wait for a WAL-backed queue that cannot go on without a change of config or more input.
-func (l *Log) Drained(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.waitUntil(ctx, func() bool {
-		return !l.confirming && l.unsynced == 0 && !slices.ContainsFunc(l.queues, func(q *Queue) bool {
-			return q.committed() < l.next && (!l.hurried || !q.stuck())
-		})
-	})
-}
-
-// stuck reports whether the queue has settled all that it can.
-func (q *Queue) stuck() bool {
-	if len(q.records) > 0 || len(q.pieces) > 0 {
-		return false
-	}
-	wait := q.blocker()
-	return q.stopped() != nil || wait != nil && wait.After == 0 && !hasFired(wait.Grown)
-}
-
-// Hurry stops all lingering, because the daemon is shutting down.
-func (l *Log) Hurry() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.hurried = true
-	l.changed.fire()
-	for _, q := range l.queues {
-		q.wakeUp()
-	}
-}
-
-// Leftover counts the events that were undelivered at the close, once for each output.
-// Those that were not yet filtered count once.
-type Leftover struct {
-	// Saved events are on disk for the next start. Lost ones are not.
-	Saved, Lost int64
-}
-
-func (l *Leftover) add(more Leftover) {
-	l.Saved += more.Saved
-	l.Lost += more.Lost
-}
-
-// Close saves what is undelivered and frees all memory, but for deliveries not yet written.
-func (l *Log) Close() (Leftover, error) {
-	unfiltered, unfilteredErr := l.unfiltered.close()
-	left, err := l.closeQueues()
-	left.add(unfiltered)
-	return left, errors.Join(err, unfilteredErr)
-}
-
-func (l *Log) closeQueues() (left Leftover, err error) {
-	l.mu.Lock()
-	if l.closed {
-		l.mu.Unlock()
-		return Leftover{}, nil
-	}
-	l.spillAll()
-	l.syncSpills()
-	for l.confirming || slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.burying && (!l.durable() || q.burialError == nil) }) {
-		l.sleep(context.Background())
-	}
-	l.closed = true
-	if l.durable() {
-		defer l.mu.Unlock()
-		l.changed.fire()
-		return l.closeWAL()
-	}
-	for _, q := range l.queues {
-		spilled, spillErr := q.closeSpill()
-		left.Saved, left.Lost, err = left.Saved+spilled.Saved, left.Lost+spilled.Lost, errors.Join(err, spillErr)
-		q.close()
-	}
-	l.changed.fire()
-	unconfirmed := l.awaited
-	l.awaited = nil
-	l.mu.Unlock()
-	l.confirm(unconfirmed, ErrClosed)
-	return left, errors.Join(err, l.writers.close())
 }
 
 // Start declares that every configured output has subscribed.
@@ -242,17 +177,54 @@ func (l *Log) Start() {
 			"output", output, "events", found.events, "file", l.spillPath(output))
 	}
 	if l.durable() {
-		l.startWAL()
+		l.startWALLocked()
 	}
 }
 
 // Update applies new limits. The kind of log never changes.
 func (l *Log) Update(limits *WALOptions, maxDeadLetterSize int64) {
-	l.letters.setLimit(maxDeadLetterSize)
+	l.deadLetters.setLimit(maxDeadLetterSize)
 	if l.durable() && limits != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.maxSize = limits.MaxSize
 		l.wal.SetLimits(limits.MaxSize, limits.Retain)
 	}
+}
+
+// queueLocked returns an output's queue, or nil.
+func (l *Log) queueLocked(output string) *Queue {
+	if i := slices.IndexFunc(l.queues, func(q *Queue) bool { return q.name == output }); i >= 0 {
+		return l.queues[i]
+	}
+	return nil
+}
+
+// notifyLocked wakes whoever waits for a queue to commit, senders included.
+func (l *Log) notifyLocked() {
+	l.changed.fire()
+	l.acks.startIfDueLocked()
+}
+
+// waitUntilLocked drops the mutex until a condition on the log's state holds.
+func (l *Log) waitUntilLocked(ctx context.Context, done func() bool) error {
+	for {
+		switch {
+		case l.closed:
+			return ErrClosed
+		case done():
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		}
+		l.sleepLocked(ctx)
+	}
+}
+
+// sleepLocked drops the mutex until something has changed.
+func (l *Log) sleepLocked(ctx context.Context) {
+	changed := l.changed.wait()
+	l.mu.Unlock()
+	pause{}.sleep(ctx, changed)
+	l.mu.Lock()
 }

@@ -95,7 +95,7 @@ func (m *model) step() {
 	default:
 		m.interrupt(n == 99)
 	}
-	if usage := m.queue.account.Usage(); usage.Used > usage.Max {
+	if usage := m.queue.memory.account.Usage(); usage.Used > usage.Max {
 		m.t.Fatalf("the queue is past its max: %+v", usage)
 	}
 }
@@ -243,7 +243,7 @@ func (m *model) finish() {
 		equal(m.t, "a delivery too many", delivered, false)
 		return m.queue.Status().Lag == 0
 	})
-	equal(m.t, "idle memory", m.queue.account.Usage().Used, 0)
+	equal(m.t, "idle memory", m.queue.memory.account.Usage().Used, 0)
 	equal(m.t, "late", m.queue.Status().Late, 0)
 }
 

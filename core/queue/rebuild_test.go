@@ -41,7 +41,7 @@ func TestAConsumerHoldsTenBudgetsAndGetsTheSameBatchesAgain(t *testing.T) {
 			}
 			equal(t, "bytes read", f.Status().WALReadBytes, 0)
 			equal(t, "committed", q.Status().Committed, 0)
-			equal(t, "memory beside the records", q.account.Usage().Used, int64(q.recordBytes))
+			equal(t, "memory beside the records", q.memory.account.Usage().Used, int64(q.inFlight.cost))
 
 			newer := f.numbered
 			f.await(f.flood(40, 40, 1000))
@@ -68,7 +68,7 @@ func TestNewDeliveriesWaitWhenRecordsFillHalfTheFloor(t *testing.T) {
 	q := f.only(Subscription{MaxEvents: 1, MaxInFlight: 1024})
 	f.add(100, 1)
 	first := f.take(q)
-	for q.recordBytes < 8<<10 {
+	for q.inFlight.cost < 8<<10 {
 		f.take(q)
 	}
 	f.expectNothing(q)
@@ -115,7 +115,7 @@ func TestAnUnreadableWALKeepsTheRecordAndReturnsTheMemory(t *testing.T) {
 	status := q.Status()
 	equal(t, "unacknowledged", status.Unacked, 1)
 	equal(t, "committed", status.Committed, 0)
-	equal(t, "memory beside the record", q.account.Usage().Used, int64(q.recordBytes))
+	equal(t, "memory beside the record", q.memory.account.Usage().Used, int64(q.inFlight.cost))
 	f.disk.SetHook(nil)
 	equal(t, "the redelivery", f.take(q).json, first.json)
 }

@@ -26,7 +26,9 @@ type Saved struct {
 	Batch *event.Batch
 	// Filtered is set if the events have been through the filters. Otherwise Stage is as it was saved.
 	Filtered bool
-	Stage    uint8
+	Stage    string
+	// Partial is that of the [Entry].
+	Partial bool
 	// Safe is set on the last entry alone, which has no batch. Append that one with AwaitDelivery
 	// after all the others: it deletes their files.
 	Safe func(error)
@@ -130,7 +132,9 @@ func (s *savedReader) scan(file int, inWAL map[string]event.Stamp) error {
 		case stamp.Writer == "":
 			s.localTime = min(s.localTime, stamp.Time)
 		default:
-			s.latest[stamp.Writer] = stamp
+			if !header.partial {
+				s.latest[stamp.Writer] = stamp
+			}
 			if Repeats(stamp, inWAL[stamp.Writer]) {
 				s.logged[stamp.Writer] = savedPosition{file, f.Position}
 			}
@@ -206,7 +210,7 @@ func (s *savedReader) readFrame(account *accounting.Account) (Saved, error) {
 		s.corrupt.Add(int64(f.Count))
 		s.logger.Warn("skipping damaged events", "file", path, "byte", f.Position, "events", f.Count, "error", err)
 	}
-	if err != nil || !s.admit(header.stamp, savedPosition{s.at.file, f.Position}) {
+	if err != nil || !s.admit(header, savedPosition{s.at.file, f.Position}) {
 		buffer.Free()
 		return Saved{}, nil
 	}
@@ -214,7 +218,7 @@ func (s *savedReader) readFrame(account *accounting.Account) (Saved, error) {
 	for e := range event.Events(span) {
 		batch.Append(e)
 	}
-	return Saved{Stamp: header.stamp, Batch: batch, Filtered: header.filtered, Stage: header.stage}, nil
+	return Saved{Stamp: header.stamp, Batch: batch, Filtered: header.filtered, Stage: header.stage, Partial: header.partial}, nil
 }
 
 // allocSaved takes memory as an input does. An entry may have been saved under a higher limit, so
@@ -227,14 +231,17 @@ func allocSaved(account *accounting.Account, size int) (*accounting.Buffer, *acc
 }
 
 // admit reports whether an entry is new: neither in the WAL, nor a copy of one in an older file.
-func (s *savedReader) admit(stamp event.Stamp, at savedPosition) bool {
+func (s *savedReader) admit(header savedHeader, at savedPosition) bool {
+	stamp := header.stamp
 	if stamp.Writer == "" {
 		return true
 	}
 	if !at.after(s.logged[stamp.Writer]) || Repeats(stamp, s.returned[stamp.Writer]) {
 		return false
 	}
-	s.returned[stamp.Writer] = stamp
+	if !header.partial {
+		s.returned[stamp.Writer] = stamp
+	}
 	return true
 }
 

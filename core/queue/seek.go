@@ -28,7 +28,7 @@ func (q *Queue) Seek(to Target) (uint64, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.seeking {
-		l.sleep(context.Background())
+		l.sleepLocked(context.Background())
 	}
 	if q.closed {
 		return 0, ErrClosed
@@ -36,11 +36,11 @@ func (q *Queue) Seek(to Target) (uint64, error) {
 	q.seeking = true
 	defer func() {
 		q.seeking = false
-		q.wakeUp()
+		q.wake.fire()
 		l.changed.fire()
 	}()
 
-	end := l.end
+	end := l.offered
 	q.mu.Unlock()
 	mark, err := l.find(to, end)
 	q.mu.Lock()
@@ -50,14 +50,16 @@ func (q *Queue) Seek(to Target) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	from := place{Mark: mark, epoch: newIdentity()}
+	from := checkpoint{Mark: mark, epoch: randomID()}
 	if q.config.ByTime && !to.Time.IsZero() {
-		from.byTime, from.progress = true, merge.Since(mark.Position, end.Position, nanoseconds(to.Time))
+		from.byTime = true
+		from.progress = merge.Since(mark.Position, end.Position, nanoseconds(to.Time))
 	}
-	q.clear()
-	q.run, q.failures, q.lastFailure = newIdentity(), 0, ""
-	q.follow(from)
-	q.advance()
+	q.clearLocked()
+	q.inFlight.startRun()
+	q.retries = retryState{}
+	q.moveToLocked(from)
+	q.advanceLocked()
 	// The cursor keeps the log from here on, but the oldest segment may have gone before it did.
 	offset := max(mark.Offset, l.wal.Status().First.Offset)
 

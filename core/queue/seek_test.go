@@ -48,7 +48,7 @@ func TestSeekGoesToEachKindOfTargetAndFencesEarlierAnswers(t *testing.T) {
 			equal(t, "committed", q.Status().Committed, uint64(c.want))
 			f.expect(q, count(c.want, 2000, 1))
 			f.expectNothing(q)
-			equal(t, "memory", q.account.Usage().Used, 0)
+			equal(t, "memory", q.memory.account.Usage().Used, 0)
 		}
 	})
 }

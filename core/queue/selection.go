@@ -7,9 +7,9 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 )
 
-// stageSize is how much of an entry is selected at a time. It bounds the uncharged copy, and the
-// work that is thrown away when the queue turns out to be full.
-const stageSize = 64 << 10
+// partSize is how much of an entry is selected, or written to a journal, at a time. It bounds the
+// uncharged copy, and the work that is thrown away when the queue turns out to be full.
+const partSize = 64 << 10
 
 // selection is which events an output takes, and which of their fields.
 type selection struct {
@@ -19,26 +19,26 @@ type selection struct {
 
 func (s selection) takesAll() bool { return s.when == nil && s.fields == nil }
 
-// stage is scratch memory for selected events.
-type stage struct{ batch event.Batch }
+// selector is scratch memory for selected events.
+type selector struct{ batch event.Batch }
 
-var idleStages = sync.Pool{New: func() any { return new(stage) }}
+var idleSelectors = sync.Pool{New: func() any { return new(selector) }}
 
-func newStage() *stage { return idleStages.Get().(*stage) }
+func newSelector() *selector { return idleSelectors.Get().(*selector) }
 
-func (s *stage) close() {
-	if s.batch.Size() <= 4*stageSize {
-		idleStages.Put(s)
+func (s *selector) close() {
+	if s.batch.Size() <= 4*partSize {
+		idleSelectors.Put(s)
 	}
 }
 
 // next applies a selection to the start of span. The result is valid until the next call.
-func (s *stage) next(by selection, span event.Span) (selected, rest event.Span) {
+func (s *selector) next(by selection, span event.Span) (selected, rest event.Span) {
 	if by.takesAll() {
 		return span, event.Span{}
 	}
-	span, rest = span.Cut(math.MaxInt, stageSize)
-	if span.Count == 1 && by.fields == nil { // it may be far larger than the stage, and needs no copy
+	span, rest = span.Cut(math.MaxInt, partSize)
+	if span.Count == 1 && by.fields == nil { // it may be far larger than a part, and needs no copy
 		for e := range event.Events(span) {
 			if by.when(e) {
 				selected = anchored(span)
@@ -61,17 +61,18 @@ func (s *stage) next(by selection, span event.Span) (selected, rest event.Span) 
 		s.batch.AppendNumbered(e)
 	}
 	selected = s.batch.Span()
-	selected.First, selected.Time = first, span.Time
+	selected.First = first
+	selected.Time = span.Time
 	return selected, rest
 }
 
 // each visits what a selection leaves of span, a part at a time.
 func (s selection) each(span event.Span, visit func(event.Span) error) error {
-	stage := newStage()
-	defer stage.close()
+	selector := newSelector()
+	defer selector.close()
 	for span.Count > 0 {
 		var selected event.Span
-		selected, span = stage.next(s, span)
+		selected, span = selector.next(s, span)
 		if selected.Count == 0 {
 			continue
 		}

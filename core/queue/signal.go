@@ -23,6 +23,28 @@ func (s *signal) fire() {
 	}
 }
 
+// wakeup wakes one goroutine, now or at its next wait. A nil one does nothing.
+type wakeup chan struct{}
+
+func newWakeup() wakeup { return make(wakeup, 1) }
+
+func (w wakeup) fire() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+
+// diskRetry is how long to wait before trying a disk that has failed again.
+const diskRetry = 250 * time.Millisecond
+
+// after returns a channel that is closed once d has passed.
+func after(d time.Duration) <-chan struct{} {
+	elapsed := make(chan struct{})
+	time.AfterFunc(d, func() { close(elapsed) })
+	return elapsed
+}
+
 func hasFired(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -35,9 +57,9 @@ func hasFired(c <-chan struct{}) bool {
 // pause says when work that cannot go on is worth trying again. The zero pause lasts until the
 // queue is woken.
 type pause struct {
-	none  bool // try again at once
-	on    <-chan struct{}
-	until time.Time
+	none  bool            // try again at once
+	on    <-chan struct{} // or when this is closed
+	until time.Time       // or at this time, unless it is zero
 }
 
 func (p pause) atMostUntil(t time.Time) pause {

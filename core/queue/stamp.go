@@ -43,12 +43,14 @@ func newerStamp(a, b event.Stamp) event.Stamp {
 }
 
 // stampsIn returns the last stamp of each writer in a WAL.
-func stampsIn(log *wal.Log) []event.Stamp {
+func stampsIn(from *wal.Log) []event.Stamp {
 	var stamps []event.Stamp
-	for _, w := range log.Writers() {
+	for _, w := range from.Writers() {
 		last := w.Last
-		if w.Frontier.Frontier && last == (event.Stamp{Writer: last.Writer}) {
-			last = w.Frontier // it has sent nothing else
+		if last == (event.Stamp{Writer: last.Writer}) { // it has no whole entry that another could repeat
+			last = w.Frontier
+			last.Writer = w.Last.Writer
+			last.Frontier = true
 		}
 		last.Time = max(last.Time, w.SafeTime)
 		stamps = append(stamps, last)

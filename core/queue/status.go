@@ -2,11 +2,11 @@ package queue
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/core/event"
 )
 
 // LogStatus is a snapshot of a [Log].
@@ -28,10 +28,12 @@ type LogStatus struct {
 // Status returns the log's position and counters.
 func (l *Log) Status() LogStatus {
 	s := LogStatus{Refusal: l.Refusal(), Unfiltered: l.saved.unread.Load()}
-	s.DeadLetters, s.DeadLettersHeld, s.DeadLetterBytes = l.letters.status()
+	s.DeadLetters, s.DeadLettersHeld, s.DeadLetterBytes = l.deadLetters.status()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.First, s.Next, s.Dropped = l.next, l.next, maps.Clone(l.dropped)
+	s.First = l.next
+	s.Next = l.next
+	s.Dropped = maps.Clone(l.dropped)
 	corrupt := l.saved.corrupt.Load()
 	if l.durable() {
 		disk := l.wal.Status()
@@ -41,7 +43,7 @@ func (l *Log) Status() LogStatus {
 		corrupt += disk.Lost
 	} else {
 		for _, q := range l.queues {
-			s.First = min(s.First, q.committed())
+			s.First = min(s.First, q.committedLocked())
 		}
 	}
 	if corrupt > 0 {
@@ -51,6 +53,39 @@ func (l *Log) Status() LogStatus {
 		s.Dropped[droppedCorrupt] += corrupt
 	}
 	return s
+}
+
+// droppedCorrupt is the reason for which events that fail their checksum are counted as dropped.
+const droppedCorrupt = "CORRUPT"
+
+func (l *Log) countDroppedLocked(reason string, events int64) {
+	if l.dropped == nil {
+		l.dropped = map[string]int64{}
+	}
+	l.dropped[reason] += events
+}
+
+// counters are a queue's statistics.
+type counters struct {
+	accepted, late int64 // events
+	redeliveries   int64
+	refusedOffers  map[accounting.Reason]int64
+	latestReason   accounting.Reason // of the latest refused offer
+	latestAt       time.Time
+}
+
+func (c *counters) refuseOffer(reason accounting.Reason) {
+	if c.refusedOffers == nil {
+		c.refusedOffers = map[accounting.Reason]int64{}
+	}
+	c.refusedOffers[reason]++
+	c.latestReason = reason
+	c.latestAt = time.Now()
+}
+
+func (c *counters) status() Status {
+	return Status{Accepted: c.accepted, Redeliveries: c.redeliveries, Late: c.late,
+		Rejections: maps.Clone(c.refusedOffers), LatestReason: c.latestReason, LatestAt: c.latestAt}
 }
 
 // Status is a snapshot of a [Queue].
@@ -73,8 +108,17 @@ type Status struct {
 
 	// Full is set while this queue holds its pipeline back, and Stopped while it cannot go on.
 	Full, Stopped *accounting.Refusal
-	// LastFailure is the cause of the latest retry, until an acceptance.
+	// Starved is set while the queue has nothing to deliver, because other queues hold the memory that
+	// its next event or redelivery needs.
+	Starved *accounting.Refusal
+	// LastFailure is the cause of the latest retry, until an acceptance. While StorageError is set, it
+	// is that.
 	LastFailure string
+	// StorageError says why the queue cannot read its backlog or write dead letters. The destination
+	// is not at fault then.
+	StorageError error
+	// RetryAt is that of [Queue.RetryAt].
+	RetryAt time.Time
 	// BlockedOn is the writer that time order waits for, unless BlockedSince is zero.
 	BlockedOn    string
 	BlockedSince time.Time
@@ -84,29 +128,34 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	s := Status{Committed: q.committed(), Unacked: len(q.records),
-		Accepted: q.accepted, Redeliveries: q.redeliveries, Late: q.late,
-		Rejections: maps.Clone(q.rejections), LatestReason: q.latestReason, LatestAt: q.latestAt,
-		Stopped: q.stopped(), LastFailure: q.lastFailure}
+	s := q.counters.status()
+	s.Committed = q.committedLocked()
 	s.Lag = int64(q.log.next - s.Committed)
-	if wait := q.blocker(); wait != nil {
-		s.BlockedOn, s.BlockedSince = wait.Writer, wait.Since
+	s.Unacked = q.inFlight.len()
+	s.Stopped = q.stoppedLocked()
+	s.Starved = q.starvedLocked()
+	s.LastFailure = q.retries.lastCause
+	s.RetryAt = q.retries.notBefore
+	if wait := blockedLocked(q.order); wait != nil {
+		s.BlockedOn = wait.Writer
+		s.BlockedSince = wait.Since
 	}
 	switch {
-	case len(q.records) > 0:
-		s.Oldest = time.Unix(0, q.records[0].time)
-	case len(q.pieces) > 0:
-		s.Oldest = time.Unix(0, q.pieces[0].span.Time)
+	case !q.inFlight.empty():
+		s.Oldest = time.Unix(0, q.inFlight.oldest().time)
+	case !q.waiting.empty():
+		s.Oldest = time.Unix(0, q.waiting.oldest().span.Time)
 	case !s.BlockedSince.IsZero():
 		s.Oldest = s.BlockedSince
-	case s.Lag > 0 && q.nextTime != 0:
-		s.Oldest = time.Unix(0, q.nextTime)
+	case s.Lag > 0 && q.feeder.nextTime != 0:
+		s.Oldest = time.Unix(0, q.feeder.nextTime)
 	}
-	if q.holding {
-		s.Full = q.refusal
+	if q.feeder.blocksAppend {
+		s.Full = q.feeder.refusal
 	}
-	if err := cmp.Or(q.readError, q.burialError); err != nil {
-		s.LastFailure = err.Error()
+	s.StorageError = cmp.Or(q.feeder.readError, q.deadLetters.err)
+	if s.StorageError != nil {
+		s.LastFailure = s.StorageError.Error()
 	}
 	return s
 }
@@ -115,39 +164,36 @@ func (q *Queue) Status() Status {
 func (q *Queue) Stopped() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if refusal := q.stopped(); refusal != nil {
+	if refusal := q.stoppedLocked(); refusal != nil {
 		return refusal
 	}
 	return nil
 }
 
-// stopped returns the refusal of an oversized event once everything before it has been delivered.
-func (q *Queue) stopped() *accounting.Refusal {
-	switch {
-	case q.due > 0 && isOversized(q.stalled):
-		return q.stalled
-	case q.log.durable() && isOversized(q.refusal) && len(q.pieces) == 0 && q.due == 0:
-		return q.refusal
+// stoppedLocked returns the refusal of an oversized event once everything before it has been delivered.
+func (q *Queue) stoppedLocked() *accounting.Refusal {
+	switch due := q.inFlight.due > 0; {
+	case due && isOversized(q.rebuilder.refusal):
+		return q.rebuilder.refusal
+	case !due && isOversized(q.feeder.refusal) && q.waiting.empty():
+		return q.feeder.refusal
 	}
 	return nil
 }
 
-// Frontier declares, if ok, that the output has accepted every event received up to its Time.
-// A queue in time order declares none.
-func (q *Queue) Frontier() (frontier event.Stamp, ok bool) {
-	l := q.log
-	through := l.localFrontier()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.closed || q.seeking || q.config.ByTime || len(q.records) > 0 || q.committed() < l.next {
-		return event.Stamp{}, false
+// starvedLocked returns a refusal that only the draining of other queues can lift, or nil.
+func (q *Queue) starvedLocked() *accounting.Refusal {
+	refusal := q.feeder.refusal
+	if q.inFlight.due > 0 {
+		refusal = q.rebuilder.refusal
+	} else if !q.emptyLocked() {
+		return nil
 	}
-	if l.unsynced > 0 {
-		through = min(through, l.syncedTime-1) // those on their way are no earlier than that
+	if refusal == nil || refusal.Reason != accounting.BudgetExhausted || len(q.inFlight.leases) > 0 {
+		return nil
 	}
-	if through <= 0 {
-		return event.Stamp{}, false
-	}
-	l.declared = max(l.declared, through)
-	return event.Stamp{Epoch: q.epoch, Sequence: l.next, Time: through, Frontier: true}, true
+	starved := *refusal
+	starved.Detail = fmt.Sprintf("output %q needs %d bytes to go on, and other queues have borrowed all but %d; "+
+		"get those queues flowing, or raise memory.queues or memory.limit", q.name, refusal.Requested, refusal.Allowed)
+	return &starved
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// headCost is the charge for a head, from its release until its events are in records.
+	// headCost is the charge for a head, from its release until its events are in flight.
 	headCost = 192
 	// longBlock is how long a writer may hold the merge back before that is worth a warning.
 	longBlock = 5 * time.Second
@@ -20,89 +20,103 @@ const (
 type timeOrder struct {
 	queue   *Queue
 	merge   *merge.Merge // used without the mutex, by the caller of Next alone
-	at      place
-	kept    kept
-	heads   []head // released, and not wholly in records
-	feeding bool   // the last head is not wholly fed: the queue's next offset lies in it
+	at      checkpoint
+	cache   entryCache
+	heads   []head // oldest first
+	feeding bool   // the last head is not wholly fed: the feeder's next offset lies in it
 
-	wait     *merge.Wait // the merge's last word, unless that was a head
-	awaiting bool        // the merge is blocked, and that writer has not spoken since
-	unheard  []string    // writers to pass over for as long as the WAL is full
-	warned   time.Time
+	wait       *merge.Wait // what the merge last returned, unless that was a head
+	awaiting   bool        // the merge is blocked, and that writer has sent nothing since
+	passedOver []string    // writers not to wait for while the WAL is full
+	warned     time.Time
 }
 
+// head is an entry that the merge has released, and whose events are not all in flight or skipped.
 type head struct {
 	merge.Head
-	from uint64 // its first offset that is not passed
+	from uint64 // its first offset that the checkpoint has not passed
 }
 
-func newTimeOrder(q *Queue, from place) *timeOrder {
+func (h *head) holds(offset uint64) bool { return h.Offset <= offset && offset < endOf(&h.Entry) }
+
+func newTimeOrderLocked(q *Queue, from checkpoint) *timeOrder {
 	if !from.byTime {
-		from.byTime, from.progress, from.partial = true, merge.At(from.Position), []uint64{from.Offset}
+		from.byTime = true
+		from.progress = merge.At(from.Position)
+		from.partial = []uint64{from.Offset}
 	}
 	if q.silences == nil {
 		q.silences = merge.Silences{}
 	}
 	options := merge.Options{Writers: q.config.Writers, MaxWait: q.config.MaxWait, Silences: q.silences,
 		LocalFrontier: q.log.localFrontier}
-	return &timeOrder{queue: q, at: from, merge: merge.New(q.log.wal, from.progress, options)}
+	return &timeOrder{queue: q, at: from, cache: entryCache{memory: &q.memory}, merge: merge.New(q.log.wal, from.progress, options)}
 }
 
-func (*timeOrder) behind() bool { return true }
+func (*timeOrder) behindLocked() bool { return true }
 
-func (t *timeOrder) close() {
-	t.kept.clear(t.queue)
-	t.queue.overhead -= len(t.heads) * headCost
-	t.heads, t.wait, t.awaiting = nil, nil, false
+func (t *timeOrder) cachesEntriesLocked() bool { return t.cache.charge > 0 }
+
+func (t *timeOrder) closeLocked() {
+	t.cache.clear()
+	t.queue.memory.addHeap(-len(t.heads) * headCost)
+	t.heads = nil
+	t.wait = nil
+	t.awaiting = false
 }
 
-func (t *timeOrder) offer(o *offer, writer string) accounting.Reason {
+func (t *timeOrder) offerLocked(o *offer, writer string) accounting.Reason {
 	t.awaiting = t.awaiting && t.wait.Writer != writer
 	switch q := t.queue; {
-	case o.span.Count == 0, o.output != "" && o.output != q.name:
+	case o.span.Count == 0, !o.isFor(q.name):
 		return ""
-	case q.stopped() != nil:
+	case q.stoppedLocked() != nil:
 		return accounting.OversizedEntry
-	case q.refusal != nil:
-		return q.refusal.Reason
+	case q.feeder.refusal != nil:
+		return q.feeder.refusal.Reason
+	case o.span.Count > q.eventsFreeLocked():
+		return accounting.QueueCapacity
 	}
-	return t.kept.add(t.queue, *o)
+	return t.cache.add(*o)
 }
 
-func (t *timeOrder) passed() uint64 { return t.place().Offset }
+func (t *timeOrder) checkpointLocked() checkpoint {
+	t.passSentLocked()
+	return t.at
+}
 
-// place first passes the events that have gone into records, or were skipped, since the last call.
-func (t *timeOrder) place() place {
+// passSentLocked moves the checkpoint past the events that have gone in flight, or were skipped.
+func (t *timeOrder) passSentLocked() {
 	q := t.queue
 	for len(t.heads) > 0 {
 		h := &t.heads[0]
-		end, unfed := endOf(&h.Entry), t.feeding && len(t.heads) == 1
+		end := endOf(&h.Entry)
+		unfed := t.feeding && len(t.heads) == 1
 		next := end
-		if len(q.pieces) > 0 && q.pieces[0].entry == extentOf(&h.Entry) {
-			next = q.pieces[0].span.First
+		if !q.waiting.empty() && q.waiting.oldest().entry == positionsOf(&h.Entry) {
+			next = q.waiting.oldest().span.First
 		} else if unfed {
-			next = q.next
+			next = q.feeder.next
 		}
-		t.pass(h, next)
+		t.passLocked(h, next)
 		if next < end || unfed {
 			break
 		}
 		t.at.progress.Advance(h.Head)
-		q.overhead -= headCost
+		q.memory.addHeap(-headCost)
 		t.heads = t.heads[1:]
 		if len(t.heads) == 0 {
 			t.heads = nil
 		}
 	}
 	t.at.Position = t.at.progress.Floor()
-	return t.at
 }
 
-// pass counts a head's events before next, and notes where to go on if others remain.
-func (t *timeOrder) pass(h *head, next uint64) {
+// passLocked counts a head's events before next, and notes where to go on if others remain.
+func (t *timeOrder) passLocked(h *head, next uint64) {
 	t.at.Offset += next - h.from
 	if h.Late {
-		t.queue.late += int64(next - h.from)
+		t.queue.counters.late += int64(next - h.from)
 	}
 	h.from = next
 	t.at.partial = slices.DeleteFunc(t.at.partial, h.holds)
@@ -111,119 +125,124 @@ func (t *timeOrder) pass(h *head, next uint64) {
 	}
 }
 
-func (h *head) holds(offset uint64) bool { return h.Offset <= offset && offset < endOf(&h.Entry) }
-
-func (t *timeOrder) load() pause {
+func (t *timeOrder) loadLocked() pause {
 	q := t.queue
-	defer q.balance()
-	if !q.mayFeed() {
-		t.giveWay()
-		return pause{on: q.refusal.Retry}
+	defer q.memory.updateCharge()
+	if !q.feeder.readyLocked() {
+		t.evictIfStuckLocked()
+		return pause{on: q.feeder.refusal.Retry}
 	}
 	if !t.feeding {
-		if p, released := t.release(); !released {
-			return p
+		if wait, released := t.nextHeadLocked(); !released {
+			return wait
 		}
 	}
 	entry := t.heads[len(t.heads)-1].Entry
-	if entry.Position >= q.log.end.Position {
+	if entry.Position >= q.log.offered.Position {
 		return pause{} // it is about to be offered
 	}
-	fed, err := t.feed(&entry)
+	fed, err := t.feedLocked(&entry)
 	if err != nil {
-		return q.unreadable(err)
+		return q.feeder.readFailedLocked(err)
 	}
 	t.feeding = !fed
-	t.place()
-	q.advanceIfEmpty()
+	t.passSentLocked()
+	q.advanceIfEmptyLocked()
 	return pause{none: true}
 }
 
-// feed is [Queue.feedFromLog], unless the entry was kept.
-func (t *timeOrder) feed(e *wal.Entry) (fed bool, err error) {
-	q, turn := t.queue, t.queue.turn
-	if o := t.kept.take(q, e.Position); o != nil {
-		q.nextTime = o.span.Time
-		fed = q.feed(o) == nil && q.turn == turn
-		q.discard(o)
-		return fed, nil // a refusal may be owed to the copy, so the next try is from the log
+// feedLocked feeds an entry from the cache, or else from the WAL. It may drop the mutex.
+func (t *timeOrder) feedLocked(e *wal.Entry) (fed bool, err error) {
+	q := t.queue
+	if o := t.cache.take(e.Position); o != nil {
+		generation := q.generation
+		q.feeder.nextTime = o.span.Time
+		fed = q.feeder.feedLocked(o) == nil && q.generation == generation
+		t.cache.free(o)
+		return fed, nil // the cached copy itself may have caused a refusal, so try the WAL before waiting
 	}
-	fed, err = q.feedFromLog(e)
-	t.giveWay()
+	fed, err = q.feeder.feedFromWALLocked(e)
+	t.evictIfStuckLocked()
 	return fed, err
 }
 
-// giveWay drops the kept entries if nothing else is going to free the memory that feeding waits for.
-func (t *timeOrder) giveWay() {
-	if q := t.queue; q.refusal != nil && len(q.pieces) == 0 {
-		t.kept.clear(q)
+// evictIfStuckLocked empties the cache if nothing else is going to free the memory that feeding waits for.
+func (t *timeOrder) evictIfStuckLocked() {
+	if q := t.queue; q.feeder.refusal != nil && q.waiting.empty() {
+		t.cache.clear()
 	}
 }
 
-// release asks the merge for a head. It drops the mutex.
-func (t *timeOrder) release() (_ pause, released bool) {
+// nextHeadLocked asks the merge for a head. It drops the mutex.
+func (t *timeOrder) nextHeadLocked() (_ pause, released bool) {
 	q := t.queue
-	// Heads that the output skips take no other memory while they wait behind a lingering piece.
-	q.noteFeed(q.admit(0))
-	if q.refusal != nil {
-		t.giveWay()
-		return pause{on: q.refusal.Retry}, false
+	f := &q.feeder
+	// Heads that the output skips pile up behind a lingering chunk, and only this check bounds them.
+	f.setRefusalLocked(q.memory.admit(0))
+	if f.refusal != nil {
+		t.evictIfStuckLocked()
+		return pause{on: f.refusal.Retry}, false
 	}
-	turn := q.turn
+	generation := q.generation
 	q.mu.Unlock()
 	next, wait, err := t.merge.Next()
 	q.mu.Lock()
 	switch {
-	case q.turn != turn:
+	case q.generation != generation:
 		return pause{none: true}, false
 	case err != nil:
-		return q.unreadable(err), false
+		return f.readFailedLocked(err), false
 	}
-	if t.unheard != nil && q.log.wal.Refusal() == nil {
-		t.unheard = nil
+	if t.passedOver != nil && q.log.refusalLocked() == nil {
+		t.passedOver = nil
 	}
-	if wait != nil && wait.Blocked && slices.Contains(t.unheard, wait.Writer) {
+	if wait != nil && wait.Blocked && slices.Contains(t.passedOver, wait.Writer) {
 		t.merge.PassOver()
 		return pause{none: true}, false
 	}
 	t.wait = wait
 	t.awaiting = wait != nil && wait.Blocked
-	q.readError = nil
+	f.readError = nil
 	if wait != nil {
-		t.raise(t.merge.Floor())
-		return t.pause(), false
+		t.raiseLocked(t.merge.Floor())
+		return t.pauseLocked(), false
 	}
-	h := head{next, next.Offset}
+	h := head{Head: next, from: next.Offset}
 	if i := slices.IndexFunc(t.at.partial, h.holds); i >= 0 {
 		h.from = t.at.partial[i]
 	}
-	t.heads, t.feeding, q.next = append(t.heads, h), true, h.from
-	q.overhead += headCost
+	t.heads = append(t.heads, h)
+	t.feeding = true
+	f.next = h.from
+	q.memory.addHeap(headCost)
 	return pause{}, true
 }
 
-// raise passes what the merge has walked over without releasing it: frontiers, and entries that are
-// corrupt, dropped or before the time of a seek.
-func (t *timeOrder) raise(floor wal.Position) {
+// raiseLocked passes what the merge has walked over without releasing it: frontiers, and entries that
+// are corrupt, dropped or before the time of a seek.
+func (t *timeOrder) raiseLocked(floor wal.Position) {
 	q := t.queue
-	t.place()
+	t.passSentLocked()
 	if len(t.heads) > 0 {
 		return
 	}
 	t.at.progress.Raise(floor)
-	if floor == q.log.end.Position {
-		if t.at.shed {
-			q.countShed(int64(q.log.end.Offset - t.at.Offset))
+	if end := q.log.offered; floor == end.Position {
+		if t.at.dropped {
+			q.countDroppedFromWALLocked(int64(end.Offset - t.at.Offset))
 		}
-		t.kept.clear(q)
-		t.at.Offset, t.at.partial, t.at.shed = q.log.end.Offset, nil, false
+		t.cache.clear()
+		t.at.Offset = end.Offset
+		t.at.partial = nil
+		t.at.dropped = false
 	}
-	q.advanceIfEmpty()
+	q.advanceIfEmptyLocked()
 }
 
-// pause returns how long the merge has nothing to say.
-func (t *timeOrder) pause() pause {
-	q, wait := t.queue, t.wait
+// pauseLocked returns when to ask the merge again, and warns of a writer that has blocked it for long.
+func (t *timeOrder) pauseLocked() pause {
+	q := t.queue
+	wait := t.wait
 	p := pause{on: wait.Grown}
 	if wait.After > 0 {
 		p.until = time.Now().Add(wait.After)
@@ -232,7 +251,7 @@ func (t *timeOrder) pause() pause {
 		p.none = hasFired(wait.Grown)
 		return p
 	}
-	q.log.room.fire()
+	q.log.walRoom.fire() // a full WAL now takes that writer's entries
 	q.log.changed.fire()
 	if t.warned.Before(wait.Since) {
 		t.warned = wait.Since
@@ -245,17 +264,17 @@ func (t *timeOrder) pause() pause {
 	return p.atMostUntil(t.warned.Add(longBlock))
 }
 
-// blocker returns the wait of a merge that a writer holds back, or nil.
-func (q *Queue) blocker() *merge.Wait {
-	if t, ok := q.order.(*timeOrder); ok && t.wait != nil && t.wait.Blocked {
+// blockedLocked returns the wait of an order whose merge a writer holds back, or nil.
+func blockedLocked(o order) *merge.Wait {
+	if t, ok := o.(*timeOrder); ok && t.wait != nil && t.wait.Blocked {
 		return t.wait
 	}
 	return nil
 }
 
-// awaiting returns the queue's order if it waits to hear from a writer.
-func (q *Queue) awaiting(writer string) *timeOrder {
-	if t, ok := q.order.(*timeOrder); ok && t.awaiting && t.wait.Writer == writer {
+// awaitingLocked returns an order if it waits to hear from a writer, or else nil.
+func awaitingLocked(o order, writer string) *timeOrder {
+	if t, ok := o.(*timeOrder); ok && t.awaiting && t.wait.Writer == writer {
 		return t
 	}
 	return nil
@@ -265,20 +284,20 @@ func (q *Queue) awaiting(writer string) *timeOrder {
 func (l *Log) Awaits(writer string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.awaits(writer)
+	return l.awaitsLocked(writer)
 }
 
-func (l *Log) awaits(writer string) bool {
-	return slices.ContainsFunc(l.queues, func(q *Queue) bool { return q.awaiting(writer) != nil })
+func (l *Log) awaitsLocked(writer string) bool {
+	return slices.ContainsFunc(l.queues, func(q *Queue) bool { return awaitingLocked(q.order, writer) != nil })
 }
 
-// passOver ends every wait for a writer whose entries the WAL has no more room for. Nothing would
+// passOverLocked ends every wait for a writer whose entries the WAL has no more room for. Nothing would
 // ever drain otherwise.
-func (l *Log) passOver(writer string) {
+func (l *Log) passOverLocked(writer string) {
 	for _, q := range l.queues {
-		if t := q.awaiting(writer); t != nil && !slices.Contains(t.unheard, writer) {
-			t.unheard = append(t.unheard, writer)
-			q.wakeUp()
+		if t := awaitingLocked(q.order, writer); t != nil && !slices.Contains(t.passedOver, writer) {
+			t.passedOver = append(t.passedOver, writer)
+			q.wake.fire()
 			l.logger.Warn("the WAL is too full to wait for a writer to catch up, so its events will be late: raise max_size",
 				"output", q.name, "writer", writer)
 		}

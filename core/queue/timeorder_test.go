@@ -96,7 +96,7 @@ func TestAMergeThatKeepsPaceReadsHeadersAlone(t *testing.T) {
 	if read := f.Status().WALReadBytes; read > 7*2*160 {
 		t.Errorf("%d bytes were read for 7 headers", read)
 	}
-	equal(t, "idle memory", q.account.Usage().Used, 0)
+	equal(t, "idle memory", q.memory.account.Usage().Used, 0)
 }
 
 func TestKeptEntriesGiveWayToAnEarlierOneThatNeedsTheirMemory(t *testing.T) {

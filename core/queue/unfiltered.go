@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -25,24 +26,35 @@ type Unfiltered struct {
 	// Below leaves out the events with a lower offset, which are repeats.
 	Below uint64
 	// Stage is stored for the caller, to say where in the filters the events go on.
-	Stage uint8
+	Stage string
 }
+
+// A frame's note is these flags, the length of the stage as a varint, the stage, and the writer's name.
+const (
+	flagFiltered = 1 << iota
+	flagPartial
+)
 
 // savedHeader is what a frame of an unfiltered file says besides its events.
 type savedHeader struct {
 	stamp    event.Stamp
 	filtered bool
-	stage    uint8
+	partial  bool
+	stage    string
 }
 
 // appendTo appends a frame for a span, up to the span's records.
 func (h savedHeader) appendTo(dst []byte, span event.Span) []byte {
-	note := []byte{0, h.stage}
+	var flags byte
 	if h.filtered {
-		note[0] = 1
+		flags |= flagFiltered
 	}
+	if h.partial {
+		flags |= flagPartial
+	}
+	note := binary.AppendUvarint([]byte{flags}, uint64(len(h.stage)))
 	header := journal.Header{Count: span.Count, First: h.stamp.Epoch, End: h.stamp.Sequence, Time: h.stamp.Time}
-	return journal.AppendHead(dst, header, string(note)+h.stamp.Writer, span.AppendPreamble(nil), span.Records)
+	return journal.AppendHead(dst, header, string(note)+h.stage+h.stamp.Writer, span.AppendPreamble(nil), span.Records)
 }
 
 // readSaved returns a frame's header and packed events, which are valid until the reader's next body.
@@ -54,8 +66,18 @@ func readSaved(r *journal.Reader, f journal.Frame) (savedHeader, []byte, error) 
 	if len(note) < 2 {
 		return savedHeader{}, nil, journal.ErrDamaged
 	}
-	stamp := event.Stamp{Writer: string(note[2:]), Epoch: f.First, Sequence: f.End, Time: f.Time}
-	return savedHeader{stamp: stamp, filtered: note[0] == 1, stage: note[1]}, payload, nil
+	flags := note[0]
+	length, n := binary.Uvarint(note[1:])
+	if n <= 0 || length > uint64(len(note)-1-n) {
+		return savedHeader{}, nil, journal.ErrDamaged
+	}
+	names := string(note[1+n:])
+	return savedHeader{
+		stamp:    event.Stamp{Writer: names[length:], Epoch: f.First, Sequence: f.End, Time: f.Time},
+		filtered: flags&flagFiltered != 0,
+		partial:  flags&flagPartial != 0,
+		stage:    names[:length],
+	}, payload, nil
 }
 
 // unfilteredWriter saves the entries of a stopping pipeline, from the first unfiltered one on. It
@@ -99,13 +121,15 @@ func (l *Log) flushQueues() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.syncSpills()
-	l.progress()
-	err := l.waitUntil(context.Background(), func() bool { return !l.confirming })
-	if err == nil && l.unsaved {
+	l.syncSpillsLocked()
+	l.notifyLocked()
+	if err := l.waitUntilLocked(context.Background(), func() bool { return !l.acks.running }); err != nil {
+		return err
+	}
+	if _, ok := l.acks.safeLocked(false); !ok {
 		return errors.New("earlier events could not be saved")
 	}
-	return err
+	return nil
 }
 
 func (w *unfilteredWriter) append(e *Entry) error {
@@ -147,7 +171,7 @@ func (w *unfilteredWriter) writeEntryLocked(e *Entry) error {
 	if e.Stamp.Frontier || local && span.Count == 0 {
 		return nil
 	}
-	header := savedHeader{stamp: e.Stamp, filtered: e.Unfiltered == nil}
+	header := savedHeader{stamp: e.Stamp, filtered: e.Unfiltered == nil, partial: e.Partial}
 	var omit Unfiltered
 	if e.Unfiltered != nil {
 		omit = *e.Unfiltered
@@ -155,7 +179,7 @@ func (w *unfilteredWriter) writeEntryLocked(e *Entry) error {
 	}
 	frameSize := math.MaxInt
 	if local {
-		frameSize = stageSize
+		frameSize = partSize
 	}
 	frame := event.NewHeapBatch(min(len(span.Records), frameSize))
 	for next := range event.Events(span) {

@@ -24,6 +24,7 @@ const (
 
 	kindEvents   = 0
 	kindFrontier = 1
+	kindPartial  = 2
 )
 
 var le = binary.LittleEndian
@@ -56,6 +57,8 @@ func (f *frame) appendHeader(b []byte, salt uint32) []byte {
 	kind := byte(kindEvents)
 	if f.Stamp.Frontier {
 		kind = kindFrontier
+	} else if f.Partial {
+		kind = kindPartial
 	}
 	b = append(append(append(b, kind), f.Stamp.Writer...), f.Output...)
 	le.PutUint32(b[4:], checksum(salt, b[8:]))
@@ -82,6 +85,7 @@ func decodeHeader(b []byte, at Position, salt uint32) (f frame, ok bool) {
 	f.Stamp.Epoch, f.Stamp.Sequence, f.Stamp.Time = le.Uint64(b[40:]), le.Uint64(b[48:]), int64(le.Uint64(b[56:]))
 	f.Count, f.Size, f.checksum = int(le.Uint32(b[64:])), int(le.Uint32(b[68:])), le.Uint32(b[72:])
 	f.Stamp.Frontier = b[80] == kindFrontier
+	f.Partial = b[80] == kindPartial
 	names := string(b[fixedHeader:size])
 	f.Stamp.Writer, f.Output = names[:le.Uint16(b[76:])], names[le.Uint16(b[76:]):]
 	f.Next = at + Position(size+f.Size)

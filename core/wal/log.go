@@ -50,6 +50,8 @@ type Entry struct {
 	Output string
 	// Count is the number of events.
 	Count int
+	// Partial says that more entries with this stamp follow. It leaves [Writer.Last] as it is.
+	Partial bool
 
 	// The log sets the rest.
 

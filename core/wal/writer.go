@@ -9,7 +9,7 @@ import (
 
 // Writer is what the synced entries say of one writer. It outlives their deletion.
 type Writer struct {
-	// Last is the stamp of its last entry, frontiers aside. If there is none it holds only the name.
+	// Last is the stamp of its last entry, frontiers and partial ones aside. If there is none it holds only the name.
 	Last event.Stamp
 	// Frontier is the last frontier that it declared, or zero.
 	Frontier event.Stamp
@@ -79,7 +79,7 @@ func (s *state) record(e *Entry) {
 	w := &s.writers[i]
 	if e.Stamp.Frontier {
 		w.Frontier = e.Stamp
-	} else {
+	} else if !e.Partial {
 		w.Last = e.Stamp
 	}
 	if e.Count > 0 {

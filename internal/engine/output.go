@@ -3,10 +3,12 @@ package engine
 import (
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -46,9 +48,22 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		s.WhenOversized = queue.OversizedDeadLetter
 	}
 	if c.Condition != nil {
-		s.When = c.Condition.Match
+		s.When = guardedMatch(c.Condition, o.log)
 	}
 	return s
+}
+
+// guardedMatch treats an event that makes a condition panic as one that does not match.
+func guardedMatch(condition config.Condition, logger *slog.Logger) func(*event.Event) bool {
+	return func(e *event.Event) bool {
+		defer func() {
+			if cause := recover(); cause != nil {
+				logger.Error("the output's condition panicked, so the event does not go to this output",
+					"panic", cause, "stack", string(debug.Stack()))
+			}
+		}()
+		return condition.Match(e)
+	}
 }
 
 // maxRetryAfter bounds how long a destination can ask us to stay away.

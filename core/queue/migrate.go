@@ -48,7 +48,7 @@ func (l *Log) inspectOldWAL(dir string) {
 		return
 	}
 	defer func() { _ = old.Close() }() // nothing was written
-	l.writers.learn(stampsIn(old))
+	l.stamps.learn(stampsIn(old))
 	outputs := old.CursorNames()
 	if len(outputs) == 0 {
 		outputs = []string{""} // its cursors are lost, so all of it is owed
@@ -61,15 +61,15 @@ func (l *Log) inspectOldWAL(dir string) {
 	}
 }
 
-func owedBy(log *wal.Log, output string) int64 {
-	cursor, _ := log.Cursor(output)
-	return int64(log.Status().End.Offset - cursor.Offset)
+func owedBy(w *wal.Log, output string) int64 {
+	cursor, _ := w.Cursor(output)
+	return int64(w.Status().End.Offset - cursor.Offset)
 }
 
-// startWAL lets the WAL forget the outputs that have not subscribed.
-func (l *Log) startWAL() {
+// startWALLocked lets the WAL forget the outputs that have not subscribed.
+func (l *Log) startWALLocked() {
 	for _, output := range l.wal.CursorNames() {
-		if owed := owedBy(l.wal, output); owed > 0 && l.queueOf(output) == nil {
+		if owed := owedBy(l.wal, output); owed > 0 && l.queueLocked(output) == nil {
 			l.logger.Warn("an output is no longer in the config, so the WAL stops keeping events for it", "output", output, "events", owed)
 		}
 	}
