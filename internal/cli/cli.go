@@ -47,7 +47,7 @@ func Execute(catalog config.Catalog) int {
 		checkCommand(catalog),
 		dlqCommand(),
 		pluginCommand(),
-		reloadCommand(),
+		reloadCommand(catalog),
 		runCommand(catalog),
 		schemaCommand(catalog),
 		seekCommand(),
