@@ -44,7 +44,8 @@ func newAlphabet(p *program) alphabet {
 			}
 		}
 		if known[string(signature)] == 0 {
-			known[string(signature)], a.classes = uint32(len(a.classes)), append(a.classes, c)
+			known[string(signature)] = uint32(len(a.classes))
+			a.classes = append(a.classes, c)
 		}
 		return known[string(signature)]
 	}
@@ -60,18 +61,8 @@ func newAlphabet(p *program) alphabet {
 
 func (p *program) distinctSets() []*syntax.Inst {
 	var sets []*syntax.Inst
-	seen := map[string]bool{}
-	var key []byte
-	for i := range p.instructions {
-		if inst := &p.instructions[i]; consumes(inst) {
-			key = append(key[:0], byte(inst.Arg))
-			for _, r := range inst.Rune {
-				key = binary.AppendUvarint(key, uint64(r))
-			}
-			if !seen[string(key)] {
-				seen[string(key)], sets = true, append(sets, inst)
-			}
-		}
+	for i := range p.sets {
+		sets = append(sets, &p.sets[i])
 	}
 	for i := range p.looks {
 		sets = append(sets, &p.looks[i].set)
@@ -96,7 +87,7 @@ func boundsOf(sets []*syntax.Inst) []rune {
 	}
 	bounds = slices.DeleteFunc(bounds, func(r rune) bool { return r < utf8.RuneSelf || r > unicode.MaxRune })
 	slices.Sort(bounds)
-	return slices.Compact(bounds)
+	return slices.Clone(slices.Compact(bounds))
 }
 
 func (p *program) factsOf(r rune) (f facts) {

@@ -17,13 +17,13 @@ type backtracker struct {
 
 func backtrack(p *program, text string) []int {
 	b := backtracker{p, text, slices.Repeat([]int{-1}, 2*len(p.names)), map[[2]int]bool{}}
-	if !b.try(uint32(p.entries[anywhere]), 0) {
+	if !b.try(p.entries[anywhere], 0) {
 		return nil
 	}
 	return b.captures
 }
 
-func (b *backtracker) try(pc uint32, pos int) bool {
+func (b *backtracker) try(pc uint16, pos int) bool {
 	if b.tried[[2]int{int(pc), pos}] {
 		return false
 	}
@@ -36,30 +36,30 @@ func (b *backtracker) try(pc uint32, pos int) bool {
 		next, width = utf8.DecodeRuneInString(b.text[pos:])
 	}
 	inst := &b.instructions[pc]
-	switch inst.Op {
+	switch inst.op {
 	case syntax.InstMatch, syntax.InstFail:
-		return inst.Op == syntax.InstMatch
+		return inst.op == syntax.InstMatch
 	case syntax.InstNop:
-		return b.try(inst.Out, pos)
+		return b.try(inst.out, pos)
 	case syntax.InstAlt:
-		return b.try(inst.Out, pos) || b.try(inst.Arg, pos)
+		return b.try(inst.out, pos) || b.try(inst.arg, pos)
 	case syntax.InstEmptyWidth:
-		return inst.MatchEmptyWidth(before, next) && b.try(inst.Out, pos)
+		return (&syntax.Inst{Arg: uint32(inst.arg)}).MatchEmptyWidth(before, next) && b.try(inst.out, pos)
 	case syntax.InstCapture:
 		if l := b.lookOf(inst); l != nil {
 			if l.fact != 0 {
 				next = before
 			}
-			return (next >= 0 && l.set.MatchRune(next)) != l.negated && b.try(inst.Out, pos)
+			return (next >= 0 && l.set.MatchRune(next)) != l.negated && b.try(inst.out, pos)
 		}
-		old := b.captures[inst.Arg]
-		b.captures[inst.Arg] = pos
-		if b.try(inst.Out, pos) {
+		old := b.captures[inst.arg]
+		b.captures[inst.arg] = pos
+		if b.try(inst.out, pos) {
 			return true
 		}
-		b.captures[inst.Arg] = old
+		b.captures[inst.arg] = old
 		return false
 	default:
-		return next >= 0 && inst.MatchRune(next) && b.try(inst.Out, pos+width)
+		return next >= 0 && b.sets[inst.arg].MatchRune(next) && b.try(inst.out, pos+width)
 	}
 }

@@ -61,7 +61,7 @@ func (d *dfa) extend(p *program, m *Matcher, from, class uint32) (t *table, cost
 	if from <= anywhere {
 		entry := p.entries[from]
 		s.threads, s.links = append(s.threads[:0], thread{pc: entry}), nil
-		s.facts = p.classes[class].facts & p.needs[entry]
+		s.facts = p.classes[class].facts & p.needsAt(entry)
 	} else {
 		d.step(p, m, from, class)
 	}
@@ -97,11 +97,15 @@ func (d *dfa) step(p *program, m *Matcher, from, class uint32) {
 // grow makes room for one more state and some more links.
 func (d *dfa) grow(classes, links int) (t *table, cost int) {
 	const runSize, linkSize = 4, 32
+	const emptySize = 1 << 10 // of a DFA with its maps
 	old := d.table.Load()
 	if len(d.states) < len(old.runs) && d.linkCount+links <= len(old.links) {
 		return old, 0
 	}
 	t = new(*old)
+	if len(old.runs) == 0 {
+		cost += emptySize
+	}
 	if len(d.states) >= len(old.runs) {
 		// An odd number of cache lines to a column keeps the columns from evicting one another.
 		size := (len(old.runs)*3/2/16 + 1 | 1) * 16

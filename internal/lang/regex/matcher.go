@@ -54,16 +54,18 @@ func (m *Matcher) Find(re *Regexp, text []byte, from int) []int {
 			return m.captures
 		case result == gaveUp, entry == anywhere, from == len(text):
 			return nil
-		case from == first && !bytes.Contains(text[from:], re.required):
-			// Most patterns in a list are meant for other lines, and this is how they are passed over.
-			return nil
 		}
 		budget -= end - from
 		if budget < 0 {
 			entry = anywhere
 		}
 		_, width := utf8.DecodeRune(text[from:])
-		from = re.nextStart(text, from+width)
+		next := re.nextStart(text, from+width)
+		if next >= 0 && from == first && !bytes.Contains(text[from:], re.required) {
+			// Most patterns in a list are meant for other lines, and this is how they are passed over.
+			return nil
+		}
+		from = next
 	}
 	return nil
 }

@@ -1,12 +1,14 @@
 package regex
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // maxInstructions bounds the cost of a step, and lets a thread be two 16-bit numbers.
@@ -14,19 +16,29 @@ const maxInstructions = 30_000
 
 // program is a compiled expression. It never changes.
 type program struct {
-	instructions []syntax.Inst
+	instructions []instruction
+	sets         []syntax.Inst // what the instructions that consume a character accept, each once
 	// entries are where a match that begins here, and one that begins anywhere, start from.
 	entries [2]uint16
 	names   []string // of the groups; 0 is the whole match
 	// looks are compiled as empty groups, numbered on from those in names.
 	looks []look
-	// needs has, for each instruction, the facts that assertions ask for before the next character.
+	// needs lists the combinations of facts that instructions need.
 	needs []facts
 	alphabet
 
 	prefix    []byte         // with which every match begins
 	required  []byte         // which every match contains
 	startCond syntax.EmptyOp // which holds where every match begins
+}
+
+// instruction is a syntax.Inst in a fifth of the memory. A grok pattern has thousands.
+type instruction struct {
+	op syntax.InstOp
+	// arg is as in syntax.Inst, or the index in sets of an instruction that consumes a character.
+	out, arg uint16
+	// needs is the index of the facts that assertions ask for from here to the next character.
+	needs uint16
 }
 
 const (
@@ -74,21 +86,62 @@ func compileProgram(source string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(compiled.Inst) > maxInstructions {
+	if len(compiled.Inst) > maxInstructions || len(p.names) > maxInstructions {
 		return nil, fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
 	}
 	prefix, _ := compiled.Prefix()
 	p.prefix, p.required, p.startCond = []byte(prefix), []byte(requiredText(tree)), compiled.StartCond()
 	search := uint32(len(compiled.Inst))
-	p.instructions = slices.Concat(compiled.Inst, []syntax.Inst{
+	p.pack(append(compiled.Inst, []syntax.Inst{
 		{Op: syntax.InstAlt, Out: uint32(compiled.Start), Arg: search + 1},
 		{Op: syntax.InstRuneAny, Out: search, Rune: anyRune()},
-	})
+	}...))
 	p.entries = [2]uint16{here: uint16(compiled.Start), anywhere: uint16(search)}
 	p.findNeeds()
 	p.alphabet = newAlphabet(p)
 	return p, nil
 }
+
+// pack gives the program its instructions and sets.
+func (p *program) pack(instructions []syntax.Inst) {
+	p.instructions = make([]instruction, len(instructions))
+	known := map[string]uint16{}
+	var key []byte
+	for pc, inst := range instructions {
+		p.instructions[pc] = instruction{op: inst.Op, out: uint16(inst.Out), arg: uint16(inst.Arg)}
+		if !consumes(&inst) {
+			continue
+		}
+		key = append(key[:0], byte(inst.Arg))
+		for _, r := range inst.Rune {
+			key = binary.AppendUvarint(key, uint64(r))
+		}
+		set, ok := known[string(key)]
+		if !ok {
+			set = uint16(len(p.sets))
+			known[string(key)] = set
+			inst.Rune = slices.Clone(inst.Rune) // or it would keep the parser's tree alive
+			p.sets = append(p.sets, inst)
+		}
+		p.instructions[pc].arg = set
+	}
+	p.sets = slices.Clone(p.sets)
+}
+
+// size returns about how many bytes the program takes.
+func (p *program) size() int {
+	size := int(unsafe.Sizeof(*p)) + sizeOf(p.instructions) + sizeOf(p.sets) + sizeOf(p.looks) + sizeOf(p.names) +
+		sizeOf(p.bounds) + sizeOf(p.ofRange) + sizeOf(p.classes) + len(p.prefix) + len(p.required)
+	for i := range p.sets {
+		size += sizeOf(p.sets[i].Rune)
+	}
+	for _, name := range p.names {
+		size += len(name)
+	}
+	return size
+}
+
+func sizeOf[T any](list []T) int { return cap(list) * int(unsafe.Sizeof(*new(T))) }
 
 // requiredText returns the longest literal that no match can do without.
 func requiredText(re *syntax.Regexp) (longest string) {
@@ -126,7 +179,8 @@ func (p *program) renumber(tree *syntax.Regexp, groups []group) error {
 	numbers := make([]int, len(groups))
 	for i, g := range groups {
 		if !g.look && (g.name != "" || !anyNamed) {
-			numbers[i], p.names = len(p.names), append(p.names, g.name)
+			numbers[i] = len(p.names)
+			p.names = append(p.names, strings.Clone(g.name)) // or it would keep the source alive
 		}
 	}
 	for pending := []*syntax.Regexp{tree}; len(pending) > 0; {
@@ -162,6 +216,7 @@ func (p *program) addLook(g group, inside *syntax.Regexp) (int, error) {
 			return i, nil
 		}
 	}
+	added.set.Rune = slices.Clone(added.set.Rune)
 	if g.behind {
 		added.fact = firstLookFact << len(p.looks)
 		if added.fact == 0 {
@@ -173,8 +228,8 @@ func (p *program) addLook(g group, inside *syntax.Regexp) (int, error) {
 }
 
 // lookOf returns the look that a capture instruction stands for, or nil if it is a real mark.
-func (p *program) lookOf(inst *syntax.Inst) *look {
-	if i := int(inst.Arg/2) - len(p.names); i >= 0 {
+func (p *program) lookOf(inst *instruction) *look {
+	if i := int(inst.arg/2) - len(p.names); i >= 0 {
 		return &p.looks[i]
 	}
 	return nil
@@ -185,28 +240,37 @@ func consumes(inst *syntax.Inst) bool { return inst.Op >= syntax.InstRune }
 // findNeeds lets states leave out the facts that nothing will ask for, so that `.*` is one state
 // and not one after a letter and another after a space.
 func (p *program) findNeeds() {
-	p.needs = make([]facts, len(p.instructions))
+	all := make([]facts, len(p.instructions))
 	for changed := true; changed; {
 		changed = false
 		for pc := len(p.instructions) - 1; pc >= 0; pc-- {
-			if needs := p.needsOf(&p.instructions[pc]); needs != p.needs[pc] {
-				p.needs[pc], changed = needs, true
+			if needs := p.needsOf(&p.instructions[pc], all); needs != all[pc] {
+				all[pc] = needs
+				changed = true
 			}
 		}
 	}
+	for pc, needs := range all {
+		if !slices.Contains(p.needs, needs) {
+			p.needs = append(p.needs, needs)
+		}
+		p.instructions[pc].needs = uint16(slices.Index(p.needs, needs))
+	}
 }
 
-func (p *program) needsOf(inst *syntax.Inst) facts {
-	needs := p.needs[inst.Out]
-	switch inst.Op {
+func (p *program) needsAt(pc uint16) facts { return p.needs[p.instructions[pc].needs] }
+
+func (p *program) needsOf(inst *instruction, all []facts) facts {
+	needs := all[inst.out]
+	switch inst.op {
 	case syntax.InstAlt:
-		return needs | p.needs[inst.Arg]
+		return needs | all[inst.arg]
 	case syntax.InstCapture:
 		if l := p.lookOf(inst); l != nil {
 			needs |= l.fact
 		}
 	case syntax.InstEmptyWidth:
-		op := syntax.EmptyOp(inst.Arg)
+		op := syntax.EmptyOp(inst.arg)
 		if op&(syntax.EmptyWordBoundary|syntax.EmptyNoWordBoundary) != 0 {
 			needs |= afterWord
 		}

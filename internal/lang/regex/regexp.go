@@ -1,10 +1,13 @@
 package regex
 
 import (
+	"crypto/sha256"
 	"maps"
 	"sync"
 	"sync/atomic"
 	"weak"
+
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // maxCacheBytes is the memory of all DFAs together. An access log's needs 100 to 300 KiB.
@@ -14,9 +17,12 @@ const maxCacheBytes = 4 << 20
 // pattern compile it once.
 var cache struct {
 	sync.Mutex
-	compiled map[string]weak.Pointer[Regexp]
+	compiled map[digest]weak.Pointer[Regexp]
 	bytes    int // that DFAs have taken since they were last dropped
 }
+
+// digest stands for a source, which can be far longer.
+type digest [sha256.Size]byte
 
 // Regexp is a compiled expression, safe for concurrent use.
 type Regexp struct {
@@ -27,8 +33,9 @@ type Regexp struct {
 // Compile compiles an expression in Ruby's dialect: ^ and $ work by lines, and (?m) lets a dot match
 // a newline. It refuses what cannot be matched in linear time.
 func Compile(source string) (*Regexp, error) {
+	key := digest(sha256.Sum256([]byte(source)))
 	cache.Lock()
-	re := cache.compiled[source].Value()
+	re := cache.compiled[key].Value()
 	cache.Unlock()
 	if re != nil {
 		return re, nil
@@ -40,16 +47,16 @@ func Compile(source string) (*Regexp, error) {
 	re = &Regexp{program: p}
 	cache.Lock()
 	defer cache.Unlock()
-	if rival := cache.compiled[source].Value(); rival != nil {
+	if rival := cache.compiled[key].Value(); rival != nil {
 		return rival, nil
 	}
 	if cache.compiled == nil {
-		cache.compiled = map[string]weak.Pointer[Regexp]{}
+		cache.compiled = map[digest]weak.Pointer[Regexp]{}
 	}
 	if n := len(cache.compiled); n&(n-1) == 0 {
-		maps.DeleteFunc(cache.compiled, func(_ string, re weak.Pointer[Regexp]) bool { return re.Value() == nil })
+		maps.DeleteFunc(cache.compiled, func(_ digest, re weak.Pointer[Regexp]) bool { return re.Value() == nil })
 	}
-	cache.compiled[source] = weak.Make(re)
+	cache.compiled[key] = weak.Make(re)
 	return re, nil
 }
 
@@ -57,6 +64,14 @@ func Compile(source string) (*Regexp, error) {
 func Check(source string) error {
 	_, _, err := parse(source)
 	return err
+}
+
+// Asset describes the expression's memory, which all who compile the same source share. The automata
+// of all expressions have a fixed amount between them, and are not part of it.
+func (re *Regexp) Asset() sdk.Asset {
+	const overhead = 256 // its entry in the cache
+	size := re.size() + overhead
+	return sdk.Asset{ID: re, Size: size + size/8} // the allocator rounds sizes up
 }
 
 // Names returns the names of the groups, by number. Group 0 is the whole match. If any group has a

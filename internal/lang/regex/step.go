@@ -42,7 +42,7 @@ func (s *stepper) step(p *program, threads []thread, before facts, class uint32)
 	s.program, s.before, s.next = p, before, p.classes[class].example
 	s.holds = syntax.EmptyOpContext(before.example(), s.next)
 	for _, t := range threads {
-		s.visit(uint32(t.pc), t.lineage)
+		s.visit(t.pc, t.lineage)
 	}
 	s.facts &= p.classes[class].facts
 	s.program = nil
@@ -63,36 +63,36 @@ func (f facts) example() rune {
 
 // visit follows a thread, in order of preference, to the instructions that consume a character.
 // Whatever comes after a match is less preferred, and can never win.
-func (s *stepper) visit(pc uint32, lineage uint16) {
+func (s *stepper) visit(pc, lineage uint16) {
 	if s.matched || s.visited[pc] == s.serial {
 		return
 	}
 	s.visited[pc] = s.serial
-	switch inst := &s.program.instructions[pc]; inst.Op {
+	switch inst := &s.program.instructions[pc]; inst.op {
 	case syntax.InstFail:
 	case syntax.InstAlt:
-		s.visit(inst.Out, lineage)
-		s.visit(inst.Arg, lineage)
+		s.visit(inst.out, lineage)
+		s.visit(inst.arg, lineage)
 	case syntax.InstNop:
-		s.visit(inst.Out, lineage)
+		s.visit(inst.out, lineage)
 	case syntax.InstEmptyWidth:
-		if syntax.EmptyOp(inst.Arg)&^s.holds == 0 {
-			s.visit(inst.Out, lineage)
+		if syntax.EmptyOp(inst.arg)&^s.holds == 0 {
+			s.visit(inst.out, lineage)
 		}
 	case syntax.InstCapture:
 		if l := s.program.lookOf(inst); l == nil {
-			s.marks = append(s.marks, uint16(inst.Arg))
-			s.visit(inst.Out, lineage)
+			s.marks = append(s.marks, inst.arg)
+			s.visit(inst.out, lineage)
 			s.marks = s.marks[:len(s.marks)-1]
 		} else if s.sees(l) != l.negated {
-			s.visit(inst.Out, lineage)
+			s.visit(inst.out, lineage)
 		}
 	case syntax.InstMatch:
 		s.keep(pc, lineage)
 		s.matched = true
 	default:
-		if s.next >= 0 && inst.MatchRune(s.next) {
-			s.keep(inst.Out, lineage)
+		if s.next >= 0 && s.program.sets[inst.arg].MatchRune(s.next) {
+			s.keep(inst.out, lineage)
 		}
 	}
 }
@@ -104,7 +104,7 @@ func (s *stepper) sees(l *look) bool {
 	return s.next >= 0 && l.set.MatchRune(s.next)
 }
 
-func (s *stepper) keep(pc uint32, from uint16) {
+func (s *stepper) keep(pc, from uint16) {
 	if s.taken[pc] == s.serial {
 		return
 	}
@@ -115,14 +115,14 @@ func (s *stepper) keep(pc uint32, from uint16) {
 		s.kept = append(s.kept, s.marks...)
 		s.links = append(s.links, link{from: from, marks: s.kept[len(s.kept)-len(s.marks):]})
 	}
-	s.threads = append(s.threads, thread{pc: uint16(pc), lineage: uint16(len(s.links) - 1)})
-	s.facts |= s.program.needs[pc]
+	s.threads = append(s.threads, thread{pc: pc, lineage: uint16(len(s.links) - 1)})
+	s.facts |= s.program.needsAt(pc)
 }
 
 // decided reports whether the last step settled the search: no thread is left, or the best one has
 // matched.
 func (s *stepper) decided(p *program) bool {
-	return len(s.threads) == 0 || p.instructions[s.threads[0].pc].Op == syntax.InstMatch
+	return len(s.threads) == 0 || p.instructions[s.threads[0].pc].op == syntax.InstMatch
 }
 
 // simulate searches by stepping, and carries the captures of every lineage along.
