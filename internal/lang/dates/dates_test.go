@@ -58,6 +58,12 @@ func TestFormats(t *testing.T) {
 		{"yyyy ZZZ", "2023 Local", ""},
 		{"yyyy ZZZ", "2023 Mars/Olympus", ""},
 		{"yyyy z", "2023 IST", ""},
+		{"yyyy-MM-dd HH:mm a Z", "2024-01-02 03:04 PM Z", "2024-01-02T15:04:00Z"},
+		{"yyyy-MM-dd HH:mm a Z", "2024-01-02 15:04 PM Z", "2024-01-02T15:04:00Z"},
+		{"yyyy-MM-dd HH:mm a Z", "2024-01-02 12:04 PM Z", "2024-01-02T12:04:00Z"},
+		{"yyyy-MM-dd HH:mm a Z", "2024-01-02 12:04 AM Z", "2024-01-02T00:04:00Z"},
+		{"yyyy-MM-dd a kk:mm Z", "2024-01-02 pm 03:04 Z", "2024-01-02T15:04:00Z"},
+		{"yyyy-MM-dd HH:mm a Z", "2024-01-02 15:04 AM Z", ""},
 	} {
 		got := ""
 		if parsed, ok := parserOf(t, c[0])([]byte(c[1]), d); ok {
@@ -65,6 +71,29 @@ func TestFormats(t *testing.T) {
 		}
 		if got != c[2] {
 			t.Errorf("%q as %s is %q, want %q", c[1], c[0], got, c[2])
+		}
+	}
+}
+
+func TestAnAbbreviationOfTheConfiguredZoneMeansThatZone(t *testing.T) {
+	for _, c := range [][3]string{
+		{"Asia/Shanghai", "2026-07-07 10:00 CST", "2026-07-07T02:00:00Z"},
+		{"America/Havana", "2026-07-07 10:00 CDT", "2026-07-07T14:00:00Z"},
+		{"America/Chicago", "2026-07-07 10:00 CST", "2026-07-07T16:00:00Z"},
+		{"Asia/Shanghai", "2026-07-07 10:00 PDT", "2026-07-07T17:00:00Z"},
+		{"Asia/Kolkata", "2026-07-07 10:00 IST", "2026-07-07T04:30:00Z"},
+		{"Europe/Berlin", "2026-07-05 10:00 cest", "2026-07-05T08:00:00Z"},
+		{"Europe/Berlin", "2026-10-25 02:30 CEST", "2026-10-25T00:30:00Z"}, // clocks show it twice
+		{"Europe/Berlin", "2026-10-25 02:30 CET", "2026-10-25T01:30:00Z"},
+		{"Europe/Moscow", "2013-01-05 10:00 MSK", "2013-01-05T06:00:00Z"}, // an hour off today's MSK
+		{"Europe/Berlin", "2026-07-05 10:00 JST", ""},
+	} {
+		got := ""
+		if parsed, ok := parserOf(t, "yyyy-MM-dd HH:mm z")([]byte(c[1]), Defaults{Zone: Zone([]byte(c[0]))}); ok {
+			got = parsed.Format(time.RFC3339)
+		}
+		if got != c[2] {
+			t.Errorf("%s in %s is %q, want %q", c[1], c[0], got, c[2])
 		}
 	}
 }

@@ -151,15 +151,16 @@ func (r *reading) readClock(k *token) {
 	switch k.letter {
 	case 'a':
 		r.afternoon = r.skipFolded("PM")
-		r.require(r.afternoon || r.skipFolded("AM"))
+		r.morning = !r.afternoon && r.skipFolded("AM")
+		r.require(r.afternoon || r.morning)
 	case 'H':
-		r.hour, r.twelveHours = r.within(2, 0, 23), false
+		r.hour = r.within(2, 0, 23)
 	case 'k':
-		r.hour, r.twelveHours = r.within(2, 1, 24)%24, false
+		r.hour = r.within(2, 1, 24) % 24
 	case 'h':
-		r.hour, r.twelveHours = r.within(2, 1, 12)%12, true
+		r.hour = r.within(2, 1, 12)
 	case 'K':
-		r.hour, r.twelveHours = r.within(2, 0, 11), true
+		r.hour = r.within(2, 0, 11)
 	case 'm':
 		r.minute = r.number(1, 2)
 	case 's':
@@ -208,31 +209,12 @@ func (r *reading) readZone(k *token) {
 	n := zoneNameLength(r.rest)
 	name := r.rest[:n]
 	r.rest = r.rest[n:]
-	if k.letter == 'z' {
-		r.offset, r.hasOffset = abbreviatedOffset(name)
-		r.require(r.hasOffset)
-		return
+	r.require(n > 0)
+	if k.letter == 'Z' {
+		if zone := Zone(name); zone != nil {
+			r.zone = zone
+			return
+		}
 	}
-	r.zone = Zone(name)
-	r.require(r.zone != nil)
-}
-
-// abbreviatedOffset knows the names of RFC 822. Others are ambiguous, and Joda refuses them too.
-func abbreviatedOffset(name []byte) (seconds int, known bool) {
-	const hour = 3600
-	switch string(name) {
-	case "UT", "UTC", "GMT":
-		return 0, true
-	case "EDT":
-		return -4 * hour, true
-	case "EST", "CDT":
-		return -5 * hour, true
-	case "CST", "MDT":
-		return -6 * hour, true
-	case "MST", "PDT":
-		return -7 * hour, true
-	case "PST":
-		return -8 * hour, true
-	}
-	return 0, false
+	r.abbreviation = name
 }

@@ -19,9 +19,10 @@ type reading struct {
 
 	year, month, day, hour, minute, second, nanos int
 	yearDay, week, weekday                        int // 0 unless given
-	hasYear, twelveHours, afternoon, hasOffset    bool
+	hasYear, morning, afternoon, hasOffset        bool
 	offset                                        int // in seconds east of UTC
 	zone                                          *time.Location
+	abbreviation                                  []byte // of a zone, whose meaning depends on the date
 }
 
 func newReading(text []byte, d Defaults) reading {
@@ -114,7 +115,12 @@ func (r *reading) time(now time.Time) (time.Time, bool) {
 	if r.failed || len(r.rest) > 0 || r.hour > 23 || r.minute > 59 || r.second > 60 {
 		return time.Time{}, false
 	}
-	if r.twelveHours && r.afternoon {
+	switch {
+	case r.morning && r.hour > 12:
+		return time.Time{}, false
+	case r.morning && r.hour == 12:
+		r.hour = 0
+	case r.afternoon && r.hour < 12:
 		r.hour += 12
 	}
 	if !r.hasYear {
@@ -123,7 +129,11 @@ func (r *reading) time(now time.Time) (time.Time, bool) {
 	date, ok := r.date()
 	// A leap second is read as the one before it.
 	wall := date.Unix() + int64(r.hour*3600+r.minute*60+min(r.second, 59))
-	if ok && !r.hasOffset && r.zone != nil {
+	switch {
+	case !ok || r.hasOffset:
+	case r.abbreviation != nil:
+		r.offset, ok = abbreviatedOffset(r.abbreviation, wall, r.zone)
+	case r.zone != nil:
 		r.offset, ok = offsetAt(wall, r.zone)
 	}
 	return instant(wall-int64(r.offset), r.nanos, ok)

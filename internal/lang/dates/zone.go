@@ -1,6 +1,7 @@
 package dates
 
 import (
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
@@ -52,4 +53,34 @@ func zoneNameLength(text []byte) (n int) {
 		}
 	}
 	return n
+}
+
+// abbreviatedOffset returns the offset that an abbreviation stands for. Many are ambiguous, so it
+// knows those that the given zone uses within half a year of the wall time, and then those of RFC 822.
+func abbreviatedOffset(name []byte, wall int64, zone *time.Location) (seconds int, known bool) {
+	const hour, day = 60 * 60, 24 * 60 * 60
+	if zone != nil {
+		_, offset := time.Unix(wall, 0).In(zone).Zone()
+		for _, days := range [...]int64{0, -1, 1, -91, 91, -182, 182} {
+			used, seconds := time.Unix(wall-int64(offset)+days*day, 0).In(zone).Zone()
+			if strings.EqualFold(used, string(name)) {
+				return seconds, true
+			}
+		}
+	}
+	switch strings.ToUpper(string(name)) {
+	case "UT", "UTC", "GMT", "Z":
+		return 0, true
+	case "EDT":
+		return -4 * hour, true
+	case "EST", "CDT":
+		return -5 * hour, true
+	case "CST", "MDT":
+		return -6 * hour, true
+	case "MST", "PDT":
+		return -7 * hour, true
+	case "PST":
+		return -8 * hour, true
+	}
+	return 0, false
 }
