@@ -116,7 +116,19 @@ func (c *Config) plan() error {
 		c.Warnings = append(c.Warnings, p.shortfall(m.Limit))
 	}
 	c.warnOfSmallFloors(p.largestEvent)
+	c.limitOutputConditions()
 	return nil
+}
+
+// limitOutputConditions gives the conditions of outputs the bound that a group gives those of filters.
+func (c *Config) limitOutputConditions() {
+	for _, pipeline := range c.Pipelines {
+		for _, output := range pipeline.Outputs {
+			if condition, ok := output.Condition.(interface{ LimitMemory(bytes int) }); ok {
+				condition.LimitMemory(int(c.Plan.Scratch))
+			}
+		}
+	}
 }
 
 // planner splits a limit for one config.

@@ -11,13 +11,14 @@ import (
 )
 
 // operand evaluates part of an expression straight on an event's bytes. It returns Missing, never
-// a guess, for operands of kinds that it does not handle; the virtual machine then decides.
-type operand func(*event.Event) event.Value
+// a guess, for operands of kinds that it does not handle; the virtual machine then decides. item is
+// the element that # stands for.
+type operand func(e *event.Event, item event.Value) event.Value
 
 // operand compiles a node, or returns nil if it is not of a common form.
 func (f fields) operand(node ast.Node) operand {
 	if path, ok := f[node]; ok {
-		return func(e *event.Event) event.Value {
+		return func(e *event.Event, item event.Value) event.Value {
 			if v := e.Get(path); v.Exists() {
 				return v
 			}
@@ -25,15 +26,23 @@ func (f fields) operand(node ast.Node) operand {
 		}
 	}
 	if v := constant(node); v.Exists() {
-		return func(*event.Event) event.Value { return v }
+		return func(*event.Event, event.Value) event.Value { return v }
 	}
 	switch n := node.(type) {
 	case *ast.UnaryNode:
 		if inner := f.condition(n.Node); inner != nil && (n.Operator == "not" || n.Operator == "!") {
-			return func(e *event.Event) event.Value { return negate(inner(e)) }
+			return func(e *event.Event, item event.Value) event.Value { return negate(inner(e, item)) }
 		}
 	case *ast.BinaryNode:
 		return f.binary(n)
+	case *ast.BuiltinNode:
+		return f.function(n)
+	case *ast.ChainNode:
+		return f.member(n)
+	case *ast.PointerNode:
+		if n.Name == "" {
+			return func(_ *event.Event, item event.Value) event.Value { return item }
+		}
 	}
 	return nil
 }
@@ -44,8 +53,8 @@ func (f fields) condition(node ast.Node) operand {
 	if inner == nil {
 		return nil
 	}
-	return func(e *event.Event) event.Value {
-		v := inner(e)
+	return func(e *event.Event, item event.Value) event.Value {
+		v := inner(e, item)
 		if !v.Exists() {
 			return v
 		}
@@ -74,8 +83,8 @@ func (f fields) binary(n *ast.BinaryNode) operand {
 	if left == nil || right == nil || apply == nil {
 		return nil
 	}
-	return func(e *event.Event) event.Value {
-		if a, b := left(e), right(e); a.Exists() && b.Exists() {
+	return func(e *event.Event, item event.Value) event.Value {
+		if a, b := left(e, item), right(e, item); a.Exists() && b.Exists() {
 			return apply(a, b)
 		}
 		return event.Value{}
@@ -86,11 +95,11 @@ func shortCircuit(left, right operand, decisive bool) operand {
 	if left == nil || right == nil {
 		return nil
 	}
-	return func(e *event.Event) event.Value {
-		if v := left(e); !v.Exists() || v.Bool() == decisive {
+	return func(e *event.Event, item event.Value) event.Value {
+		if v := left(e, item); !v.Exists() || v.Bool() == decisive {
 			return v
 		}
-		return right(e)
+		return right(e, item)
 	}
 }
 

@@ -10,13 +10,13 @@
 //
 // An expression is compiled twice: whole, for expr's virtual machine, which defines its meaning,
 // and in its common forms to closures that allocate nothing and defer to the machine when unsure.
+// The machine's values count as the scratch memory of the event's group.
 package expression
 
 import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
@@ -26,6 +26,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // Expression is a compiled expression, safe for concurrent use. Its zero value is no expression.
@@ -33,6 +34,8 @@ type Expression struct {
 	source  string
 	program *vm.Program
 	direct  operand // nil if the expression has no common form
+	size    int     // the memory of both
+	limit   *int    // see LimitMemory
 }
 
 // Compile compiles an expression.
@@ -57,11 +60,19 @@ func compile(source string) (Expression, error) {
 	if err != nil {
 		return Expression{}, err
 	}
-	x := Expression{source: source, direct: fields.operand(tree.Node)}
+	x := Expression{source: source, direct: fields.operand(tree.Node), limit: new(int)}
 	ast.Walk(&tree.Node, leniency{})
 	if _, err := checker.Check(tree, config); err != nil {
 		return Expression{}, err
 	}
+	// Mistakes are found above, in the user's own terms. This check gives the new nodes their types.
+	m := &meter{config: config}
+	ast.Walk(&tree.Node, m)
+	if _, err := checker.Check(tree, config); err != nil {
+		return Expression{}, err
+	}
+	const sizePerByte = 64
+	x.size = sizePerByte*len(source) + m.patterns
 	x.program, err = compiler.Compile(tree, config)
 	return x, err
 }
@@ -95,6 +106,17 @@ func (x Expression) String() string { return x.source }
 // IsZero reports whether there is no expression.
 func (x Expression) IsZero() bool { return x.program == nil }
 
+// Assets implements sdk.AssetHolder.
+func (x Expression) Assets() []sdk.Asset { return []sdk.Asset{{Size: x.size, Loading: x.size}} }
+
+// LimitMemory bounds the values of an expression that is evaluated outside the filters, where no group
+// does. Past it the evaluation fails. It is called before the expression is used.
+func (x Expression) LimitMemory(bytes int) {
+	if !x.IsZero() {
+		*x.limit = bytes
+	}
+}
+
 // Match reports whether the expression holds for an event: it does unless it is nil or false, or fails.
 // The zero Expression matches every event.
 func (x Expression) Match(e *event.Event) bool {
@@ -102,12 +124,12 @@ func (x Expression) Match(e *event.Event) bool {
 		return true
 	}
 	if x.direct != nil {
-		if v := x.direct(e); v.Exists() {
+		if v := x.direct(e, event.Value{}); v.Exists() {
 			return holds(v)
 		}
 	}
-	result, err := vm.Run(x.program, e)
-	return err == nil && truthy(result)
+	matches, _ := evaluate(x, e, func(_ *evaluation, result any) (bool, error) { return truthy(result), nil })
+	return matches
 }
 
 // Eval returns the expression's value for an event: null for nil and for the zero Expression, and a
@@ -117,7 +139,7 @@ func (x Expression) Eval(e *event.Event) (event.Value, error) {
 		return event.Nil(), nil
 	}
 	if x.direct != nil {
-		if v := x.direct(e); v.Exists() {
+		if v := x.direct(e, event.Value{}); v.Exists() {
 			return v, nil
 		}
 	}
@@ -125,19 +147,11 @@ func (x Expression) Eval(e *event.Event) (event.Value, error) {
 }
 
 func (x Expression) run(e *event.Event) (event.Value, error) {
-	result, err := vm.Run(x.program, e)
+	v, err := evaluate(x, e, (*evaluation).valueOf)
 	if err != nil {
 		return event.Value{}, fmt.Errorf("expression %q: %w", x.source, withoutSnippet(err))
 	}
-	switch result := result.(type) {
-	case nil:
-		return event.Nil(), nil
-	case bool:
-		return event.Boolean(result), nil
-	case time.Time:
-		return event.Timestamp(nil, result), nil
-	}
-	return event.ValueOf(result)
+	return v, nil
 }
 
 // withoutSnippet drops the excerpt from one of expr's errors: it would show the respelled source.

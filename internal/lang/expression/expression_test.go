@@ -33,33 +33,40 @@ func mustCompile(t *testing.T, source string) Expression {
 
 func TestExpressionsReadTheFieldsOfAnEvent(t *testing.T) {
 	for source, want := range map[string]string{
-		`message startsWith "GET"`:                       `true`,
-		`type == "nginx" && count > 2 and duration < 2`:  `true`,
-		`date + string(len(tags)) + type(len)`:           `"today3nil"`,
-		`no.such.field == nil and message.inner == nil`:  `true`,
-		`no[type].deeper`:                                `null`,
-		`http?.status`:                                   `503`,
-		`@metadata.beat + [@metadata][beat]`:             `"filebeatfilebeat"`,
-		`@timestamp startsWith "2024" and http.@id == 1`: `true`,
-		`date(@timestamp) + duration("1h")`:              `"2024-05-06T08:08:09.000Z"`,
-		`date(@timestamp).Year()`:                        `2024`,
-		`[http][user-agent] + [a.b] + $env["a.b"]`:       `"curldotteddotted"`,
-		`"web" in [tags] and "x" not in [tags]`:          `true`,
-		`count in [3] and type in ["nginx"]`:             `true`,
-		`count in [duration, count]`:                     `true`,
-		`[tags][0] + tags[-2]`:                           `"webprod"`,
-		`"GET" in message and "status" in http`:          `true`,
-		`missing >= 500 or type > 5 or ok`:               `true`,
-		`!missing and !(missing contains "x")`:           `true`,
-		`tags contains "web" and tags not contains "we"`: `true`,
-		`tags contains lower("WEB")`:                     `true`,
-		`missing in [""]`:                                `false`,
-		`"[a] @b" + '[c]'`:                               `"[a] @b[c]"`,
-		`let n = count * 2; n + 1`:                       `7`,
-		`filter(tags, # != type and # != 7)`:             `["web","prod"]`,
-		`http.status >= 500 ? "error" : "fine"`:          `"error"`,
-		`big`:                                            `12345678901234567890123`,
-		"message matches `^\\w+ /` ? {k: [count]} : nil": `{"k":3}`,
+		`message startsWith "GET"`:                            `true`,
+		`type == "nginx" && count > 2 and duration < 2`:       `true`,
+		`date + string(len(tags)) + type(len)`:                `"today3nil"`,
+		`no.such.field == nil and message.inner == nil`:       `true`,
+		`no[type].deeper`:                                     `null`,
+		`http?.status`:                                        `503`,
+		`@metadata.beat + [@metadata][beat]`:                  `"filebeatfilebeat"`,
+		`@timestamp startsWith "2024" and http.@id == 1`:      `true`,
+		`date(@timestamp) + duration("1h")`:                   `"2024-05-06T08:08:09.000Z"`,
+		`date(@timestamp).Year()`:                             `2024`,
+		`[http][user-agent] + [a.b] + $env["a.b"]`:            `"curldotteddotted"`,
+		`"web" in [tags] and "x" not in [tags]`:               `true`,
+		`count in [3] and type in ["nginx"]`:                  `true`,
+		`count in [duration, count]`:                          `true`,
+		`[tags][0] + tags[-2]`:                                `"webprod"`,
+		`"GET" in message and "status" in http`:               `true`,
+		`missing >= 500 or type > 5 or ok`:                    `true`,
+		`!missing and !(missing contains "x")`:                `true`,
+		`tags contains "web" and tags not contains "we"`:      `true`,
+		`tags contains lower("WEB")`:                          `true`,
+		`missing in [""]`:                                     `false`,
+		`"[a] @b" + '[c]'`:                                    `"[a] @b[c]"`,
+		`let n = count * 2; n + 1`:                            `7`,
+		`filter(tags, # != type and # != 7)`:                  `["web","prod"]`,
+		`http.status >= 500 ? "error" : "fine"`:               `"error"`,
+		`fromPairs([["a", 1], ["b", fromPairs([[2, nil]])]])`: `{"a":1,"b":{"2":null}}`,
+		`fromPairs(toPairs({a: count}))`:                      `{"a":3}`,
+		`groupBy(1..3, # % 2)`:                                `{"0":[2],"1":[1,3]}`,
+		`groupBy(1..3, # % 2)[1]`:                             `[1,3]`,
+		`[groupBy(tags, # == "web"), 1]`:                      `[{"false":["prod",7],"true":["web"]},1]`,
+		`merge({a: 1}, {b: count})`:                           `{"a":1,"b":3}`,
+		`fromJSON(toJSON(groupBy(["x"], #)))`:                 `{"x":["x"]}`,
+		`big`:                                                 `12345678901234567890123`,
+		"message matches `^\\w+ /` ? {k: [count]} : nil":      `{"k":3}`,
 	} {
 		v, err := mustCompile(t, source).Eval(sampleEvent())
 		if got := string(v.AppendJSON(nil)); err != nil || got != want {
@@ -129,6 +136,9 @@ func drawExpression(t *rapid.T, depth int) string {
 			nil true false 3 3.0 -1 1.5 7 "" "web" "nginx" "^n" "status"`)
 	case shape == 1:
 		return "(not " + drawExpression(t, depth-1) + ")"
+	case shape == 3:
+		return pick("any all none") + "(" + pick("tags http missing") + ", " + pick("# .status #?.a len(#) len(tags)") + " " +
+			pick("== != < in ??") + " " + drawExpression(t, depth-1) + ")"
 	case shape == 2:
 		return "(" + drawExpression(t, depth-1) + " in " + pick(`[] [3,"nginx"] [nil,1.5] [""] [true,7.0]`) + ")"
 	}
@@ -142,7 +152,7 @@ func agree(t interface{ Fatalf(string, ...any) }, source string) {
 		return
 	}
 	e := sampleEvent()
-	if direct := x.direct(e); direct.Exists() {
+	if direct := x.direct(e, event.Value{}); direct.Exists() {
 		if want, err := x.run(e); err != nil || !reflect.DeepEqual(direct.Any(), want.Any()) {
 			t.Fatalf("%s: closures give %s, the machine %s, %v", source, direct, want, err)
 		}

@@ -14,7 +14,7 @@ type fields map[ast.Node]event.Path
 
 // bindFields replaces each name, with the constant members that follow it, by a read of that field.
 func bindFields(root *ast.Node) (fields, error) {
-	b := &binder{fields: fields{}, variables: map[string]bool{}}
+	b := &binder{fields: fields{}, variables: map[string]bool{}, paths: map[string]*event.Path{}}
 	ast.Find(*root, func(node ast.Node) bool {
 		if let, ok := node.(*ast.VariableDeclaratorNode); ok {
 			b.variables[let.Name] = true
@@ -28,6 +28,7 @@ func bindFields(root *ast.Node) (fields, error) {
 type binder struct {
 	fields    fields
 	variables map[string]bool
+	paths     map[string]*event.Path // one for each field, however often it is named
 	err       error
 }
 
@@ -60,7 +61,11 @@ func (b *binder) Visit(node *ast.Node) {
 }
 
 func (b *binder) bind(node *ast.Node, path event.Path) {
-	ast.Patch(node, call("$field", &ast.IdentifierNode{Value: "$env"}, &ast.ConstantNode{Value: &path}))
+	name := fmt.Sprintf("%q", path.Keys())
+	if b.paths[name] == nil {
+		b.paths[name] = &path
+	}
+	ast.Patch(node, call("$field", environment(), &ast.ConstantNode{Value: b.paths[name]}))
 	b.fields[*node] = path
 }
 
@@ -92,6 +97,9 @@ func constant(node ast.Node) event.Value {
 	}
 	return event.Value{}
 }
+
+// environment is the node that gives the [evaluation].
+func environment() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 
 func call(name string, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}

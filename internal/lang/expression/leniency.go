@@ -52,7 +52,12 @@ func newConfig() *conf.Config {
 	config.Functions["$holds"] = &builtin.Function{Name: "$holds", Func: func(arguments ...any) (any, error) {
 		return truthy(arguments[0]), nil
 	}}
-	define("$field", func(e, path any) any { return e.(*event.Event).Get(*path.(*event.Path)).Any() })
+	config.Functions["$field"] = &builtin.Function{Name: "$field", Func: func(arguments ...any) (any, error) {
+		return arguments[0].(*evaluation).field(arguments[1].(*event.Path))
+	}}
+	config.Functions["$spent"] = &builtin.Function{Name: "$spent", Func: func(arguments ...any) (any, error) {
+		return arguments[0].(*evaluation).spent, nil
+	}}
 	define("$<", func(a, b any) any { return ordered(a, b) && runtime.Less(a, b) })
 	define("$<=", func(a, b any) any { return ordered(a, b) && runtime.LessOrEqual(a, b) })
 	define("$>", func(a, b any) any { return ordered(a, b) && runtime.More(a, b) })
