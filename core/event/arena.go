@@ -68,7 +68,7 @@ func (g *Group) sweep() {
 	s := sweeper{tree: t, pageSize: os.Getpagesize(), keepsCopies: t.used() < t.limit()/2}
 	s.live = make([]bool, len(t.bytes)/s.pageSize+1)
 	for _, e := range g.events[:g.made] {
-		if !e.dropped {
+		if !e.gone {
 			s.markEvent(e)
 		}
 	}

@@ -18,6 +18,7 @@ type Event struct {
 	// refused freezes the event for the rest of a filter. tagDue stands for a ScratchTag that there was
 	// no room for, and that the event gets when it is packed.
 	refused, tagDue bool
+	gone            bool  // it was dropped by an earlier filter, so nothing can bring it back
 	root, meta      int32 // nodes; 0 until needed
 
 	serial   int    // its place among the events that the group has made

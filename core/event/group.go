@@ -69,6 +69,7 @@ func (g *Group) Survivors(dst, events []*Event, since int) []*Event {
 		for first := e; e != nil && (e == first || e.serial >= since); e = e.next {
 			e.inserted = nil
 			e.refused = false
+			e.gone = e.dropped
 			if !e.dropped {
 				dst = append(dst, e)
 			}

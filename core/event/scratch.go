@@ -105,9 +105,13 @@ func (e *Event) refuse() bool {
 	return false
 }
 
-// CloneSize returns the scratch memory that [Event.Clone] takes. Clones share their text.
+// CloneSize returns the scratch memory that [Event.Clone] takes, once the event is opened for
+// changes, which it does if there is room. Clones then share their text.
 func (e *Event) CloneSize() int {
 	t := &e.group.tree
+	if e.root == 0 && e.peeks() {
+		return eventSize + e.loadSize()
+	}
 	nodes := t.count(e.fields())
 	if e.metaChanged {
 		nodes += t.count(e.meta)

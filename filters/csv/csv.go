@@ -19,12 +19,12 @@ type config struct {
 	Separator               string            `toml:"separator" default:"," help:"The text between columns."`
 	QuoteChar               string            `toml:"quote_char" default:"\"" help:"The character that quotes a column, and is doubled within it. Empty turns quoting off."`
 	Target                  event.Path        `toml:"target" help:"The object to put the columns in. Default: the event."`
-	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays."`
+	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays, and the event is tagged."`
 	AutogenerateColumnNames bool              `toml:"autogenerate_column_names" default:"true" help:"Whether columns beyond the named ones are kept."`
 	SkipEmptyColumns        bool              `toml:"skip_empty_columns" help:"Whether an empty column is left out. Otherwise it is null, or empty text if quoted."`
 	SkipHeader              bool              `toml:"skip_header" help:"Whether a row that spells the names of the columns is dropped."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, or has a column that cannot be converted."`
 }
 
 // Spec describes the csv filter.
@@ -34,7 +34,7 @@ func Spec() sdk.Spec[sdk.Filter] {
 
 type filter struct {
 	config
-	dialect
+	dialect edit.Dialect
 	success *edit.Success
 	header  []string
 	fields  edit.Fields
@@ -47,7 +47,7 @@ func build(c config) (sdk.Filter, error) {
 	success, err := c.Success()
 	errs := []error{err}
 	f := &filter{config: c, success: success, types: map[int]string{}}
-	f.dialect = dialect{[]byte(c.Separator), []byte(c.QuoteChar), max(edit.MaxFields, len(c.Columns))}
+	f.dialect = edit.Dialect{Separator: []byte(c.Separator), Quote: []byte(c.QuoteChar), MaxColumns: max(edit.MaxFields, len(c.Columns))}
 	if c.Separator == "" || c.Separator == c.QuoteChar {
 		errs = append(errs, sdk.Invalid("separator", "cannot be empty or the same as quote_char"))
 	}
@@ -59,7 +59,8 @@ func build(c config) (sdk.Filter, error) {
 	}
 	var paths []event.Path
 	for _, column := range c.Columns {
-		paths, f.header = append(paths, c.Target.Child(column.Keys()...)), append(f.header, column.String())
+		paths = append(paths, c.Target.Child(column.Keys()...))
+		f.header = append(f.header, column.String())
 	}
 	f.fields = edit.NewFields(paths)
 	for _, entry := range c.Convert {
@@ -88,9 +89,9 @@ func (f *filter) columnOf(name string) int {
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	switch v := e.Get(f.Field); {
 	case v.Kind() <= event.Null:
-	case !f.cut(v.Bytes(), s):
+	case !f.dialect.Cut(v.Bytes(), s):
 		edit.Tag(e, f.TagOnFailure)
-	case f.SkipHeader && slices.EqualFunc(s.Values, f.header, func(v event.Value, name string) bool { return string(v.Bytes()) == name }):
+	case f.SkipHeader && slices.EqualFunc(s.Values, f.header, spells):
 		e.Drop()
 	case f.store(e, s):
 		f.success.Apply(e, s)
@@ -99,13 +100,24 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	}
 }
 
+func spells(column event.Value, name string) bool {
+	return string(bytes.TrimSpace(column.Bytes())) == name
+}
+
 func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
+	if len(s.Values) > len(f.Columns) && !edit.Reserve(e, s.Values...) {
+		return false
+	}
+	unconverted := false
 	for i, v := range s.Values {
 		if f.SkipEmptyColumns && (v.Kind() == event.Null || len(v.Bytes()) == 0) {
 			s.Values[i] = event.Value{}
 		} else if to := f.types[i]; to != "" && v.Kind() == event.String {
-			if converted := convert(bytes.TrimSpace(v.Bytes()), to); converted.Exists() {
+			text := bytes.TrimSpace(v.Bytes())
+			if converted := convert(text, to); converted.Exists() {
 				s.Values[i] = converted
+			} else if len(text) > 0 {
+				unconverted = true
 			}
 		}
 	}
@@ -116,6 +128,10 @@ func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
 	for i := len(f.Columns); f.AutogenerateColumnNames && i < len(s.Values); i++ {
 		s.List = strconv.AppendInt(append(s.List[:0], unnamed...), int64(i+1), 10)
 		stored = (!s.Values[i].Exists() || e.SetMember(f.Target, s.List, s.Values[i])) && stored
+	}
+	// As in mutate, the rest goes on: a config may count on its `remove` when a log has "-" for a number.
+	if unconverted {
+		edit.Tag(e, f.TagOnFailure)
 	}
 	return stored
 }

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"encoding/csv"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,11 +21,15 @@ func TestRows(t *testing.T) {
 		{Name: "extra columns can be left out", Settings: named + "autogenerate_column_names = false\ntarget = 't'", In: `1,2,3`, Want: `{"t":{"a":"1","b":{"c":"2"}}}`},
 		{Name: "and empty ones", Settings: named + "skip_empty_columns = true", In: `,"",3,`, Want: `{"column3":"3"}`},
 		{
-			Name:     "text of the type is converted",
+			Name:     "text of the type is converted, and other text is tagged",
 			Settings: named + "convert = { a = 'integer', b.c = 'float', column3 = 'boolean', column4 = 'integer' }",
 			In:       ` 1,2,False,1.5`,
-			Want:     `{"a":1,"b":{"c":2.0},"column3":false,"column4":"1.5"}`,
+			Want:     `{"a":1,"b":{"c":2.0},"column3":false,"column4":"1.5","tags":["_csvparsefailure"]}`,
 		},
+		{Name: "an empty column needs no converting", Settings: named + "convert = { a = 'integer', b.c = 'float' }", In: `,""`, Want: `{"a":null,"b":{"c":""}}`},
+		{Name: "spaces around quotes are padding", Settings: named, In: " \"x \" ,\t\"y\" , z ", Want: `{"a":"x ","b":{"c":"y"},"column3":" z "}`},
+		{Name: "unless they separate", Settings: named + `separator = "\t"`, In: "\t \"y\" \t\t\"z\"", Want: `{"a":null,"b":{"c":"y"},"column3":null,"column4":"z"}`},
+		{Name: "a header as a spreadsheet saves it", Settings: named + "skip_header = true", In: "\uFEFF\"a\", b.c\r", Want: ``},
 		{Name: "another dialect", Settings: named + "separator = '||'\nquote_char = ''", In: `"x||y|`, Want: `{"a":"\"x","b":{"c":"y|"}}`},
 		{Name: "the header is dropped", Settings: named + "skip_header = true", In: `a,"b.c"`, Want: ``},
 		{Name: "a quote that is not closed", Settings: named, In: `a,"b`, Want: `{"message":"a,\"b` + failure},
@@ -47,14 +52,16 @@ func TestParsingAllocatesNothing(t *testing.T) {
 	filtertest.CheckNoAllocations(t, Spec(), "columns = ['a', 'b']\nconvert = { b = 'integer' }", `"x""",1,z`)
 }
 
-// Line ends are left out, because encoding/csv takes them for the end of a row.
+// Line ends are left out, because encoding/csv takes them for the end of a row, and so are
+// padding and a byte order mark, which it does not know.
 func FuzzRowsAreThoseOfEncodingCSV(f *testing.F) {
 	f.Add(`a,"b ""c"",",,`)
 	f.Add(`a,"b"c`)
+	padded := regexp.MustCompile(`[ \t]"|"[ \t]`)
 	f.Fuzz(func(t *testing.T, row string) {
-		d, s := dialect{[]byte(","), []byte(`"`), len(row) + 1}, new(edit.Scratch)
-		ok := d.cut([]byte(row), s)
-		if row == "" || strings.ContainsAny(row, "\r\n") {
+		d, s := edit.Dialect{Separator: []byte(","), Quote: []byte(`"`), MaxColumns: len(row) + 1}, new(edit.Scratch)
+		ok := d.Cut([]byte(row), s)
+		if row == "" || strings.ContainsAny(row, "\r\n\uFEFF") || padded.MatchString(row) {
 			return
 		}
 		var got []string

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
@@ -66,6 +67,9 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	switch {
 	case f.Method == "UUID":
 		v = event.Nil()
+	case !f.reserve(e):
+		edit.Tag(e, f.TagOnFailure)
+		return
 	case f.Concatenate:
 		s.List = f.concatenate(s.List[:0], e)
 		v = event.TextBytes(s.List)
@@ -80,6 +84,27 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	} else {
 		edit.Tag(e, f.TagOnFailure)
 	}
+}
+
+// reserve is [event.Event.Reserve] for the text that is hashed, and the sorting of its keys.
+func (f *filter) reserve(e *event.Event) bool {
+	const trifle = 16 << 10
+	if e.PackedSize() < trifle {
+		return true
+	}
+	paths := f.paths
+	if f.AllFields {
+		paths = []event.Path{{}}
+	}
+	size := 0
+	for _, path := range paths {
+		v := e.Get(path)
+		size += 2 * len(v.Bytes())
+		if v.Kind() >= event.Array {
+			size += bytes.Count(v.Bytes(), []byte(`":`)) * int(unsafe.Sizeof(member{}))
+		}
+	}
+	return e.Reserve(size)
 }
 
 // tooLong bounds a list, since a hash can be many times the size of an element.
@@ -148,6 +173,14 @@ type member struct {
 }
 
 func sortedMembers(object event.Value) (members []member) {
+	if text := object.Bytes(); object.Kind() == event.Object && len(text) > 16<<10 {
+		// Growing step by step would leave several times the list's size as garbage.
+		count := 0
+		for range object.Members() {
+			count++
+		}
+		members = make([]member, 0, count)
+	}
 	for key, value := range object.Members() {
 		members = append(members, member{key, value})
 	}

@@ -42,6 +42,7 @@ func build(c config) (sdk.Filter, error) {
 	success, err := c.Success()
 	f := &filter{config: c, success: success}
 	f.Func = f.apply
+	f.patterns.Store(new([]*pattern))
 	return f, errors.Join(f.Reload(), err)
 }
 
@@ -71,6 +72,20 @@ func (f *filter) Reload() error {
 		f.patterns.Store(&patterns)
 	}
 	return errors.Join(errs...)
+}
+
+// Assets implements sdk.AssetHolder. An edit to one named pattern can replace all the compiled ones.
+func (f *filter) Assets() []sdk.Asset {
+	const captureSize = 320 // its field, and its part of the layout
+	var assets []sdk.Asset
+	var own sdk.Asset
+	for _, p := range *f.patterns.Load() {
+		compiled := p.regexp.Asset()
+		assets = append(assets, compiled)
+		own.Size += captureSize * len(p.captures)
+		own.Loading += captureSize*len(p.captures) + compiled.Size
+	}
+	return append(assets, own)
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {

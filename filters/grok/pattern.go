@@ -54,7 +54,9 @@ func newPattern(source string, custom library, c *config) (*pattern, error) {
 		i := edit.IndexOf(paths, path)
 		if i < 0 {
 			overwrite := edit.IndexOf(c.Overwrite, named) >= 0 || edit.IndexOf(c.Overwrite, path) >= 0
-			i, paths, p.fields = len(paths), append(paths, path), append(p.fields, field{path, overwrite})
+			i = len(paths)
+			paths = append(paths, path)
+			p.fields = append(p.fields, field{path, overwrite})
 		}
 		p.captures = append(p.captures, capture{group: group, field: i, convert: convert})
 	}
@@ -103,7 +105,9 @@ func (p *pattern) store(e *event.Event, text []byte, found []int, s *edit.Scratc
 		}
 		slot := c.field
 		if values[slot].Exists() {
-			slot, values, repeated = len(values), append(values, event.Value{}), append(repeated, c.field)
+			slot = len(values)
+			values = append(values, event.Value{})
+			repeated = append(repeated, c.field)
 		}
 		if c.convert == nil {
 			values[slot] = event.TextBytes(text[start:end])

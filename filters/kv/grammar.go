@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -42,12 +43,25 @@ func (c *characters) has(r rune) bool {
 
 // grammar matches, wherever it is applied, a stray separator, a pair, or a word without a value.
 // Group 1 is the key, and each later group is one way to write the value.
-type grammar struct{ item *regex.Regexp }
+type grammar struct {
+	item      *regex.Regexp
+	lookahead *lookahead // if there is one, item reads text that it has marked
+	// keepsEmpty says that `a= b=1` is two pairs, although spaces may also come before a value.
+	keepsEmpty bool
+}
 
 func newGrammar(c *config) (grammar, error) {
+	g := grammar{lookahead: newLookahead(c.FieldSplitPattern), keepsEmpty: c.AllowEmptyValues && c.Whitespace == "lenient"}
 	between, err := separator("field_split", c.FieldSplit, c.FieldSplitPattern)
+	if g.lookahead != nil {
+		between = markPattern
+		err = nil
+		if new(regex.Matcher).Find(g.lookahead.separator, nil, 0) != nil {
+			err = sdk.Invalid("field_split_pattern", "must match at least one character")
+		}
+	}
 	within, fault := separator("value_split", c.ValueSplit, c.ValueSplitPattern)
-	if err = errors.Join(err, fault); err != nil {
+	if err := errors.Join(err, fault); err != nil {
 		return grammar{}, err
 	}
 	if c.Whitespace == "lenient" {
@@ -64,8 +78,8 @@ func newGrammar(c *config) (grammar, error) {
 	}
 	end := `(?:` + between + `|\z)`
 	value += `(?<value>` + character + `*?)` + end
-	item, err := regex.Compile(between + `|` + within + `|(?<key>` + character + `+?)(?:` + within + `(?:` + value + `)|` + end + `)`)
-	return grammar{item}, err
+	g.item, err = regex.Compile(between + `|` + within + `|(?<key>` + character + `+?)(?:` + within + `(?:` + value + `)|` + end + `)`)
+	return g, err
 }
 
 // separator returns the expression of a setting, or of its twin that takes a pattern.
@@ -91,16 +105,56 @@ func separator(key, set, pattern string) (string, error) {
 	return "(?:" + pattern + ")", nil
 }
 
-// next reads the item at pos, and says where it ends. The value is nil unless it is a pair.
-func (g grammar) next(m *regex.Matcher, text []byte, pos int) (key, value []byte, end int) {
+// extent is the bounds of a part of a text.
+type extent struct{ start, end int }
+
+func (e extent) of(text []byte) []byte { return text[e.start:e.end] }
+
+// item is a stray separator, a word without a value, or a pair.
+type item struct {
+	key, value extent
+	isPair     bool
+	isWrapped  bool // in quotes or brackets
+	end        int
+}
+
+// next reads the item at pos.
+func (g *grammar) next(m *regex.Matcher, text []byte, pos int) item {
+	it := g.find(m, text, pos)
+	if g.keepsEmpty && g.isNextPair(m, text, it) {
+		it.end = it.value.start
+		it.value.end = it.value.start
+	}
+	return it
+}
+
+// isNextPair reports whether what was read as a value is the next pair: it is written as one, and a
+// space that separates pairs comes only after the sign.
+func (g *grammar) isNextPair(m *regex.Matcher, text []byte, it item) bool {
+	if !it.isPair || it.isWrapped || it.value.start == it.value.end || text[it.value.start-1] != ' ' || text[it.key.end] == ' ' {
+		return false
+	}
+	// After "time: " or "url: " comes a value that has the sign in it.
+	value := it.value.of(text)
+	if value[0]-'0' <= 9 && text[it.key.end] != '=' || bytes.Contains(value, []byte("://")) && text[it.key.end] == ':' {
+		return false
+	}
+	if space := g.find(m, text, it.value.start-1); space.isPair || space.end > it.value.start {
+		return false
+	}
+	next := g.find(m, text, it.value.start)
+	return next.isPair && next.key.end < it.value.end
+}
+
+func (g *grammar) find(m *regex.Matcher, text []byte, pos int) item {
 	found := m.Find(g.item, text, pos)
 	if found == nil {
-		return nil, nil, len(text)
+		return item{end: len(text)}
 	}
 	for i := 4; i < len(found); i += 2 {
 		if found[i] >= 0 {
-			return text[found[2]:found[3]], text[found[i]:found[i+1]], found[1]
+			return item{extent{found[2], found[3]}, extent{found[i], found[i+1]}, true, i+2 < len(found), found[1]}
 		}
 	}
-	return nil, nil, max(found[1], pos+1)
+	return item{end: max(found[1], pos+1)}
 }

@@ -16,7 +16,7 @@ type config struct {
 	Target               event.Path        `toml:"target" help:"The field to replace with an object of the pairs. Default: they become fields of the event."`
 	FieldSplit           string            `toml:"field_split" default:" " help:"The characters that separate pairs, written as within the brackets of a regular expression."`
 	ValueSplit           string            `toml:"value_split" default:"=" help:"The characters that separate a key from its value."`
-	FieldSplitPattern    string            `toml:"field_split_pattern" help:"A regular expression in place of field_split."`
+	FieldSplitPattern    string            `toml:"field_split_pattern" help:"A regular expression in place of field_split. It may end in a lookahead of any length."`
 	ValueSplitPattern    string            `toml:"value_split_pattern" help:"A regular expression in place of value_split."`
 	Whitespace           string            `toml:"whitespace" default:"lenient" enum:"lenient,strict" help:"Whether spaces may surround the value's separator."`
 	IncludeBrackets      bool              `toml:"include_brackets" default:"true" help:"Whether (), [] and <> wrap a value as quotes do."`
@@ -51,12 +51,16 @@ func build(c config) (sdk.Filter, error) {
 	success, err := c.Success()
 	g, fault := newGrammar(&c)
 	f := &filter{c, g, success}
-	return edit.Func(f.apply), errors.Join(fault, err)
+	if err := errors.Join(fault, err); err != nil {
+		return nil, err
+	}
+	return edit.WithAssets([]sdk.Asset{g.item.Asset()}, f.apply), nil
 }
 
 // Pairs wait in s.Values, a key and then its value, so that a failure changes nothing.
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
-	s.Values, s.Text = s.Values[:0], f.Prefix.Append(s.Text[:0], e)
+	s.Values = s.Values[:0]
+	s.Text = f.Prefix.Append(s.Text[:0], e)
 	prefix, v := s.Text, e.Get(f.Field)
 	ok := len(prefix) <= maxPrefix && (v.Kind() != event.String || f.collect(v.Bytes(), prefix, s))
 	for element := range v.Elements() {
@@ -93,13 +97,19 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 	// A quote that is never closed is looked for to the end of the text, once for each such pair.
 	const maxPasses = 64
 	maxRead := s.Matcher.Read + maxPasses*(len(text)+1)
+	marked := text
+	if f.lookahead != nil {
+		s.List = f.lookahead.appendMarked(s.List[:0], text, &s.Matcher, maxRead)
+		marked = s.List
+	}
 	for pos := 0; pos < len(text); {
-		var key, value []byte
-		key, value, pos = f.next(&s.Matcher, text, pos)
+		it := f.next(&s.Matcher, marked, pos)
 		if s.Matcher.Read > maxRead {
 			return false
 		}
-		if value == nil || len(value) == 0 && !f.AllowEmptyValues {
+		pos = it.end
+		key, value := it.key.of(text), it.value.of(text)
+		if !it.isPair || len(value) == 0 && !f.AllowEmptyValues {
 			continue
 		}
 		key = clean(key, &f.TrimKey, &f.RemoveCharKey, f.TransformKey, s)
@@ -143,6 +153,9 @@ func clean(text []byte, trim, remove *characters, transform edit.Case, s *edit.S
 
 // store sets each key where it first occurs. Sorting brings its repeats together.
 func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
+	if !edit.Reserve(e, s.Values...) {
+		return false
+	}
 	if !f.Target.IsZero() && !e.Set(f.Target, event.ParseJSON(append(s.List[:0], "{}"...))) {
 		return false
 	}

@@ -22,6 +22,11 @@ func TestPairs(t *testing.T) {
 		{"spaces may surround the sign", ``, `a = 1 b= c=2`, `{"a":"1","b":"c=2"}`},
 		{"or not", "whitespace = 'strict'\nallow_empty_values = true", `a = 1 b= c=2`, `{"b":"","c":"2"}`},
 		{"a repeated key is a list", ``, `b=1 a=2 b=1 b=3`, `{"b":["1","1","3"],"a":"2"}`},
+		{"an empty value ends at the next pair", `allow_empty_values = true`, `IN=eth0 OUT= MAC=  SRC=1 b= 2 c = x=y d= "e=f" g=`, `{"IN":"eth0","OUT":"","MAC":"","SRC":"1","b":"2","c":"x=y","d":"e=f","g":""}`},
+		{"where spaces separate pairs", "allow_empty_values = true\nfield_split = ','", `a= b=1,c=`, `{"a":"b=1","c":""}`},
+		{"and not at a time or a URL", "allow_empty_values = true\nvalue_split = ':'", `t: 12:30 u: http://x a: b:1`, `{"t":"12:30","u":"http://x","a":"","b":"1"}`},
+		{"a separator may look ahead", `field_split_pattern = '\s(?=\w+=)'`, `l=Virtual System q="a b=c" e= s=1`, `{"l":"Virtual System","q":"a b=c","s":"1"}`},
+		{"for what must not follow too", `field_split_pattern = '[,;](?!\s|\d\d)'`, `a=1,000;b=x, y,c=2`, `{"a":"1,000","b":"x, y","c":"2"}`},
 		{"without repeated values", `allow_duplicate_values = false`, `b=1 a=2 b=1 a=2 b=3`, `{"b":["1","3"],"a":"2"}`},
 		{"separators are sets", "field_split = '&?'\nvalue_split = ':='", `/p?a=x y&é:2`, `{"a":"x y","é":"2"}`},
 		{"or patterns", "field_split_pattern = '(, )+'\nvalue_split_pattern = '=>'", `x, a=>1,2, , b=>=`, `{"a":"1,2","b":"="}`},
@@ -43,10 +48,11 @@ func TestPairs(t *testing.T) {
 
 func TestMistakesNameTheirSetting(t *testing.T) {
 	filtertest.CheckRefusals(t, Spec(), map[string]string{
-		`trim_key = '[]'`:                 "trim_key: \"[]\" is not a set",
-		`value_split = ''`:                "value_split: ",
-		`field_split_pattern = ' *'`:      "field_split_pattern: must match at least one",
-		`value_split_pattern = '(?<a>=)'`: "named group",
+		`trim_key = '[]'`:                   "trim_key: \"[]\" is not a set",
+		`field_split_pattern = ',| (?=ab)'`: "one character only",
+		`value_split = ''`:                  "value_split: ",
+		`field_split_pattern = ' *'`:        "field_split_pattern: must match at least one",
+		`value_split_pattern = '(?<a>=)'`:   "named group",
 	})
 }
 

@@ -14,6 +14,9 @@ func rename(from, to event.Path) operation {
 		if !v.Exists() {
 			return true
 		}
+		if !edit.Reserve(e, v) {
+			return false
+		}
 		// Removing comes first, so that host can become host.name.
 		removed := e.Remove(from)
 		if e.Set(to, v) {
@@ -56,12 +59,18 @@ func split(path event.Path, separator string) operation {
 		if separator == " " {
 			for piece := range bytes.FieldsSeq(v.Bytes()) {
 				s.List = edit.AppendElement(s.List, event.TextBytes(piece))
+				if !edit.Fits(e, s.List) {
+					return false
+				}
 			}
 			return e.Set(path, s.EndList())
 		}
 		end := 0
 		for piece := range bytes.SplitSeq(v.Bytes(), cut) {
 			s.List = edit.AppendElement(s.List, event.TextBytes(piece))
+			if !edit.Fits(e, s.List) {
+				return false
+			}
 			if len(piece) > 0 {
 				end = len(s.List)
 			}
@@ -84,6 +93,9 @@ func join(path event.Path, separator string) operation {
 			between = separator
 			if element.Kind() != event.Null {
 				s.Text = append(s.Text, element.Bytes()...)
+			}
+			if !edit.Fits(e, s.Text) {
+				return false
 			}
 		}
 		return e.Set(path, event.TextBytes(s.Text))

@@ -55,6 +55,7 @@ func (p *plan) gsub(configs []gsubConfig) {
 		if err != nil {
 			p.errs = append(p.errs, sdk.Invalid(key+".replacement", "%w", err))
 		}
+		p.assets = append(p.assets, pattern.Asset())
 		p.operations = append(p.operations, (&substitution{c.Field, pattern, parts}).apply)
 	}
 }
@@ -127,6 +128,9 @@ func (g *substitution) replace(e *event.Event, text []byte, s *edit.Scratch, roo
 			s.Text = part.template.Append(s.Text, e)
 			if part.group >= 0 && found[2*part.group] >= 0 {
 				s.Text = append(s.Text, text[found[2*part.group]:found[2*part.group+1]]...)
+			}
+			if !edit.Fits(e, s.Text) {
+				return false
 			}
 		}
 		if len(s.Text) > room || s.Matcher.Read > maxRead {

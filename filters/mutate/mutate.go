@@ -59,12 +59,16 @@ func build(c config) (sdk.Filter, error) {
 	forEach(&p, "copy", c.Copy, copyTo)
 	forEach(&p, "compute", c.Compute, compute)
 	success, err := c.Success()
-	return edit.Func(func(e *event.Event, s *edit.Scratch) {
+	for _, entry := range c.Compute {
+		p.assets = append(p.assets, entry.Value.Assets()...)
+	}
+	return edit.WithAssets(p.assets, func(e *event.Event, s *edit.Scratch) {
 		for _, apply := range p.operations {
 			if !apply(e, s) {
 				edit.Tag(e, c.TagOnFailure)
 				return
 			}
+			e.Sweep()
 		}
 		success.Apply(e, s)
 	}), errors.Join(append(p.errs, err)...)
@@ -84,6 +88,7 @@ func goingOn(apply operation, tags []string) operation {
 // plan collects the operations of a config, and its faults.
 type plan struct {
 	operations []operation
+	assets     []sdk.Asset
 	errs       []error
 }
 

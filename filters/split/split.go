@@ -53,17 +53,56 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case !f.collect(e, v, s):
 		e.Tag("_split_too_large")
 	case len(s.Values) == 0: // the event stays, since dropping it would lose its other fields
-	case !e.Set(f.Target, s.Values[0]):
+	case !f.multiply(e, s.Values, s):
 		edit.Tag(e, f.TagOnFailure)
-	default:
-		for _, piece := range s.Values[1:] {
-			c := e.Clone()
-			c.Set(f.Target, piece)
-			f.success.Apply(c, s)
-		}
-		f.success.Apply(e, s)
 	}
 }
+
+// multiply gives the first piece to e and the others to copies. It changes e last, so that e is still
+// whole if the copies turn out to have no room. It reports false if the target cannot be set.
+func (f *filter) multiply(e *event.Event, pieces []event.Value, s *edit.Scratch) bool {
+	var second *event.Event
+	if len(pieces) > 1 {
+		if !e.Reserve(len(pieces) * e.CloneSize()) {
+			return true
+		}
+		// The others are copied from this one, in which the way to the target is open.
+		second = e.Clone()
+		if !f.give(e, second, pieces[1]) {
+			second.Drop()
+			return refused(e)
+		}
+	}
+	for i := 2; i < len(pieces); i++ {
+		c := e.Insert(second)
+		if !f.give(e, c, pieces[i]) {
+			return true
+		}
+		f.success.Apply(c, s)
+	}
+	if !f.give(e, e, pieces[0]) {
+		return refused(e)
+	}
+	if second != nil {
+		f.success.Apply(second, s)
+	}
+	f.success.Apply(e, s)
+	return true
+}
+
+// give sets the target of e or of one of its copies. If that has no room, no copy is kept.
+func (f *filter) give(e, to *event.Event, piece event.Value) bool {
+	if to.Set(f.Target, piece) {
+		return true
+	}
+	if refused(to) {
+		e.Reserve(e.Room() + 1) // a refusal discards them
+	}
+	return false
+}
+
+// refused reports whether an event has run out of room, for which it has been tagged.
+func refused(e *event.Event) bool { return !e.Reserve(0) }
 
 // collect leaves the pieces that are not empty in s.Values, unless their events would be too large.
 func (f *filter) collect(e *event.Event, v event.Value, s *edit.Scratch) bool {
@@ -71,13 +110,16 @@ func (f *filter) collect(e *event.Event, v event.Value, s *edit.Scratch) bool {
 	size := e.PackedSize()
 	room, each := min(int(f.MaxSize), f.MaxGrowth*(size+eventOverhead)), size
 	if !f.keepsWhole {
-		s.Text = v.AppendJSON(s.Text[:0])
-		each = max(size-len(s.Text), 0)
+		each = max(size-v.JSONSize(), 0)
 	}
+	mostPieces := e.Room()/e.CloneSize() + 2 // so many are sure to be refused
 	s.Values = s.Values[:0]
 	take := func(piece event.Value) bool {
 		if text := piece.Bytes(); piece.Kind() != event.Null && len(text) > 0 {
-			s.Values, room = append(s.Values, piece), room-each-eventOverhead-len(text)
+			room -= each + eventOverhead + len(text)
+			if len(s.Values) < mostPieces {
+				s.Values = append(s.Values, piece)
+			}
 		}
 		return room >= 0
 	}

@@ -35,6 +35,16 @@ func TestSplitting(t *testing.T) {
 	})
 }
 
+func TestAnEventWhoseCopiesHaveNoRoomStaysWhole(t *testing.T) {
+	const generous = "max_size = '256MiB'\nmax_growth = 1000000\n"
+	many := `{"message":[` + strings.Repeat("1,", 100_000) + `1]`
+	some := `{"pad":"` + strings.Repeat("x", 100_000) + `","message":[` + strings.Repeat("1,", 200) + `1]`
+	filtertest.Check(t, Spec(), []filtertest.Case{
+		{Name: "too many", Settings: generous, In: many + `}`, Want: many + `,"tags":["_scratch_limit"]}`},
+		{Name: "they grow on success", Settings: generous + "add_fields = { again = '%{pad}' }", In: some + `}`, Want: some + `,"tags":["_scratch_limit"]}`},
+	})
+}
+
 func TestSplittingAllocatesNothing(t *testing.T) {
 	filtertest.CheckNoAllocations(t, Spec(), "", `{"message":[1,"a",{}]}`)
 	filtertest.CheckNoAllocations(t, Spec(), "", "a\nb")

@@ -2,52 +2,105 @@ package translate
 
 import (
 	"bytes"
-	"encoding/csv"
-	"encoding/json"
-	"errors"
+	"encoding/binary"
 	"fmt"
-	"io"
-	"path/filepath"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
+	"hash/maphash"
+	"iter"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/regex"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// dictionary never changes once it is in use.
+// dictionary never changes once it is in use. It takes little more than its text, and has no pointers
+// for the collector to follow but those of its patterns.
 type dictionary struct {
-	regex    bool
-	exact    map[string]event.Value
-	patterns []patternEntry
+	regex bool
+	// entries are in the order written. Each is a key and then its value as JSON, both after their
+	// lengths as uvarints.
+	entries []byte
+	count   int
+	// slots is a hash table with linear probing. A slot is 0, or one more than an entry's position.
+	slots    []uint32
+	seed     maphash.Seed
+	patterns []patternEntry // in place of slots
+	// reading is the most memory that was needed beside all this to read it.
+	reading int
 }
 
 type patternEntry struct {
 	pattern *regex.Regexp
-	value   event.Value
+	at      int
 }
 
 func (d *dictionary) find(key []byte, m *regex.Matcher) event.Value {
+	if !d.regex {
+		return d.valueAt(int(*d.slot(key)) - 1)
+	}
 	for _, entry := range d.patterns {
 		if m.Find(entry.pattern, key, 0) != nil {
-			return entry.value
+			return d.valueAt(entry.at)
 		}
 	}
-	return d.exact[string(key)]
+	return event.Value{}
 }
 
-func (d *dictionary) add(key string, value event.Value) error {
-	if !d.regex {
-		d.exact[key] = value
-		return nil
+// slot returns where the table has, or would have, a key.
+func (d *dictionary) slot(key []byte) *uint32 {
+	i := int(maphash.Bytes(d.seed, key) % uint64(len(d.slots)))
+	for ; d.slots[i] != 0; i = (i + 1) % len(d.slots) {
+		if known, _ := cutText(d.entries[d.slots[i]-1:]); bytes.Equal(known, key) {
+			break
+		}
 	}
-	pattern, err := regex.Compile(key)
-	if err != nil {
-		return fmt.Errorf("the key %q: %w", key, err)
+	return &d.slots[i]
+}
+
+// valueAt returns the value of the entry at a position, or Missing if that is negative.
+func (d *dictionary) valueAt(at int) event.Value {
+	if at < 0 {
+		return event.Value{}
 	}
-	d.patterns = append(d.patterns, patternEntry{pattern, value})
+	_, rest := cutText(d.entries[at:])
+	value, _ := cutText(rest)
+	return event.ParseJSON(value)
+}
+
+func cutText(data []byte) (text, rest []byte) {
+	length, n := binary.Uvarint(data)
+	return data[n:][:length], data[n:][length:]
+}
+
+// keys yields the position and the key of each entry.
+func (d *dictionary) keys() iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for rest := d.entries; len(rest) > 0; {
+			key, value := cutText(rest)
+			if !yield(len(d.entries)-len(rest), key) {
+				return
+			}
+			_, rest = cutText(value)
+		}
+	}
+}
+
+// maxEntriesSize stops a small file of YAML from filling memory through its aliases.
+const maxEntriesSize = 256 << 20
+
+func (d *dictionary) add(key []byte, value event.Value) error {
+	if d.regex {
+		pattern, err := regex.Compile(string(key))
+		if err != nil {
+			return fmt.Errorf("the key %q: %w", key, err)
+		}
+		d.patterns = append(d.patterns, patternEntry{pattern, len(d.entries)})
+	}
+	if len(d.entries)+value.JSONSize() > maxEntriesSize {
+		return fmt.Errorf("written out, the values are larger than %s", sdk.Size(maxEntriesSize))
+	}
+	d.entries = append(binary.AppendUvarint(d.entries, uint64(len(key))), key...)
+	d.entries = value.AppendJSON(binary.AppendUvarint(d.entries, uint64(value.JSONSize())))
+	d.count++
 	return nil
 }
 
@@ -56,75 +109,32 @@ func (d *dictionary) addAny(key string, value any) error {
 	if err != nil {
 		return fmt.Errorf("the value of %q: %w", key, err)
 	}
-	return d.add(key, v)
+	return d.add([]byte(key), v)
 }
 
-func (d *dictionary) readFile(path string) error {
-	read := map[string]func([]byte) error{".csv": d.readCSV, ".json": d.readJSON, ".yaml": d.readYAML, ".yml": d.readYAML}[strings.ToLower(filepath.Ext(path))]
-	if read == nil {
-		return fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .csv", path)
+// finish readies the dictionary for use. Of equal keys that are not patterns, the last counts.
+func (d *dictionary) finish() {
+	if spare := cap(d.entries) - len(d.entries); spare > len(d.entries)/4 {
+		d.reading += cap(d.entries)
+		d.entries = bytes.Clone(d.entries)
 	}
-	text, err := edit.ReadFile(path)
-	if err != nil {
-		return err
+	if d.regex {
+		return
 	}
-	if err := read(text); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-func (d *dictionary) readCSV(text []byte) error {
-	reader := csv.NewReader(bytes.NewReader(text))
-	reader.FieldsPerRecord = 2
-	for {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("%w; write a key, a comma and a value on each line", err)
-		}
-		if err := d.add(row[0], event.Text(row[1])); err != nil {
-			return err
-		}
+	d.seed = maphash.MakeSeed()
+	d.slots = make([]uint32, d.count*3/2+1)
+	for at, key := range d.keys() {
+		*d.slot(key) = uint32(at + 1)
 	}
 }
 
-func (d *dictionary) readJSON(text []byte) error {
-	object := event.ParseJSON(text)
-	if object.Kind() != event.Object {
-		if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{}))); ok {
-			return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:fault.Offset], []byte("\n")), fault)
-		}
-		return errors.New("it must hold one JSON object")
+func (d *dictionary) assets() []sdk.Asset {
+	const slotSize, patternEntrySize = 4, 16
+	own := sdk.Asset{ID: d, Size: cap(d.entries) + slotSize*len(d.slots) + patternEntrySize*cap(d.patterns)}
+	own.Loading = own.Size + d.reading
+	assets := []sdk.Asset{own}
+	for _, entry := range d.patterns {
+		assets = append(assets, entry.pattern.Asset())
 	}
-	for key, value := range object.Members() {
-		if err := d.add(string(key), value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readYAML walks the nodes, to keep the keys in order and as they are spelt: 010 is not 8.
-func (d *dictionary) readYAML(text []byte) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil || len(document.Content) == 0 {
-		return err
-	}
-	if document.Content[0].Kind != yaml.MappingNode {
-		return errors.New("it must hold lines of the form key: value")
-	}
-	for nodes := document.Content[0].Content; len(nodes) > 1; nodes = nodes[2:] {
-		var value any
-		err := nodes[1].Decode(&value)
-		if err == nil {
-			err = d.addAny(nodes[0].Value, value)
-		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", nodes[0].Line, err)
-		}
-	}
-	return nil
+	return assets
 }

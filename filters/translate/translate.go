@@ -40,7 +40,8 @@ func build(c config) (sdk.Filter, error) {
 		return nil, sdk.Invalid("dictionary", "give either this or dictionary_file")
 	}
 	if c.Target.IsZero() || c.Target.String() == c.Field.String() {
-		c.Target, c.Override = c.Field, true
+		c.Target = c.Field
+		c.Override = true
 	}
 	success, err := c.Success()
 	f := &filter{config: c, success: success}
@@ -50,19 +51,34 @@ func build(c config) (sdk.Filter, error) {
 
 // Reload reads the file as it now is. After a fault the old dictionary stays.
 func (f *filter) Reload() error {
-	d := &dictionary{regex: f.Regex, exact: map[string]event.Value{}}
 	if f.DictionaryFile != "" {
-		if err := d.readFile(string(f.DictionaryFile)); err != nil {
+		d, err := loadFile(string(f.DictionaryFile), f.Regex)
+		if err != nil {
 			return sdk.Invalid("dictionary_file", "%w", err)
 		}
+		f.dictionary.Store(d)
+		return nil
 	}
+	d := &dictionary{regex: f.Regex}
 	for _, entry := range f.Dictionary {
 		if err := d.addAny(entry.Key, entry.Value); err != nil {
 			return sdk.Invalid("dictionary."+entry.Key, "%w", err)
 		}
 	}
+	d.finish()
 	f.dictionary.Store(d)
 	return nil
+}
+
+// Assets implements sdk.AssetHolder.
+func (f *filter) Assets() []sdk.Asset {
+	d := f.dictionary.Load()
+	if d == nil {
+		return nil
+	}
+	const settingSize = 256 // an entry in the config, which is kept as it was parsed too
+	inline := settingSize * len(f.Dictionary)
+	return append(d.assets(), sdk.Asset{Size: inline, Loading: inline})
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
@@ -93,7 +109,7 @@ func (f *filter) translate(e *event.Event, v event.Value, s *edit.Scratch) (_ ev
 			return translation, true
 		}
 		s.List = edit.AppendElement(s.List, translation)
-		if len(s.List) > maxListSize {
+		if len(s.List) > maxListSize || !edit.Fits(e, s.List) {
 			return event.Value{}, false
 		}
 		found = found || translation.Exists()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/lang/regex"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // Func is a filter that works on one event at a time.
@@ -36,6 +37,23 @@ func (f Func) Filter(_ context.Context, events []*event.Event) error {
 		scratches.Put(s)
 	}
 	return nil
+}
+
+// WithAssets returns a filter that tells the memory plan of its assets.
+func WithAssets(assets []sdk.Asset, f Func) sdk.Filter { return &holder{f, assets} }
+
+type holder struct {
+	Func
+	assets []sdk.Asset
+}
+
+func (h *holder) Assets() []sdk.Asset { return h.assets }
+
+// Fits reports whether an event has room for text that a filter is building, both there and once it is
+// stored. A loop whose output a sender can multiply asks in each round. See [event.Event.Reserve].
+func Fits(e *event.Event, text []byte) bool {
+	const trifle = 64 << 10
+	return len(text) < trifle || e.Reserve(2*len(text))
 }
 
 // Tag adds tags to an event.
@@ -92,7 +110,7 @@ func (s *Scratch) Map(e *event.Event, path event.Path, v event.Value, f func(*ev
 	s.List = s.List[:0]
 	for element := range v.Elements() {
 		element = f(e, element, s)
-		if !element.Exists() {
+		if !element.Exists() || !Fits(e, s.List) {
 			return false
 		}
 		s.List = AppendElement(s.List, element)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/lang/dates"
 )
 
 // MaxFields bounds the fields that a filter makes from the pieces of one text. Each costs far more
@@ -31,6 +30,24 @@ func (f Fields) Set(e *event.Event, values []event.Value) bool {
 	return all
 }
 
+// Reserve is [event.Event.Reserve] for values that are about to be set one by one, so that all are set
+// or none.
+func Reserve(e *event.Event, values ...event.Value) bool {
+	const fieldSize, mostEscaped = 256, 6
+	most := e.Size()
+	for _, v := range values {
+		most += fieldSize + mostEscaped*len(v.Bytes())
+	}
+	if most < event.OrdinaryScratch/4 && most < e.Room()/8 {
+		return true
+	}
+	size := e.CloneSize() // which opens the event
+	for _, v := range values {
+		size += fieldSize + v.JSONSize()
+	}
+	return e.Reserve(size)
+}
+
 // IndexOf returns where a path is in a list, or -1.
 func IndexOf(paths []event.Path, path event.Path) int {
 	keys := path.Keys()
@@ -43,7 +60,7 @@ func SetSent(e *event.Event, parent event.Path, key []byte, v event.Value) bool 
 	switch {
 	case !parent.IsZero():
 	case string(key) == "@timestamp":
-		if t, ok := dates.ParseISO(v.Bytes(), dates.Defaults{}); ok && v.Kind() == event.String {
+		if t, ok := event.ParseTime(v); ok && v.Kind() == event.String {
 			var text [32]byte
 			return e.SetMember(parent, key, event.Timestamp(text[:0], t))
 		}
@@ -52,7 +69,9 @@ func SetSent(e *event.Event, parent event.Path, key []byte, v event.Value) bool 
 	case string(key) == "@metadata" && v.Kind() == event.Object:
 		metadata := event.PathOf("@metadata")
 		recorded := e.Get(metadata)
-		e.Set(metadata, v)
+		if !Reserve(e, v, v, recorded) || !e.Set(metadata, v) {
+			return false
+		}
 		for key, member := range recorded.Members() {
 			e.SetMember(metadata, key, member)
 		}

@@ -14,23 +14,36 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// MaxFileSize bounds a file of patterns or a dictionary, which live in the reserve and not in a budget.
+// MaxFileSize bounds a file of patterns or a dictionary, which is read whole.
 const MaxFileSize = 4 << 20
 
 // ReadFile reads a file that a setting names, as UTF-8 without a byte order mark. It refuses one in
-// a character set that it cannot tell, whose entries would silently match nothing.
+// a character set that it cannot tell, whose entries would silently match nothing. If the file's lines
+// end in a carriage return alone, they end in a newline in the result.
 func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFileSize+1))
+	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
+	buffer := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxFileSize)+2*bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFileSize+1)); err != nil {
+		return nil, err
+	}
+	text := buffer.Bytes()
 	if len(text) > MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than %s: use a filter plugin for a table of that size", path, sdk.Size(MaxFileSize))
+		return nil, fmt.Errorf("%s is larger than %s: split it among several filters, or use a filter plugin", path, sdk.Size(MaxFileSize))
+	}
+	if !bytes.Contains(text, []byte("\n")) {
+		for i, c := range text {
+			if c == '\r' {
+				text[i] = '\n'
+			}
+		}
 	}
 	number := 0
 	for line := range bytes.Lines(text) {

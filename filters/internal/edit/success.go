@@ -44,7 +44,9 @@ func (c *Success) Apply(e *event.Event, s *Scratch) {
 			e.Tag(tag.String())
 		} else {
 			s.Text = tag.Append(s.Text[:0], e)
-			e.Tag(string(s.Text))
+			if e.Reserve(0) { // or else the text was cut short
+				e.Tag(string(s.Text))
+			}
 		}
 	}
 	for _, tag := range c.settings.RemoveTags {

@@ -17,6 +17,9 @@ import (
 // Received is when every test event came in.
 const Received = "2024-03-10T12:00:00.000Z"
 
+// Scratch is the bound on scratch memory, which is the daemon's at its least memory limit.
+const Scratch = 8 << 20
+
 // Case is a filter's settings in TOML, an event, and the events that it must become.
 type Case struct {
 	Name, Settings string
@@ -97,7 +100,9 @@ func NewRunner(filter sdk.Filter, events ...string) *Runner {
 		}
 		span.Records = append(append(binary.LittleEndian.AppendUint32(span.Records, uint32(len(text))), kind), text...)
 	}
-	return &Runner{filter: filter, span: span}
+	r := &Runner{filter: filter, span: span}
+	r.group.Bound(event.NewAllowance(Scratch))
+	return r
 }
 
 // Run returns what the events become. They last until the next call.

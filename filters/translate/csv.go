@@ -1,0 +1,82 @@
+package translate
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+)
+
+// readCSV reads rows of a key and a value. Spreadsheets save them with commas, semicolons or tabs,
+// and the first of those that fits every row is taken.
+func readCSV(d *dictionary, text []byte) error {
+	var commaFault error
+	for _, separator := range []string{",", ";", "\t"} {
+		err := eachPair(text, separator, func(_, _ []byte) error { return nil })
+		if err == nil {
+			return eachPair(text, separator, func(key, value []byte) error { return d.add(key, event.TextBytes(value)) })
+		}
+		if commaFault == nil {
+			commaFault = err
+		}
+	}
+	return commaFault
+}
+
+func eachPair(text []byte, separator string, visit func(key, value []byte) error) error {
+	dialect := edit.Dialect{Separator: []byte(separator), Quote: []byte(`"`), MaxColumns: edit.MaxFields, Trims: true}
+	s := new(edit.Scratch)
+	filled := func(v event.Value) bool { return v.Kind() != event.Null }
+	for number, row := range rows(text) {
+		if number == 1 && string(bytes.TrimSpace(row)) == "sep="+separator { // Excel's way to name it
+			continue
+		}
+		if !dialect.Cut(row, s) {
+			return fmt.Errorf(`line %d: a quote is out of place or not closed; put the whole column in quotes, and write "" for one within it`, number)
+		}
+		if !slices.ContainsFunc(s.Values, filled) {
+			continue
+		}
+		if len(s.Values) < 2 || slices.ContainsFunc(s.Values[2:], filled) {
+			return fmt.Errorf("line %d does not have two columns; write a key, a comma and a value on each line, and quote a column that has a comma", number)
+		}
+		if err := visit(columnText(s.Values[0]), columnText(s.Values[1])); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	return nil
+}
+
+func columnText(column event.Value) []byte {
+	if column.Kind() == event.Null {
+		return nil
+	}
+	return column.Bytes()
+}
+
+// rows yields each row and the number of its first line. A row goes on for as long as a quote is open.
+func rows(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		start, end, lines, first, quotes := 0, 0, 0, 1, 0
+		for line := range bytes.Lines(text) {
+			end += len(line)
+			lines++
+			quotes += bytes.Count(line, []byte(`"`))
+			if quotes%2 != 0 && end < len(text) {
+				continue
+			}
+			row := text[start:end]
+			if lines > first {
+				row = bytes.ReplaceAll(row, []byte("\r\n"), []byte("\n"))
+			}
+			if !yield(first, row) {
+				return
+			}
+			start = end
+			first = lines + 1
+		}
+	}
+}

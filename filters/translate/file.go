@@ -1,0 +1,85 @@
+package translate
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+	"sync"
+	"weak"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/edit"
+)
+
+// source is all that a file's dictionary depends on.
+type source struct {
+	digest    [sha256.Size]byte
+	extension string
+	regex     bool
+}
+
+// loaded is global so that filters which name one file, and those on both sides of a reload, share its
+// dictionary. Its lock is held during a load, so that one file's text is in memory at a time.
+var loaded struct {
+	sync.Mutex
+	bySource map[source]weak.Pointer[dictionary]
+}
+
+// loadFile returns the dictionary of a file as it now is.
+func loadFile(path string, regex bool) (*dictionary, error) {
+	extension := strings.ToLower(filepath.Ext(path))
+	read := map[string]func(*dictionary, []byte) error{".csv": readCSV, ".json": readJSON, ".yaml": readYAML, ".yml": readYAML}[extension]
+	if read == nil {
+		return nil, fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .csv", path)
+	}
+	loaded.Lock()
+	defer loaded.Unlock()
+	text, err := edit.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	from := source{sha256.Sum256(text), extension, regex}
+	if d := loaded.bySource[from].Value(); d != nil {
+		return d, nil
+	}
+	// An entry takes about two bytes more than its line.
+	size := len(text) + 2*bytes.Count(text, []byte("\n"))
+	d := &dictionary{regex: regex, entries: make([]byte, 0, size)}
+	if err := read(d, text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	d.reading += len(text)
+	d.finish()
+	if loaded.bySource == nil {
+		loaded.bySource = map[source]weak.Pointer[dictionary]{}
+	}
+	maps.DeleteFunc(loaded.bySource, func(_ source, d weak.Pointer[dictionary]) bool { return d.Value() == nil })
+	loaded.bySource[from] = weak.Make(d)
+	return d, nil
+}
+
+func readJSON(d *dictionary, text []byte) error {
+	object := event.ParseJSON(text)
+	if object.Kind() != event.Object {
+		if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{}))); ok {
+			return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:fault.Offset], []byte("\n")), fault)
+		}
+		return errors.New("it must hold one JSON object")
+	}
+	return d.addMembers(object)
+}
+
+func (d *dictionary) addMembers(object event.Value) error {
+	d.reading = 2 * len(object.Bytes()) // a copy without white space, and the search for repeated keys
+	for key, value := range object.Members() {
+		if err := d.add(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
