@@ -124,7 +124,7 @@ topics = ["logs"]
 %s`, harness.NewSink(t, func([]byte) {}).Address, cluster.Setting))
 }
 
-// The client's view of a tiny record, or of a header, takes twenty times its bytes.
+// A decoded view of a tiny record, or of a header, would take twenty times its bytes.
 func TestAKafkaConsumerStaysUnderItsLimitHoweverDenseTheRecords(t *testing.T) {
 	const large, tiny, crowded = 8000, 200_000, 40
 	cluster := kafkatest.Start(t, 1)
@@ -135,12 +135,11 @@ func TestAKafkaConsumerStaysUnderItsLimitHoweverDenseTheRecords(t *testing.T) {
 		}
 		cluster.Produce(records, kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(batchSize))
 	}
-	produce(large, kgo.Record{Value: bytes.Repeat([]byte("x"), 2000)}, kgo.NoCompression(), 64<<10) // fetches grow
-	produce(tiny, kgo.Record{Value: []byte("x")}, kgo.NoCompression(), 64<<10)
+	produce(large, kgo.Record{Value: bytes.Repeat([]byte("x"), 2000)}, kgo.NoCompression(), 64<<10)
+	produce(tiny, kgo.Record{Value: []byte("x")}, kgo.NoCompression(), 1_000_000)
 	produce(crowded, kgo.Record{Value: []byte("x"), Headers: make([]kgo.RecordHeader, 100_000)}, kgo.ZstdCompression(), 3_000_000)
 	d := startSmallestKafkaConsumer(t, cluster)
-	d.AwaitMetric(large+tiny, "pipeline_output_events_total")
-	d.AwaitLog("does not fit in the inputs budget")
+	d.AwaitMetric(large+tiny+crowded, "pipeline_output_events_total")
 	d.CheckMemory(64)
 	d.Stop()
 }

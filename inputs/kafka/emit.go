@@ -30,82 +30,89 @@ type emitter struct {
 	decoder  *codec.Decoder
 
 	received time.Time
+	current  *partition
 	metadata []byte
+	shared   int            // how much of metadata the current partition's records have in common
+	lastAt   map[string]int // where each header's name last occurs in a record
 	batch    *event.Batch
 	marks    []mark // for the records in batch, and those among them that gave no event
 	err      error
 }
 
 func (in *input) newEmitter(ctx context.Context, sink intake.Sink, p *progress) *emitter {
-	e := &emitter{ctx: ctx, env: in.env, sink: sink, progress: p}
+	e := &emitter{ctx: ctx, env: in.env, sink: sink, progress: p, lastAt: map[string]int{}}
 	e.decoder = in.format.NewDecoder(e, nil)
 	return e
 }
 
-func (e *emitter) emit(fetches kgo.Fetches) error {
-	e.received = time.Now()
-	fetches.EachPartition(e.addPartition)
+// begin and end enclose the records of one response.
+func (e *emitter) begin() { e.received = time.Now() }
+
+func (e *emitter) end() {
 	e.flush()
 	e.decoder.Problems().Report(e.sink, e.env.Log)
-	return e.err
 }
 
-func (e *emitter) addPartition(p kgo.FetchTopicPartition) {
-	if e.err != nil || len(p.Records) == 0 {
+func (e *emitter) beginPartition(p *partition) {
+	m := event.Text(e.env.Name).AppendJSON(append(e.metadata[:0], `{"input":`...))
+	m = event.Text(p.topic).AppendJSON(append(m, `,"kafka":{"topic":`...))
+	m = strconv.AppendInt(append(m, `,"partition":`...), int64(p.number), 10)
+	e.metadata = append(m, `,"offset":`...)
+	e.shared = len(e.metadata)
+	e.current = p
+}
+
+// add fails only if the pipeline will never have room.
+func (e *emitter) add(r *record) error {
+	if len(r.value) == 0 {
+		return nil
+	}
+	e.describe(r)
+	if !e.decoder.Message(r.value) {
+		return fmt.Errorf("no room for the record at offset %d of %s partition %d: %w", r.offset, e.current.topic, e.current.number, e.err)
+	}
+	return nil
+}
+
+// mark says what to commit once all that was added is safe.
+func (e *emitter) mark(p *partition, next kgo.EpochOffset) {
+	if n := len(e.marks); n > 0 && e.marks[n-1].partition == p {
+		e.marks[n-1].next = next
 		return
 	}
-	id, shared := partitionID{p.Topic, p.Partition}, e.describePartition(p)
-	e.progress.fetched(id, p.Records[0].Offset, p.LastStableOffset)
-	for _, r := range p.Records {
-		if !r.Attrs.IsControl() && len(r.Value) > 0 {
-			e.describeRecord(shared, r)
-			if !e.decoder.Message(r.Value) {
-				e.err = fmt.Errorf("no room for the record at offset %d of %s partition %d: %w", r.Offset, p.Topic, p.Partition, e.err)
-				return
-			}
-		}
-		if n := len(e.marks); n == 0 || e.marks[n-1].partitionID != id {
-			e.marks = append(e.marks, mark{partitionID: id})
-		}
-		e.marks[len(e.marks)-1].next = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
-		r.Recycle()
-	}
+	e.marks = append(e.marks, mark{p, next})
 }
 
-// describePartition starts the metadata with what a partition's records share, and returns its length.
-func (e *emitter) describePartition(p kgo.FetchTopicPartition) int {
-	m := event.Text(e.env.Name).AppendJSON(append(e.metadata[:0], `{"input":`...))
-	m = event.Text(p.Topic).AppendJSON(append(m, `,"kafka":{"topic":`...))
-	m = strconv.AppendInt(append(m, `,"partition":`...), int64(p.Partition), 10)
-	e.metadata = append(m, `,"offset":`...)
-	return len(e.metadata)
-}
-
-func (e *emitter) describeRecord(shared int, r *kgo.Record) {
-	m := strconv.AppendInt(e.metadata[:shared], r.Offset, 10)
-	m = strconv.AppendInt(append(m, `,"timestamp":`...), r.Timestamp.UnixMilli(), 10)
-	size := len(r.Key)
-	for _, header := range r.Headers {
-		size += len(header.Key) + len(header.Value) + len(`"":"",`)
-	}
-	if size <= maxLabelBytes {
-		m = appendLabels(m, r)
+func (e *emitter) describe(r *record) {
+	m := strconv.AppendInt(e.metadata[:e.shared], r.offset, 10)
+	m = strconv.AppendInt(append(m, `,"timestamp":`...), r.millis, 10)
+	if r.labelBytes <= maxLabelBytes {
+		m = e.appendLabels(m, r)
 	} else {
 		e.env.Log.Warn("a Kafka record's key and headers are too large for @metadata, and are left out",
-			"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "bytes", size, "allowed", maxLabelBytes)
+			"topic", e.current.topic, "partition", e.current.number, "offset", r.offset, "bytes", r.labelBytes, "allowed", maxLabelBytes)
 	}
 	e.metadata = append(m, "}}"...)
 }
 
-func appendLabels(m []byte, r *kgo.Record) []byte {
-	if r.Key != nil {
-		m = event.TextBytes(r.Key).AppendJSON(append(m, `,"key":`...))
+// appendLabels writes the key and the headers. Of headers with one name, the last wins.
+func (e *emitter) appendLabels(m []byte, r *record) []byte {
+	if r.key != nil {
+		m = event.TextBytes(r.key).AppendJSON(append(m, `,"key":`...))
 	}
-	if len(r.Headers) == 0 {
+	if len(r.headers) == 0 {
 		return m
 	}
+	defer clear(e.lastAt)
+	for i, header := range r.headers {
+		e.lastAt[header.Key] = i
+	}
+	repeats := len(e.lastAt) < len(r.headers)
 	m = append(m, `,"headers":{`...)
-	for _, header := range r.Headers {
+	for i, header := range r.headers {
+		if repeats && e.lastAt[header.Key] != i {
+			continue
+		}
 		m = append(event.Text(header.Key).AppendJSON(m), ':')
 		m = append(event.TextBytes(header.Value).AppendJSON(m), ',')
 	}
@@ -134,5 +141,6 @@ func (e *emitter) flush() {
 		e.batch.Free()
 		e.progress.skipped(e.marks)
 	}
-	e.batch, e.marks = nil, nil
+	e.batch = nil
+	e.marks = nil
 }

@@ -15,45 +15,15 @@ import (
 )
 
 var (
-	errNoRoom    = errors.New("no room to inflate the batch")
-	errNoRoomYet = fmt.Errorf("%w just now", errNoRoom)
-	errDamaged   = errors.New("the compressed batch is damaged")
+	errNoRoom     = errors.New("no room to inflate the batch")
+	errBadFraming = errors.New("its compressed blocks are not whole")
 )
 
-// inflater decompresses batches straight into buffers whose size was granted beforehand. The client's
+// inflater decompresses batches straight into a buffer whose size was granted beforehand. The client's
 // own decompressor has one fixed limit, and takes what it needs up to that.
 type inflater struct {
-	recycler
-	ratio float64 // of the last batch
-	gzip  gzip.Reader
-	zstd  *zstd.Decoder
-}
-
-// inflate tries larger buffers, up to limit, until one holds the batch. Most codecs do not say how
-// large that is, but the last batch is a good guide.
-func (f *inflater) inflate(src []byte, codec kgo.CompressionCodecType, limit int, grant func(int) bool) ([]byte, error) {
-	const slack = 256
-	for size := int(f.ratio*1.125*float64(len(src))) + len(src)/8 + slack; ; size *= 2 {
-		size = min(size, limit)
-		if size <= 0 {
-			return nil, errNoRoom
-		}
-		if !grant(size) {
-			return nil, errNoRoomYet
-		}
-		dst := f.bytes.get(size)
-		out, err := f.into(dst[:0:min(cap(dst), limit)], src, codec)
-		switch {
-		case err == nil:
-			f.ratio = float64(len(out)) / float64(max(len(src), 1))
-			if len(out) < cap(out)/3*2 {
-				out = bytes.Clone(out)
-			}
-			return out, nil
-		case !errors.Is(err, errNoRoom) || size == limit:
-			return nil, err
-		}
-	}
+	gzip gzip.Reader
+	zstd *zstd.Decoder
 }
 
 // into fails with errNoRoom if dst's capacity is too small.
@@ -67,16 +37,12 @@ func (f *inflater) into(dst, src []byte, codec kgo.CompressionCodecType) ([]byte
 		return inflateLZ4(dst, src)
 	case kgo.CodecZstd:
 		return f.inflateZstd(dst, src)
-	case codecDense: // a copy, since the client recycles what it is given
-		if len(src) > cap(dst) {
-			return nil, errNoRoom
-		}
-		return append(dst, src...), nil
 	}
 	return nil, fmt.Errorf("compression codec %d is unknown", codec)
 }
 
 func (f *inflater) inflateGzip(dst, src []byte) ([]byte, error) {
+	defer func() { _ = f.gzip.Reset(bytes.NewReader(nil)) }() // lets go of the response
 	err := f.gzip.Reset(bytes.NewReader(src))
 	for err == nil {
 		if len(dst) == cap(dst) {
@@ -117,7 +83,7 @@ func inflateSnappy(dst, src []byte) ([]byte, error) {
 	}
 	for src = src[headerSize:]; len(src) > 0; {
 		if len(src) < 4 || int64(binary.BigEndian.Uint32(src)) > int64(len(src)-4) {
-			return nil, errDamaged
+			return nil, errBadFraming
 		}
 		end := 4 + int(binary.BigEndian.Uint32(src))
 		var err error
@@ -150,7 +116,7 @@ func inflateLZ4(dst, src []byte) ([]byte, error) {
 		stored                        = 1 << 31          // in a block's length
 	)
 	if len(src) < headerSize || string(src[:len(magic)]) != magic {
-		return nil, errDamaged
+		return nil, errBadFraming
 	}
 	flags, largestBlock, at := src[4], 1<<(8+2*(src[5]>>4&7)), headerSize
 	if flags&withSize != 0 {
@@ -179,13 +145,13 @@ func inflateLZ4(dst, src []byte) ([]byte, error) {
 		case err != nil && len(free) < largestBlock:
 			return nil, errNoRoom
 		case err != nil:
-			return nil, errDamaged
+			return nil, errBadFraming
 		}
 		dst = dst[:len(dst)+n]
-		at = at + length
+		at += length
 		if flags&summed != 0 {
 			at += 4
 		}
 	}
-	return nil, errDamaged
+	return nil, errBadFraming
 }

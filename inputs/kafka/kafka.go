@@ -1,8 +1,12 @@
 // Package kafka is the input that consumes Kafka topics as a member of a group.
 //
-// Records are polled, decoded into batches and emitted by one goroutine. When the pipeline has no room
-// it waits, which stops the fetching, while the client's heartbeats keep its place in the group. An
-// offset is committed only once its record, and every one before it, is safe.
+// Records are decoded into batches and emitted by one goroutine. When the pipeline has no room it
+// waits, which stops the fetching, while the client's heartbeats keep its place in the group. An offset
+// is committed only once its record, and every one before it, is safe.
+//
+// The client keeps the group, the connections and the logins, but the fetch requests are our own. Its
+// consumer decodes a whole response before it can be refused any memory, and its view of a tiny record
+// or header is 25 times their size. Here a response is read where it lies, a record at a time.
 package kafka
 
 import (
@@ -15,6 +19,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
@@ -24,10 +29,6 @@ import (
 
 const (
 	commitInterval = time.Second
-	// fetchWait is short because a broker with nothing to send holds one of few fetches meanwhile.
-	fetchWait = 100 * time.Millisecond
-	// idleTime is how long without records makes a consumer give back the memory that it borrowed.
-	idleTime = 2 * time.Second
 	// handOverTime is how long a rebalance waits for events to become safe. The partitions' next
 	// owner repeats those that do not.
 	handOverTime = 5 * time.Second
@@ -45,7 +46,7 @@ type settings struct {
 	cluster
 	Topics         []string      `toml:"topics" required:"true" help:"The topics to consume."`
 	Group          string        `toml:"group" default:"pipeline" help:"The consumer group. Its members share the topics' partitions and their committed offsets."`
-	Start          string        `toml:"start" default:"earliest" enum:"earliest,latest" help:"Where to start in a partition for which the group has committed nothing."`
+	Start          string        `toml:"start" default:"earliest" enum:"earliest,latest" help:"Where to start in a topic for which the group has committed nothing. A partition that is added later is read from its beginning."`
 	SessionTimeout time.Duration `toml:"session_timeout" default:"45s" help:"How long the group waits for a silent member before it hands its partitions to others."`
 	decoding
 }
@@ -75,7 +76,7 @@ func build(s settings) (sdk.Input, error) {
 	if s.SessionTimeout < time.Second || s.SessionTimeout > time.Hour {
 		errs = append(errs, sdk.Invalid("session_timeout", "%s is not between 1s and 1h", s.SessionTimeout))
 	}
-	return &input{Cluster: brokers, settings: s, format: format}, errors.Join(errs...)
+	return &input{Cluster: brokers, settings: s, format: format, topics: newTopics(s.Topics)}, errors.Join(errs...)
 }
 
 type input struct {
@@ -83,19 +84,22 @@ type input struct {
 	settings settings
 	format   *codec.Format
 	env      sdk.Env
+	topics   *topics
 	progress atomic.Pointer[progress] // nil unless it is running
 }
 
 func (in *input) Open(_ context.Context, env sdk.Env) error {
-	in.env, in.format = env, in.format.Within(env)
+	in.env = env
+	in.format = in.format.Within(env)
 	return nil
 }
 
 func (in *input) Measure() []sdk.Metric {
+	metrics := in.topics.metrics()
 	if p := in.progress.Load(); p != nil {
-		return p.lag()
+		metrics = append(metrics, p.metrics()...)
 	}
-	return nil
+	return metrics
 }
 
 func (in *input) Run(ctx context.Context, s sdk.Sink) error {
@@ -105,11 +109,14 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		// The spill is no place for the only copy: the group goes on, and this node may never be back.
 		patience = sink.Delivering()
 	}
-	w, p := openWindow(in.env.Memory), newProgress(patience)
+	p := newProgress(patience)
+	w := openWindow(in.env.Memory)
 	defer w.close()
 	lifetime, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	client, err := in.Connect(in.env, newLabeller, append(in.groupOptions(p), append(w.options(), kgo.WithContext(lifetime))...)...)
+	options := append(in.groupOptions(p), kgo.WithContext(lifetime), kgo.BrokerMaxReadBytes(w.largestResponse()),
+		kgo.FetchMaxBytes(leastFetch)) // unused, but it must not be above that
+	client, err := in.Connect(in.env, options...)
 	if err != nil {
 		return err
 	}
@@ -118,8 +125,13 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 
 	var background sync.WaitGroup
 	background.Go(func() { in.keepCommitting(lifetime, client.Client, p) })
-	background.Go(func() { in.keepWatching(lifetime, client.Client, p) })
-	err = in.consume(ctx, client.Client, w, in.newEmitter(ctx, sink, p))
+	background.Go(func() { in.keepReporting(lifetime, client.Client) })
+	background.Go(func() { in.topics.keepLocating(lifetime, client.Client, in.env.Log) })
+	background.Go(func() { keepMeasuring(lifetime, client.Client, p) })
+	out := in.newEmitter(ctx, sink, p)
+	defer out.decoder.Close()
+	c := consumer{client: client.Client, log: in.env.Log, progress: p, topics: in.topics, window: w, out: out}
+	err = c.run(ctx)
 
 	// What was fetched and not emitted is still in Kafka. What was emitted is worth waiting for.
 	p.await(patience)
@@ -139,22 +151,19 @@ func (in *input) groupOptions(p *progress) []kgo.Opt {
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(s.SessionTimeout),
 		kgo.HeartbeatInterval(min(s.SessionTimeout/6, 3*time.Second)),
-		kgo.FetchMaxWait(fetchWait),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // or a transaction's marker would count as lag for ever
-		kgo.AutoCommitMarks(),
-		kgo.AutoCommitInterval(time.Hour), // keepCommitting marks and commits in one step
+		kgo.MetadataMaxAge(metadataAge),
+		kgo.DisableAutoCommit(),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, added map[string][]int32) {
 			if len(added) > 0 {
 				in.env.Log.Info("partitions were assigned", "partitions", added)
 			}
-			p.assign(added)
 		}),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
 			if len(revoked) == 0 {
 				return
 			}
 			in.env.Log.Info("partitions were revoked", "partitions", revoked)
+			p.stopReading(revoked)
 			patience, cancel := context.WithTimeout(ctx, handOverTime)
 			defer cancel()
 			p.await(patience)
@@ -163,66 +172,40 @@ func (in *input) groupOptions(p *progress) []kgo.Opt {
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { p.revoke(lost) }),
 	}
-	if s.Start == "latest" {
-		options = append(options, startAtEnds(s.Group)...)
-	}
-	return options
+	return append(options, in.startOptions(p)...)
 }
 
-// consume returns nil when ctx ends, and an error that only a new client can get past.
-func (in *input) consume(ctx context.Context, client *kgo.Client, w *window, out *emitter) error {
-	defer out.decoder.Close()
+// keepReporting logs the group's failures, which the client hands over in place of records.
+func (in *input) keepReporting(ctx context.Context, client *kgo.Client) {
 	for ctx.Err() == nil {
-		patience, cancel := context.WithTimeout(ctx, idleTime)
-		fetches := client.PollFetches(patience)
-		cancel()
-		held, fetchSize := w.take()
-		client.UpdateFetchMaxBytes(fetchSize, fetchSize)
-		idle := fetches.Empty()
-		if err := out.emit(fetches); err != nil && ctx.Err() == nil {
-			return err
+		fetches := client.PollFetches(ctx)
+		if fetches.IsClientClosed() {
+			return
 		}
-		if err := in.report(fetches); err != nil {
-			return err
-		}
-		w.release(held, idle)
-	}
-	return nil
-}
-
-func (in *input) report(fetches kgo.Fetches) (fatal error) {
-	fetches.EachError(func(topic string, partition int32, err error) {
-		switch {
-		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, errWindowFull):
-		case errors.Is(err, kerr.UnknownTopicID):
-			fatal = fmt.Errorf("topic %s was deleted, so the consumer starts afresh: %w", topic, err)
-		case errors.Is(err, errBatchTooLarge), isResponseTooLarge(err):
-			in.env.Log.Warn("a batch of Kafka records does not fit in the inputs budget, so its partition waits; "+
-				"raise memory.limit or memory.inputs", "topic", topic, "partition", partition, "error", err)
-		case topic == "":
+		fetches.EachError(func(_ string, _ int32, err error) {
 			kafkaclient.Warn(in.env.Log, "cannot consume from Kafka just now", err, "group", in.settings.Group)
-		default:
-			kafkaclient.Warn(in.env.Log, "cannot consume a Kafka partition just now", err, "topic", topic, "partition", partition)
-		}
-	})
-	return fatal
+		})
+	}
 }
 
 func (in *input) keepCommitting(ctx context.Context, client *kgo.Client, p *progress) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(commitInterval):
-			in.commit(ctx, client, p)
-		}
+	for sleep(ctx, commitInterval) {
+		in.commit(ctx, client, p)
 	}
 }
 
 // commit sends nothing if no offset has moved. One that fails is made up for by the next.
 func (in *input) commit(ctx context.Context, client *kgo.Client, p *progress) {
-	client.MarkCommitOffsets(p.safeOffsets())
-	if err := client.CommitMarkedOffsets(ctx); err != nil && !errors.Is(err, kerr.RebalanceInProgress) {
+	err := p.commit(func(offsets map[string]map[int32]kgo.EpochOffset) (failure error) {
+		client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+			failure = err
+			if err == nil {
+				failure = commitError(response)
+			}
+		})
+		return failure
+	})
+	if err != nil && !errors.Is(err, kerr.RebalanceInProgress) {
 		kafkaclient.Warn(in.env.Log, "cannot commit offsets to Kafka just now, so some events may be consumed again", err)
 	}
 }

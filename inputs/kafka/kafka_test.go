@@ -59,9 +59,22 @@ func join(t *testing.T, c *kafkatest.Cluster, text string, budget int64) *member
 // lag returns the sum over the partitions that report one, and how many do.
 func (m *member) lag() (records, partitions int) {
 	for _, metric := range m.Measure() {
-		records, partitions = records+int(metric.Value), partitions+1
+		if metric.Name == "kafka_lag_records" {
+			records += int(metric.Value)
+			partitions++
+		}
 	}
 	return records, partitions
+}
+
+// metric returns the labels and the value of each sample of a metric.
+func (m *member) metric(name string) (samples string) {
+	for _, metric := range m.Measure() {
+		if metric.Name == name {
+			samples += fmt.Sprint(metric.Labels, metric.Value)
+		}
+	}
+	return samples
 }
 
 func await(t *testing.T, what string, done func() bool) {
@@ -112,14 +125,16 @@ func TestARecordBecomesAnEventWithItsPlaceInMetadata(t *testing.T) {
 	at := time.UnixMilli(1_700_000_000_123)
 	c.Produce([]*kgo.Record{
 		{Partition: 1, Timestamp: at, Value: []byte("{\n  \"n\": 12345678901234567890\n}\n")},
-		{Partition: 1, Timestamp: at, Value: []byte("not JSON"), Key: []byte(`"},"x":"`), Headers: []kgo.RecordHeader{{Key: "a\n", Value: []byte("b")}}},
+		{Partition: 1, Timestamp: at, Value: []byte("not JSON"), Key: []byte(`"},"x":"`), Headers: []kgo.RecordHeader{
+			{Key: "a\n", Value: []byte("first")}, {Key: "c"}, {Key: "a\n", Value: []byte("b")},
+		}},
 		{Partition: 1, Timestamp: at, Value: []byte(`{"n":3}`), Key: make([]byte, maxLabelBytes+1)},
 	})
 	m := join(t, c, logs+"codec = 'json'", budget)
 	events := m.Await(3)
 	for i, want := range []string{
 		`12345678901234567890 {"topic":"logs","partition":1,"offset":0,"timestamp":1700000000123}`,
-		`not JSON {"topic":"logs","partition":1,"offset":1,"timestamp":1700000000123,"key":"\"},\"x\":\"","headers":{"a\n":"b"}}`,
+		`not JSON {"topic":"logs","partition":1,"offset":1,"timestamp":1700000000123,"key":"\"},\"x\":\"","headers":{"c":"","a\n":"b"}}`,
 		`3 {"topic":"logs","partition":1,"offset":2,"timestamp":1700000000123}`,
 	} {
 		e := events[i]
@@ -156,14 +171,14 @@ func TestOffsetsAreCommittedOnlyOnceEventsAreSafe(t *testing.T) {
 
 func TestNothingIsCommittedPastABatchThatNeverBecameSafe(t *testing.T) {
 	p, id := newProgress(t.Context()), partitionID{"logs", 0}
-	p.assign(map[string][]int32{"logs": {0}})
-	upTo := func(offset int64) []mark { return []mark{{id, kgo.EpochOffset{Offset: offset}}} }
+	p.start(map[partitionID]kgo.EpochOffset{id: {}})
+	upTo := func(offset int64) []mark { return []mark{{p.owned[id], kgo.EpochOffset{Offset: offset}}} }
 	first, second, third := p.emitted(upTo(1)), p.emitted(upTo(2)), p.emitted(upTo(3))
 	first(nil)
 	second(context.Canceled)
 	third(nil)
 	p.skipped(upTo(4))
-	if got := p.safeOffsets()["logs"][0].Offset; got != 1 {
+	if got := p.owned[id].safe.Offset; got != 1 {
 		t.Errorf("got offset %d, want 1", got)
 	}
 }
@@ -204,15 +219,18 @@ func TestAbortedTransactionsGiveNoEventsAndNoLag(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Start(t, 1)
 	client := c.Client(kgo.TransactionalID("test"))
-	for n, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
-		if client.BeginTransaction() != nil || client.ProduceSync(t.Context(), numbered(n, n+1, 1, 1)...).FirstErr() != nil ||
-			client.EndTransaction(t.Context(), end) != nil {
+	for _, step := range []struct {
+		value int
+		end   kgo.TransactionEndTry
+	}{{9, kgo.TryAbort}, {0, kgo.TryCommit}, {9, kgo.TryAbort}, {9, kgo.TryAbort}, {1, kgo.TryCommit}} {
+		if client.BeginTransaction() != nil || client.ProduceSync(t.Context(), numbered(step.value, step.value+1, 1, 1)...).FirstErr() != nil ||
+			client.EndTransaction(t.Context(), step.end) != nil {
 			t.Fatal("the transaction failed")
 		}
 	}
 	m := join(t, c, logs, budget)
-	await(t, "the markers are committed", func() bool { return committed(c) == 4 })
-	wantNumbered(t, m.Await(1), 1, 2, 1)
+	await(t, "the markers are committed", func() bool { return committed(c) == 10 })
+	wantNumbered(t, m.Await(2), 0, 2, 1)
 }
 
 func TestAMissingTopicIsAWarningUntilItExists(t *testing.T) {
@@ -306,4 +324,76 @@ func TestStartLatestPassesOverWhatIsThereAndNothingThatComesLater(t *testing.T) 
 	second := join(t, c, latest, budget)
 	wantNumbered(t, second.Await(10), 11, 21, 2)
 	await(t, "all is committed", func() bool { return committed(c) == 21 })
+}
+
+func TestStartLatestReadsAllOfAPartitionOrATopicThatIsMadeLater(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	c.Produce(numbered(100, 110, 1, 1))
+	m := join(t, c, "topics = ['logs', 'later']\nstart = 'latest'\nsession_timeout = '6s'", budget)
+	await(t, "the end is committed", func() bool { return committed(c) == 10 })
+	m.log.Await("the Kafka topic does not exist")
+
+	grow := kmsg.NewPtrCreatePartitionsRequest()
+	grow.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "logs", Count: 2}}
+	if _, err := grow.RequestWith(t.Context(), c.Client()); err != nil || c.CreateTopic("later", 1, nil) != nil {
+		t.Fatalf("cannot add the partition and the topic: %v", err)
+	}
+	c.Produce([]*kgo.Record{{Partition: 1, Value: []byte("1")}, {Topic: "later", Value: []byte("0")}})
+	wantNumbered(t, m.Await(2), 0, 2, 2)
+}
+
+func TestRecordsThatKafkaDeletedUnreadAreCountedOnce(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	consume := func(deleteTo int64, end int, wantLost string) *member {
+		if err := c.DeleteRecords("logs", 0, deleteTo); err != nil {
+			t.Fatal(err)
+		}
+		m := join(t, c, logs, budget)
+		await(t, "all is committed", func() bool { _, partitions := m.lag(); return partitions == 1 && committed(c) == end })
+		m.Stop()
+		if got := m.metric("kafka_lost_records_total"); got != "map[topic:logs] "+wantLost {
+			t.Errorf("the lost records are %s, want %s", got, wantLost)
+		}
+		return m
+	}
+	c.Produce(numbered(0, 10, 1, 1))
+	wantNumbered(t, consume(3, 10, "0").Await(7), 3, 10, 1) // the group was not there to lose any
+	c.Produce(numbered(10, 30, 1, 1))
+	consume(30, 30, "20").log.Await("Kafka deleted records before they were consumed")
+	c.Produce(numbered(30, 31, 1, 1))
+	consume(30, 31, "0")
+}
+
+func TestReadingFollowsTheLeaders(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 6, kfake.NumBrokers(3))
+	m := join(t, c, logs, 64<<20)
+	for from := 0; from < 300; from += 60 {
+		c.Produce(numbered(from, from+60, 6, 1))
+		m.Await(from + 1)
+		c.ShufflePartitionLeaders()
+	}
+	wantNumbered(t, m.Await(300), 0, 300, 6)
+}
+
+func TestANewLeaderThatLostRecordsIsReadFromWhereItsLogDiverges(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1, kfake.NumBrokers(2))
+	c.Produce(numbered(0, 10, 1, 1))
+	m := join(t, c, logs, budget)
+	m.Await(10)
+	c.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{
+			Topic: "logs", Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 7}},
+		}}
+		return response, nil, true
+	})
+	if err := c.MoveTopicPartition("logs", 0, 1-c.LeaderFor("logs", 0)); err != nil {
+		t.Fatal(err)
+	}
+	wantNumbered(t, m.Await(13)[10:], 7, 10, 1)
+	m.log.Await("Kafka has lost records that were consumed")
 }

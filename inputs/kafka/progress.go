@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -18,14 +19,21 @@ type partitionID struct {
 
 // mark is the offset to commit for a partition, once all that was emitted before it is safe.
 type mark struct {
-	partitionID
-	next kgo.EpochOffset
+	partition *partition
+	next      kgo.EpochOffset
 }
 
-// partition is where this member stands in one that it owns. Offsets are -1 until they are known.
+// partition is one that this member owns. One that leaves and comes back is a new partition, which
+// the marks from before do not move.
 type partition struct {
-	safe       kgo.EpochOffset
-	start, end int64 // the first offset that this member has to consume, and the one after the last
+	partitionID
+	cursor
+	leaving atomic.Bool // it is being handed over, so no more of it is read
+
+	// Guarded by progress.mu. Offsets are -1 until they are known.
+	safe, committed kgo.EpochOffset
+	start, end      int64  // the first offset that this member has to consume, and the one after the last
+	blocked         string // why it cannot be read, or ""
 }
 
 // flight is the marks of an emitted batch that is not yet safe.
@@ -35,11 +43,10 @@ type flight struct {
 }
 
 // progress turns the safety of batches into offsets.
-//
-// A batch may become safe after its partition has left this member and come back. Its mark still
-// holds, since the member consumed every record between a committed offset and that one.
 type progress struct {
 	trusted context.Context // once it ends, no batch counts as safe
+
+	committing sync.Mutex // held from choosing offsets until they are committed, so that none overtakes a later one
 
 	mu     sync.Mutex
 	owned  map[partitionID]*partition
@@ -51,36 +58,75 @@ func newProgress(trusted context.Context) *progress {
 	return &progress{trusted: trusted, owned: map[partitionID]*partition{}}
 }
 
-func (p *progress) assign(topics map[string][]int32) {
+// start takes on partitions at their committed offsets. One without is read from its beginning.
+func (p *progress) start(offsets map[partitionID]kgo.EpochOffset) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for topic, numbers := range topics {
-		for _, number := range numbers {
-			p.owned[partitionID{topic, number}] = &partition{safe: kgo.EpochOffset{Offset: -1}, start: -1, end: -1}
+	unknown := kgo.EpochOffset{Epoch: -1, Offset: -1}
+	for id, offset := range offsets {
+		if p.owned[id] != nil {
+			continue
 		}
+		added := &partition{partitionID: id, safe: unknown, committed: unknown, start: max(offset.Offset, -1), end: -1}
+		added.next = offset
+		if offset.Offset < 0 {
+			added.next = kgo.EpochOffset{Epoch: -1}
+			added.guessed = true
+		}
+		p.owned[id] = added
 	}
+}
+
+// stopReading is the first step of giving partitions up, and revoke the last.
+func (p *progress) stopReading(topics map[string][]int32) {
+	p.each(func(owned *partition) {
+		if slices.Contains(topics[owned.topic], owned.number) {
+			owned.leaving.Store(true)
+		}
+	})
 }
 
 func (p *progress) revoke(topics map[string][]int32) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for topic, numbers := range topics {
-		for _, number := range numbers {
-			delete(p.owned, partitionID{topic, number})
+	p.stopReading(topics)
+	p.each(func(owned *partition) {
+		if slices.Contains(topics[owned.topic], owned.number) {
+			delete(p.owned, owned.partitionID)
 		}
-	}
+	})
+}
+
+// abandon forgets a topic's offsets, so that none is committed.
+func (p *progress) abandon(topic string) {
+	p.each(func(owned *partition) {
+		if owned.topic == topic {
+			delete(p.owned, owned.partitionID)
+		}
+	})
+}
+
+func (p *progress) readable() (partitions []*partition) {
+	p.each(func(owned *partition) {
+		if !owned.leaving.Load() {
+			partitions = append(partitions, owned)
+		}
+	})
+	return partitions
 }
 
 // fetched notes the first offset of a fetch, and the end of its partition.
-func (p *progress) fetched(id partitionID, first, end int64) {
+func (p *progress) fetched(owned *partition, first, end int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if owned := p.owned[id]; owned != nil {
-		owned.end = end
-		if owned.start < 0 {
-			owned.start = first
-		}
+	owned.end = end
+	if owned.start < 0 {
+		owned.start = first
 	}
+}
+
+func (p *progress) block(owned *partition, reason string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	owned.blocked = reason
 }
 
 // emitted returns the function to call when a batch is safe. Batches land in the order of the calls.
@@ -93,7 +139,7 @@ func (p *progress) emitted(marks []mark) func(error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.broken = p.broken || err != nil || p.trusted.Err() != nil
-		p.advance(f.marks)
+		p.advanceLocked(f.marks)
 		if p.latest == f {
 			p.latest = nil
 		}
@@ -106,20 +152,21 @@ func (p *progress) skipped(marks []mark) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.latest == nil {
-		p.advance(marks)
+		p.advanceLocked(marks)
 		return
 	}
 	for _, m := range marks {
-		superseded := func(other mark) bool { return other.partitionID == m.partitionID }
+		superseded := func(other mark) bool { return other.partition == m.partition }
 		p.latest.marks = append(slices.DeleteFunc(p.latest.marks, superseded), m)
 	}
 }
 
-func (p *progress) advance(marks []mark) {
+func (p *progress) advanceLocked(marks []mark) {
+	if p.broken {
+		return
+	}
 	for _, m := range marks {
-		if owned := p.owned[m.partitionID]; owned != nil && !p.broken {
-			owned.safe = m.next
-		}
+		m.partition.safe = m.next
 	}
 }
 
@@ -136,39 +183,62 @@ func (p *progress) await(ctx context.Context) {
 	}
 }
 
-func (p *progress) safeOffsets() map[string]map[int32]kgo.EpochOffset {
+// commit calls send with the safe offsets that have moved, if any have.
+func (p *progress) commit(send func(map[string]map[int32]kgo.EpochOffset) error) error {
+	p.committing.Lock()
+	defer p.committing.Unlock()
+	var moved []mark
+	offsets := map[string]map[int32]kgo.EpochOffset{}
+	p.each(func(owned *partition) {
+		if owned.safe == owned.committed {
+			return
+		}
+		if offsets[owned.topic] == nil {
+			offsets[owned.topic] = map[int32]kgo.EpochOffset{}
+		}
+		offsets[owned.topic][owned.number] = owned.safe
+		moved = append(moved, mark{owned, owned.safe})
+	})
+	if len(moved) == 0 {
+		return nil
+	}
+	if err := send(offsets); err != nil {
+		return err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	offsets := map[string]map[int32]kgo.EpochOffset{}
-	for id, owned := range p.owned {
-		if owned.safe.Offset < 0 {
-			continue
-		}
-		if offsets[id.topic] == nil {
-			offsets[id.topic] = map[int32]kgo.EpochOffset{}
-		}
-		offsets[id.topic][id.number] = owned.safe
+	for _, m := range moved {
+		m.partition.committed = m.next
 	}
-	return offsets
+	return nil
 }
 
 // each calls visit, under the lock, for every partition that the member owns.
-func (p *progress) each(visit func(partitionID, *partition)) {
+func (p *progress) each(visit func(*partition)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for id, owned := range p.owned {
-		visit(id, owned)
+	for _, owned := range p.owned {
+		visit(owned)
 	}
 }
 
-func (p *progress) lag() (metrics []sdk.Metric) {
-	p.each(func(id partitionID, owned *partition) {
+func (p *progress) metrics() (metrics []sdk.Metric) {
+	p.each(func(owned *partition) {
+		number := strconv.Itoa(int(owned.number))
 		if position := max(owned.start, owned.safe.Offset); position >= 0 && owned.end >= 0 {
 			metrics = append(metrics, sdk.Metric{
 				Name:   "kafka_lag_records",
 				Help:   "Records in a partition of this consumer whose events are not yet safe.",
-				Labels: map[string]string{"topic": id.topic, "partition": strconv.Itoa(int(id.number))},
+				Labels: map[string]string{"topic": owned.topic, "partition": number},
 				Value:  float64(max(owned.end-position, 0)),
+			})
+		}
+		if owned.blocked != "" {
+			metrics = append(metrics, sdk.Metric{
+				Name:   "kafka_partition_blocked",
+				Help:   "1 for a partition of this consumer that cannot be read until someone steps in.",
+				Labels: map[string]string{"topic": owned.topic, "partition": number, "reason": owned.blocked},
+				Value:  1,
 			})
 		}
 	})

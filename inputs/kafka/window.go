@@ -3,12 +3,8 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -16,107 +12,58 @@ import (
 
 const (
 	maxWindow = 32 << 20
-	// windowPerFetch is how much window allows one more fetch to run while records are decoded.
-	windowPerFetch = 5 << 20
+	// windowPerFetch is how much window allows one more response to be under way or in hand.
+	windowPerFetch = 2560 << 10
 	// leastFetch is enough to make progress: a broker sends its first batch whatever the size.
 	leastFetch = 1 << 10
 )
 
 var (
-	errWindowFull    = errors.New("earlier batches fill the fetch window")
+	errWindowFull    = errors.New("other records fill the fetch window")
 	errBatchTooLarge = errors.New("the batch is too large")
 )
 
-// isResponseTooLarge goes by the text, as the client does not export that error.
-func isResponseTooLarge(err error) bool { return strings.Contains(err.Error(), "BrokerMaxReadBytes") }
-
-// window is the memory of fetched records: responses, inflated batches and the client's views of them.
-//
-// The client inflates a whole response at once, and only the compressed size can be asked for. So
-// the window sizes each fetch by what the last ones grew to, and refuses to inflate a batch for which
-// it has no room. The client then keeps the batches before that one, and fetches the rest again.
+// window is the memory of fetched records: the responses, and one buffer to inflate a batch in.
+// One goroutine uses it.
 //
 // It is pinned, since only more room for events can empty it. A part is reserved for good, and it
 // borrows up to what the account lets be pinned.
 type window struct {
-	memory  *accounting.Account
-	base    int
-	fetches int // how many may be under way or waiting; 0 is one, and only during a poll
+	memory *accounting.Account
+	base   int
+	slots  int // how many responses may be under way or in hand
 
-	mu       sync.Mutex
-	reserved int
-	used     int   // by the records that are being decoded, and by fresh
-	fresh    tally // since the last take
-	inflated int   // batches in used
-	size     int   // of the next fetch
-	inflater inflater
-}
-
-// tally is what some fetches take.
-type tally struct {
-	bytes    int
-	inflated int // batches
-	// Of the batches that were kept: their size as fetched, and all that they came to.
-	compressed, cost int
+	reserved  int
+	used      int // by all of the following, and by what reserve has granted
+	responses int
+	buffer    []byte
+	inflater  inflater
 }
 
 func openWindow(memory *accounting.Account) *window {
 	usage := memory.Usage()
 	base := int(max(min(usage.Floor/2, (usage.Max/2-usage.Pinned)/2, maxWindow), 0))
+	// The floor may be lent out just after a reload, and an input cannot wait for it.
 	_ = memory.Reserve(base, accounting.Pinned|accounting.Overdraft)
-	return &window{memory: memory, base: base, reserved: base, fetches: base / windowPerFetch, size: leastFetch}
+	return &window{memory: memory, base: base, reserved: base, slots: max(base/windowPerFetch, 1)}
 }
 
-func (w *window) close() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.memory.Release(w.reserved, accounting.Pinned)
-	w.memory = nil // a fetch may still be ending
+func (w *window) close() { w.memory.Release(w.reserved, accounting.Pinned) }
+
+// largestResponse bounds what a broker's first batch can add to a fetch.
+func (w *window) largestResponse() int32 {
+	const least, most = 2 << 20, 1 << 30
+	return int32(min(max(w.memory.Usage().Max/2, least), most))
 }
 
-func (w *window) options() []kgo.Opt {
-	const leastResponse, mostResponse = 2 << 20, 1 << 30
-	return []kgo.Opt{
-		kgo.WithDecompressor(w),
-		kgo.WithHooks(w),
-		kgo.WithPools(&w.inflater.recycler),
-		kgo.MaxConcurrentFetches(w.fetches),
-		kgo.FetchMaxBytes(leastFetch),
-		kgo.FetchMaxPartitionBytes(leastFetch),
-		kgo.BrokerMaxReadBytes(int32(min(max(w.memory.Usage().Max/2, leastResponse), mostResponse))),
-	}
-}
-
-// take is called after a poll. It returns what to release once those records are decoded, and how
-// many bytes to fetch from now on.
-func (w *window) take() (held tally, fetchSize int32) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	held, w.fresh = w.fresh, (tally{})
-	if held.cost > 0 {
-		// A poll takes every fetch that is waiting, and as many can follow before the next.
-		share := w.base * 3 / 4 / max(2*w.fetches, 1)
-		fitting := int(int64(share) * int64(held.compressed) / int64(held.cost))
-		w.size = max(min(fitting, 4*w.size), leastFetch)
-	}
-	return held, int32(w.size)
-}
-
-func (w *window) release(held tally, idle bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.used, w.inflated = w.used-held.bytes, w.inflated-held.inflated
-	if kept := max(w.base, w.used); idle && w.reserved > kept {
-		w.memory.Release(w.reserved-kept, accounting.Pinned)
-		w.reserved = kept
-	}
+// fetchSize is how many bytes to ask for. Responses get half the base, or what the buffer leaves of it.
+func (w *window) fetchSize() int {
+	share := max(min(w.base/2, w.base-cap(w.buffer)), w.base/8)
+	return max(share/w.slots, leastFetch)
 }
 
 // room returns how many more bytes the window may come to hold.
 func (w *window) room() int {
-	if w.memory == nil {
-		return 0
-	}
 	usage := w.memory.Usage()
 	return w.reserved - w.used + int(max(usage.Room/2-usage.Pinned, 0))
 }
@@ -127,68 +74,102 @@ func (w *window) stretch(n int, use accounting.Use) bool {
 	if short <= 0 {
 		return true
 	}
-	if n > w.room() || w.memory == nil || w.memory.Reserve(short, accounting.Pinned|use) != nil {
+	if n > w.room() || w.memory.Reserve(short, accounting.Pinned|use) != nil {
 		return false
 	}
 	w.reserved += short
 	return true
 }
 
-// note counts bytes that the client has taken without asking. Their charge stops at half the room,
-// as the events that they are to become need the other half.
-func (w *window) note(n int) {
+// addResponse counts the bytes of a response, which cannot be refused. Their charge stops at half the
+// room, as the events that they are to become need the other half.
+func (w *window) addResponse(n int) {
 	w.stretch(min(n, w.room()), accounting.Overdraft)
 	w.used += n
-	w.fresh.bytes += n
+	w.responses += n
 }
 
-// OnBrokerRead implements kgo.HookBrokerRead.
-func (w *window) OnBrokerRead(_ kgo.BrokerMetadata, key int16, size int, _, _ time.Duration, _ error) {
-	if key == kmsg.Fetch.Int16() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.note(size)
-	}
+func (w *window) removeResponse(n int) {
+	w.used -= n
+	w.responses -= n
 }
 
-// OnFetchBatchRead implements kgo.HookFetchBatchRead.
-func (w *window) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
-	if batch.NumRecords == 0 {
-		return
+// limit returns the most that could be had for a batch of that size, were it fetched by itself.
+func (w *window) limit(batchSize int) int { return w.room() + w.responses - batchSize }
+
+// reserve grants n bytes for the sake of a batch, or says whether they can ever be had.
+func (w *window) reserve(n, batchSize int) error {
+	if w.stretch(n, accounting.Plain) {
+		w.used += n
+		return nil
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.fresh.compressed += recordsAt + batch.CompressedBytes
-	w.fresh.cost += recordsAt + batch.CompressedBytes
-	if batch.CompressionType == uint8(kgo.CodecNone) { // not dense, so this at most doubles it
-		w.note(batch.NumRecords * recordCharge)
-		w.fresh.cost += batch.NumRecords * recordCharge
+	if n > w.limit(batchSize) {
+		return w.tooLarge(batchSize)
 	}
+	return errWindowFull
 }
 
-// Decompress implements kgo.Decompressor. It never waits: that would hold up a rebalance.
-func (w *window) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+func (w *window) release(n int) { w.used -= n }
+
+func (w *window) tooLarge(batchSize int) error {
+	return fmt.Errorf("%w: its %s take more than the %s that can be had, once inflated",
+		errBatchTooLarge, sdk.Size(batchSize), sdk.Size(max(w.limit(batchSize), 0)))
+}
+
+// inflate returns a batch's records, which are valid until the next call. Most codecs do not say how
+// large they are, so the buffer doubles until they fit.
+func (w *window) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if codec == kgo.CodecNone {
 		return src, nil
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	room := w.room()
-	records, err := w.inflater.inflate(src, codec, room, func(n int) bool { return w.stretch(n, accounting.Plain) })
-	cost := cap(records) + viewCost(records)
-	switch {
-	case err == nil && w.stretch(cost, accounting.Plain):
-		w.note(cost)
-		w.fresh.cost += cost
-		w.fresh.inflated++
-		w.inflated++
-		return records, nil
-	case err != nil && !errors.Is(err, errNoRoom):
-		return nil, err
+	if w.buffer == nil {
+		if err := w.growBuffer(len(src)); err != nil {
+			return nil, err
+		}
 	}
-	w.size = max(w.size/2, leastFetch)
-	if w.inflated > 0 || errors.Is(err, errNoRoomYet) || err == nil && cost <= room {
-		return nil, errWindowFull // the memory is held by records or events that will drain
+	for {
+		records, err := w.inflater.into(w.buffer, src, codec)
+		if err == nil {
+			return records, nil
+		}
+		if !errors.Is(err, errNoRoom) {
+			return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		}
+		if err := w.growBuffer(len(src)); err != nil {
+			return nil, err
+		}
 	}
-	return nil, fmt.Errorf("%w: its %s take more than the %s that can be had, once decoded", errBatchTooLarge, sdk.Size(len(src)), sdk.Size(room))
+}
+
+func (w *window) growBuffer(batchSize int) error {
+	const smallest = 16 << 10
+	tried := cap(w.buffer)
+	w.dropBuffer()
+	if tried >= w.limit(batchSize)-leastFetch {
+		return w.tooLarge(batchSize)
+	}
+	size := min(max(2*tried, 2*batchSize, smallest), w.room())
+	if size <= tried {
+		return errWindowFull
+	}
+	if err := w.reserve(size, batchSize); err != nil {
+		return err
+	}
+	w.buffer = make([]byte, 0, size)
+	return nil
+}
+
+func (w *window) dropBuffer() {
+	w.release(cap(w.buffer))
+	w.buffer = nil
+}
+
+// shrink gives back what the window has borrowed and is not using.
+func (w *window) shrink() {
+	w.dropBuffer()
+	kept := max(w.base, w.used)
+	if w.reserved > kept {
+		w.memory.Release(w.reserved-kept, accounting.Pinned)
+		w.reserved = kept
+	}
 }

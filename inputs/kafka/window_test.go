@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
 )
 
@@ -79,40 +80,38 @@ func TestUnderPressureFetchingStopsAndTheMemberStaysInItsGroup(t *testing.T) {
 	wantNumbered(t, m.Await(2000), 0, 2000, 2)
 }
 
-func TestABatchThatCannotFitStopsItsPartitionAlone(t *testing.T) {
+func TestTinyRecordsAndHeadersTakeNoMemoryBeyondTheirBytes(t *testing.T) {
 	t.Parallel()
-	manyHeaders := func() []*kgo.Record {
-		return []*kgo.Record{{Value: []byte("0"), Headers: make([]kgo.RecordHeader, 50_000)}}
+	c := kafkatest.Start(t, 1)
+	for i, codec := range []string{"none", "zstd"} {
+		records := numbered(i*20_000, (i+1)*20_000, 1, 1)
+		records[0].Headers = make([]kgo.RecordHeader, 50_000)
+		c.Produce(records, kgo.ProducerBatchCompression(codecs[codec]))
 	}
-	for name, batch := range map[string]struct {
-		records []*kgo.Record
-		codec   string
-	}{
-		"long records":               {numbered(0, 90, 1, 10_000), "zstd"},
-		"many records":               {numbered(0, 20_000, 1, 1), "zstd"},
-		"many records, uncompressed": {numbered(0, 20_000, 1, 1), "none"},
-		"many headers":               {manyHeaders(), "zstd"},
-		"many headers, uncompressed": {manyHeaders(), "none"},
-	} {
-		c, records := kafkatest.Start(t, 2), batch.records
-		c.Produce(records, kgo.ProducerBatchCompression(codecs[batch.codec]))
-		m := join(t, c, logs, 1<<20)
-		m.log.Await("does not fit in the inputs budget")
-		c.Produce([]*kgo.Record{{Partition: 1, Value: []byte("healthy")}})
-		await(t, "the healthy record is committed", func() bool { return committed(c) > 0 })
-		m.Stop()
-		if len(m.Await(1)) != 1 || committed(c) != 1 {
-			t.Fatalf("%s: got %d events, and %d records are committed", name, len(m.Await(1)), committed(c))
-		}
-		wantNumbered(t, join(t, c, logs, 16<<20).Await(len(records)), 0, len(records), 1)
-	}
+	wantNumbered(t, join(t, c, logs, 1<<20).Await(40_000), 0, 40_000, 1)
 }
 
-func TestAResponseThatCannotFitIsExplained(t *testing.T) {
+func TestABatchThatCannotFitStopsItsPartitionAloneAndSaysSo(t *testing.T) {
 	t.Parallel()
-	c := kafkatest.Start(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
-	c.Produce([]*kgo.Record{{Value: make([]byte, 3<<20)}}, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4<<20))
-	join(t, c, logs, 1<<20).log.Await("does not fit in the inputs budget")
+	for codec, count := range map[string]int{"zstd": 90, "none": 300} { // too large to inflate, and to fetch
+		t.Run(codec, func(t *testing.T) {
+			t.Parallel()
+			c := kafkatest.Start(t, 2, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
+			c.Produce(numbered(0, count, 1, 10_000), kgo.ProducerBatchCompression(codecs[codec]), kgo.ProducerBatchMaxBytes(4<<20))
+			m := join(t, c, logs, 1<<20)
+			m.log.Await("does not fit in the inputs budget")
+			c.Produce([]*kgo.Record{{Partition: 1, Value: []byte("healthy")}})
+			await(t, "the healthy record is committed", func() bool { return committed(c) > 0 })
+			if got := m.metric("kafka_partition_blocked"); got != "map[partition:0 reason:batch_too_large topic:logs] 1" {
+				t.Errorf("the blocked partitions are %q", got)
+			}
+			m.Stop()
+			if len(m.Await(1)) != 1 || committed(c) != 1 {
+				t.Fatalf("got %d events, and %d records are committed", len(m.Await(1)), committed(c))
+			}
+			wantNumbered(t, join(t, c, logs, 16<<20).Await(count), 0, count, 1)
+		})
+	}
 }
 
 type sample struct {
@@ -143,22 +142,27 @@ func samples(text []byte) (all []sample) {
 	return append(all, sample{kgo.CodecSnappy, framed}, sample{kgo.CodecLz4, summed.Bytes()}, sample{kgo.CodecZstd, streamed.Bytes()})
 }
 
-func always(int) bool { return true }
+// windowOf returns a window that can come to hold so many bytes.
+func windowOf(t testing.TB, limit int) *window {
+	w := openWindow(accounting.NewPool(nil).NewBudget(2*int64(limit), accounting.Watermarks{}).Open("test"))
+	t.Cleanup(w.close)
+	return w
+}
 
 func TestEveryFramingInflatesWithinItsLimitOrIsRefused(t *testing.T) {
 	noise := make([]byte, 70<<10)
 	_, _ = rand.Read(noise)
 	text := append(noise, bytes.Repeat([]byte("a line of a log\n"), 20_000)...)
 	for i, s := range samples(text) {
-		if got, err := new(inflater).inflate(s.compressed, s.codec, len(text)+64, always); err != nil || !bytes.Equal(got, text) {
+		if got, err := windowOf(t, len(text)+len(s.compressed)+2*leastFetch).inflate(s.compressed, s.codec); err != nil || !bytes.Equal(got, text) {
 			t.Errorf("sample %d, codec %d: got %d bytes of %d: %v", i, s.codec, len(got), len(text), err)
 		}
 		for _, limit := range []int{0, 100, len(text) - 1} {
-			if _, err := new(inflater).inflate(s.compressed, s.codec, limit, always); !errors.Is(err, errNoRoom) {
+			if _, err := windowOf(t, limit).inflate(s.compressed, s.codec); !errors.Is(err, errBatchTooLarge) {
 				t.Errorf("sample %d, codec %d, limit %d: got %v", i, s.codec, limit, err)
 			}
 		}
-		if _, err := new(inflater).inflate(s.compressed[:len(s.compressed)/2], s.codec, 8<<20, always); err == nil || errors.Is(err, errNoRoom) {
+		if _, err := windowOf(t, 8<<20).inflate(s.compressed[:len(s.compressed)/2], s.codec); !errors.Is(err, errDamaged) {
 			t.Errorf("half of sample %d, codec %d: got %v", i, s.codec, err)
 		}
 	}
@@ -168,12 +172,12 @@ func FuzzInflate(f *testing.F) {
 	for _, s := range samples(bytes.Repeat([]byte("\x08line"), 50)) {
 		f.Add(s.compressed, int8(s.codec))
 	}
-	var shared inflater
+	const limit = 16 << 10
+	w := windowOf(f, limit)
 	f.Fuzz(func(t *testing.T, compressed []byte, codec int8) {
-		const limit = 16 << 10
-		out, _ := shared.inflate(compressed, kgo.CompressionCodecType(codec), limit, always)
-		if len(out) > limit || viewCost(out) > recordCharge*len(out) {
-			t.Errorf("got %d bytes, and views of %d", len(out), viewCost(out))
+		out, _ := w.inflate(compressed, kgo.CompressionCodecType(codec))
+		if len(out) > max(limit, len(compressed)) || w.used > limit {
+			t.Errorf("got %d bytes, in a window that holds %d", len(out), w.used)
 		}
 	})
 }

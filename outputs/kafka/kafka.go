@@ -107,7 +107,7 @@ func (o *output) connect() (err error) {
 		options = append(options, kgo.AllowAutoTopicCreation())
 	}
 	o.topics = map[string]bool{}
-	o.client, err = o.Connect(o.env, nil, options...)
+	o.client, err = o.Connect(o.env, options...)
 	return err
 }
 

@@ -25,23 +25,21 @@ type Client struct {
 	*kgo.Client
 	cluster *Cluster
 	memory  *accounting.Account
-	wrap    func(net.Conn) net.Conn
 
 	mu      sync.Mutex
 	charges map[*connection]int // nil once closed
 }
 
-// Connect returns a client, which dials in the background and for as long as it takes. Its
-// connections pass through wrap, unless that is nil.
-func (c *Cluster) Connect(env sdk.Env, wrap func(net.Conn) net.Conn, more ...kgo.Opt) (*Client, error) {
-	client := &Client{cluster: c, memory: env.Memory, wrap: wrap, charges: map[*connection]int{}}
+// Connect returns a client, which dials in the background and for as long as it takes.
+func (c *Cluster) Connect(env sdk.Env, more ...kgo.Opt) (*Client, error) {
+	client := &Client{cluster: c, memory: env.Memory, charges: map[*connection]int{}}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(c.settings.Brokers...),
 		kgo.ClientID(c.settings.ClientID),
 		kgo.Dialer(client.dial),
 		kgo.WithLogger(logger{env.Log}),
 		kgo.WithHooks(logger{env.Log}),
-		kgo.RetryBackoffFn(backoff),
+		kgo.RetryBackoffFn(Backoff),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),
 		// A broker that is shutting down closes new connections at once, as one that wants TLS does.
@@ -57,8 +55,8 @@ func (c *Cluster) Connect(env sdk.Env, wrap func(net.Conn) net.Conn, more ...kgo
 	return client, nil
 }
 
-// backoff starts low, since a fetch that outgrew its memory counts as a failure too.
-func backoff(failures int) time.Duration {
+// Backoff returns how long to wait after so many failures in a row.
+func Backoff(failures int) time.Duration {
 	limit := 20 * time.Millisecond << min(max(failures, 0), 7)
 	return limit/2 + rand.N(limit/2)
 }
@@ -88,9 +86,6 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 	socket, err := dial(ctx, network, address)
 	if err != nil {
 		return nil, err
-	}
-	if c.wrap != nil {
-		socket = c.wrap(socket)
 	}
 	conn := &connection{Conn: socket, client: c}
 	c.mu.Lock()

@@ -38,8 +38,6 @@ func advice(err error) string {
 		return "the Kafka topic does not exist; create it, or correct its name"
 	case is(kerr.InvalidSessionTimeout):
 		return "Kafka refuses session_timeout; keep it within the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms"
-	case errors.As(err, new(*kgo.ErrDataLoss)):
-		return "Kafka has lost records that were consumed, so the consumer goes back and may repeat events"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "a Kafka broker's certificate is not trusted; check tls.ca and tls.server_name"
 	case onSocket && socket.Op == "dial":

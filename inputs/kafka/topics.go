@@ -1,0 +1,166 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+const (
+	// metadataAge is how long a new partition can go unnoticed.
+	metadataAge = 10 * time.Second
+	// refreshPause is the least time between two requests for metadata.
+	refreshPause = 250 * time.Millisecond
+)
+
+// leader is where a partition is to be fetched.
+type leader struct {
+	broker, epoch int32
+	topicID       [16]byte
+}
+
+// topics is what the input knows of its topics. It outlives a client.
+type topics struct {
+	names []string
+	stale chan struct{}
+
+	mu     sync.Mutex
+	latest map[partitionID]leader // replaced, and never changed
+	isNew  map[string]bool        // made after the input was started
+	lost   map[string]int64
+}
+
+func newTopics(names []string) *topics {
+	t := &topics{names: names, stale: make(chan struct{}, 1), isNew: map[string]bool{}, lost: map[string]int64{}}
+	for _, name := range names {
+		t.lost[name] = 0
+	}
+	return t
+}
+
+// leaders lacks the partitions that have none.
+func (t *topics) leaders() map[partitionID]leader {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.latest
+}
+
+// refresh asks for the leaders to be looked up again soon.
+func (t *topics) refresh() {
+	select {
+	case t.stale <- struct{}{}:
+	default:
+	}
+}
+
+func (t *topics) markNew(topic string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.isNew[topic] = true
+}
+
+func (t *topics) newOnes() map[string]bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.isNew)
+}
+
+func (t *topics) countLost(topic string, records int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lost[topic] += records
+}
+
+func (t *topics) metrics() (metrics []sdk.Metric) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for topic, records := range t.lost {
+		metrics = append(metrics, sdk.Metric{
+			Name:   "kafka_lost_records_total",
+			Help:   "Records that Kafka deleted before this consumer's group had read them.",
+			Labels: map[string]string{"topic": topic},
+			Value:  float64(records),
+		})
+	}
+	return metrics
+}
+
+// keepLocating looks up the leaders, and warns of a missing topic, on which the client is silent.
+func (t *topics) keepLocating(ctx context.Context, client *kgo.Client, log *slog.Logger) {
+	for age := refreshPause; ; {
+		t.locate(ctx, client, log, age)
+		if !sleep(ctx, refreshPause) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.stale:
+			age = refreshPause
+		case <-time.After(watchInterval):
+			age = metadataAge
+		}
+	}
+}
+
+// describe returns metadata that is at most so old.
+func describe(ctx context.Context, client *kgo.Client, names []string, age time.Duration) ([]kmsg.MetadataResponseTopic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := client.RequestCachedMetadata(ctx, request, age)
+	if err != nil {
+		return nil, err
+	}
+	return response.Topics, nil
+}
+
+func (t *topics) locate(ctx context.Context, client *kgo.Client, log *slog.Logger, age time.Duration) {
+	described, err := describe(ctx, client, t.names, age)
+	if err != nil {
+		kafkaclient.Warn(log, "cannot ask Kafka about its topics just now", err)
+		return
+	}
+	leaders := map[partitionID]leader{}
+	for _, topic := range described {
+		if topic.Topic == nil {
+			continue
+		}
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			if errors.Is(err, kerr.UnknownTopicOrPartition) {
+				t.markNew(*topic.Topic)
+			}
+			kafkaclient.Warn(log, "cannot consume a Kafka topic just now", err, "topic", *topic.Topic)
+			client.ForceMetadataRefresh()
+		}
+		for _, p := range topic.Partitions {
+			if p.Leader >= 0 {
+				leaders[partitionID{*topic.Topic, p.Partition}] = leader{broker: p.Leader, epoch: p.LeaderEpoch, topicID: topic.TopicID}
+			}
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.latest = leaders
+}
+
+// sleep reports whether the whole time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
