@@ -24,7 +24,7 @@ type config struct {
 	SkipEmptyColumns        bool              `toml:"skip_empty_columns" help:"Whether an empty column is left out. Otherwise it is null, or empty text if quoted."`
 	SkipHeader              bool              `toml:"skip_header" help:"Whether a row that spells the names of the columns is dropped."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, or has a column that cannot be converted."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, seems to have another separator, or has a column that cannot be converted."`
 }
 
 // Spec describes the csv filter.
@@ -91,24 +91,38 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case v.Kind() <= event.Null:
 	case !f.dialect.Cut(v.Bytes(), s):
 		edit.Tag(e, f.TagOnFailure)
-	case f.SkipHeader && slices.EqualFunc(s.Values, f.header, spells):
+	case f.SkipHeader && f.isHeader(s.Values):
 		e.Drop()
-	case f.store(e, s):
+	case f.store(e, v.Bytes(), s):
 		f.success.Apply(e, s)
 	default:
 		edit.Tag(e, f.TagOnFailure)
 	}
 }
 
-func spells(column event.Value, name string) bool {
-	return string(bytes.TrimSpace(column.Bytes())) == name
+// isHeader reports whether a row spells the names of the columns. With two names or more there is no
+// mistaking it, so it may have them in any case, and go on to further columns.
+func (f *filter) isHeader(row []event.Value) bool {
+	if len(f.header) == 1 {
+		return len(row) == 1 && string(bytes.TrimSpace(row[0].Bytes())) == f.header[0]
+	}
+	return len(row) >= len(f.header) && slices.EqualFunc(row[:len(f.header)], f.header, func(column event.Value, name string) bool {
+		return column.Kind() == event.String && bytes.EqualFold(bytes.TrimSpace(column.Bytes()), []byte(name))
+	})
 }
 
-func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
+// hasOtherSeparator reports whether a row that is short would be full with another usual separator.
+func (f *filter) hasOtherSeparator(row []byte, columns int) bool {
+	return columns < len(f.Columns) && slices.ContainsFunc([]string{",", ";", "\t", "|"}, func(other string) bool {
+		return other != f.Separator && len(f.Columns) > 1 && bytes.Count(row, []byte(other)) == len(f.Columns)-1
+	})
+}
+
+func (f *filter) store(e *event.Event, row []byte, s *edit.Scratch) bool {
 	if len(s.Values) > len(f.Columns) && !edit.Reserve(e, s.Values...) {
 		return false
 	}
-	unconverted := false
+	suspect := f.hasOtherSeparator(row, len(s.Values))
 	for i, v := range s.Values {
 		if f.SkipEmptyColumns && (v.Kind() == event.Null || len(v.Bytes()) == 0) {
 			s.Values[i] = event.Value{}
@@ -117,7 +131,7 @@ func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
 			if converted := convert(text, to); converted.Exists() {
 				s.Values[i] = converted
 			} else if len(text) > 0 {
-				unconverted = true
+				suspect = true
 			}
 		}
 	}
@@ -130,10 +144,16 @@ func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
 		stored = (!s.Values[i].Exists() || e.SetMember(f.Target, s.List, s.Values[i])) && stored
 	}
 	// As in mutate, the rest goes on: a config may count on its `remove` when a log has "-" for a number.
-	if unconverted {
+	if suspect {
 		edit.Tag(e, f.TagOnFailure)
 	}
 	return stored
+}
+
+// isWhole reports whether a number has no exponent, and no fraction but zeros.
+func isWhole(text []byte) bool {
+	_, fraction, _ := bytes.Cut(text, []byte("."))
+	return !bytes.ContainsAny(text, "eE") && len(bytes.Trim(fraction, "0")) == 0
 }
 
 // convert returns Missing for text that is not of the type.
@@ -141,7 +161,7 @@ func convert(text []byte, to string) event.Value {
 	switch {
 	case to == "float":
 		return edit.Float(text)
-	case to == "integer" && !bytes.ContainsAny(text, ".eE"):
+	case to == "integer" && isWhole(text):
 		return edit.Integer(text)
 	case to == "boolean" && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))):
 		return event.Boolean(len(text) == len("true"))

@@ -30,6 +30,10 @@ func TestRows(t *testing.T) {
 		{Name: "spaces around quotes are padding", Settings: named, In: " \"x \" ,\t\"y\" , z ", Want: `{"a":"x ","b":{"c":"y"},"column3":" z "}`},
 		{Name: "unless they separate", Settings: named + `separator = "\t"`, In: "\t \"y\" \t\t\"z\"", Want: `{"a":null,"b":{"c":"y"},"column3":null,"column4":"z"}`},
 		{Name: "a header as a spreadsheet saves it", Settings: named + "skip_header = true", In: "\uFEFF\"a\", b.c\r", Want: ``},
+		{Name: "a header in capitals, with further columns", Settings: named + "skip_header = true", In: `A,B.C,note,`, Want: ``},
+		{Name: "a blank row has no columns", Settings: named, In: "  ", Want: `{}`},
+		{Name: "a whole number with a point", Settings: named + "convert = { a = 'integer' }", In: `12.00`, Want: `{"a":12}`},
+		{Name: "another separator is tagged", Settings: named, In: `x;y`, Want: `{"a":"x;y` + failure},
 		{Name: "another dialect", Settings: named + "separator = '||'\nquote_char = ''", In: `"x||y|`, Want: `{"a":"\"x","b":{"c":"y|"}}`},
 		{Name: "the header is dropped", Settings: named + "skip_header = true", In: `a,"b.c"`, Want: ``},
 		{Name: "a quote that is not closed", Settings: named, In: `a,"b`, Want: `{"message":"a,\"b` + failure},
@@ -61,7 +65,7 @@ func FuzzRowsAreThoseOfEncodingCSV(f *testing.F) {
 	f.Fuzz(func(t *testing.T, row string) {
 		d, s := edit.Dialect{Separator: []byte(","), Quote: []byte(`"`), MaxColumns: len(row) + 1}, new(edit.Scratch)
 		ok := d.Cut([]byte(row), s)
-		if row == "" || strings.ContainsAny(row, "\r\n\uFEFF") || padded.MatchString(row) {
+		if strings.TrimSpace(row) == "" || strings.ContainsAny(row, "\r\n\uFEFF") || padded.MatchString(row) {
 			return
 		}
 		var got []string

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/edit"
@@ -14,7 +15,11 @@ import (
 // and the first of those that fits every row is taken.
 func readCSV(d *dictionary, text []byte) error {
 	var commaFault error
-	for _, separator := range []string{",", ";", "\t"} {
+	separators := []string{",", ";", "\t"}
+	if eachPair(text, ";", requireNumber) == nil { // its commas are decimal ones
+		separators = []string{";"}
+	}
+	for _, separator := range separators {
 		err := eachPair(text, separator, func(_, _ []byte) error { return nil })
 		if err == nil {
 			return eachPair(text, separator, func(key, value []byte) error { return d.add(key, event.TextBytes(value)) })
@@ -24,6 +29,13 @@ func readCSV(d *dictionary, text []byte) error {
 		}
 	}
 	return commaFault
+}
+
+func requireNumber(_, value []byte) error {
+	if len(value) == 0 || len(bytes.Trim(value, "0123456789,.+-")) > 0 {
+		return strconv.ErrSyntax
+	}
+	return nil
 }
 
 func eachPair(text []byte, separator string, visit func(key, value []byte) error) error {

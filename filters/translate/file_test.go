@@ -30,6 +30,11 @@ func TestCSVAsPeopleSaveItGivesTheSameDictionary(t *testing.T) {
 	}
 }
 
+func TestADecimalCommaDoesNotSeparate(t *testing.T) {
+	_, settings := withFile(t, "d.csv", "db;0,25\nweb;1,5\n")
+	filtertest.Check(t, Spec(), []filtertest.Case{{Name: "semicolons", Settings: settings, In: "web", Want: `{"message":"1,5"}`}})
+}
+
 func load(t *testing.T, name, text string) (*dictionary, error) {
 	path, _ := withFile(t, name, text)
 	return loadFile(path, false)

@@ -22,7 +22,7 @@ func (d *Dialect) Cut(row []byte, s *Scratch) bool {
 	row = bytes.TrimPrefix(row, []byte("\uFEFF")) // the first row of a file that a spreadsheet saved
 	s.Values = s.Values[:0]
 	s.Text = s.Text[:0]
-	for more := len(row) > 0; more; {
+	for more := len(d.skipPadding(row)) > 0; more; {
 		var column event.Value
 		if rest := d.skipPadding(row); len(d.Quote) > 0 && bytes.HasPrefix(rest, d.Quote) {
 			column, row, more = d.cutQuoted(rest[len(d.Quote):], s)

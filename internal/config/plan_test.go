@@ -1,0 +1,93 @@
+package config
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type holding struct {
+	asset sdk.Asset
+}
+
+func (holding) Filter(context.Context, []*event.Event) error { return nil }
+
+func (h holding) Assets() []sdk.Asset { return []sdk.Asset{h.asset} }
+
+// planned returns a config with a filter for each asset, all within a group.
+func planned(t *testing.T, memory Memory, assets ...sdk.Asset) *Config {
+	t.Helper()
+	pipeline := &Pipeline{Outputs: []*Output{{}}}
+	for _, asset := range assets {
+		f := new(Filter)
+		f.Instance = holding{asset: asset}
+		pipeline.Filters = append(pipeline.Filters, &Filter{Else: []*Filter{f}})
+	}
+	memory.HighWatermark = 0.8
+	if memory.Queues == (Portion{}) {
+		memory.Inputs = Portion{percent: 30}
+		memory.Queues = Portion{percent: 50}
+		memory.Delivery = Portion{percent: 20}
+	}
+	c := &Config{Pipelines: []*Pipeline{pipeline}}
+	c.Memory = memory
+	if err := c.plan(); err != nil {
+		t.Fatal(err)
+	}
+	if p := c.Plan; p.Reserve+p.Inputs+p.Queues+p.Delivery > p.Limit {
+		t.Fatalf("the parts of %+v pass its limit", p)
+	}
+	return c
+}
+
+func TestTheReserveHoldsScratchAndEachSharedAssetOnce(t *testing.T) {
+	memory := Memory{Limit: 256 * mebibyte}
+	shared := sdk.Asset{ID: "dictionary", Size: 10 * mebibyte, Loading: 15 * mebibyte}
+	own := sdk.Asset{Size: 2 * mebibyte, Loading: 2 * mebibyte}
+	bare, c := planned(t, memory).Plan, planned(t, memory, shared, shared, own, own)
+	const assets = (10 + 2 + 2 + 15) * mebibyte
+	p := c.Plan
+	if p.Assets != assets || p.Heap != bare.Heap+assets || p.Scratch != 32*mebibyte || p.Reserve != bare.Reserve+assets+p.Scratch-workerReserve {
+		t.Errorf("got %+v, and without filters %+v", p, bare)
+	}
+	if len(c.Warnings) > 0 {
+		t.Errorf("got the warnings %q", c.Warnings)
+	}
+}
+
+func TestTheDefaultLimitGrowsWithAssets(t *testing.T) {
+	small := planned(t, Memory{}, sdk.Asset{Size: 100 << 10}).Plan
+	large := planned(t, Memory{}, sdk.Asset{Size: 200 * mebibyte})
+	if cgroup, err := memlimit.FromCgroup(); err == nil && cgroup < 1<<30 {
+		t.Skip("the cgroup leaves no room to grow")
+	}
+	if small.Limit != defaultLimit || large.Plan.Queues < small.Queues || len(large.Warnings) > 0 {
+		t.Errorf("got %+v and %+v, with the warnings %q", small, large.Plan, large.Warnings)
+	}
+}
+
+func TestALimitTooSmallForTheFiltersWarnsOfOneThatWouldDo(t *testing.T) {
+	sized := Memory{Inputs: Portion{size: 8 * mebibyte}, Queues: Portion{size: 14 * mebibyte}, Delivery: Portion{size: 5 * mebibyte}}
+	for _, memory := range []Memory{{}, sized} {
+		for _, size := range []int{10 * mebibyte, 300 * mebibyte} {
+			memory.Limit = leastLimit
+			c := planned(t, memory, sdk.Asset{Size: size})
+			advice := regexp.MustCompile(`raise memory.limit to (\w+)`).FindStringSubmatch(strings.Join(c.Warnings, "\n"))
+			if advice == nil || c.Plan.Queues < planned(t, memory).Plan.Queues/2 {
+				t.Fatalf("got %+v with the warnings %q", c.Plan, c.Warnings)
+			}
+			if err := memory.Limit.UnmarshalText([]byte(advice[1])); err != nil {
+				t.Fatal(err)
+			}
+			if warnings := strings.Join(planned(t, memory, sdk.Asset{Size: size}).Warnings, "\n"); strings.Contains(warnings, "too small") {
+				t.Errorf("with %s: %s", advice[1], warnings)
+			}
+		}
+	}
+}
