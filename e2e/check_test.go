@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -61,5 +64,25 @@ tls.ca = %q
 				t.Errorf("with %v left: got %q, want %q in it", left, result.Stderr, part)
 			}
 		}
+	}
+}
+
+func TestCheckPrintsWhatFiltersNeed(t *testing.T) {
+	t.Parallel()
+	dir := writeConfig(t, stdinToStdout)
+	if got := harness.Run(t, dir, "", "check").Stdout; strings.Contains(got, "Filters") || strings.Contains(got, "Dictionaries") {
+		t.Errorf("without filters, got %q", got)
+	}
+	dir = writeConfig(t, stdinToStdout+"[[pipeline.filter]]\ntype = 'translate'\nfield = 'id'\ndictionary_file = 'names.csv'")
+	var names []byte
+	for i := range 3000 {
+		names = fmt.Appendf(names, "%d,name %0999[1]d\n", i)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "names.csv"), names, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	result := harness.Run(t, dir, "", "check")
+	if !regexp.MustCompile(`Filters may use up to \d+MiB.*\nDictionaries and patterns need ([3-9]|1\d)MiB`).MatchString(result.Stdout) {
+		t.Errorf("with a dictionary of 3 MB, got %+v", result)
 	}
 }

@@ -48,7 +48,7 @@ func printPlan(out io.Writer, c *config.Config) error {
 		fmt.Fprintf(w, "Filters may use up to %v of scratch memory, which counts toward the reserve.\n", plan.Scratch)
 	}
 	if plan.Assets > 0 {
-		fmt.Fprintf(w, "Dictionaries and patterns take %v, which counts toward the reserve.\n", plan.Assets)
+		fmt.Fprintf(w, "Dictionaries and patterns need %v with room for a reload, which counts toward the reserve.\n", plan.Assets)
 	}
 	fmt.Fprintln(w, "\nBUDGET\tSIZE\tACCOUNTS\tSHARE\tFLOOR\tMAX")
 	fmt.Fprintf(w, "inputs\t%v\t%d\t%s\n", plan.Inputs, len(c.Pipelines), shares(plan.Inputs, len(c.Pipelines)))
