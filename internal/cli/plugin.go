@@ -34,16 +34,19 @@ func pluginNew() *cobra.Command {
 	var options scaffold.Options
 	command := &cobra.Command{
 		Use:     "new DIR --kind input|filter|output",
-		Short:   "Write a Go module that holds a working plugin, its test and a config to try it with",
-		Example: "  pipeline plugin new archive --kind output",
+		Short:   "Write a working plugin in Go or Python, and a config to try it with",
+		Example: `  pipeline plugin new archive --kind output
+  pipeline plugin new length --kind filter --language python`,
 		Args:    cobra.ExactArgs(1),
 	}
 	command.Flags().StringVar(&options.Kind, "kind", "", "the plugin's `KIND`: input, filter or output")
+	command.Flags().StringVar(&options.Language, "language", "go", "the plugin's `LANGUAGE`: go or python")
 	command.Flags().StringVar(&options.Checkout, "sdk", "", "the `PATH` of a checkout to build against, in place of a release")
 	// These fail only for a flag that does not exist.
 	_ = command.MarkFlagRequired("kind")
 	_ = command.MarkFlagDirname("sdk")
 	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"input", "filter", "output"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("language", cobra.FixedCompletions([]string{"go", "python"}, cobra.ShellCompDirectiveNoFileComp))
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options.Dir = args[0]
 		options.Version = regexp.MustCompile(`^v\d+\.\d+\.\d+$`).FindString(service.Version())
@@ -52,6 +55,11 @@ func pluginNew() *cobra.Command {
 			return usageError{err}
 		}
 		fmt.Printf("The %s plugin is in %s. In that folder, run:\n\n", options.Kind, options.Dir)
+		if strings.EqualFold(options.Language, "python") {
+			fmt.Print("  python3 -m venv .venv\n  .venv/bin/pip install -r requirements.txt\n",
+				"  pipeline plugin check -- .venv/bin/python main.py\n  pipeline run\n")
+			return nil
+		}
 		if options.Checkout == "" {
 			fmt.Println("  go mod tidy")
 		}

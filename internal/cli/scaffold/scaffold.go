@@ -1,8 +1,9 @@
-// Package scaffold writes the Go module that a plugin's author starts from.
+// Package scaffold writes the Go module, or the Python program, that a plugin's author starts from.
 package scaffold
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+
+	"github.com/pipeline/pipeline/plugins/python"
 )
 
 const sdkModule = "github.com/pipeline/pipeline"
@@ -26,6 +29,8 @@ type Options struct {
 	Dir string
 	// Kind is "input", "filter" or "output".
 	Kind string
+	// Language is "go", which is the default, or "python".
+	Language string
 	// Checkout, unless empty, is a copy of the daemon's source to build against.
 	Checkout string
 	// Version is otherwise the release to require. Without one, `go mod tidy` picks the latest.
@@ -36,10 +41,12 @@ type Options struct {
 type view struct {
 	Options
 	Name, SDK, GoVersion string
-	Indirect             []string
+	// Command is the config's `command`, as TOML.
+	Command  string
+	Indirect []string
 }
 
-// Write makes the module, and returns the name of its program. It overwrites nothing.
+// Write makes the plugin's folder, and returns the name of its program. It overwrites nothing.
 func Write(options Options) (name string, err error) {
 	if !slices.Contains([]string{"input", "filter", "output"}, options.Kind) {
 		return "", fmt.Errorf("--kind is %q, and must be input, filter or output", options.Kind)
@@ -54,31 +61,61 @@ func Write(options Options) (name string, err error) {
 		return "", err
 	}
 	v := view{Options: options, Name: programName(filepath.Base(dir)), SDK: sdkModule, GoVersion: "1.26.0"}
+	v.Language = cmp.Or(strings.ToLower(v.Language), "go")
+	switch v.Language {
+	case "go":
+		err = v.writeGo(dir)
+	case "python":
+		err = v.writePython(dir)
+	default:
+		err = fmt.Errorf("--language is %q, and must be go or python", options.Language)
+	}
+	return v.Name, err
+}
+
+func (v *view) writeGo(dir string) (err error) {
+	v.Command = fmt.Sprintf(`["./%s"]`, v.Name)
 	files := map[string][]byte{}
 	if v.Checkout != "" {
 		if files["go.sum"], err = v.readCheckout(); err != nil {
-			return "", fmt.Errorf("--sdk must name a checkout of %s: %w", sdkModule, err)
+			return fmt.Errorf("--sdk must name a checkout of %s: %w", sdkModule, err)
 		}
 	}
-	sources := map[string]string{
+	return v.write(dir, files, map[string]string{
 		"go.mod": "go.mod", "pipelines.toml": "pipelines.toml", "main.go": v.Kind + ".go", "main_test.go": v.Kind + "_test.go",
+	})
+}
+
+func (v *view) writePython(dir string) error {
+	if v.Checkout != "" {
+		return errors.New("--sdk is for Go: a Python plugin gets its own copy of the helper")
 	}
+	v.Command = `[".venv/bin/python", "main.py"]`
+	sources := map[string]string{"pipelines.toml": "pipelines.toml", "main.py": v.Kind + ".py"}
+	if err := v.write(dir, map[string][]byte{}, sources); err != nil {
+		return err
+	}
+	return os.CopyFS(dir, python.Files)
+}
+
+// write makes the folder with the given files, and with one more from the template of each source.
+func (v *view) write(dir string, files map[string][]byte, sources map[string]string) error {
 	for file, source := range sources {
 		var text bytes.Buffer
 		if err := template.Must(template.ParseFS(templates, "templates/"+source+".tmpl")).Execute(&text, v); err != nil {
-			return "", err
+			return err
 		}
 		files[file] = text.Bytes()
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return "", err
+		return err
 	}
 	for file, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, file), text, 0o666); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return v.Name, nil
+	return nil
 }
 
 // programName makes a folder's name fit for a module's path, a program and a string literal.

@@ -26,6 +26,23 @@ func TestANewModuleRequiresTheReleaseAndIsFormatted(t *testing.T) {
 	}
 }
 
+func TestANewPythonPluginHasTheHelperAndAConfigThatRunsIt(t *testing.T) {
+	for _, kind := range []string{"input", "filter", "output"} {
+		dir := t.TempDir()
+		if _, err := Write(Options{Dir: dir, Kind: kind, Language: "Python"}); err != nil {
+			t.Fatal(err)
+		}
+		for file, want := range map[string]string{
+			"main.py": kind + " plugin", "pipelines.toml": `[".venv/bin/python", "main.py"]`, "requirements.txt": "grpcio",
+			"pipeline_plugin/__init__.py": "import serve", "pipeline_plugin/plugin_pb2.py": "DESCRIPTOR",
+		} {
+			if text, err := os.ReadFile(filepath.Join(dir, file)); !strings.Contains(string(text), want) {
+				t.Errorf("the %s's %s lacks %q (%v)", kind, file, want, err)
+			}
+		}
+	}
+}
+
 func TestAMistakeWritesNothing(t *testing.T) {
 	other := t.TempDir()
 	if err := os.WriteFile(filepath.Join(other, "go.mod"), []byte("module other\n"), 0o600); err != nil {
@@ -34,6 +51,8 @@ func TestAMistakeWritesNothing(t *testing.T) {
 	dir := filepath.Join(other, "new")
 	for want, options := range map[string]Options{
 		"must be input, filter or output": {Dir: dir, Kind: "codec"},
+		"must be go or python":            {Dir: dir, Kind: "input", Language: "ruby"},
+		"--sdk is for Go":                 {Dir: dir, Kind: "input", Language: "python", Checkout: other},
 		"is not empty":                    {Dir: other, Kind: "input"},
 		`holds the module "other"`:        {Dir: dir, Kind: "input", Checkout: other},
 		"--sdk must name a checkout":      {Dir: dir, Kind: "input", Checkout: dir},

@@ -1,6 +1,7 @@
 """An output plugin that appends chosen fields of each event to a CSV file.
 
-It speaks plugins/proto/plugin.proto directly, and needs grpcio and protobuf.
+It speaks plugins/proto/plugin.proto directly, as a plugin in a language without a helper must, and
+needs grpcio and protobuf.
 """
 
 import contextlib
