@@ -10,8 +10,8 @@ import (
 	"github.com/pipeline/pipeline/internal/plugin/wire"
 )
 
-// divider turns a batch that is too large to hold into several that fit in a window. A JSON array
-// that does not fit is divided between its elements, and a single event that does not is cut short.
+// divider turns a batch that is too large to hold into several that fit in a window. JSON text
+// that does not fit is divided between its events, and a single event that does not is cut short.
 type divider struct {
 	// window holds whole records and then the one being written. It never grows.
 	window []byte
@@ -52,49 +52,62 @@ func (d *divider) take(r *bufio.Reader, kind byte, length int) error {
 		return wire.Violation(`"@metadata" of %d bytes exceeds the %d allowed`, length, cap(d.window)/2)
 	}
 	if kind == wire.RecordText && len(d.context)+event.RecordOverhead+length > cap(d.window) {
-		for ; length > 0; length-- {
-			next, err := r.Peek(1)
-			if err != nil {
-				return err
-			}
-			if next[0] == '[' {
-				_, _ = r.Discard(1) // as peeked
-				return d.takeElements(r, length-1)
-			}
-			if !isSpace(next[0]) {
-				break
-			}
-			_, _ = r.Discard(1)
-		}
+		return d.takeText(r, length)
 	}
+	return d.takeWhole(r, kind, length)
+}
+
+func (d *divider) takeWhole(r *bufio.Reader, kind byte, length int) error {
 	if err := d.begin(); err != nil {
 		return err
 	}
 	if _, err := io.CopyN(d, r, int64(length)); err != nil {
 		return err
 	}
-	return d.end(kind)
+	if d.overflow && kind == wire.RecordContext {
+		return wire.Violation(`"@metadata" is too large`)
+	}
+	d.end(kind)
+	return nil
 }
 
-// takeElements makes a record of each element of an array, whose opening bracket has been read. It
-// looks only for their bounds: one that is not valid is tagged when it is decoded.
-func (d *divider) takeElements(r *bufio.Reader, length int) error {
-	var scanner elementScanner
-	var kind byte // of the element being written
+// takeText divides JSON text if it is an array, or objects that follow each other.
+func (d *divider) takeText(r *bufio.Reader, length int) error {
+	for ; length > 0; length-- {
+		c, err := r.ReadByte()
+		switch {
+		case err != nil:
+			return err
+		case isSpace(c):
+			continue
+		case c == '[':
+			return d.takeValues(r, length-1)
+		}
+		_ = r.UnreadByte() // which cannot fail after a ReadByte
+		if c == '{' {
+			return d.takeValues(r, length)
+		}
+		break
+	}
+	return d.takeWhole(r, wire.RecordText, length)
+}
+
+// takeValues makes a record of each JSON value in a series. It looks only for their bounds: one that
+// is not valid is tagged when it is decoded.
+func (d *divider) takeValues(r *bufio.Reader, length int) error {
+	var scanner valueScanner
+	var kind byte // of the value being written
 	writing := false
 	for ; length > 0; length-- {
 		c, err := r.ReadByte()
 		if err != nil {
 			return err
 		}
-		switch ends := scanner.endsElement(c); {
-		case ends && writing:
-			writing = false
-			err = d.end(kind)
-		case ends, !writing && isSpace(c):
-		case writing:
-			_, err = d.Write([]byte{c})
-		default:
+		separator, closing := scanner.next(c)
+		if !writing && (separator || isSpace(c)) {
+			continue
+		}
+		if !writing {
 			writing = true
 			kind = wire.RecordText
 			if c == '[' {
@@ -103,26 +116,32 @@ func (d *divider) takeElements(r *bufio.Reader, length int) error {
 			if err := d.begin(); err != nil {
 				return err
 			}
-			_, err = d.Write([]byte{c})
 		}
-		if err != nil {
-			return err
+		if !separator {
+			if _, err := d.Write([]byte{c}); err != nil {
+				return err
+			}
+		}
+		if separator || closing {
+			writing = false
+			d.end(kind)
 		}
 	}
 	if writing {
-		return d.end(kind)
+		d.end(kind)
 	}
 	return nil
 }
 
-// elementScanner follows the strings and the nesting within a JSON array.
-type elementScanner struct {
+// valueScanner follows the strings and the nesting in a series of JSON values.
+type valueScanner struct {
 	depth             int
 	inString, escaped bool
 }
 
-// endsElement takes the next byte, and reports whether it is the array's own comma or closing bracket.
-func (s *elementScanner) endsElement(c byte) bool {
+// next takes a byte. It reports whether that is a comma or a bracket outside any value, and whether it
+// closes an outermost object or array.
+func (s *valueScanner) next(c byte) (separator, closing bool) {
 	switch {
 	case s.escaped:
 		s.escaped = false
@@ -134,11 +153,12 @@ func (s *elementScanner) endsElement(c byte) bool {
 	case c == '{' || c == '[':
 		s.depth++
 	case s.depth == 0:
-		return c == ',' || c == ']'
+		separator = c == ',' || c == ']'
 	case c == '}' || c == ']':
 		s.depth--
+		closing = s.depth == 0
 	}
-	return false
+	return separator, closing
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
@@ -181,11 +201,8 @@ func (d *divider) flush() error {
 }
 
 // end finishes the record. One that has lost bytes becomes a line, tagged as the built-in inputs do.
-func (d *divider) end(kind byte) error {
+func (d *divider) end(kind byte) {
 	const kindBits = 0x0F
-	if d.overflow && kind == wire.RecordContext {
-		return wire.Violation(`"@metadata" is too large`)
-	}
 	if d.overflow {
 		if kind&kindBits != wire.RecordLine {
 			kind = wire.RecordLine | byte(event.BadJSON)
@@ -199,7 +216,6 @@ func (d *divider) end(kind byte) error {
 	if kind == wire.RecordContext {
 		d.context = record
 	}
-	return nil
 }
 
 func withoutHalfRune(text []byte) []byte {

@@ -43,11 +43,13 @@ func TestADividedBatchHasTheEventsOfTheWhole(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		batch := event.NewBatch(nil)
 		for range 30 {
-			switch random.IntN(4) {
+			switch random.IntN(5) {
 			case 0:
 				batch.SetContext(time.Unix(random.Int64N(1e9), 0), fmt.Appendf(nil, `{"n":%d}`, random.Int()))
 			case 1:
 				batch.AppendLine(bytes.Repeat([]byte("x"), random.IntN(200)), 0)
+			case 2:
+				batch.AppendJSON([]byte(strings.Repeat(elements[random.IntN(5)]+"\n"[random.IntN(2):], 1+random.IntN(60))))
 			default:
 				chosen := make([]string, random.IntN(60))
 				for i := range chosen {
