@@ -44,8 +44,8 @@ func (p *Parser) AppendFields(dst []byte) []byte {
 	case numbered:
 		dst = append(appendNumber(dst, `,"process":{"pid":`, p.process), '}')
 	}
-	if p.sequence != nil {
-		dst = append(appendNumber(dst, `,"event":{"sequence":`, p.sequence), '}')
+	if p.counter != nil {
+		dst = append(appendNumber(dst, `,"event":{"sequence":`, p.counter), '}')
 	}
 	dst = strconv.AppendInt(append(dst, `,"log":{"syslog":{"priority":`...), int64(p.priority), 10)
 	dst = appendLabelled(dst, `,"facility":{"code":`, p.priority/8, facilities[:])
@@ -53,6 +53,10 @@ func (p *Parser) AppendFields(dst []byte) []byte {
 	if p.versioned {
 		dst = append(dst, `,"version":"1"`...)
 	}
+	if p.sequence != nil {
+		dst = appendNumber(dst, `,"sequence":`, p.sequence)
+	}
+	dst = appendText(dst, `,"hostname":`, p.chain)
 	if !numbered {
 		dst = appendText(dst, `,"procid":`, p.process)
 	}

@@ -34,7 +34,12 @@ type header struct {
 	recognised bool
 	time       time.Time
 
-	sequence, host, program, process, id, text []byte
+	// counter is Cisco's count of the messages sent, and sequence its count of those logged.
+	counter, sequence []byte
+	// chain is the host as it was sent, if that names a source or relays too.
+	host, chain []byte
+
+	program, process, id, text []byte
 }
 
 // Parse takes a message apart, and refers to it until Reset. A time without a zone is taken to be in
@@ -92,8 +97,10 @@ func (p *Parser) parseVersioned(rest []byte, zone *time.Location) bool {
 	}
 	if stamp != nil {
 		c := cursor{rest: stamp}
-		p.time = c.isoTime(zone)
-		if c.failed || len(c.rest) > 0 {
+		t := c.isoDateTime()
+		var exists bool
+		p.time, exists = c.offset().place(t, zone)
+		if !exists || c.failed || len(c.rest) > 0 {
 			return false
 		}
 	}
@@ -103,27 +110,132 @@ func (p *Parser) parseVersioned(rest []byte, zone *time.Location) bool {
 
 // parseLoose reads
 //
-//	[sequence: [host: ]] [time [host]] [program[[process]]:] text
+//	[counter: ][host: ][sequence: ][time [zone] [host]] [program[[process]]:] text
 func (p *Parser) parseLoose(rest []byte, now time.Time, zone *time.Location) {
 	rest = skipSpaces(rest)
-	if word, after := cutWord(rest); p.recognised && len(word) > 1 && word[len(word)-1] == ':' && isNumber(word[:len(word)-1]) {
-		p.sequence, rest = word[:len(word)-1], skipSpaces(after)
+	if p.recognised {
+		p.counter, rest = cutCounter(rest)
 	}
-	after, timed := p.cutTime(rest, now, zone)
-	if word, next := cutWord(rest); !timed && p.sequence != nil && bytes.HasSuffix(word, []byte(":")) {
-		after, timed = p.cutTime(next, now, zone)
-		if timed {
-			p.host = word[:len(word)-1]
-		}
+	after, timed := p.cutTime(rest, p.counter != nil, now, zone)
+	if !timed && p.recognised {
+		after, timed = p.cutPrefixedTime(rest, now, zone)
 	}
+	// IOS ends its header with a colon, and has named any host before that.
+	ended := p.counter != nil && bytes.HasSuffix(rest[:len(rest)-len(after)], []byte(": "))
+	rest = after
 	if timed {
-		p.recognised, rest = true, after
-		// Local senders and many devices leave the host out, and go straight on with "program:".
-		if word, after := cutWord(rest); p.host == nil && isHost(word) && len(after) > 0 {
-			p.host, rest = word, bytes.TrimPrefix(after, []byte(": "))
-		}
+		p.recognised = true
+		rest = p.cutHost(rest, ended)
+	}
+	if p.counter != nil && isUptime(rest) {
+		p.text = rest
+		return
 	}
 	p.text = p.cutTag(rest)
+}
+
+// cutCounter takes "123: " off the text.
+func cutCounter(text []byte) (digits, rest []byte) {
+	word, rest := cutWord(text)
+	digits, colon := bytes.CutSuffix(word, []byte(":"))
+	if !colon || !isNumber(digits) {
+		return nil, text
+	}
+	return digits, skipSpaces(rest)
+}
+
+// cutPrefixedTime reads the host and the second counter that Cisco puts before the time, and then
+// the time. Without a time, they are taken only between a counter and a message code.
+func (p *Parser) cutPrefixedTime(text []byte, now time.Time, zone *time.Location) (rest []byte, timed bool) {
+	var host []byte
+	sequence, rest := cutCounter(text)
+	if word, after := cutWord(rest); bytes.HasSuffix(word, []byte(":")) && !isUptime(rest) {
+		host = word[:len(word)-1] // NX-OS sends the colon even if it has no name to put before it
+		if bytes.HasPrefix(host, []byte("%")) {
+			host = nil
+		} else {
+			rest = skipSpaces(after)
+		}
+	}
+	if sequence == nil {
+		sequence, rest = cutCounter(rest)
+	}
+	first, _ := cutWord(rest)
+	yearFirst := len(first) == 4 && isNumber(first) // as only NX-OS writes it
+	rest, timed = p.cutTime(rest, true, now, zone)
+	switch {
+	case timed && (p.counter != nil || len(host) == 0 || yearFirst || startsWithCode(rest)):
+	case !timed && p.counter != nil && (startsWithCode(rest) || isUptime(rest)):
+	default:
+		// As in "app: 2006-01-02 15:04:05 started", where the time is part of a program's text.
+		p.time = time.Time{}
+		return text, false
+	}
+	p.sequence = sequence
+	if len(host) > 0 {
+		p.host = host
+	}
+	return rest, timed
+}
+
+// startsWithCode reports whether text starts with a message code of Cisco's, such as %SYS-5-RESTART.
+func startsWithCode(text []byte) bool {
+	if len(text) == 0 || text[0] != '%' {
+		return false
+	}
+	word, _ := cutWord(text)
+	return bytes.Count(word, []byte("-")) >= 2
+}
+
+// isUptime reports whether text starts with what Cisco sends in place of a time, such as "1w2d: ".
+func isUptime(text []byte) bool {
+	word, rest := cutWord(text)
+	return len(word) > 2 && isDigit(word[0]) && startsWithCode(rest) &&
+		bytes.ContainsAny(word[:len(word)-1], "ywdh:") && len(bytes.Trim(word, "0123456789ywdh:")) == 0
+}
+
+// cutHost takes the host that follows a time off the text. Local senders and many devices leave it
+// out, and go straight on with "program:". If the header has ended, a word is a host only before a
+// message code.
+func (p *Parser) cutHost(text []byte, ended bool) []byte {
+	word, rest := cutWord(text)
+	if p.host != nil || len(rest) == 0 {
+		return text
+	}
+	if startsWithCode(rest) {
+		word = bytes.TrimSuffix(word, []byte(":"))
+	} else if ended {
+		return text
+	}
+	p.host = originOf(word)
+	if p.host == nil {
+		return text
+	}
+	if len(p.host) < len(word) {
+		p.chain = word
+	}
+	return bytes.TrimPrefix(rest, []byte(": "))
+}
+
+// originOf returns the host that word names, or nil. syslog-ng writes source@host for a message of
+// its own machine, and each relay adds /name.
+func originOf(word []byte) []byte {
+	if isHost(word) {
+		return word
+	}
+	chain := word
+	if source, hosts, found := bytes.Cut(word, []byte("@")); found && isHost(source) {
+		chain = hosts
+	}
+	origin, _, _ := bytes.Cut(chain, []byte("/"))
+	for more := true; more; {
+		var host []byte
+		host, chain, more = bytes.Cut(chain, []byte("/"))
+		if !isHost(bytes.Trim(host, "#")) { // which anonymised logs put around a number
+			return nil
+		}
+	}
+	return origin
 }
 
 // cutTag takes "program: " or "program[process]: " off the text. The colon is optional after a
@@ -131,6 +243,9 @@ func (p *Parser) parseLoose(rest []byte, now time.Time, zone *time.Location) {
 func (p *Parser) cutTag(text []byte) []byte {
 	word, _ := cutWord(text)
 	end := bytes.IndexAny(word, `[:="{|`)
+	if end < 0 && !p.time.IsZero() {
+		return p.cutSpacedTag(text)
+	}
 	if end <= 0 {
 		return text
 	}
@@ -153,6 +268,30 @@ func (p *Parser) cutTag(text []byte) []byte {
 		return text
 	}
 	p.program, p.process = word[:end], process
+	return rest
+}
+
+// cutSpacedTag takes "Some Program[123]: " off the text. Only the number and the colon tell that from
+// a sentence, so a name of many words must also end in a capital or a bracket, as titles do.
+func (p *Parser) cutSpacedTag(text []byte) []byte {
+	const longest, fewWords, mostWords = 64, 3, 7
+	end := bytes.IndexAny(text[:min(len(text), longest+1)], `[:="{|,`)
+	if end <= 0 || text[end] != '[' || text[0] == ' ' || text[end-1] == ' ' {
+		return text
+	}
+	name := text[:end]
+	words := bytes.Count(name, []byte(" ")) + 1
+	lastStart := name[bytes.LastIndexByte(name, ' ')+1]
+	if words > mostWords || words > fewWords && lastStart >= 'a' && lastStart <= 'z' {
+		return text
+	}
+	word, rest := cutWord(text[end+1:])
+	process, closed := bytes.CutSuffix(word, []byte("]:"))
+	if !closed || !isNumber(process) {
+		return text
+	}
+	p.program = name
+	p.process = process
 	return rest
 }
 

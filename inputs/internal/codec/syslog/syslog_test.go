@@ -78,6 +78,39 @@ func TestTheHeadersOfRealDevicesAreRead(t *testing.T) {
 		"<166>Jun 05 2026 10:04:05 asa : %ASA-6-302013: Built":                  at + "|asa|%ASA-6-302013||Built",
 		"<189>52: *Jun  5 08:04:05.000 UTC: %SYS-5-CONFIG_I: Configured":        at + "||%SYS-5-CONFIG_I||Configured",
 		"<189>52: edge: .Jun  5 10:04:05 CEST: %LINK-3-UPDOWN: Interface":       at + "|edge|%LINK-3-UPDOWN||Interface",
+		"<189>41: 000037: Jun  5 10:04:05.000: %SYS-5-CONFIG_I: saved":          at + "||%SYS-5-CONFIG_I||saved",
+		"<189>41: sw-1: 000037: Jun  5 10:04:05: %SYS-5-CONFIG_I: saved":        at + "|sw-1|%SYS-5-CONFIG_I||saved",
+		"<189>41: 000037: sw-1: *Jun  5 10:04:05: %SYS-5-CONFIG_I: saved":       at + "|sw-1|%SYS-5-CONFIG_I||saved",
+		"<189>41: Jun  5 10:04:05.000 Paris: %SYS-5-CONFIG_I: saved":            at + "||%SYS-5-CONFIG_I||saved",
+		"<189>41: Jun  5 2026 10:04:05 summer-2: %SYS-5-CONFIG_I: saved":        at + "||%SYS-5-CONFIG_I||saved",
+		"<189>41: Jun  5 04:04:05 EDT: OSPF-1 ADJ: up":                          at + "||||OSPF-1 ADJ: up",
+		"<189>41: Jun  5 16:04:05 GMT+8: %SYS-5-CONFIG_I: saved":                at + "||%SYS-5-CONFIG_I||saved",
+		"<189>41: sw-1: 000037: %SYS-5-CONFIG_I: no time":                       "|sw-1|%SYS-5-CONFIG_I||no time",
+		"<189>41: %SYS-5-CONFIG_I: no time":                                     "||%SYS-5-CONFIG_I||no time",
+		"<189>41: 000037: 1w2d: %SYS-5-CONFIG_I: uptime":                        "||||1w2d: %SYS-5-CONFIG_I: uptime",
+		"<189>Jun  5 10:04:05 sw-1: %SYS-5-CONFIG_I: saved":                     at + "|sw-1|%SYS-5-CONFIG_I||saved",
+		"<189>nx-1: 2026 Jun  5 08:04:05.000 UTC: %ETHPORT-5-IF_UP: up":         at + "|nx-1|%ETHPORT-5-IF_UP||up",
+		"<189>: 2026 Jun  5 10:04:05 Berlin: %ETHPORT-5-IF_UP: up":              at + "||%ETHPORT-5-IF_UP||up",
+		"<189>2026 Jun  5 10:04:05 nx-1 %ETHPORT-5-IF_UP: up":                   at + "|nx-1|%ETHPORT-5-IF_UP||up",
+		"<14>app: 2026-06-05 10:04:05 its own time":                             "||app||2026-06-05 10:04:05 its own time",
+		"<190>2026-06-05 11:04:05 +03:00 box app: offset":                       at + "|box|app||offset",
+		"<190>2026-06-05 01:04:05 -0700 PDT box app: both":                      at + "|box|app||both",
+		"<190>2026-06-05 08:04:05 UTC box app: word":                            at + "|box|app||word",
+		"<190>Jun  5 2026 16:04:05+08:00 box app: attached":                     at + "|box|app||attached",
+		"<190>Jun  5 02:34:05 -0530 2026 box app: year last":                    at + "|box|app||year last",
+		"<190>Jun  5 17:04:05 JST box app: one meaning":                         at + "|box|app||one meaning",
+		"<190>Jun  5 10:04:05 CST box app: several meanings":                    at + "|box|app||several meanings",
+		"<190>Jun  5 10:04:05 WEST app[7]: a host":                              at + "|WEST|app|7|a host",
+		"<190>Jun  5 10:04:05 UTC-box app: a host":                              at + "|UTC-box|app||a host",
+		"Jun  5 10:04:05 box/box crond(pam_unix)[29]: chained":                  at + "|box|crond(pam_unix)|29|chained",
+		"Jun  5 10:04:05 src@box/192.0.2.1 app: chained":                        at + "|box|app||chained",
+		"Jun  5 10:04:05 #8#/#8# app: anonymised":                               at + "|#8#|app||anonymised",
+		"<189>nx-1: 2026 Jun  5 08:04:05 UTC: last message repeated":            at + "|nx-1|||last message repeated",
+		"Jun  5 10:04:05 postfix/smtpd: no host":                                at + "||postfix/smtpd||no host",
+		"Jun  5 10:04:05 box Example Editor[144]: saved":                        at + "|box|Example Editor|144|saved",
+		"Jun  5 10:04:05 box Example Web Helper (GPU)[144]: saved":              at + "|box|Example Web Helper (GPU)|144|saved",
+		"Jun  5 10:04:05 box could not read from slot[3]: empty":                at + "|box|||could not read from slot[3]: empty",
+		"Jun  5 10:04:05 box disk error: retrying":                              at + "|box|||disk error: retrying",
 		"<189>date=2026-06-05 time=10:04:05 devname=fw":                         "||||date=2026-06-05 time=10:04:05 devname=fw",
 		"<14>from python\x00":                                                   "||||from python",
 		"<14>app[7]: no time":                                                   "||app|7|no time",
@@ -94,6 +127,23 @@ func TestTheHeadersOfRealDevicesAreRead(t *testing.T) {
 		if got != want {
 			t.Errorf("%q\n got %s\nwant %s", message, got, want)
 		}
+	}
+}
+
+func TestCountersAndAChainOfHostsAreKept(t *testing.T) {
+	got := object("<189>41: 000037: Jun  5 10:04:05 box/relay app: text", now)
+	for _, want := range []string{`"event":{"sequence":41}`, `"sequence":37,"hostname":"box/relay"}}`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s", got, want)
+		}
+	}
+}
+
+func TestAnAbbreviationOfTheConfiguredZoneMeansThatZone(t *testing.T) {
+	var p Parser
+	p.Parse([]byte("<14>Jun  5 16:04:05 PST box app: text"), now, time.FixedZone("PST", 8*60*60))
+	if got := p.time.UTC().Format(time.TimeOnly); got != "08:04:05" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -148,6 +198,8 @@ var samples = []string{
 	`<165>1 2026-06-05T22:14:15.003Z web.example.com app 42 ID47 [origin ip="192.0.2.1" note="a\]b"] An application event`,
 	"<34>Jun  5 22:14:15 box sshd[4711]: Accepted publickey for deploy from 192.0.2.1 port 50000",
 	"<189>52: edge: *Jun  5 2026 10:04:05.120 UTC: %LINK-3-UPDOWN: Interface",
+	"<189>nx-1: 2026 Jun  5 10:04:05 +02:00 CEST: %ETHPORT-5-IF_UP: up",
+	"Jun  5 10:04:05 src@box/relay Example Editor[144]: saved",
 }
 
 func TestParsingAllocatesNothing(t *testing.T) {

@@ -22,6 +22,11 @@ func (c *cursor) accept(token byte) bool {
 	return found
 }
 
+func (c *cursor) acceptText(text string) (found bool) {
+	c.rest, found = bytes.CutPrefix(c.rest, []byte(text))
+	return found
+}
+
 func (c *cursor) expect(token byte) { c.require(c.accept(token)) }
 
 func (c *cursor) require(ok bool) { c.failed = c.failed || !ok }
@@ -47,12 +52,12 @@ func (t civil) in(zone *time.Location) (time.Time, bool) {
 }
 
 // recent gives the time the latest year that does not put it well ahead of now.
-func (t civil) recent(now time.Time, zone *time.Location) (time.Time, bool) {
+func (t civil) recent(now time.Time, zone sentZone, usual *time.Location) (time.Time, bool) {
 	const leapCycle = 8 // the longest wait for a 29 February
 	latest := now.Add(lead)
 	for back, year := 0, latest.Year(); back <= leapCycle; back++ {
 		t.year = year - back
-		if at, ok := t.in(zone); ok && !at.After(latest) {
+		if at, ok := zone.place(t, usual); ok && !at.After(latest) {
 			return at, true
 		}
 	}
@@ -76,9 +81,8 @@ func (c *cursor) clock(t *civil) {
 	}
 }
 
-// isoTime reads 2006-01-02T15:04:05+07:00. A space may stand for the T, and the zone may be missing.
-func (c *cursor) isoTime(zone *time.Location) time.Time {
-	var t civil
+// isoDateTime reads 2006-01-02T15:04:05. A space may stand for the T.
+func (c *cursor) isoDateTime() (t civil) {
 	t.year = c.number(4, 4)
 	c.expect('-')
 	t.month = c.number(2, 2)
@@ -86,50 +90,29 @@ func (c *cursor) isoTime(zone *time.Location) time.Time {
 	t.day = c.number(2, 2)
 	c.require(c.accept('T') || c.accept(' '))
 	c.clock(&t)
-	var offset time.Duration
-	if west := c.accept('-'); west || c.accept('+') {
-		hours := c.number(2, 2)
-		c.accept(':')
-		minutes := c.number(0, 2)
-		c.require(hours < 24 && minutes < 60)
-		zone, offset = time.UTC, time.Duration(hours*60+minutes)*time.Minute
-		if west {
-			offset = -offset
-		}
-	} else if c.accept('Z') {
-		zone = time.UTC
-	}
-	at, ok := t.in(zone)
-	c.require(ok)
-	return at.Add(-offset)
+	return t
 }
 
-// bsdTime reads Jan _2 15:04:05, which devices give a year before or after the clock, and a zone.
-func (c *cursor) bsdTime(now time.Time, zone *time.Location) time.Time {
-	t := civil{month: c.month()}
+// bsdDateTime reads Jan _2 15:04:05, which devices give a year before the month or before the clock.
+func (c *cursor) bsdDateTime() (t civil) {
+	if len(c.rest) > 0 && isDigit(c.rest[0]) {
+		t.year = c.number(4, 4)
+		c.require(isPlausibleYear(t.year))
+		c.expect(' ')
+	}
+	t.month = c.month()
 	c.expect(' ')
 	c.accept(' ')
 	t.day = c.number(1, 2)
-	t.year = c.year()
-	c.expect(' ')
-	c.clock(&t)
-	if c.failed {
-		return time.Time{}
-	}
-	zone = c.zone(zone)
 	if t.year == 0 {
 		t.year = c.year()
 	}
-	var at time.Time
-	var ok bool
-	if t.year == 0 {
-		at, ok = t.recent(now, zone)
-	} else {
-		at, ok = t.in(zone)
-	}
-	c.require(ok)
-	return at
+	c.expect(' ')
+	c.clock(&t)
+	return t
 }
+
+func isPlausibleYear(year int) bool { return year >= 1970 && year <= 2099 }
 
 func (c *cursor) month() int {
 	const names = "janfebmaraprmayjunjulaugsepoctnovdec"
@@ -148,33 +131,11 @@ func (c *cursor) year() int {
 	trial := *c
 	trial.expect(' ')
 	year := trial.number(4, 4)
-	if trial.failed || year < 1970 || year > 2099 || !trial.atBoundary() {
+	if trial.failed || !isPlausibleYear(year) || !trial.atBoundary() {
 		return 0
 	}
 	*c = trial
 	return year
-}
-
-// zone reads a space and a zone's abbreviation. Only those of UTC say which zone is meant, and the
-// others can be told from a host's name only by Cisco's colon and percent sign after them.
-func (c *cursor) zone(usual *time.Location) *time.Location {
-	trial := *c
-	trial.expect(' ')
-	length := 0
-	for length < min(len(trial.rest), 5) && trial.rest[length]-'A' < 26 {
-		length++
-	}
-	name := trial.rest[:length]
-	trial.rest = trial.rest[length:]
-	switch {
-	case trial.failed || length < 3:
-	case (string(name) == "UTC" || string(name) == "GMT") && trial.atBoundary():
-		*c = trial
-		return time.UTC
-	case bytes.HasPrefix(trial.rest, []byte(": %")):
-		*c = trial
-	}
-	return usual
 }
 
 // atBoundary reports whether a word ends here. A colon alone does not show that: 2001:db8::1 is no year.
@@ -183,17 +144,30 @@ func (c *cursor) atBoundary() bool {
 	return len(rest) == 0 || rest[0] == ' ' || rest[0] == '%'
 }
 
-// cutTime takes a time of either style off the text.
-func (p *Parser) cutTime(text []byte, now time.Time, zone *time.Location) (rest []byte, ok bool) {
+// cutTime takes a time of either style off the text. prefixed says that a counter or a host came before it.
+func (p *Parser) cutTime(text []byte, prefixed bool, now time.Time, usual *time.Location) (rest []byte, ok bool) {
 	c := cursor{rest: text}
-	_ = c.accept('*') || c.accept('.') // Cisco's marks for a clock that is not in sync
-	var at time.Time
-	if len(c.rest) > 0 && isDigit(c.rest[0]) {
-		at = c.isoTime(zone)
+	marked := c.accept('*') || c.accept('.') // Cisco's marks for a clock that is not in sync
+	var t civil
+	if len(c.rest) > 4 && c.rest[4] == '-' {
+		t = c.isoDateTime()
 	} else {
-		at = c.bsdTime(now, zone)
+		t = c.bsdDateTime()
 	}
-	if c.failed || !c.atBoundary() {
+	if c.failed {
+		return text, false
+	}
+	zone := c.zone(prefixed || marked)
+	if t.year == 0 {
+		t.year = c.year()
+	}
+	var at time.Time
+	if t.year == 0 {
+		at, ok = t.recent(now, zone, usual)
+	} else {
+		at, ok = zone.place(t, usual)
+	}
+	if !ok || c.failed || !c.atBoundary() {
 		return text, false
 	}
 	c.accept(':')
