@@ -78,6 +78,3 @@ func (c *ObjectCutter) step(b byte) {
 		c.place = afterFirstObject
 	}
 }
-
-// Started reports whether the line has been cut.
-func (c *ObjectCutter) Started() bool { return c.several }

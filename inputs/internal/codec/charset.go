@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/transform"
@@ -29,8 +30,10 @@ type charset struct {
 	legacy encoding.Encoding
 }
 
+var withoutPunctuation = strings.NewReplacer("-", "", "_", "")
+
 func findCharset(name string) (charset, error) {
-	switch strings.NewReplacer("-", "", "_", "").Replace(strings.ToUpper(name)) {
+	switch withoutPunctuation.Replace(strings.ToUpper(name)) {
 	case "", "UTF8":
 		return charset{}, nil
 	case "UTF16", "UTF16BE":
@@ -49,6 +52,13 @@ func findCharset(name string) (charset, error) {
 	}
 	return charset{}, sdk.Invalid("charset",
 		"%q is not a character set that can be read: use a name such as UTF-8, UTF-16LE, ISO-8859-1, windows-1252 or Shift_JIS", name)
+}
+
+// keepsASCII reports whether a byte below 0x80 is always that character. In Shift_JIS, for one, a
+// brace or a backslash may be the second half of another.
+func (c charset) keepsASCII() bool {
+	_, singleByte := c.legacy.(*charmap.Charmap)
+	return c.legacy == nil || singleByte
 }
 
 // orderOf returns the byte order of text that starts so, or nil unless it is UTF-16.

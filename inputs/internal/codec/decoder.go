@@ -208,6 +208,9 @@ func (d *Decoder) room(part []byte) bool {
 	case kindSyslog:
 		return d.batchFor(d.format.objectSize(&d.held, part) + syslog.Overhead)
 	}
+	if d.legacy != nil {
+		return d.batchFor(d.format.grownSize(&d.held, part, conversionGrowth))
+	}
 	return d.batchFor(d.held.Len() + len(part))
 }
 

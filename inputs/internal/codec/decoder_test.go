@@ -127,6 +127,35 @@ func TestJSONLinesAndArraysBecomeEvents(t *testing.T) {
 		"a", "b", "c", `{bad["_jsonparsefailure"]`)
 }
 
+func TestJSONObjectsBackToBackAreEventsHoweverLongTheirLine(t *testing.T) {
+	const stream = `{"message":"a"}{"message":"}{\""} {"message":}{"message":"0123456789abcdef"}{"message":"b"} rest` + "\n" +
+		`{"message":"c"} text` + "\n" + `{"message":"d"}{"message":"e"}`
+	want := []string{"a", `}{"`, ` {"message":}["_jsonparsefailure"]`, "0123456789abcdef", "b", ` rest["_jsonparsefailure"]`,
+		`{"message":"c"} text["_jsonparsefailure"]`, "d", "e"}
+	expectMessages(t, StreamSettings{Codec: "json"}, stream, want...)
+	expectMessages(t, StreamSettings{Codec: "json"}, utf16Bytes("\uFEFF"+stream, false), want...)
+	want[3] = `{"message":"01234567["_truncated"]`
+	expectMessages(t, StreamSettings{Codec: "json", Settings: Settings{MaxEventSize: 20, Charset: "latin1"}}, stream, want...)
+}
+
+func TestJSONObjectsBackToBackDoNotWaitForANewline(t *testing.T) {
+	var c collector
+	d := mustFormat(t, StreamSettings{Codec: "json"}).NewDecoder(&c, nil)
+	defer d.Close()
+	d.Decode([]byte(`{"message":"a"}{"message":"b"}`))
+	d.Decode([]byte(`{"message":"c"}{"mess`))
+	if got := c.messages(); !slices.Equal(got, []string{"a", "b", "c"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSyslogDetectsOctetCountsUnlessAFramingIsSet(t *testing.T) {
+	const stream = "5 <13>a7 <13>b\nc<13>d\n"
+	expectMessages(t, StreamSettings{Codec: "syslog"}, stream, "a", "b\nc", "d")
+	expectMessages(t, StreamSettings{Codec: "syslog", Framing: Newline}, "5 <13>a\n", `5 <13>a["_grokparsefailure_sysloginput"]`)
+	expectMessages(t, StreamSettings{}, "5 <13>a\n", "5 <13>a")
+}
+
 func TestUTF16IsRecognisedByItsMarkOrNamed(t *testing.T) {
 	text := "one \u010A 😀\r\n" + strings.Repeat("é", 300) + "\nlast"
 	want := []string{"one \u010A 😀", strings.Repeat("é", 300), "last"}
@@ -204,7 +233,7 @@ func TestCodecSettingsThatCannotWorkAreNamed(t *testing.T) {
 }
 
 func FuzzFramingDoesNotDependOnHowBytesArrive(f *testing.F) {
-	for _, seed := range []string{"a\r\nb", "5 <1>ab3 a\nb", "\xFF\xFEa\x00\n\x00", "a\x00b", strings.Repeat("9", 40)} {
+	for _, seed := range []string{"a\r\nb", "5 <1>ab3 a\nb", "\xFF\xFEa\x00\n\x00", "a\x00b", `{}{"a":"}"} {}x`, strings.Repeat("9", 40)} {
 		for mode := range uint8(32) {
 			f.Add(seed, mode, uint8(2))
 		}

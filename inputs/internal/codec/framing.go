@@ -31,6 +31,7 @@ type framer struct {
 	position position
 	count    int
 	skipping bool // the frame's first part was delivered as truncated
+	cutter   event.ObjectCutter
 }
 
 // split frames data, and returns how much of it was taken.
@@ -54,6 +55,14 @@ func (d *Decoder) split(data []byte) int {
 		case inDelimited:
 			if end := bytes.IndexByte(rest, delimiter); end >= 0 {
 				part, used, last = rest[:end], end+1, true
+			}
+			if d.needsCutting(part, last) {
+				taken, ok := d.takeObjects(part, last)
+				if !ok {
+					return len(data) - len(rest) + taken
+				}
+				rest = rest[used:]
+				continue
 			}
 		case inCounted:
 			if d.count <= len(rest) {
@@ -138,9 +147,48 @@ func (d *Decoder) take(part []byte, last bool) bool {
 		return false
 	}
 	if last {
-		d.position, d.count, d.skipping = between, 0, false
+		d.endFrame()
 	}
 	return true
+}
+
+// needsCutting reports whether part is of a line that may have JSON objects back to back, and that
+// cannot be left to [event.Reader] in one piece: a sender of such objects may never end the line.
+func (d *Decoder) needsCutting(part []byte, last bool) bool {
+	f := d.format
+	whole := last && len(part) <= f.limit && d.held.Len() == 0 && d.cutter == event.ObjectCutter{}
+	return f.kind == kindJSON && !whole && f.charset.keepsASCII()
+}
+
+// takeObjects is take, with each object that ends in part as a frame of its own. If there is no room,
+// it reports false, with how much of part it has taken.
+func (d *Decoder) takeObjects(part []byte, last bool) (taken int, ok bool) {
+	for {
+		cutter := d.cutter // a copy, so that a refused step can be repeated
+		end := cutter.Cut(part[taken:])
+		if end < 0 {
+			if !d.take(part[taken:], last) {
+				return taken, false
+			}
+			if !last {
+				d.cutter = cutter
+			}
+			return len(part), true
+		}
+		if !d.take(part[taken:taken+end], true) {
+			return taken, false
+		}
+		taken += end
+		d.position = inDelimited
+		d.cutter = cutter
+	}
+}
+
+func (d *Decoder) endFrame() {
+	d.position = between
+	d.count = 0
+	d.skipping = false
+	d.cutter = event.ObjectCutter{}
 }
 
 // deliver emits what is held, followed by part.
@@ -168,6 +216,6 @@ func (d *Decoder) finishFrame(faults event.Fault) bool {
 	if d.held.Len() > 0 && !d.deliver(nil, faults) {
 		return false
 	}
-	d.position, d.count, d.skipping = between, 0, false
+	d.endFrame()
 	return true
 }

@@ -115,7 +115,7 @@ func (d *Decoder) deliverGroup(g *group) bool {
 	}
 	s := borrow()
 	defer s.giveBack()
-	object := event.TextBytes(text).AppendJSON(append(s.startObject(d.batch, text), `"message":`...))
+	object := event.TextBytes(text).AppendJSON(append(s.startObject(d.format, d.batch, text), `"message":`...))
 	s.finishObject(d.batch, object, tagIf(g.faults&event.Truncated != 0, truncatedTag), tagIf(joined, multilineTag), g.limitTag)
 	return true
 }

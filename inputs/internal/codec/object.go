@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type scratch struct {
 	bytes  []byte
 	syslog syslog.Parser
 	slab   *accounting.Buffer
+	// overdrawing is the format's lock, if the slab is an overdraft.
+	overdrawing *sync.Mutex
 }
 
 var idleScratch = sync.Pool{New: func() any { return new(scratch) }}
@@ -33,6 +36,10 @@ func borrow() *scratch { return idleScratch.Get().(*scratch) }
 
 func (s *scratch) giveBack() {
 	s.slab.Free()
+	if s.overdrawing != nil {
+		s.overdrawing.Unlock()
+		s.overdrawing = nil
+	}
 	s.bytes = s.bytes[:0]
 	s.slab = nil
 	if cap(s.bytes) > keptScratch {
@@ -42,12 +49,19 @@ func (s *scratch) giveBack() {
 }
 
 // startObject returns the opening of an object that will hold text. A large one is built in the
-// batch's account, since the heap would keep its garbage.
-func (s *scratch) startObject(batch *event.Batch, text []byte) []byte {
+// batch's account, since the heap would keep its garbage. If that is full, the input's decoders take
+// turns to overdraw it.
+func (s *scratch) startObject(f *Format, batch *event.Batch, text []byte) []byte {
 	if len(text) <= smallText || batch.Buffer() == nil {
 		return append(s.bytes, '{')
 	}
-	s.slab, _ = batch.Buffer().Account().Alloc(len(text)+escapes(text)+4*syslog.Overhead, accounting.Overdraft)
+	account, size := batch.Buffer().Account(), len(text)+escapes(text)+4*syslog.Overhead
+	s.slab, _ = account.Alloc(size, accounting.Plain)
+	if s.slab == nil {
+		f.overdrawing.Lock()
+		s.overdrawing = f.overdrawing
+		s.slab, _ = account.Alloc(size, accounting.Overdraft)
+	}
 	return append(s.slab.Bytes()[:0], '{')
 }
 
@@ -64,18 +78,35 @@ func escapes(text []byte) (added int) {
 	return added
 }
 
+// conversionGrowth returns about the most bytes that conversion to UTF-8 adds to text.
+func conversionGrowth(text []byte) (added int) {
+	for _, c := range text {
+		added += 2 * int(c>>7)
+	}
+	return added
+}
+
 // objectSize returns the room to wait for before held and part become a string in an object. Were
 // the escapes of a large one left out, every event loop could overdraw by five times its size at once.
 func (f *Format) objectSize(held *spool.Frame, part []byte) int {
-	size := held.Len() + len(part)
-	if size <= smallText {
+	if size := held.Len() + len(part); size <= smallText {
 		return size
 	}
-	added := escapes(part)
-	var piece [4 << 10]byte
-	for offset, n := 0, 1; n > 0; offset += n {
-		n, _ = held.ReadAt(piece[:], int64(offset)) // a failure is reported when the frame is used
-		added += escapes(piece[:n])
+	return f.grownSize(held, part, escapes)
+}
+
+// grownSize returns the size of held and part, with what growth says will be added to them.
+func (f *Format) grownSize(held *spool.Frame, part []byte, growth func([]byte) int) int {
+	size, added := held.Len()+len(part), growth(part)
+	if held.Len() > 0 {
+		s := borrow()
+		defer s.giveBack()
+		const pieceSize = 4 << 10
+		s.bytes = slices.Grow(s.bytes, pieceSize)[:pieceSize]
+		for offset, n := 0, 1; n > 0; offset += n {
+			n, _ = held.ReadAt(s.bytes, int64(offset)) // a failure is reported when the frame is used
+			added += growth(s.bytes[:n])
+		}
 	}
 	return max(size, min(size+added, f.largest))
 }
@@ -110,6 +141,6 @@ func (d *Decoder) appendSyslog(message []byte, faults event.Fault) {
 	defer s.giveBack()
 	defer s.syslog.Reset()
 	s.syslog.Parse(message, time.Now(), d.format.zone)
-	s.finishObject(d.batch, s.syslog.AppendFields(s.startObject(d.batch, message)),
+	s.finishObject(d.batch, s.syslog.AppendFields(s.startObject(d.format, d.batch, message)),
 		tagIf(faults&event.Truncated != 0, truncatedTag), tagIf(!s.syslog.Recognised(), syslog.FailureTag))
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -17,7 +18,7 @@ import (
 
 // Settings are the keys of every input that decodes bytes. Embed them.
 type Settings struct {
-	Codec        string   `toml:"codec" default:"line" enum:"line,json,syslog" help:"What each frame holds: text for message, a JSON object or array, or a syslog message."`
+	Codec        string   `toml:"codec" default:"line" enum:"line,json,syslog" help:"What each frame holds: text for message, JSON objects or an array of them, or a syslog message."`
 	Charset      string   `toml:"charset" default:"UTF-8" help:"The senders' character set, by its IANA name. A UTF-16 byte order mark overrides it."`
 	MaxEventSize sdk.Size `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size and tagged _truncated."`
 	Syslog       Syslog   `toml:"syslog" help:"Settings of the syslog codec."`
@@ -31,10 +32,10 @@ type Syslog struct {
 // StreamSettings are the keys of an input whose senders choose how to separate events.
 type StreamSettings struct {
 	// Codec hides that of Settings, since only a stream has lines to join.
-	Codec string `toml:"codec" default:"line" enum:"line,json,syslog,multiline" help:"What each frame holds: text for message, a JSON object or array, a syslog message, or one line of several."`
+	Codec string `toml:"codec" default:"line" enum:"line,json,syslog,multiline" help:"What each frame holds: text for message, JSON objects or an array of them, a syslog message, or one line of several."`
 	Settings
 	Multiline *Multiline `toml:"multiline" help:"Settings of the multiline codec."`
-	Framing   Framing    `toml:"framing" default:"newline" enum:"newline,octet_counted,null,auto" help:"What separates events: a newline, a length and a space before each (RFC 6587), a zero byte, or either of the first two."`
+	Framing   Framing    `toml:"framing" enum:"newline,octet_counted,null,auto" help:"What separates events: a newline, a length and a space before each (RFC 6587), a zero byte, or either of the first two. Default: auto for the syslog codec, and else newline."`
 }
 
 // Framing is how a stream is cut into frames.
@@ -66,6 +67,8 @@ type Format struct {
 	largest int            // escapes raise a request for room up to this, which needs no borrowing
 	zone    *time.Location // for syslog
 	joining *joining       // for multiline
+
+	overdrawing *sync.Mutex // held while a decoder's working space is an overdraft
 }
 
 // Format checks the settings, for streams of lines and for whole messages.
@@ -75,7 +78,10 @@ func (s Settings) Format() (*Format, error) {
 
 // Format checks the settings.
 func (s StreamSettings) Format() (*Format, error) {
-	f := &Format{framing: s.Framing, limit: int(s.MaxEventSize), largest: math.MaxInt}
+	f := &Format{framing: cmp.Or(s.Framing, Newline), limit: int(s.MaxEventSize), largest: math.MaxInt, overdrawing: new(sync.Mutex)}
+	if s.Framing == "" && s.Codec == "syslog" {
+		f.framing = Auto
+	}
 	var charsetErr error
 	f.charset, charsetErr = findCharset(s.Charset)
 	if f.charset.order != nil && s.Framing == OctetCounted {
@@ -132,6 +138,25 @@ func (f *Format) Within(env sdk.Env) *Format {
 	}
 	return &fitted
 }
+
+// AsJSON returns the format with the json codec.
+func (f *Format) AsJSON() *Format {
+	changed := *f
+	changed.kind = kindJSON
+	return &changed
+}
+
+// InCharset returns the format for text in another character set. It reports false if the name is
+// not that of one that can be read.
+func (f *Format) InCharset(name string) (*Format, bool) {
+	found, err := findCharset(name)
+	changed := *f
+	changed.charset = found
+	return &changed, err == nil
+}
+
+// IsUTF16 reports whether a stream that starts with these bytes is read as UTF-16.
+func (f *Format) IsUTF16(start []byte) bool { return f.charset.orderOf(start) != nil }
 
 // eventMargin covers what a batch of one event holds besides: its context, and a codec's fields.
 const eventMargin = 2 << 10
