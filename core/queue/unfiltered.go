@@ -107,7 +107,6 @@ type unfilteredWriter struct {
 
 // appendUnfiltered saves an entry for the next start, and frees its batch.
 func (l *Log) appendUnfiltered(e Entry) error {
-	defer e.Batch.Free()
 	l.Spill()
 	return l.unfiltered.append(&e)
 }
@@ -136,6 +135,7 @@ func (w *unfilteredWriter) append(e *Entry) error {
 	w.active.Store(true)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	defer e.Batch.Free() // under the mutex, and so before Safe can be called
 	if w.closed {
 		return ErrClosed
 	}
@@ -255,7 +255,8 @@ func (w *unfilteredWriter) syncLocked() error {
 	if w.file == nil || w.syncErr != nil {
 		return w.syncErr
 	}
-	file, written := w.file, w.written
+	file := w.file
+	written := w.written
 	w.mu.Unlock()
 	err := file.Sync()
 	w.mu.Lock()

@@ -42,18 +42,19 @@ func random64() uint64 {
 	return le.Uint64(b[:])
 }
 
-// startSegment begins a segment at the synced end. There is no active one.
-func (l *Log) startSegment() error {
-	l.keepMu.Lock()
-	defer l.keepMu.Unlock()
-	if err := l.establish(); err != nil {
+// startSegmentLocked begins a segment at the synced end. There is no active one.
+func (l *Log) startSegmentLocked() error {
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
+	if err := l.createStateLocked(); err != nil {
 		return err
 	}
-	if err := l.removeEmptySegment(); err != nil {
+	if err := l.removeEmptySegmentLocked(); err != nil {
 		return err
 	}
 	l.mu.Lock()
-	s, latest := newSegment(l.dir, l.end, uint32(random64())), l.latest
+	s := newSegment(l.dir, l.end, uint32(random64()))
+	latest := l.latest
 	l.mu.Unlock()
 	file, err := l.fs.Create(s.path)
 	if errors.Is(err, fs.ErrNotExist) && l.fs.MkdirAll(l.dir) == nil {
@@ -78,9 +79,9 @@ func (l *Log) startSegment() error {
 	return err
 }
 
-// removeEmptySegment removes the last segment if nothing in it was synced, since its successor would
+// removeEmptySegmentLocked removes the last segment if nothing in it was synced, since its successor would
 // start at the same position. The directory sync for that successor covers the removal.
-func (l *Log) removeEmptySegment() error {
+func (l *Log) removeEmptySegmentLocked() error {
 	l.mu.Lock()
 	last := len(l.segments) - 1
 	if last < 0 || l.segments[last].start != l.end {
@@ -98,8 +99,8 @@ func (l *Log) removeEmptySegment() error {
 	return nil
 }
 
-// syncAndSeal waits for all that was written to be synced, and then seals the active segment.
-func (l *Log) syncAndSeal() error {
+// syncAndSealLocked waits for all that was written to be synced, and then seals the active segment.
+func (l *Log) syncAndSealLocked() error {
 	l.mu.Lock()
 	for len(l.pending) > 0 && l.failure == nil {
 		l.progress.Wait()
@@ -109,12 +110,12 @@ func (l *Log) syncAndSeal() error {
 	if failure != nil {
 		return &failure.Refusal
 	}
-	l.seal()
+	l.sealLocked()
 	return nil
 }
 
-// seal ends the active segment, if any, at the synced end. No sync is running.
-func (l *Log) seal() {
+// sealLocked ends the active segment, if any, at the synced end. No sync is running.
+func (l *Log) sealLocked() {
 	a := l.active
 	if a == nil {
 		return
@@ -124,8 +125,9 @@ func (l *Log) seal() {
 	_ = a.file.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.active, a.modified = nil, time.Now()
-	if l.oldestPassed() {
-		l.schedule(0)
+	l.active = nil
+	a.modified = time.Now()
+	if l.oldestPassedLocked() {
+		l.scheduleLocked(0)
 	}
 }

@@ -15,9 +15,10 @@ import (
 type Room int
 
 const (
-	// Normal leaves a sixteenth as slack, half of which frontiers may use.
+	// Normal stops a sixteenth short of it. Frontiers may use half of that margin.
 	Normal Room = iota
-	// Slack uses all of it, and leaves a refusal in force. It is for entries admitted before that.
+	// Slack uses all of it. It is for entries that were admitted before the log began to refuse, so
+	// its success does not end that refusal.
 	Slack
 	// Unlimited goes beyond it. It is for entries that would otherwise be lost.
 	Unlimited
@@ -44,18 +45,20 @@ func (l *Log) Append(e Entry, payload []byte, room Room, done func(Entry, error)
 		return fmt.Errorf("an entry of %d events in %d bytes is past the WAL's limits: 2 GiB, and names under 64 KiB",
 			e.Count, len(payload))
 	}
-	e.Size, e.checksum = len(payload), checksum(0, payload)
+	e.Size = len(payload)
+	e.checksum = checksum(0, payload)
 
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
 	if e.Stamp.Writer == "" {
-		e.Stamp.Sequence, e.Stamp.Time = l.local.Sequence, max(e.Stamp.Time, l.local.Time)
+		e.Stamp.Sequence = l.local.Sequence
+		e.Stamp.Time = max(e.Stamp.Time, l.local.Time)
 		if !e.Stamp.Frontier {
 			e.Stamp.Sequence++
 		}
 	}
 	for {
-		err := l.tryAppend(e, payload, room, done)
+		err := l.tryAppendLocked(e, payload, room, done)
 		switch {
 		case err == nil:
 			return nil
@@ -68,34 +71,39 @@ func (l *Log) Append(e Entry, payload []byte, room Room, done func(Entry, error)
 	}
 }
 
-func (l *Log) tryAppend(e Entry, payload []byte, room Room, done func(Entry, error)) error {
+// tryAppendLocked makes one attempt. The caller holds appendMu.
+func (l *Log) tryAppendLocked(e Entry, payload []byte, room Room, done func(Entry, error)) error {
 	size := e.frameSize()
 	l.mu.Lock()
-	err := l.admit(&e, room)
-	written, synced, segments := l.written, l.end, len(l.segments)
+	err := l.admitLocked(&e, room)
+	written := l.written
+	synced := l.end
+	segments := len(l.segments)
 	target := min(max(l.maxSize/16, minSegment), maxSegment)
-	spare := l.maxSize - l.size() - size - segmentHeader
+	spare := l.maxSize - l.sizeLocked() - size - segmentHeader
 	l.mu.Unlock()
 	if errors.Is(err, errMaxSize) && segments == 1 {
 		// Only a sealed segment can be deleted.
-		return firstError(l.syncAndSeal(), err)
+		return firstError(l.syncAndSealLocked(), err)
 	}
 	if err != nil {
 		return err
 	}
 
 	if l.active == nil || l.active.byteAt(written.Position)+size > target {
-		if err := l.syncAndSeal(); err != nil {
+		if err := l.syncAndSealLocked(); err != nil {
 			return err
 		}
-		if err := l.startSegment(); err != nil {
+		if err := l.startSegmentLocked(); err != nil {
 			return err
 		}
 	}
-	e.Offset, e.Position, e.Next = written.Offset, written.Position, written.Position+Position(size)
+	e.Offset = written.Offset
+	e.Position = written.Position
+	e.Next = written.Position + Position(size)
 	l.active.preallocate(l.active.byteAt(e.Next), target, spare)
-	if err := l.write(frame{e, synced}, payload); err != nil {
-		return firstError(l.syncAndSeal(), err)
+	if err := l.writeLocked(frame{e, synced}, payload); err != nil {
+		return firstError(l.syncAndSealLocked(), err)
 	}
 	if e.Stamp.Writer == "" {
 		l.local = e.Stamp
@@ -123,7 +131,8 @@ func firstError(a, b error) error {
 
 func (e *Entry) frameSize() int64 { return int64(e.headerSize() + e.Size) }
 
-func (l *Log) admit(e *Entry, room Room) error {
+// admitLocked returns why the log cannot take an entry, or nil.
+func (l *Log) admitLocked(e *Entry, room Room) error {
 	limit := l.maxSize
 	switch {
 	case l.closed:
@@ -132,20 +141,21 @@ func (l *Log) admit(e *Entry, room Room) error {
 		return fs.ErrPermission
 	case l.failure != nil:
 		return &l.failure.Refusal
-	case room == Unlimited, l.written == l.first(): // an empty log takes anything, or it never would
+	case room == Unlimited, l.written == l.firstLocked(): // an entry above max_size could otherwise never be written
 		return nil
 	case room == Normal && e.Stamp.Frontier:
 		limit -= limit / 32
 	case room == Normal:
 		limit -= limit / 16
 	}
-	if l.size()+e.frameSize()+segmentHeader > limit {
+	if l.sizeLocked()+e.frameSize()+segmentHeader > limit {
 		return errMaxSize
 	}
 	return nil
 }
 
-func (l *Log) write(f frame, payload []byte) error {
+// writeLocked writes a frame to the active segment. The caller holds appendMu.
+func (l *Log) writeLocked(f frame, payload []byte) error {
 	l.header = f.appendHeader(l.header, l.active.salt)
 	return l.active.file.WritePairAt(l.header, payload, l.active.byteAt(f.Position))
 }
@@ -160,28 +170,29 @@ func (l *Log) refuse(cause error, e *Entry, room Room) error {
 	}
 	refusal := diskRefusal(cause)
 	if errors.Is(cause, errMaxSize) {
-		if l.admit(e, room) == nil {
+		if l.admitLocked(e, room) == nil {
 			return nil
 		}
 		refusal = newRefusal(accounting.WALFull, fmt.Sprintf(
 			"the WAL has reached its max_size of %d bytes; input waits until the outputs catch up or max_size is raised", l.maxSize))
 	}
 	if l.shortage == nil || l.shortage.Detail != refusal.Detail {
-		_, l.shortage = l.shortage.lift(), refusal
+		l.shortage.lift()
+		l.shortage = refusal
 		if !errors.Is(cause, errMaxSize) {
 			l.logger.Warn("the WAL cannot be written; refusing input until it can", "reason", refusal.Reason, "error", cause)
-			l.retrySoon()
+			l.retrySoonLocked()
 		}
 	}
-	l.shortage.met = true
-	l.sweepSoon() // a commit may have come since reclaim looked
+	l.shortage.returned = true
+	l.scheduleDeletionLocked() // a cursor may have passed the oldest segment since reclaim last tried
 	return &l.shortage.Refusal
 }
 
-// retrySoon has refused appenders try again, since nothing tells us when someone else frees space or
-// mends the disk. While one keeps trying the refusal has no gap, in which inputs would admit more
-// that cannot be written. It needs mu.
-func (l *Log) retrySoon() {
+// retrySoonLocked wakes refused appenders after a delay, since nothing tells us when somebody else
+// frees space or repairs the disk. If an append has failed meanwhile, a new refusal replaces the old
+// one at once. In a gap between the two, inputs would admit more events that cannot be written.
+func (l *Log) retrySoonLocked() {
 	shortage := l.shortage
 	time.AfterFunc(retryDelay, func() {
 		l.mu.Lock()
@@ -190,18 +201,18 @@ func (l *Log) retrySoon() {
 			return
 		}
 		l.shortage = shortage.lift()
-		if shortage.met {
+		if shortage.returned {
 			l.shortage = newRefusal(shortage.Reason, shortage.Detail)
-			l.retrySoon()
+			l.retrySoonLocked()
 		}
 	})
 }
 
-// refusal is a refusal in force, with the means to end it.
+// refusal is an [accounting.Refusal] that applies now, with the channel that is closed to end it.
 type refusal struct {
 	accounting.Refusal
-	retry chan struct{}
-	met   bool // an append has been given it
+	retry    chan struct{}
+	returned bool // an append has failed with it
 }
 
 func newRefusal(reason accounting.Reason, detail string) *refusal {

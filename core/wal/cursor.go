@@ -24,7 +24,7 @@ func (l *Log) Cursor(name string) (Cursor, bool) {
 	defer l.mu.Unlock()
 	c, ok := l.cursors[name]
 	if !ok {
-		first := l.first()
+		first := l.firstLocked()
 		c = Cursor{Position: first.Position, Offset: first.Offset}
 	}
 	return c, ok
@@ -49,21 +49,21 @@ func (l *Log) Commit(name string, c Cursor) {
 		return
 	}
 	l.cursors[name] = c
-	l.changed()
-	l.sweepSoon()
+	l.markDirtyLocked()
+	l.scheduleDeletionLocked()
 }
 
 // Forget deletes the named cursor.
 func (l *Log) Forget(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.forget(name)
-	l.sweepSoon()
+	l.forgetLocked(name)
+	l.scheduleDeletionLocked()
 }
 
-func (l *Log) forget(name string) {
+func (l *Log) forgetLocked(name string) {
 	delete(l.cursors, name)
-	l.changed()
+	l.markDirtyLocked()
 }
 
 // Start forgets the cursors that were not committed since Open, and lets deletion begin.
@@ -75,21 +75,21 @@ func (l *Log) Start() {
 	}
 	for name := range l.cursors {
 		if !l.claimed[name] {
-			l.forget(name)
+			l.forgetLocked(name)
 		}
 	}
 	l.claimed = nil
-	if l.oldestPassed() {
-		l.schedule(0)
+	if l.oldestPassedLocked() {
+		l.scheduleLocked(0)
 	}
 }
 
 // Flush saves the cursors now.
 func (l *Log) Flush() error {
-	l.keepMu.Lock()
-	defer l.keepMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	if l.isClosing() {
 		return fs.ErrClosed
 	}
-	return l.save(bothCopies)
+	return l.saveLocked(bothCopies)
 }

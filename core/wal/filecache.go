@@ -68,7 +68,8 @@ func (c *fileCache) close() {
 	for _, file := range c.recent {
 		file.leave()
 	}
-	c.recent, c.closed = nil, true
+	c.recent = nil
+	c.closed = true
 }
 
 func (c *fileCache) take(s *segment) *sharedFile {

@@ -24,7 +24,9 @@ func (l *Log) FindOffset(offset uint64) (Mark, error) {
 // or after the given one, or else the end of the log. Other writers' earlier entries may follow it.
 func (l *Log) FindTime(time int64) (Mark, error) {
 	l.mu.Lock()
-	segments, end, latest := slices.Clone(l.segments), l.end, l.latest
+	segments := slices.Clone(l.segments)
+	end := l.end
+	latest := l.latest
 	l.mu.Unlock()
 	if latest < time || len(segments) == 0 {
 		return end, nil

@@ -213,7 +213,7 @@ func (l testLog) says(times int, text string) {
 func (l testLog) locate(p Position) (string, int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	x := l.extentAt(p)
+	x := l.extentAtLocked(p)
 	return x.path, int(x.byteAt(p))
 }
 

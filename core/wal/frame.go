@@ -80,14 +80,20 @@ func decodeHeader(b []byte, at Position, salt uint32) (f frame, ok bool) {
 	if size == 0 || size > len(b) || le.Uint32(b[4:]) != checksum(salt, b[8:size]) {
 		return f, false
 	}
-	f.Position, f.Offset = at, le.Uint64(b[16:])
+	f.Position = at
+	f.Offset = le.Uint64(b[16:])
 	f.synced = Mark{Position(le.Uint64(b[24:])), le.Uint64(b[32:])}
-	f.Stamp.Epoch, f.Stamp.Sequence, f.Stamp.Time = le.Uint64(b[40:]), le.Uint64(b[48:]), int64(le.Uint64(b[56:]))
-	f.Count, f.Size, f.checksum = int(le.Uint32(b[64:])), int(le.Uint32(b[68:])), le.Uint32(b[72:])
+	f.Stamp.Epoch = le.Uint64(b[40:])
+	f.Stamp.Sequence = le.Uint64(b[48:])
+	f.Stamp.Time = int64(le.Uint64(b[56:]))
+	f.Count = int(le.Uint32(b[64:]))
+	f.Size = int(le.Uint32(b[68:]))
+	f.checksum = le.Uint32(b[72:])
 	f.Stamp.Frontier = b[80] == kindFrontier
 	f.Partial = b[80] == kindPartial
 	names := string(b[fixedHeader:size])
-	f.Stamp.Writer, f.Output = names[:le.Uint16(b[76:])], names[le.Uint16(b[76:]):]
+	f.Stamp.Writer = names[:le.Uint16(b[76:])]
+	f.Output = names[le.Uint16(b[76:]):]
 	f.Next = at + Position(size+f.Size)
 	return f, true
 }

@@ -79,14 +79,15 @@ type Log struct {
 	readBytes atomic.Int64
 	closing   chan struct{}
 
-	// Locks are taken in the order of their fields. Only mu is never held across I/O.
+	// Locks are taken in the order of their fields. Only mu is never held across I/O. A method that
+	// ends in Locked needs mu, unless its comment or its file names another.
 
 	appendMu sync.Mutex  // held to write, start or seal a segment
 	local    event.Stamp // of the last local entry written
 	header   []byte      // scratch
 
-	keepMu sync.Mutex // held to save the state, or to add or delete a segment
-	store  stateStore
+	filesMu sync.Mutex // held to save the state, or to add or delete a segment
+	store   stateStore
 
 	damageMu sync.Mutex // held to record damage, so that one reader does
 
@@ -99,17 +100,17 @@ type Log struct {
 	segments  []*segment
 	active    *activeSegment // the last segment while it takes frames; changed under appendMu too
 	written   Mark
-	pending   []waiter // written, and waiting for a sync; a goroutine syncs while there are any
-	settled   []waiter // waiting to be told
-	notifying bool
-	grown     chan struct{}
+	pending   []waiter        // written, and waiting for a sync; a goroutine syncs while there are any
+	settled   []waiter        // synced or failed, and waiting for their callbacks
+	notifying bool            // a goroutine is running those callbacks
+	grown     chan struct{}   // see Grown; nil while nobody waits
 	shortage  *refusal        // why the last append was refused
 	failure   *refusal        // set from a failed sync until its entries are safe
 	claimed   map[string]bool // the cursors committed since Open; nil once started
 	expired   map[string]bool // the writers to drop when their entries are deleted
 	timer     *time.Timer
 	due       time.Time // when timer fires; zero if it is not set
-	lost      int64
+	lost      int64     // events found corrupt or missing
 	closed    bool
 }
 
@@ -153,16 +154,17 @@ func (l *Log) SetLimits(maxSize int64, retain time.Duration) {
 	if maxSize <= 0 {
 		maxSize = math.MaxInt64
 	}
-	l.maxSize, l.retain = maxSize, retain
+	l.maxSize = maxSize
+	l.retain = retain
 	l.shortage = l.shortage.lift()
-	if l.oldestPassed() {
-		l.schedule(0)
+	if l.oldestPassedLocked() {
+		l.scheduleLocked(0)
 	}
 }
 
 // Status is a log's extent and counters at one moment.
 type Status struct {
-	// First and End bound what can be read. End moves just before the entries' appenders are told.
+	// First and End bound what can be read. End moves just before the entries' callbacks run.
 	First, End Mark
 	// Reclaim is how far every cursor must be for the oldest segment to be deleted.
 	Reclaim Mark
@@ -180,8 +182,8 @@ func (l *Log) Status() Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return Status{
-		First: l.first(), End: l.end, Reclaim: l.endOf(0), Written: l.written.Position,
-		Segments: len(l.segments), Size: l.size(), ReadBytes: l.readBytes.Load(), Lost: l.lost,
+		First: l.firstLocked(), End: l.end, Reclaim: l.endOfLocked(0), Written: l.written.Position,
+		Segments: len(l.segments), Size: l.sizeLocked(), ReadBytes: l.readBytes.Load(), Lost: l.lost,
 	}
 }
 
@@ -207,12 +209,12 @@ func (l *Log) Grown(past Position) <-chan struct{} {
 	}
 	grown := l.grown
 	if l.end.Position > past {
-		l.wakeReaders()
+		l.wakeReadersLocked()
 	}
 	return grown
 }
 
-func (l *Log) wakeReaders() {
+func (l *Log) wakeReadersLocked() {
 	if l.grown != nil {
 		close(l.grown)
 		l.grown = nil
@@ -250,8 +252,9 @@ func (l *Log) Close() error {
 	if l.failure != nil {
 		failure = &l.failure.Refusal
 	}
-	l.shortage, l.failure = l.shortage.lift(), l.failure.lift()
-	l.wakeReaders()
+	l.shortage = l.shortage.lift()
+	l.failure = l.failure.lift()
+	l.wakeReadersLocked()
 	l.mu.Unlock()
 
 	defer l.files.close()
@@ -260,8 +263,8 @@ func (l *Log) Close() error {
 	}
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
-	l.seal()
-	l.keepMu.Lock()
-	defer l.keepMu.Unlock()
-	return errors.Join(failure, l.save(bothCopies))
+	l.sealLocked()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
+	return errors.Join(failure, l.saveLocked(bothCopies))
 }

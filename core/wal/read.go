@@ -21,12 +21,12 @@ var (
 func (l *Log) Read(at Position) (Entry, error) {
 	for {
 		l.mu.Lock()
-		at = l.skipDamage(Mark{Position: max(at, l.first().Position)}).Position
+		at = l.skipDamageLocked(Mark{Position: max(at, l.firstLocked().Position)}).Position
 		if end := l.end; at >= end.Position {
 			l.mu.Unlock()
 			return Entry{Position: end.Position, Next: end.Position, Offset: end.Offset}, io.EOF
 		}
-		x := l.extentAt(at)
+		x := l.extentAtLocked(at)
 		l.mu.Unlock()
 
 		f, ok, err := l.frameAt(x, at)
@@ -34,7 +34,7 @@ func (l *Log) Read(at Position) (Entry, error) {
 			return f.Entry, nil
 		}
 		if err == nil {
-			at, err = l.survey(x, at)
+			at, err = l.locateDamage(x, at)
 		}
 		if err != nil && !errors.Is(err, ErrDeleted) {
 			return Entry{}, err
@@ -59,13 +59,14 @@ func (r *payloadReader) Read(p []byte) (int, error) {
 	if r.left == 0 {
 		return 0, io.EOF
 	}
-	l, e := r.log, &r.entry
+	l := r.log
+	e := &r.entry
 	l.mu.Lock()
-	if e.Position < l.first().Position || e.Position >= l.end.Position {
+	if e.Position < l.firstLocked().Position || e.Position >= l.end.Position {
 		l.mu.Unlock()
 		return 0, ErrDeleted
 	}
-	x := l.extentAt(e.Position)
+	x := l.extentAtLocked(e.Position)
 	l.mu.Unlock()
 
 	p = p[:min(len(p), r.left)]
@@ -75,10 +76,11 @@ func (r *payloadReader) Read(p []byte) (int, error) {
 	}
 	sum := checksum(r.checksum, p)
 	if n < len(p) || n == r.left && sum != e.checksum {
-		l.condemn(x.segment, damage{e.start(), e.end()})
+		l.quarantine(x.segment, damage{e.start(), e.end()})
 		return 0, ErrCorrupt
 	}
-	r.left, r.checksum = r.left-n, sum
+	r.left = r.left - n
+	r.checksum = sum
 	return n, nil
 }
 

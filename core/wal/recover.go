@@ -22,7 +22,8 @@ func (l *Log) recover() error {
 	l.state = saved
 	switch {
 	case l.store.generation == 0:
-		l.id, l.cursors = random64()|1, map[string]Cursor{}
+		l.id = random64() | 1
+		l.cursors = map[string]Cursor{}
 		if len(l.segments) > 0 {
 			l.logger.Warn("the WAL's cursors are missing or damaged; every output starts again from the earliest entry", "dir", l.dir)
 		}
@@ -40,20 +41,20 @@ func (l *Log) recover() error {
 		l.local = l.writers[i].Last
 	}
 	if len(bad) > 0 || l.end != saved.end {
-		l.changed()
+		l.markDirtyLocked()
 	}
 	if len(bad) == 0 { // an older copy may be from before a deletion
-		l.reportMissingStart()
+		l.reportMissingStartLocked()
 	}
 	l.readBytes.Store(0)
 	return nil
 }
 
-// reportMissingStart reports entries that a cursor needs from before the first segment, which no
+// reportMissingStartLocked reports entries that a cursor needs from before the first segment, which no
 // reader would notice. The cursors are saved before each deletion, so the log did not delete them.
-// It needs mu.
-func (l *Log) reportMissingStart() {
-	first, cursors := l.first(), l.cursors
+func (l *Log) reportMissingStartLocked() {
+	first := l.firstLocked()
+	cursors := l.cursors
 	if l.readOnly { // a running daemon may have saved and deleted since they were read
 		saved, bad, err := (&stateStore{fs: l.fs, dir: l.dir}).load()
 		if err != nil || len(bad) > 0 {
@@ -61,10 +62,12 @@ func (l *Log) reportMissingStart() {
 		}
 		cursors = saved.cursors
 	}
-	missing, from := false, first.Offset
+	missing := false
+	from := first.Offset
 	for name, c := range cursors {
 		if c.Position < first.Position {
-			missing, from = true, min(from, c.Offset)
+			missing = true
+			from = min(from, c.Offset)
 			cursors[name] = Cursor{Position: first.Position, Offset: max(c.Offset, first.Offset), State: c.State}
 		}
 	}
@@ -72,7 +75,7 @@ func (l *Log) reportMissingStart() {
 		return
 	}
 	l.lost += int64(first.Offset - from)
-	l.changed()
+	l.markDirtyLocked()
 	l.logger.Error("the WAL's oldest segments are missing, and an output still needed them; going on from the earliest entry",
 		"dir", l.dir, "events_lost", first.Offset-from, "first_offset", from, "next_offset", first.Offset)
 }
@@ -96,7 +99,8 @@ func (l *Log) listSegments() (lastSize int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		s.modified, sizes[s] = info.Modified, info.Size
+		s.modified = info.Modified
+		sizes[s] = info.Size
 		l.segments = append(l.segments, s)
 	}
 	slices.SortFunc(l.segments, func(a, b *segment) int {
@@ -147,7 +151,8 @@ func (l *Log) recoverTail(s *segment, size int64) error {
 		l.logger.Warn("the last WAL segment is empty; the next entry replaces it", "segment", s.path)
 		return nil
 	}
-	synced, whole := l.end, extent{s, Mark{Position: math.MaxInt64}}
+	synced := l.end
+	whole := extent{s, Mark{Position: math.MaxInt64}}
 	err := l.eachFrame(whole, l.end.Position, func(f *frame) {
 		if f.synced.Position > synced.Position {
 			synced = f.synced
@@ -186,9 +191,11 @@ func (l *Log) wholeFrameAt(x extent, at Position) (frame, bool, error) {
 	if !ok {
 		return f, false, err
 	}
-	sum, size := uint32(0), 0
-	err = l.eachPiece(x.segment, f.Next-Position(f.Size), f.Next, func(piece []byte, _ Position) error {
-		sum, size = checksum(sum, piece), size+len(piece)
+	sum := uint32(0)
+	size := 0
+	err = l.eachBlock(x.segment, f.Next-Position(f.Size), f.Next, func(block []byte, _ Position) error {
+		sum = checksum(sum, block)
+		size = size + len(block)
 		return nil
 	})
 	return f, err == nil && size == f.Size && sum == f.checksum, err
@@ -197,9 +204,9 @@ func (l *Log) wholeFrameAt(x extent, at Position) (frame, bool, error) {
 // cutTail drops what follows the end of the log, and syncs the entries from unsynced on.
 func (l *Log) cutTail(s *segment, unsynced Position) error {
 	torn := l.end.Position // preallocated zeros are not worth a warning
-	err := l.eachPiece(s, l.end.Position, math.MaxInt64, func(piece []byte, at Position) error {
-		if bytes.Count(piece, []byte{0}) < len(piece) {
-			torn = at + Position(len(bytes.TrimRight(piece, "\x00")))
+	err := l.eachBlock(s, l.end.Position, math.MaxInt64, func(block []byte, at Position) error {
+		if bytes.Count(block, []byte{0}) < len(block) {
+			torn = at + Position(len(bytes.TrimRight(block, "\x00")))
 		}
 		return nil
 	})
@@ -221,14 +228,14 @@ func (l *Log) cutTail(s *segment, unsynced Position) error {
 }
 
 // resync writes entries again before it syncs them: if the last process died after a failed sync,
-// they are in the page cache alone and pass for clean.
+// they are only in the page cache, marked clean, and a sync alone would not write them.
 func (l *Log) resync(s *segment, from Position) error {
 	file, err := l.fs.OpenWrite(s.path)
 	if err != nil {
 		return err
 	}
-	err = l.eachPiece(s, from, l.end.Position, func(piece []byte, at Position) error {
-		_, err := file.WriteAt(piece, s.byteAt(at))
+	err = l.eachBlock(s, from, l.end.Position, func(block []byte, at Position) error {
+		_, err := file.WriteAt(block, s.byteAt(at))
 		return err
 	})
 	return errors.Join(err, file.Truncate(s.byteAt(l.end.Position)), file.Sync(), file.Close())

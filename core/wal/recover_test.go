@@ -163,7 +163,7 @@ func TestAnEmptyLastSegmentIsReplaced(t *testing.T) {
 func TestAnEmptiedOrMissingSegmentCostsItsOwnEntriesAlone(t *testing.T) {
 	l, _ := stopped(t, 30)
 	for i := 1; i < len(l.segments); i++ {
-		path, from, to := l.segments[i].path, l.segments[i].start.Offset, l.endOf(i).Offset
+		path, from, to := l.segments[i].path, l.segments[i].start.Offset, l.endOfLocked(i).Offset
 		for _, spoil := range []func(*vfs.Mem){
 			func(disk *vfs.Mem) { edit(t, disk, path, func([]byte) []byte { return nil }) },
 			func(disk *vfs.Mem) { must(t, disk.Remove(path)) },
@@ -183,7 +183,7 @@ func TestMissingOldestSegmentsAreReportedOnceAsFarAsTheyWereUndelivered(t *testi
 	disk := l.disk.Kill()
 	for i, s := range l.segments {
 		must(t, disk.Remove(s.path))
-		next := l.endOf(i)
+		next := l.endOfLocked(i)
 		for _, readOnly := range []bool{true, false} {
 			again := open(t, disk.Kill(), Options{ReadOnly: readOnly})
 			again.holds(span(next.Offset/2+1, 30))
@@ -331,9 +331,9 @@ func TestAReadOnlyLogSkipsWhatItsOwnerDeletes(t *testing.T) {
 	l, _ := stopped(t, 30)
 	reader := open(t, l.disk, Options{ReadOnly: true})
 	must(t, l.disk.Remove(l.segments[0].path))
-	reader.holds(span(l.endOf(0).Offset/2+1, 30))
+	reader.holds(span(l.endOfLocked(0).Offset/2+1, 30))
 	reader.says(0, "corrupt")
-	if first := reader.Status().First; first != l.endOf(0) {
+	if first := reader.Status().First; first != l.endOfLocked(0) {
 		t.Errorf("it starts at %+v", first)
 	}
 }

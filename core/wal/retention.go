@@ -12,43 +12,43 @@ import (
 // saveDelay bounds what a crash makes outputs repeat, and how much recovery has to read.
 const saveDelay = 500 * time.Millisecond
 
-// changed notes that the state needs saving. It needs mu.
-func (l *Log) changed() {
+// markDirtyLocked notes that the state needs saving.
+func (l *Log) markDirtyLocked() {
 	// A log that never had an entry has nothing worth a file.
 	if !l.dirty && l.written.Position > 0 {
 		l.dirty = true
-		l.schedule(saveDelay)
+		l.scheduleLocked(saveDelay)
 	}
 }
 
-// schedule has keep run within a delay. It needs mu.
-func (l *Log) schedule(delay time.Duration) {
+// scheduleLocked has maintain run within a delay.
+func (l *Log) scheduleLocked(delay time.Duration) {
 	due := time.Now().Add(delay)
 	switch {
 	case l.closed, l.readOnly, !l.due.IsZero() && l.due.Before(due):
 		return
 	case l.timer == nil:
-		l.timer = time.AfterFunc(delay, l.keep)
+		l.timer = time.AfterFunc(delay, l.maintain)
 	default:
 		l.timer.Reset(delay)
 	}
 	l.due = due
 }
 
-// sweepSoon starts the deletion of the oldest segment if nothing holds it back. It needs mu.
-func (l *Log) sweepSoon() {
-	if (l.retain == 0 || l.shortage != nil) && l.oldestPassed() {
-		l.schedule(0)
+// scheduleDeletionLocked starts the deletion of the oldest segment if nothing holds it back.
+func (l *Log) scheduleDeletionLocked() {
+	if (l.retain == 0 || l.shortage != nil) && l.oldestPassedLocked() {
+		l.scheduleLocked(0)
 	}
 }
 
-// oldestPassed reports whether the oldest segment is sealed and behind every cursor. A log with no
-// cursor keeps everything for the first that comes. It needs mu.
-func (l *Log) oldestPassed() bool {
+// oldestPassedLocked reports whether the oldest segment is sealed and behind every cursor. A log with no
+// cursor keeps everything for the first that comes.
+func (l *Log) oldestPassedLocked() bool {
 	if l.claimed != nil || len(l.cursors) == 0 || len(l.segments) == 0 || len(l.segments) == 1 && l.active != nil {
 		return false
 	}
-	end := l.endOf(0).Position
+	end := l.endOfLocked(0).Position
 	for _, c := range l.cursors {
 		if c.Position < end {
 			return false
@@ -57,42 +57,44 @@ func (l *Log) oldestPassed() bool {
 	return true
 }
 
-// keep is the log's background work: deleting segments and saving the state.
-func (l *Log) keep() {
+// maintain is the log's background work: deleting segments and saving the state.
+func (l *Log) maintain() {
 	l.mu.Lock()
 	l.due = time.Time{}
 	l.mu.Unlock()
 	// One at a time, so that an append that needs a new segment gets its turn.
 	for l.deleteOldest(false) {
 	}
-	l.keepMu.Lock()
-	defer l.keepMu.Unlock()
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	if l.isClosing() {
 		return
 	}
-	if err := l.save(1); err != nil {
+	if err := l.saveLocked(1); err != nil {
 		l.logger.Warn("the WAL's cursors cannot be saved; a restart would deliver events again", "error", err)
 	}
 }
 
-// reclaim frees space for an append, at the cost of retention, and reports whether it could.
+// reclaim deletes a delivered segment before its retention has passed, to make room for an append. It
+// reports whether there was one.
 func (l *Log) reclaim() bool { return l.deleteOldest(true) }
 
 // deleteOldest deletes the oldest segment if it may, and reports whether that freed any entries.
-func (l *Log) deleteOldest(pressed bool) bool {
-	l.keepMu.Lock()
-	defer l.keepMu.Unlock()
+func (l *Log) deleteOldest(needSpace bool) bool {
+	l.filesMu.Lock()
+	defer l.filesMu.Unlock()
 	l.mu.Lock()
-	if l.closed || !l.oldestPassed() || l.first() == l.end || !pressed && l.shortage == nil && !l.oldestExpired() {
+	if l.closed || !l.oldestPassedLocked() || l.firstLocked() == l.end || !needSpace && l.shortage == nil && !l.oldestExpiredLocked() {
 		l.mu.Unlock()
 		return false
 	}
-	s, end := l.segments[0], l.endOf(0)
+	s := l.segments[0]
+	end := l.endOfLocked(0)
 	l.segments = slices.Delete(l.segments, 0, 1)
 	last := len(l.segments) == 0
 	l.mu.Unlock()
 
-	err := l.saveForDeletion(last)
+	err := l.saveForDeletionLocked(last)
 	if err == nil {
 		err = l.removeFile(s)
 	}
@@ -101,7 +103,7 @@ func (l *Log) deleteOldest(pressed bool) bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.segments = slices.Insert(l.segments, 0, s)
-		l.schedule(retryDelay)
+		l.scheduleLocked(retryDelay)
 		return false
 	}
 	// If a later removal outlived this one in a power cut, the hole would look like corruption.
@@ -115,28 +117,29 @@ func (l *Log) deleteOldest(pressed bool) bool {
 	return true
 }
 
-// oldestExpired reports whether retention has passed for the oldest segment, and otherwise comes
-// back when it has. It needs mu.
-func (l *Log) oldestExpired() bool {
+// oldestExpiredLocked reports whether retention has passed for the oldest segment, and otherwise comes
+// back when it has.
+func (l *Log) oldestExpiredLocked() bool {
 	left := l.retain - time.Since(l.segments[0].modified)
 	if l.retain > 0 && left > 0 {
-		l.schedule(left)
+		l.scheduleLocked(left)
 		return false
 	}
 	return true
 }
 
-// saveForDeletion saves what must outlive a segment, which may be the last one left.
-func (l *Log) saveForDeletion(last bool) error {
+// saveForDeletionLocked saves what must outlive a segment, which may be the last one left. The
+// caller holds filesMu.
+func (l *Log) saveForDeletionLocked(last bool) error {
 	if !last {
 		// Without it a crash forgets some sequences and commits, and so repeats events. That is
 		// better than a full disk that cannot drain, so a failure does not stop the deletion.
-		_ = l.save(1)
+		_ = l.saveLocked(1)
 		return nil
 	}
 	// With no segment left, only the state says where the log ends. An old one would have offsets
 	// used twice under one identity, so it is either brought up to date or given up.
-	err := l.save(bothCopies)
+	err := l.saveLocked(bothCopies)
 	if vfs.IsFull(err) {
 		return l.store.remove()
 	}

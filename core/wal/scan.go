@@ -68,8 +68,8 @@ func (l *Log) eachFrame(x extent, at Position, visit func(*frame)) error {
 	}
 }
 
-// eachPiece visits a range of a segment's bytes, as far as the file has them.
-func (l *Log) eachPiece(s *segment, from, to Position, visit func(piece []byte, at Position) error) error {
+// eachBlock visits a range of a segment's bytes, as far as the file has them.
+func (l *Log) eachBlock(s *segment, from, to Position, visit func(block []byte, at Position) error) error {
 	buffer := make([]byte, min(to-from, scanBuffer))
 	for from < to {
 		n, err := l.readAt(s, buffer[:min(to-from, scanBuffer)], from)

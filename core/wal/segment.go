@@ -114,28 +114,26 @@ type extent struct {
 	end Mark
 }
 
-// The methods below need mu.
-
-func (l *Log) first() Mark {
+func (l *Log) firstLocked() Mark {
 	if len(l.segments) == 0 {
 		return l.end
 	}
 	return l.segments[0].start
 }
 
-func (l *Log) endOf(i int) Mark {
+func (l *Log) endOfLocked(i int) Mark {
 	if i+1 < len(l.segments) {
 		return l.segments[i+1].start
 	}
 	return l.end
 }
 
-func (l *Log) size() int64 {
-	return int64(l.written.Position-l.first().Position) + int64(len(l.segments))*segmentHeader
+func (l *Log) sizeLocked() int64 {
+	return int64(l.written.Position-l.firstLocked().Position) + int64(len(l.segments))*segmentHeader
 }
 
-// extentAt returns the segment that holds a position from first to before end.
-func (l *Log) extentAt(p Position) extent {
+// extentAtLocked returns the segment that holds a position from first to before end.
+func (l *Log) extentAtLocked(p Position) extent {
 	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].start.Position > p }) - 1
-	return extent{l.segments[i], l.endOf(i)}
+	return extent{l.segments[i], l.endOfLocked(i)}
 }

@@ -311,7 +311,7 @@ func TestAnAppendIsNotRefusedForASegmentThatWasDeletedMeanwhile(t *testing.T) {
 		must(t, err)
 		l.commitAll("out")
 
-		l.keepMu.Lock()
+		l.filesMu.Lock()
 		result := make(chan error, 1)
 		go func() { result <- l.Append(entryOf(2), large, Normal, nil) }()
 		eventually(t, "the full segment is sealed", func() bool {
@@ -319,7 +319,7 @@ func TestAnAppendIsNotRefusedForASegmentThatWasDeletedMeanwhile(t *testing.T) {
 			defer l.mu.Unlock()
 			return l.active == nil
 		})
-		l.keepMu.Unlock()
+		l.filesMu.Unlock()
 		l.deleteOldest(false) // as a rule before the append, which has to be woken
 		must(t, await(t, "the append", result))
 		if refusal := l.Refusal(); refusal != nil {

@@ -63,7 +63,8 @@ func decodeState(b []byte) (s state, ok bool) {
 		s.writers = append(s.writers, w)
 	}
 	for n := d.number(); n > 0 && !d.short; n-- {
-		name, at := string(d.bytes()), d.mark()
+		name := string(d.bytes())
+		at := d.mark()
 		s.cursors[name] = Cursor{Position: at.Position, Offset: at.Offset, State: d.bytes()}
 	}
 	for n := d.number(); n > 0 && !d.short; n-- {

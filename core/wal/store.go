@@ -56,7 +56,8 @@ func (s *stateStore) load() (newest state, bad []string, err error) {
 		if !ok {
 			bad = append(bad, s.path(file))
 		} else if generation := le.Uint64(b[20:]); generation > s.generation {
-			newest, s.generation = decoded, generation
+			newest = decoded
+			s.generation = generation
 		}
 	}
 	if s.generation > 0 {
@@ -75,11 +76,13 @@ func (s *stateStore) write(b []byte) error {
 	le.PutUint64(b[20:], generation)
 	le.PutUint32(b[12:], preambleChecksum(b))
 
-	path, named := s.path(generation), &s.named[generation%2]
+	path := s.path(generation)
+	named := &s.named[generation%2]
 	info, err := s.fs.Stat(path)
 	open := s.fs.OpenWrite
 	if errors.Is(err, fs.ErrNotExist) {
-		open, *named = s.fs.Create, false
+		open = s.fs.Create
+		*named = false
 	}
 	file, err := open(path)
 	if err != nil {
@@ -101,7 +104,8 @@ func (s *stateStore) write(b []byte) error {
 			return err
 		}
 	}
-	s.generation, *named = generation, true
+	s.generation = generation
+	*named = true
 	return nil
 }
 
@@ -116,26 +120,27 @@ func (s *stateStore) remove() error {
 	return s.fs.SyncDir(s.dir)
 }
 
-// The methods below need keepMu.
+// The methods below need filesMu.
 
 // bothCopies is for a state that the loss of either file must not undo.
 const bothCopies = 2
 
-// save makes sure that a number of the files hold the state as it was at the call, or a later one.
-func (l *Log) save(copies int) error {
+// saveLocked makes sure that a number of the files hold the state as it was at the call, or a later one.
+func (l *Log) saveLocked(copies int) error {
 	l.mu.Lock()
 	if l.dirty {
-		l.dirty, l.store.copies = false, 0
+		l.dirty = false
+		l.store.copies = 0
 	}
 	needless := l.readOnly || l.written.Position == 0
 	l.mu.Unlock()
 	if needless {
 		return nil
 	}
-	return l.writeCopies(copies)
+	return l.writeCopiesLocked(copies)
 }
 
-func (l *Log) writeCopies(copies int) error {
+func (l *Log) writeCopiesLocked(copies int) error {
 	for ; l.store.copies < copies; l.store.copies++ {
 		l.mu.Lock()
 		b := l.encode(make([]byte, stateHeader, 256))
@@ -143,21 +148,21 @@ func (l *Log) writeCopies(copies int) error {
 		if err := l.store.write(b); err != nil {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.changed()
+			l.markDirtyLocked()
 			return fmt.Errorf("save the WAL's cursors: %w", err)
 		}
 	}
 	return nil
 }
 
-// establish makes the directory and both files ahead of the first entry, so that the log's identity
+// createStateLocked makes the directory and both files ahead of the first entry, so that the log's identity
 // is durable and commits have their space.
-func (l *Log) establish() error {
+func (l *Log) createStateLocked() error {
 	if l.store.generation >= bothCopies {
 		return nil
 	}
 	if err := l.fs.MkdirAll(l.dir); err != nil {
 		return err
 	}
-	return l.writeCopies(bothCopies)
+	return l.writeCopiesLocked(bothCopies)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/pipeline/pipeline/core/internal/vfs"
 )
 
-// waiter is an entry, or a barrier, whose caller has yet to be told.
+// waiter is an entry, or a barrier, whose callback has yet to run.
 type waiter struct {
 	entry   Entry
 	payload []byte
@@ -29,7 +29,7 @@ func (l *Log) Barrier(done func(error)) {
 	if l.closed {
 		w.err = fs.ErrClosed
 	}
-	l.tell(w)
+	l.scheduleCallbacksLocked(w)
 }
 
 // syncPending is the group commit. It runs from when pending gets an entry until it has none.
@@ -37,7 +37,8 @@ func (l *Log) syncPending() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.pending) > 0 {
-		covered, file := len(l.pending), l.active.file
+		covered := len(l.pending)
+		file := l.active.file
 		l.mu.Unlock()
 		err := l.sync(file)
 		l.mu.Lock()
@@ -47,7 +48,7 @@ func (l *Log) syncPending() {
 			go l.repair(err)
 			return
 		}
-		l.settle(covered)
+		l.markSyncedLocked(covered)
 	}
 }
 
@@ -60,8 +61,8 @@ func (l *Log) sync(file vfs.File) error {
 	return err
 }
 
-// settle makes the first n pending entries part of the log. It needs mu.
-func (l *Log) settle(n int) {
+// markSyncedLocked makes the first n pending entries part of the log.
+func (l *Log) markSyncedLocked(n int) {
 	for n < len(l.pending) && l.pending[n].barrier {
 		n++
 	}
@@ -71,10 +72,10 @@ func (l *Log) settle(n int) {
 			delete(l.expired, w.entry.Stamp.Writer)
 		}
 	}
-	l.tell(l.pending[:n]...)
+	l.scheduleCallbacksLocked(l.pending[:n]...)
 	l.pending = trimmed(slices.Delete(l.pending, 0, n))
-	l.changed()
-	l.wakeReaders()
+	l.markDirtyLocked()
+	l.wakeReadersLocked()
 	l.progress.Broadcast()
 }
 
@@ -86,17 +87,17 @@ func trimmed(waiters []waiter) []waiter {
 	return waiters
 }
 
-// tell has the waiters called back, on a goroutine apart so that the next sync need not wait for
-// them. It needs mu.
-func (l *Log) tell(waiters ...waiter) {
+// scheduleCallbacksLocked has the waiters called back on a goroutine apart, so that the next sync
+// need not wait for them.
+func (l *Log) scheduleCallbacksLocked(waiters ...waiter) {
 	l.settled = append(l.settled, waiters...)
 	if !l.notifying {
 		l.notifying = true
-		go l.notify()
+		go l.runCallbacks()
 	}
 }
 
-func (l *Log) notify() {
+func (l *Log) runCallbacks() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.settled) > 0 {
@@ -127,7 +128,7 @@ func (l *Log) repair(cause error) {
 			continue
 		}
 		if closing {
-			l.abandon()
+			l.failPending()
 			return
 		}
 		l.logger.Warn("a fresh WAL segment failed too; trying again", "error", err)
@@ -142,18 +143,19 @@ func (l *Log) repair(cause error) {
 func (l *Log) rewrite() error {
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
-	l.seal()
-	if err := l.startSegment(); err != nil {
+	l.sealLocked()
+	if err := l.startSegmentLocked(); err != nil {
 		return err
 	}
 	l.mu.Lock()
-	pending, synced := slices.Clone(l.pending), l.end
+	pending := slices.Clone(l.pending)
+	synced := l.end
 	l.mu.Unlock()
 	for _, w := range pending {
 		if w.barrier {
 			continue
 		}
-		if err := l.write(frame{w.entry, synced}, w.payload); err != nil {
+		if err := l.writeLocked(frame{w.entry, synced}, w.payload); err != nil {
 			return err
 		}
 	}
@@ -164,18 +166,19 @@ func (l *Log) rewrite() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failure = l.failure.lift()
-	l.settle(len(pending))
+	l.markSyncedLocked(len(pending))
 	return nil
 }
 
-// abandon fails the pending entries, because the log is closing.
-func (l *Log) abandon() {
+// failPending fails the pending entries, because the log is closing.
+func (l *Log) failPending() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range l.pending {
 		l.pending[i].err = &l.failure.Refusal
 	}
-	l.tell(l.pending...)
-	l.pending, l.written = nil, l.end
+	l.scheduleCallbacksLocked(l.pending...)
+	l.pending = nil
+	l.written = l.end
 	l.progress.Broadcast()
 }

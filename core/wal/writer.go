@@ -52,12 +52,12 @@ func (l *Log) dropExpiredLocked() {
 	if len(l.expired) == 0 {
 		return
 	}
-	first := l.first().Position
+	first := l.firstLocked().Position
 	l.writers = slices.DeleteFunc(l.writers, func(w Writer) bool {
 		gone := w.End <= first && l.expired[w.Last.Writer]
 		if gone {
 			delete(l.expired, w.Last.Writer)
-			l.changed()
+			l.markDirtyLocked()
 		}
 		return gone
 	})
@@ -83,7 +83,8 @@ func (s *state) record(e *Entry) {
 		w.Last = e.Stamp
 	}
 	if e.Count > 0 {
-		w.End, s.latest = e.Next, max(s.latest, e.Stamp.Time)
+		w.End = e.Next
+		s.latest = max(s.latest, e.Stamp.Time)
 	}
 	if f := &w.Frontier; f.Frontier && (f.Sequence == 0 || f.Epoch == w.Last.Epoch && f.Sequence <= w.Last.Sequence) {
 		w.SafeTime = max(w.SafeTime, f.Time)

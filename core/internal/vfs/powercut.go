@@ -46,7 +46,8 @@ func (m *Mem) Kill() *Mem {
 
 func (m *Mem) withoutFiles() *Mem {
 	after := NewMem()
-	after.capacity, after.dirs = m.capacity, maps.Clone(m.dirs)
+	after.capacity = m.capacity
+	after.dirs = maps.Clone(m.dirs)
 	return after
 }
 

@@ -68,7 +68,8 @@ func Dump(w io.Writer, dir string, from From, detailed bool, logger *slog.Logger
 	if err != nil {
 		return err
 	}
-	out, metadata := bufio.NewWriterSize(w, 64<<10), event.PathOf("@metadata")
+	out := bufio.NewWriterSize(w, 64<<10)
+	metadata := event.PathOf("@metadata")
 	gaps, err := walk(log, at, func(entry *wal.Entry, span event.Span) error {
 		s := entry.Stamp
 		if s.Time < from.nanoseconds() {

@@ -91,7 +91,8 @@ func (r *Report) count(e *wal.Entry, _ event.Span) error {
 	if received.After(r.Newest) {
 		r.Newest = received
 	}
-	r.Entries, r.Events = r.Entries+1, r.Events+uint64(e.Count)
+	r.Entries = r.Entries + 1
+	r.Events = r.Events + uint64(e.Count)
 	return nil
 }
 

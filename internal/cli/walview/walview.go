@@ -83,7 +83,8 @@ func walk(log *wal.Log, at wal.Mark, visit func(*wal.Entry, event.Span) error) (
 		} else if err != nil {
 			return gaps, err
 		}
-		at.Position, payload = e.Next, slices.Grow(payload[:0], e.Size)[:e.Size]
+		at.Position = e.Next
+		payload = slices.Grow(payload[:0], e.Size)[:e.Size]
 		if _, err := io.ReadFull(log.Payload(e), payload); errors.Is(err, wal.ErrCorrupt) || errors.Is(err, wal.ErrDeleted) {
 			continue
 		} else if err != nil {
@@ -94,7 +95,8 @@ func walk(log *wal.Log, at wal.Mark, visit func(*wal.Entry, event.Span) error) (
 			return gaps, fmt.Errorf("the entry at offset %d passes its checksum but holds no events: %w", e.Offset, err)
 		}
 		reach(e.Offset)
-		span.First, at.Offset = e.Offset, e.Offset+uint64(e.Count)
+		span.First = e.Offset
+		at.Offset = e.Offset + uint64(e.Count)
 		if err := visit(&e, span); err != nil {
 			return gaps, err
 		}

@@ -60,7 +60,8 @@ func (r *Reader) Close() { _ = r.file.Close() } // nothing was written
 func (r *Reader) peek(position, n int64) ([]byte, error) {
 	if position < r.windowAt || position+n > r.windowAt+int64(len(r.window)) {
 		size := int(min(windowSize, r.Size-position))
-		r.window, r.windowAt = slices.Grow(r.window[:0], size)[:size], position
+		r.window = slices.Grow(r.window[:0], size)[:size]
+		r.windowAt = position
 		if err := r.read(r.window, position); err != nil {
 			r.window = nil
 			return nil, err

@@ -91,7 +91,8 @@ func (m *Merge) Next() (Head, *Wait, error) {
 	if wait := m.blocked(keyOf(&least.head)); wait != nil {
 		return Head{}, wait, nil
 	}
-	least.hasHead, least.at = false, least.head.Next
+	least.hasHead = false
+	least.at = least.head.Next
 	return Head{Entry: least.head, Late: m.latest.advance(&least.head), Floor: m.Floor()}, nil, nil
 }
 
@@ -117,7 +118,8 @@ func (m *Merge) refresh() {
 	var declared int64
 	if len(m.readers) > 1 && m.readers[0].name == "" && m.options.LocalFrontier != nil {
 		// Before looking at the log, so that the entries which it covers are within Written.
-		local, declared = m.readers[0], m.options.LocalFrontier()
+		local = m.readers[0]
+		declared = m.options.LocalFrontier()
 	}
 	status := m.log.Status()
 	if status.End.Position != m.end || !m.started {

@@ -92,7 +92,8 @@ func Decode(c wal.Cursor) Progress {
 	pair := func() (string, uint64) {
 		size := number()
 		if size > uint64(state.Len()) {
-			err, size = io.ErrUnexpectedEOF, 0
+			err = io.ErrUnexpectedEOF
+			size = 0
 		}
 		name := string(state.Next(int(size)))
 		return name, number()

@@ -44,13 +44,22 @@ func (r *reader) update(w *wal.Writer, lastEnd wal.Position) {
 	}
 }
 
-func (r *reader) speak() { r.silent, r.passed = time.Time{}, false }
+func (r *reader) speak() {
+	r.silent = time.Time{}
+	r.passed = false
+}
 
 // skipTo notes that the writer has nothing left to release before a position.
-func (r *reader) skipTo(p wal.Position) { r.at, r.scanned = max(r.at, p), max(r.scanned, p) }
+func (r *reader) skipTo(p wal.Position) {
+	r.at = max(r.at, p)
+	r.scanned = max(r.scanned, p)
+}
 
 func (r *reader) hold(e *wal.Entry) {
-	r.at, r.head, r.hasHead, r.blocking = e.Position, *e, true, time.Time{}
+	r.at = e.Position
+	r.head = *e
+	r.hasHead = true
+	r.blocking = time.Time{}
 }
 
 // findHead gives the reader a head if it has one in the snapshot. It returns false if the budget

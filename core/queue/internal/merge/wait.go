@@ -85,14 +85,16 @@ func (m *Merge) blocked(head key) (wait *Wait) {
 		}
 		left := m.options.MaxWait - now.Sub(r.silent)
 		if m.options.MaxWait > 0 && left <= 0 {
-			r.passed, r.blocking = true, time.Time{}
+			r.passed = true
+			r.blocking = time.Time{}
 			continue
 		}
 
 		if wait == nil {
 			wait = &Wait{Grown: m.log.Grown(m.end), Blocked: true, Writer: r.name, Since: r.blocking}
 		} else if r.blocking.Before(wait.Since) {
-			wait.Writer, wait.Since = r.name, r.blocking
+			wait.Writer = r.name
+			wait.Since = r.blocking
 		}
 		if m.options.MaxWait > 0 {
 			wait.within(left)
@@ -126,7 +128,8 @@ func (f *localFrontier) declare(frontier int64, written, end wal.Position) bool 
 	was := f.safe
 	if f.needs <= end {
 		f.safe = max(f.safe, f.pending)
-		f.pending, f.needs = frontier, written
+		f.pending = frontier
+		f.needs = written
 	}
 	if written <= end {
 		f.safe = max(f.safe, frontier)
