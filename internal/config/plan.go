@@ -201,8 +201,8 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 	return plan, nil
 }
 
-// spares reports whether the budgets can give up extra bytes. They must keep half of their memory, and
-// still pass an event of max_event_size if they did before.
+// spares reports whether the budgets can give up extra bytes. They must keep half of their memory or
+// half the default limit, and still pass an event of max_event_size if they did before.
 func (p *planner) spares(limit, extra sdk.Size) bool {
 	plain, _ := p.split(limit, 0)
 	plan, err := p.split(limit, extra)
@@ -210,7 +210,7 @@ func (p *planner) spares(limit, extra sdk.Size) bool {
 		_, _, most := accounting.Shares(int64(budget), accounts)
 		return most >= int64(p.largestEvent)
 	}
-	return err == nil && extra <= (limit-plain.Reserve)/2 &&
+	return err == nil && limit-plan.Reserve >= min((limit-plain.Reserve)/2, defaultLimit/2) &&
 		passes(plan.Inputs, p.pipelines) == passes(plain.Inputs, p.pipelines) &&
 		passes(plan.Queues, p.outputs) == passes(plain.Queues, p.outputs)
 }
