@@ -18,6 +18,7 @@ type variant struct {
 	confirmation intake.Confirmation
 	awaited      string
 	discards     bool
+	scratch      *accounting.Share
 	writerErr    error
 	unsafe       error // what the events' confirmation fails with
 }
@@ -50,6 +51,11 @@ func (v variant) EmitFrom(entry intake.WriterEntry, safe func(error)) error {
 type varied struct {
 	*input
 	variant variant
+}
+
+func (v varied) Open(ctx context.Context, env sdk.Env) error {
+	env.Scratch = v.variant.scratch
+	return v.input.Open(ctx, env)
 }
 
 func (v varied) Run(ctx context.Context, sink sdk.Sink) error {

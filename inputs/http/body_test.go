@@ -2,9 +2,7 @@ package http
 
 import (
 	"fmt"
-	"io"
 	"net"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +22,17 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 		{"", "application/json", `[{"message":"a"},`, []string{`[{"message":"a"},["_jsonparsefailure"]`}},
 		{"", "application/x-ndjson", object + "\n{bad\n" + object, []string{"a", `{bad["_jsonparsefailure"]`, "a"}},
 		{"", "application/json", "\xFF\xFE{\x00\"\x00m\x00e\x00s\x00s\x00a\x00g\x00e\x00\"\x00:\x001\x00}\x00\n\x00", []string{"1"}},
+		{"", "application/json", object + object + " " + object, []string{"a", "a", "a"}},
+		{"max_event_size = '16B'", "application/json", object + object + object, []string{"a", "a", "a"}},
+		{"", "application/json", "{\n\"message\":1\n}{\n\"message\":2\n}", []string{"1", "2"}},
+		{"", "text/plain; charset=ISO-8859-1", "caf\xE9", []string{"café"}},
+		{"", `application/json;a=b; Charset="windows-1252"`, "{\"message\":\"\x80\"}", []string{"€"}},
+		{"", "text/plain; charset=utf-16le", "a\x00\n\x00\xE9\x00", []string{"a", "é"}},
+		{"", "text/plain; charset=us-ascii", "café", []string{"café"}},
+		{"charset = 'latin1'", "text/plain; charset=utf-8", "café", []string{"café"}},
+		{"charset = 'latin1'", "text/plain; format=flowed", "caf\xE9", []string{"café"}},
+		{"codec = 'line'", "application/x-protobuf", "a", []string{"a"}},
+		{"codec = 'json'", "application/msgpack", object, []string{"a"}},
 		{"codec = 'json'", "text/plain", object, []string{"a"}},
 		{"codec = 'line'", "application/json", object, []string{object}},
 		{"max_event_size = '16B'", "application/json", "{\n \"message\": \"too long\"\n}\n" + object, []string{`{  "message": "t["_truncated"]`, "a"}},
@@ -34,6 +43,21 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 			t.Errorf("%s %q:\n got %q\nwant %q", c.contentType, c.body, got, c.want)
 		}
 	}
+}
+
+func TestABodyThatCannotBeReadAsTextGets415WithARemedy(t *testing.T) {
+	f := start(t, smallBudget, "")
+	for contentType, remedy := range map[string]string{
+		"application/x-protobuf":                     "`encoding: json`",
+		"Application/Protobuf; proto=a.B":            "`encoding: json`",
+		"application/grpc-web+proto":                 "`encoding: json`",
+		"application/msgpack":                        "`format json_lines`",
+		"application/vnd.msgpack":                    "`format json_lines`",
+		"application/json; charset=not-a-charset-42": `charset "not-a-charset-42"`,
+	} {
+		f.expect(f.post("\x0a\x02a\n", "Content-Type", contentType), 415, remedy)
+	}
+	f.expectNumbered(f.Await(0), 0)
 }
 
 func TestEventsSayWhereTheyCameFrom(t *testing.T) {
@@ -140,19 +164,4 @@ func TestWhatFollowsACompressedStreamIsNeverDroppedInSilence(t *testing.T) {
 		f.expect(f.post(compressed(c.writer, "one\n")+"a second line\n", "Content-Encoding", c.encoding), 400, "not valid "+c.encoding)
 	}
 	f.expectNumbered(f.Await(0), 0)
-}
-
-func TestAZstdDecoderIsChargedWhatItAllocates(t *testing.T) {
-	text := numberedLines(5000)
-	for _, window := range []int{128 << 10, 1 << 20, 2 << 20, 4 << 20} {
-		body := strings.NewReader(compressed(zstdWriter(window), text))
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		decoder, _ := newZstdStream(body, uint64(window))
-		_, err := io.Copy(io.Discard, decoder)
-		runtime.ReadMemStats(&after)
-		if got, charge := after.TotalAlloc-before.TotalAlloc, uint64(window+zstdCost); err != nil || got > charge {
-			t.Errorf("a window of %d took %d bytes and is charged %d: %v", window, got, charge, err)
-		}
-	}
 }

@@ -42,7 +42,7 @@ func startVariant(t testing.TB, budget int64, config string, v variant) *fixture
 	t.Helper()
 	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\n"+config).(*input)
 	f := &fixture{Sink: intaketest.Run(t, varied{in, v}, budget), t: t, in: in, client: &http.Client{Transport: new(http.Transport)}}
-	f.url = "http://" + in.server.Addr().String()
+	f.url = "http://" + in.Addr().String()
 	t.Cleanup(f.client.CloseIdleConnections)
 	return f
 }
@@ -88,7 +88,7 @@ func (f *fixture) expect(a answer, status int, words string) {
 // send opens a connection, and writes raw bytes to it.
 func (f *fixture) send(format string, args ...any) net.Conn {
 	f.t.Helper()
-	conn, err := new(net.Dialer).DialContext(f.t.Context(), "tcp", f.in.server.Addr().String())
+	conn, err := new(net.Dialer).DialContext(f.t.Context(), "tcp", f.in.Addr().String())
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -20,14 +21,23 @@ import (
 func TestWrongSettingsAreNamed(t *testing.T) {
 	const listen = "listen = '127.0.0.1:0'\n"
 	for config, key := range map[string]string{
-		"listen = '8080'":                        "listen",
-		listen + "max_body_size = '0B'":          "max_body_size",
-		listen + "max_event_size = '0B'":         "max_event_size",
-		listen + "wait = '-1s'":                  "wait",
-		listen + "idle_timeout = '-1s'":          "idle_timeout",
-		listen + "charset = 'runes'":             "charset",
-		listen + "auth = {user = 'a'}":           "auth",
-		listen + "tls = {cert = 'a', key = 'b'}": "tls",
+		"listen = '8080'":                                    "listen",
+		listen + "max_body_size = '0B'":                      "max_body_size",
+		listen + "max_event_size = '0B'":                     "max_event_size",
+		listen + "wait = '-1s'":                              "wait",
+		listen + "idle_timeout = '-1s'":                      "idle_timeout",
+		listen + "charset = 'runes'":                         "charset",
+		listen + "receive_buffer = '2GiB'":                   "receive_buffer",
+		listen + "health_path = 'health'":                    "health_path",
+		listen + "cors = {origins = []}":                     "cors.origins",
+		listen + "cors = {origins = ['a.test']}":             "cors.origins",
+		listen + "cors = {origins = ['https://a.test/']}":    "cors.origins",
+		listen + "cors = {origins = ['https://a.test:443']}": "cors.origins",
+		listen + "response_headers = {'a b' = 'c'}":          "response_headers",
+		listen + `response_headers = {a = "b\r\nc: d"}`:      "response_headers.a",
+		listen + "response_headers = {content-length = '1'}": "response_headers.content-length",
+		listen + "auth = {user = 'a'}":                       "auth",
+		listen + "tls = {cert = 'a', key = 'b'}":             "tls",
 	} {
 		if _, err := settingstest.TryBuild(t, Spec(), config); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v", config, err)
@@ -37,8 +47,8 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 
 func TestAPortInUseIsAnErrorWithARemedy(t *testing.T) {
 	first := start(t, smallBudget, "")
-	second := settingstest.Build(t, Spec(), fmt.Sprintf("listen = '%s'", first.in.server.Addr())).(*input)
-	err := second.Open(t.Context(), sdk.Env{Memory: first.Account, Log: first.in.log})
+	second := settingstest.Build(t, Spec(), fmt.Sprintf("listen = '%s'", first.in.Addr())).(*input)
+	err := second.Open(t.Context(), sdk.Env{Memory: first.Account, Log: slog.New(slog.DiscardHandler)})
 	if err == nil || !strings.Contains(err.Error(), "in use") || !strings.Contains(err.Error(), "change `listen`") {
 		t.Errorf("got %v", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -81,6 +82,33 @@ func TestSlowSendersOfHalfBodiesBlockNobody(t *testing.T) {
 	}
 }
 
+func TestABodyThatFitsNeitherInMemoryNorInScratchGets503AndHarmsNoOther(t *testing.T) {
+	scratch := accounting.NewQuota(accounting.ScratchFull, "bytes", func(int64) int64 { return 128 << 10 }).Open("test")
+	f := startVariant(t, 1<<20, "", variant{scratch: scratch})
+	f.expect(f.post(numberedLines(1000)), 503, "SCRATCH_FULL")
+	if used := scratch.Usage().Used; used != 0 || f.Count("SCRATCH_FULL") != 1 {
+		t.Errorf("%d bytes of scratch are held, and %d refusals were counted", used, f.Count("SCRATCH_FULL"))
+	}
+	f.expect(f.post(numberedLines(50)), 200, "ok")
+	f.expectNumbered(f.Await(0), 50)
+}
+
+func TestABodyWhoseEventsAreFarLargerThanItsTextWaitsForTheirRoom(t *testing.T) {
+	for contentType, body := range map[string]string{
+		"application/json":           "[" + strings.Repeat("{},", 30000) + "\n{}]",
+		"text/plain; charset=cp1252": strings.Repeat(strings.Repeat("\x80", 999)+"\n", 90),
+	} {
+		f := start(t, 1<<20, "wait = '0s'")
+		// This leaves room for the text and one copy of it, and no more.
+		const taken = 690 << 10
+		_ = f.Account.Reserve(taken, accounting.Plain)
+		f.expect(f.post(body, "Content-Type", contentType), 429, "INPUT_MEMORY_PRESSURE")
+		f.expectNumbered(f.Await(0), 0)
+		f.Account.Release(taken, accounting.Plain)
+		f.expect(f.post(body, "Content-Type", contentType), 200, "ok")
+	}
+}
+
 func TestIdleConnectionsGiveWayToOneThatWaits(t *testing.T) {
 	t.Parallel()
 	f := start(t, 512<<10, "")
@@ -118,7 +146,7 @@ func TestRequestsThatWaitForADecompressorDoNotKeepEachOtherOut(t *testing.T) {
 	for i := range conns {
 		conns[i] = f.send("POST / HTTP/1.1\r\nHost: test\r\nContent-Encoding: zstd\r\nContent-Length: %d\r\n\r\n", len(body))
 	}
-	f.eventually("all are connected", func() bool { return f.in.server.Connections() == len(conns) })
+	f.eventually("all are connected", func() bool { return f.in.Connections() == len(conns) })
 	for _, conn := range conns {
 		_, _ = io.WriteString(conn, body)
 	}
@@ -145,7 +173,7 @@ func TestAnswersCloseTheirConnectionsBeforeIdleOnesMustGiveWay(t *testing.T) {
 		if !response.Close {
 			kept = append(kept, conn)
 		}
-		f.eventually("only the kept connections are open", func() bool { return f.in.server.Connections() <= len(kept) })
+		f.eventually("only the kept connections are open", func() bool { return f.in.Connections() <= len(kept) })
 	}
 	if len(kept) == 0 {
 		t.Error("no connection was kept")

@@ -65,14 +65,17 @@ func (f *reframer) write(text []byte) {
 		case afterBracket:
 			switch {
 			case c == '{' || c == '"':
-				f.place, f.inArray = between, true
+				f.place = between
+				f.inArray = true
 			case isSpace(c) && (c != '\n' || f.joins):
 				replace(i, 1, nil)
 				i++
 			default: // as in "[INFO] ready", which must stay one line
 				replace(i, 0, bracket)
 				f.startValue()
-				f.depth, f.arrays, f.last = 1, 1, '['
+				f.depth = 1
+				f.arrays = 1
+				f.last = '['
 			}
 		case inValue:
 			i += f.scan(text[i:])

@@ -155,6 +155,9 @@ func (f *Format) InCharset(name string) (*Format, bool) {
 	return &changed, err == nil
 }
 
+// MaxEventSize returns the size past which an event is cut.
+func (f *Format) MaxEventSize() int { return f.limit }
+
 // IsUTF16 reports whether a stream that starts with these bytes is read as UTF-16.
 func (f *Format) IsUTF16(start []byte) bool { return f.charset.orderOf(start) != nil }
 

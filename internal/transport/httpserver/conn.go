@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -28,13 +27,15 @@ var errLongHeader = errors.New("too many header lines")
 type Conn struct {
 	net.Conn // raw, or TLS over it
 
-	raw       net.Conn
-	handshake *tls.Conn // until the first read
-	subject   string    // of the client's certificate
-	server    *Server
-	header    headerMeter
-	body      body
-	dropped   atomic.Bool
+	raw            net.Conn
+	handshake      *tls.Conn // until the first read
+	subject        string    // of the client's certificate
+	server         *Server
+	header         headerMeter
+	body           body
+	reminder       atomic.Pointer[reminder]
+	dropped        atomic.Bool
+	hasLargeBuffer bool
 
 	// Guarded by server.mu.
 	waiting   *list.Element // in server.idle or server.fresh, while there is no request
@@ -58,6 +59,17 @@ func (c *Conn) Read(p []byte) (int, error) {
 		return 0, errLongHeader
 	}
 	n, err := c.Conn.Read(p)
+	for n == 0 && err != nil {
+		due := c.takeReminder(err)
+		if due == nil {
+			break
+		}
+		if err := due.call(); err != nil {
+			return 0, err
+		}
+		c.setBodyDeadline()
+		n, err = c.Conn.Read(p)
+	}
 	c.header.count(p[:n])
 	return n, err
 }
@@ -111,56 +123,3 @@ func (m *headerMeter) count(read []byte) {
 // exceeded is asked before a read. The last read of a header may take in lines of the body too, but
 // no other follows it until the header has been parsed.
 func (m *headerMeter) exceeded() bool { return m.lines.Load() > maxHeaderLines+1 }
-
-// body is the state of the current request's body.
-type body struct {
-	source  io.Reader // nil once it has ended
-	invited bool      // the client is sending it, and not waiting for "100 Continue"
-	patient bool
-	last    bool // a refusal closes the connection
-}
-
-func (c *Conn) begin(r *http.Request) {
-	c.body = body{invited: r.Header.Get("Expect") == ""}
-	if r.ContentLength != 0 {
-		c.body.source = r.Body
-	}
-}
-
-// Body returns the request's body. A read fails with os.ErrDeadlineExceeded if the client is silent
-// for idle_timeout, or is still sending shortly after the server began to stop.
-func (c *Conn) Body() io.Reader { return (*bodyReader)(c) }
-
-// Persevere lets the body go on arriving while the server stops, as long as it never falls silent.
-func (c *Conn) Persevere() { c.body.patient = true }
-
-// GiveWay makes a refusal of this request close the connection.
-func (c *Conn) GiveWay() { c.body.last = true }
-
-type bodyReader Conn
-
-func (r *bodyReader) Read(p []byte) (int, error) {
-	b, s := &r.body, r.server
-	if b.source == nil {
-		return 0, io.EOF
-	}
-	var deadline time.Time
-	if s.settings.IdleTimeout > 0 {
-		deadline = time.Now().Add(s.settings.IdleTimeout)
-	}
-	_ = r.SetReadDeadline(deadline)
-	// This comes second, so that the line above cannot undo the deadline that Serve sets.
-	if cutOff := s.cutOff.Load(); cutOff != nil {
-		deadline = *cutOff
-		if b.patient {
-			deadline = time.Now().Add(stopGrace)
-		}
-		_ = r.SetReadDeadline(deadline)
-	}
-	b.invited = true
-	n, err := b.source.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.source = nil
-	}
-	return n, err
-}

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -23,6 +24,10 @@ const (
 	// firstGrace is the same for a new connection. It allows for a TLS handshake over a long
 	// distance, and clients do not retry a first request by themselves.
 	firstGrace = 2 * time.Second
+
+	// assuredConnections may open although the pipeline's descriptors are all taken, since each component
+	// has a few set aside. Without them, senders could shut out the consumers that they are waiting for.
+	assuredConnections = 2
 )
 
 func (s *Server) connectionCost() int {
@@ -37,6 +42,8 @@ type gate struct {
 	net.Listener
 	server *Server
 	ctx    context.Context
+
+	reported time.Time // when Refused was last called
 }
 
 // Accept takes a connection first and charges it second, so that an idle listener holds nothing.
@@ -49,6 +56,9 @@ func (g *gate) Accept() (net.Conn, error) {
 		}
 		if err != nil {
 			s.log.Warn("cannot accept connections; if descriptors have run out, raise `ulimit -n`", "error", err)
+			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+				g.report(&accounting.Refusal{Reason: accounting.DescriptorLimit, Detail: err.Error()})
+			}
 			s.crowded.Store(true)
 			s.closeOldest(&s.idle, &s.fresh)
 			g.pause(nil, 20*time.Millisecond)
@@ -59,6 +69,7 @@ func (g *gate) Accept() (net.Conn, error) {
 			return nil, net.ErrClosed
 		}
 		c := &Conn{Conn: raw, raw: raw, server: s}
+		c.limitBuffer()
 		if config := s.tls.Config(); config != nil {
 			c.handshake = tls.Server(raw, config)
 			c.Conn = c.handshake
@@ -67,19 +78,16 @@ func (g *gate) Accept() (net.Conn, error) {
 	}
 }
 
-// charge waits for the memory of one connection. It returns false if the server stops first.
+// charge waits for the descriptor and the memory of one connection. It returns false if the server stops first.
 func (g *gate) charge() bool {
 	s := g.server
 	defer s.crowded.Store(false)
 	for began := time.Now(); g.ctx.Err() == nil; {
-		// Connections leave a little of the pinned half free, or their requests could pin nothing.
-		margin := int(s.memory.Usage().Room / 32)
-		refusal := s.memory.Reserve(s.connectionCost()+margin, accounting.Pinned)
+		refusal := s.chargeConnection()
 		if refusal == nil {
-			s.memory.Release(margin, accounting.Pinned)
 			return true
 		}
-		if s.Reclaim != nil && s.Reclaim() {
+		if refusal.Reason != accounting.DescriptorLimit && s.Reclaim != nil && s.Reclaim() {
 			continue
 		}
 		s.crowded.Store(true)
@@ -91,12 +99,51 @@ func (g *gate) charge() bool {
 		}
 		wait, closed := s.closeOldest(candidates...)
 		if !closed {
-			s.log.Warn("accepting waits until a connection closes; for more connections, raise memory.limit",
-				"reason", accounting.InputPressure, "connections", s.Connections())
+			g.explain(refusal)
 		}
 		g.pause(refusal.Retry, wait)
 	}
 	return false
+}
+
+func (s *Server) chargeConnection() *accounting.Refusal {
+	refusal := s.descriptors.Take(1, accounting.Plain)
+	if refusal != nil && s.Connections() < assuredConnections {
+		refusal = s.descriptors.Take(1, accounting.Overdraft)
+	}
+	if refusal != nil {
+		return refusal
+	}
+	// Connections leave a little of the pinned half free, or their requests could pin nothing.
+	margin := int(s.memory.Usage().Room / 32)
+	refusal = s.memory.Reserve(s.connectionCost()+margin, accounting.Pinned)
+	if refusal != nil {
+		s.descriptors.Release(1)
+		return refusal
+	}
+	s.memory.Release(margin, accounting.Pinned)
+	return nil
+}
+
+// explain says why accepting waits.
+func (g *gate) explain(refusal *accounting.Refusal) {
+	s := g.server
+	if refusal.Reason == accounting.DescriptorLimit {
+		s.log.Warn("accepting waits until a connection closes; for more connections, raise `ulimit -n`",
+			"reason", refusal.Reason, "connections", s.Connections())
+		g.report(refusal)
+		return
+	}
+	s.log.Warn("accepting waits until a connection closes; for more connections, raise memory.limit",
+		"reason", accounting.InputPressure, "connections", s.Connections())
+	g.report(&accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections hold all the memory that they may; raise memory.limit"})
+}
+
+func (g *gate) report(refusal *accounting.Refusal) {
+	if g.server.Refused != nil && time.Since(g.reported) >= idleGrace {
+		g.reported = time.Now()
+		g.server.Refused(refusal)
+	}
 }
 
 func (g *gate) pause(until <-chan struct{}, atMost time.Duration) {
@@ -145,15 +192,15 @@ func (s *Server) closeOldest(lists ...*list.List) (again time.Duration, closed b
 			again = min(again, left)
 			continue
 		}
-		s.unlist(c)
+		s.unlistLocked(c)
 		c.drop()
 		return idleGrace / 10, true
 	}
 	return again, false
 }
 
-// unlist notes that a connection no longer waits for a request. It is called with s.mu.
-func (s *Server) unlist(c *Conn) {
+// unlistLocked notes that a connection no longer waits for a request.
+func (s *Server) unlistLocked(c *Conn) {
 	if c.waiting != nil {
 		s.idle.Remove(c.waiting) // which does nothing to an element of the other list
 		s.fresh.Remove(c.waiting)

@@ -27,6 +27,8 @@ func Refuse(status int, format string, args ...any) *Refusal {
 	switch status {
 	case http.StatusUnauthorized:
 		reason = "UNAUTHORIZED"
+	case http.StatusForbidden:
+		reason = "FORBIDDEN"
 	case http.StatusNotFound:
 		reason = "NOT_FOUND"
 	case http.StatusMethodNotAllowed:
@@ -45,13 +47,20 @@ func Refuse(status int, format string, args ...any) *Refusal {
 
 func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
 
+func (c *Conn) render(refusal *Refusal) (status int, contentType string, text []byte) {
+	if render := c.server.Render; render != nil {
+		return render(c.body.request, refusal)
+	}
+	text, _ = json.Marshal(refusal) // it holds only strings
+	return refusal.Status, "application/json", append(text, '\n')
+}
+
 // Refuse answers the request at once, and then discards what is left of its body: many clients look
 // for an answer only when they have sent everything, and would see a reset in its place.
 func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
-	text, _ := json.Marshal(refusal) // it holds only strings
-	text = append(text, '\n')
+	status, contentType, text := c.render(refusal)
 	header := w.Header()
-	header.Set("Content-Type", "application/json")
+	header.Set("Content-Type", contentType)
 	header.Set("Content-Length", strconv.Itoa(len(text)))
 	if refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", "1")
@@ -61,7 +70,7 @@ func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
 		header.Set("Connection", "close")
 		_ = control.EnableFullDuplex()
 	}
-	w.WriteHeader(refusal.Status)
+	w.WriteHeader(status)
 	_, _ = w.Write(text)
 	if unread == nil {
 		return

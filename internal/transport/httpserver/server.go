@@ -1,8 +1,9 @@
 // Package httpserver serves HTTP/1.1 within a memory account.
 //
-// Every connection is charged as pinned bytes for as long as it is open. When room is short, answers
-// close their connections. When the next one does not fit, accepting waits, and as a last resort the
-// connections that are doing nothing are closed to make room for it.
+// Every connection is charged as pinned bytes, and as one of its pipeline's file descriptors, for as
+// long as it is open. When room is short, answers close their connections. When the next one does not
+// fit, accepting waits, and as a last resort the connections that are doing nothing are closed to make
+// room for it.
 package httpserver
 
 import (
@@ -28,10 +29,11 @@ const stopGrace = time.Second
 
 // Settings are embedded in those of a component that listens.
 type Settings struct {
-	Listen      string            `toml:"listen" required:"true" help:"Where to listen, as host:port."`
-	IdleTimeout time.Duration     `toml:"idle_timeout" default:"60s" help:"How long a client may be silent, between requests or within one, before it is disconnected. 0 is no limit."`
-	TLS         *tlsconfig.Server `toml:"tls" help:"Serve HTTPS."`
-	Auth        *auth.Settings    `toml:"auth" help:"The credentials that every request must carry."`
+	Listen        string            `toml:"listen" required:"true" help:"Where to listen, as host:port."`
+	IdleTimeout   time.Duration     `toml:"idle_timeout" default:"60s" help:"How long a client may be silent, between requests or within one, before it is disconnected. 0 is no limit."`
+	ReceiveBuffer *sdk.Size         `toml:"receive_buffer" help:"The kernel's buffer for each connection, which is outside memory.limit. 0 lets the kernel grow it as it likes. Default: 64KiB, and 1MiB for a few connections that send large bodies."`
+	TLS           *tlsconfig.Server `toml:"tls" help:"Serve HTTPS."`
+	Auth          *auth.Settings    `toml:"auth" help:"The credentials that every request must carry."`
 }
 
 // Resources declares the listener.
@@ -39,17 +41,24 @@ func (s Settings) Resources() []sdk.Resource {
 	return []sdk.Resource{{Kind: sdk.TCPListener, Name: s.Listen, Key: "listen"}}
 }
 
-// Server is a listener and its connections.
+// Server is a listener and its connections. Its exported fields are optional, and are set before Serve.
 type Server struct {
-	// Reclaim, if set before Serve, is asked to free pinned bytes for a connection that does not
-	// fit. It reports whether it did.
+	// Reclaim is asked to free pinned bytes for a connection that does not fit. It reports whether it did.
 	Reclaim func() bool
+	// Refused is told why a connection waits to be accepted, about twice a second while it does.
+	Refused func(*accounting.Refusal)
+	// Intercept sees each request ahead of authentication. It may set headers that every answer is to
+	// have, and reports whether it has answered the request itself.
+	Intercept func(w http.ResponseWriter, r *http.Request, conn *Conn) (answered bool)
+	// Render words every refusal as the component's protocol does, in place of the usual JSON.
+	Render func(r *http.Request, refusal *Refusal) (status int, contentType string, body []byte)
 
-	settings Settings
-	tls      *tlsconfig.Source
-	log      *slog.Logger
-	memory   *accounting.Account
-	listener net.Listener
+	settings    Settings
+	tls         *tlsconfig.Source
+	log         *slog.Logger
+	memory      *accounting.Account
+	descriptors *accounting.Share
+	listener    net.Listener
 
 	crowded atomic.Bool               // a connection is waiting to be accepted
 	cutOff  atomic.Pointer[time.Time] // set when stopping: reads fail from then on
@@ -67,6 +76,9 @@ func New(s Settings) (*Server, error) {
 	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
 		faults = append(faults, sdk.Invalid("listen", "%q is not a host and a port, such as 127.0.0.1:8080", s.Listen))
 	}
+	if s.ReceiveBuffer != nil && *s.ReceiveBuffer > 1<<30 {
+		faults = append(faults, sdk.Invalid("receive_buffer", "must be at most 1GiB"))
+	}
 	certificates, err := s.TLS.Load()
 	if err := errors.Join(append(faults, err, s.Auth.Check())...); err != nil {
 		return nil, err
@@ -74,13 +86,16 @@ func New(s Settings) (*Server, error) {
 	return &Server{settings: s, tls: certificates, conns: map[*Conn]struct{}{}}, nil
 }
 
-// Listen binds the address. Connections are charged to env.Memory.
+// Listen binds the address. Connections are charged to env.Memory and env.Descriptors.
 func (s *Server) Listen(ctx context.Context, env sdk.Env) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.settings.Listen)
+	listener, err := (&net.ListenConfig{Control: s.sizeListenerBuffer}).Listen(ctx, "tcp", s.settings.Listen)
 	if err != nil {
 		return fmt.Errorf("cannot listen on %s: %w; free that address, or change `listen`", s.settings.Listen, err)
 	}
-	s.listener, s.log, s.memory = listener, env.Log, env.Memory
+	s.listener = listener
+	s.log = env.Log
+	s.memory = env.Memory
+	s.descriptors = env.Descriptors
 	s.log.Info("listening", "address", listener.Addr().String(), "tls", s.tls != nil)
 	return nil
 }
@@ -153,12 +168,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) 
 	switch {
 	case len(r.Header) > maxHeaderLines:
 		c.Refuse(w, Refuse(http.StatusRequestHeaderFieldsTooLarge, "the request has more than %d headers", maxHeaderLines))
+	case s.Intercept != nil && s.Intercept(w, r, c):
 	case !s.settings.Auth.Allows(r):
 		s.log.Warn("refused a request without the right credentials", "peer", r.RemoteAddr)
 		w.Header().Set("WWW-Authenticate", s.settings.Auth.Challenge())
 		c.Refuse(w, Refuse(http.StatusUnauthorized, "the credentials are missing or wrong: send those of the `auth` setting"))
 	default:
 		handler(w, r, c)
+	}
+	if c.body.source != nil {
+		_ = c.SetReadDeadline(time.Now()) // or net/http would wait without limit for the rest of the body
 	}
 	c.body = body{}
 	_ = c.SetWriteDeadline(time.Now().Add(drainTime)) // for the end of the answer; net/http clears it
@@ -179,19 +198,23 @@ func (s *Server) track(c *Conn, state http.ConnState) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unlist(c)
+	s.unlistLocked(c)
 	switch {
 	case state == http.StateClosed:
 		delete(s.conns, c)
 		s.memory.Release(s.connectionCost(), accounting.Pinned)
+		s.descriptors.Release(1)
+		c.releaseBuffer()
 		s.open.Done()
 	case state == http.StateNew:
 		s.conns[c] = struct{}{}
 		s.open.Add(1)
-		c.waiting, c.graceEnds = s.fresh.PushBack(c), time.Now().Add(firstGrace)
+		c.waiting = s.fresh.PushBack(c)
+		c.graceEnds = time.Now().Add(firstGrace)
 	case idle && s.cutOff.Load() != nil:
 		c.drop()
 	case idle:
-		c.waiting, c.graceEnds = s.idle.PushBack(c), time.Now().Add(idleGrace)
+		c.waiting = s.idle.PushBack(c)
+		c.graceEnds = time.Now().Add(idleGrace)
 	}
 }

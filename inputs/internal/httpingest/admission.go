@@ -1,4 +1,4 @@
-package http
+package httpingest
 
 import (
 	"net/http"
@@ -28,8 +28,8 @@ type admission struct {
 
 // use returns what the request's events are charged as. Nothing drains until a writer that the time
 // merge waits for has spoken, so a pause must not apply to that writer.
-func (r *request) use() accounting.Use {
-	if r.fromWriter() && r.in.sink.Awaited(r.stamp.Writer) {
+func (r *Request) use() accounting.Use {
+	if r.fromWriter() && r.server.sink.Awaited(r.stamp.Writer) {
 		return accounting.Plain
 	}
 	return accounting.Intake
@@ -39,15 +39,15 @@ func (r *request) use() accounting.Use {
 //
 // What fills the account may itself be waiting for an awaited writer, who may therefore overdraw.
 // That is bounded: only by a small request, and only while the account is not overdrawn already.
-func (r *request) charge(size int, take func(accounting.Use) *accounting.Refusal) *accounting.Refusal {
+func (r *Request) charge(size int, take func(accounting.Use) *accounting.Refusal) *accounting.Refusal {
 	use := r.use()
 	refusal := take(use)
 	if refusal == nil || use != accounting.Plain || refusal.Reason == accounting.OversizedEntry || size > mostOverdrawn {
 		return refusal
 	}
-	r.in.overdrawing.Lock()
-	defer r.in.overdrawing.Unlock()
-	if usage := r.in.memory.Usage(); usage.Used > usage.Room {
+	r.server.writerOverdraft.Lock()
+	defer r.server.writerOverdraft.Unlock()
+	if usage := r.server.memory.Usage(); usage.Used > usage.Room {
 		return refusal
 	}
 	return take(accounting.Overdraft)
@@ -55,8 +55,8 @@ func (r *request) charge(size int, take func(accounting.Use) *accounting.Refusal
 
 // walRefusal returns why the WAL cannot admit the request. A full one keeps slack for what lets a
 // time merge go on.
-func (r *request) walRefusal() *accounting.Refusal {
-	refusal := r.in.sink.Refusal()
+func (r *Request) walRefusal() *accounting.Refusal {
+	refusal := r.server.sink.Refusal()
 	if refusal != nil && refusal.Reason == accounting.WALFull && (r.text.Len() == 0 || r.use() == accounting.Plain) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (r *request) walRefusal() *accounting.Refusal {
 }
 
 // admitBatch waits for an empty batch of at least size bytes.
-func (r *request) admitBatch(size int) error {
+func (r *Request) admitBatch(size int) error {
 	err := r.admit(func() (refusal *accounting.Refusal) {
 		if !r.admitted {
 			refusal = r.walRefusal()
@@ -73,7 +73,7 @@ func (r *request) admitBatch(size int) error {
 			}
 		}
 		return r.charge(size, func(use accounting.Use) *accounting.Refusal {
-			buffer, refusal := r.in.memory.Alloc(size, use)
+			buffer, refusal := r.server.memory.Alloc(size, use)
 			if refusal == nil {
 				r.batch = event.NewBatch(buffer)
 			}
@@ -85,33 +85,34 @@ func (r *request) admitBatch(size int) error {
 }
 
 // pin waits for heap bytes that the request will hold while it waits for other things.
-func (r *request) pin(size int) (release func(), err error) {
-	in, began := r.in, time.Now()
+func (r *Request) pin(size int) (release func(), err error) {
+	s, began := r.server, time.Now()
 	try := func() *accounting.Refusal {
-		refusal := in.memory.Reserve(size, accounting.Pinned)
-		for refusal != nil && in.store.Evict() {
-			refusal = in.memory.Reserve(size, accounting.Pinned)
+		refusal := s.memory.Reserve(size, accounting.Pinned)
+		for refusal != nil && s.store.Evict() {
+			refusal = s.memory.Reserve(size, accounting.Pinned)
 		}
-		if refusal != nil && time.Since(began) >= min(in.settings.Wait/2, idlePatience) {
-			in.server.CloseIdle()
+		if refusal != nil && time.Since(began) >= min(s.settings.Wait/2, idlePatience) {
+			s.CloseIdle()
 		}
 		return refusal
 	}
 	if refusal := try(); refusal != nil {
 		// The connections of those who wait are pinned too. Too many would keep each other out.
-		if waiting := in.awaitingPins.Add(1); waiting > 1 && !in.server.LeaveRoom(int(waiting), size) {
+		waiting := s.awaitingPins.Add(1)
+		if waiting > 1 && !s.LeaveRoom(int(waiting), size) {
 			r.conn.GiveWay()
 			err = refusal
 		} else {
 			err = r.admit(try)
 		}
-		in.awaitingPins.Add(-1)
+		s.awaitingPins.Add(-1)
 	}
-	return func() { in.memory.Release(size, accounting.Pinned) }, err
+	return func() { s.memory.Release(size, accounting.Pinned) }, err
 }
 
 // admit repeats try until it succeeds or the request must be refused.
-func (r *request) admit(try func() *accounting.Refusal) error {
+func (r *Request) admit(try func() *accounting.Refusal) error {
 	for first := true; ; first = false {
 		refusal := try()
 		switch {
@@ -123,10 +124,10 @@ func (r *request) admit(try func() *accounting.Refusal) error {
 				sdk.Size(refusal.Requested), sdk.Size(refusal.Allowed))
 		case refusal.Reason == accounting.WALFailed:
 			return refusal
-		case refusal.Held+refusal.Requested > refusal.Allowed && r.in.store.Evict():
+		case refusal.Held+refusal.Requested > refusal.Allowed && r.server.store.Evict():
 			continue // spooled bodies were in the way, and no draining would move them
 		case r.admitted && first:
-			r.in.sink.Refused(refusal)
+			r.server.sink.Refused(refusal)
 		}
 		if err := r.await(refusal); err != nil {
 			return err
@@ -135,19 +136,21 @@ func (r *request) admit(try func() *accounting.Refusal) error {
 }
 
 // await returns nil when it is worth trying again.
-func (r *request) await(refusal *accounting.Refusal) error {
+func (r *Request) await(refusal *accounting.Refusal) error {
 	var timeout <-chan time.Time
-	stopping, gone := r.in.sink.Draining().Done(), r.message.Context().Done()
+	stopping := r.server.sink.Draining().Done()
+	gone := r.message.Context().Done()
 	switch {
 	case !r.admitted:
 		if r.deadline.IsZero() {
-			r.deadline = time.Now().Add(r.in.settings.Wait)
+			r.deadline = time.Now().Add(r.server.settings.Wait)
 		}
 		left := time.Until(r.deadline)
 		if left <= 0 {
 			return refusal
 		}
-		stopping, timeout = r.in.stopping, time.After(min(left, recheck))
+		stopping = r.server.stopping
+		timeout = time.After(min(left, recheck))
 	case r.fromWriter():
 		timeout = time.After(recheck)
 	default:

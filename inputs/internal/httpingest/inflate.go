@@ -1,4 +1,4 @@
-package http
+package httpingest
 
 import (
 	"bufio"
@@ -30,56 +30,79 @@ const (
 
 // inflate turns r.rest from the compressed body into its text. A small body is received first, so
 // that a slow sender of one holds no decompressor.
-func (r *request) inflate(encoding string) error {
+func (r *Request) inflate() (err error) {
 	// Without a bound, empty blocks could go on for ever.
-	most := min(int64(r.in.settings.MaxBodySize), math.MaxInt64/4)
-	source := io.Reader(http.MaxBytesReader(nil, io.NopCloser(r.rest), 2*most+wireSlack))
-	ended := false
-	for !ended && r.wire.Len() <= wholeSize+wireSlack {
-		n, err := source.Read(r.buffer[:])
-		ended = errors.Is(err, io.EOF)
-		if err != nil && !ended {
-			return r.unreadable(err)
-		}
-		if err := r.spool(&r.wire, r.buffer[:n]); err != nil {
-			return err
-		}
+	most := min(int64(r.server.settings.MaxBodySize), math.MaxInt64/4)
+	source := http.MaxBytesReader(nil, io.NopCloser(r.rest), 2*most+wireSlack)
+	ended, err := r.receiveWire(source)
+	if err != nil {
+		return err
 	}
 	if r.wire.Len() == 0 {
 		r.rest = nil
 		return nil
 	}
-	start := r.buffer[:min(r.wire.Len(), zstd.HeaderMaxSize)]
-	if err := readSpooled(&r.wire, start, 0); err != nil {
-		return err
-	}
-	source = io.MultiReader(io.NewSectionReader(&r.wire, 0, int64(r.wire.Len())), source)
-	if encoding != "zstd" {
-		isGzip := encoding != "deflate"
-		if err := r.openFlate(source, isGzip, hasZlibHeader(start)); err != nil || !isGzip || !ended {
+	whole := ended && !r.slow
+	if whole && r.encoding == "zstd" {
+		if done, err := r.inflateSmallZstd(); done || err != nil {
 			return err
 		}
+	}
+	r.rest, err = r.openInflater(io.MultiReader(r.spooledWire(), source))
+	switch {
+	case err != nil:
+		return err
+	case r.slow:
+		return r.skipDelivered()
+	case whole && r.isGzip():
 		return r.checkGzipSize()
 	}
-	var frame zstd.Header
-	if err := frame.Decode(start); err != nil {
-		return r.unreadable(err)
-	}
-	if frame.FrameContentSize > uint64(most) {
-		return r.tooLarge()
-	}
-	if ended && frame.FrameContentSize <= wholeSize {
-		if done, err := r.inflateSmallZstd(frame); done || err != nil {
-			return err
+	return nil
+}
+
+// receiveWire spools the compressed body until it ends, or proves to be large or slow.
+func (r *Request) receiveWire(source io.Reader) (ended bool, err error) {
+	for !ended && r.wire.Len() <= wholeSize+wireSlack && !r.slow {
+		if r.wire.Len() > 0 {
+			r.scheduleEarlyDelivery()
+		}
+		n, err := source.Read(r.buffer[:])
+		ended = errors.Is(err, io.EOF)
+		if err != nil && !ended {
+			return false, r.unreadable(err)
+		}
+		if err := r.spool(&r.wire, r.buffer[:n]); err != nil {
+			return false, err
 		}
 	}
-	return r.openZstd(source, frame)
+	r.cancelEarlyDelivery()
+	return ended, nil
+}
+
+func (r *Request) spooledWire() io.Reader {
+	return io.NewSectionReader(&r.wire, 0, int64(r.wire.Len()))
+}
+
+// wireStart returns enough of the compressed body to hold its header.
+func (r *Request) wireStart() ([]byte, error) {
+	start := r.buffer[:min(r.wire.Len(), zstd.HeaderMaxSize)]
+	return start, readSpooled(&r.wire, start, 0)
+}
+
+func (r *Request) isGzip() bool { return r.encoding == "gzip" || r.encoding == "x-gzip" }
+
+// openInflater waits for a decompressor, and returns the text of source, which is the body from its start.
+func (r *Request) openInflater(source io.Reader) (io.Reader, error) {
+	if r.encoding == "zstd" {
+		return r.openZstd(source)
+	}
+	return r.openFlate(source)
 }
 
 // checkGzipSize refuses a body whose trailer says that it is too large, before any of it is taken.
 // The last bytes of a damaged body can say anything, so inflating it decides which refusal is due.
-func (r *request) checkGzipSize() error {
-	trailer, most := r.buffer[:4], int64(r.in.settings.MaxBodySize)
+func (r *Request) checkGzipSize() error {
+	trailer, most := r.buffer[:4], int64(r.server.settings.MaxBodySize)
 	if err := readSpooled(&r.wire, trailer, r.wire.Len()-len(trailer)); err != nil {
 		return err
 	}
@@ -105,34 +128,39 @@ type gunzipper struct {
 
 var idleGunzippers = sync.Pool{New: func() any { return new(gunzipper) }}
 
-func (r *request) openFlate(source io.Reader, isGzip, isZlib bool) error {
+func (r *Request) openFlate(source io.Reader) (text io.Reader, err error) {
+	start, err := r.wireStart()
+	if err != nil {
+		return nil, err
+	}
 	release, err := r.pin(flateCost)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.giveBack = release
+	r.releaseInflater = release
 	switch {
-	case isGzip:
+	case r.isGzip():
 		g := idleGunzippers.Get().(*gunzipper)
-		r.giveBack = func() {
+		r.releaseInflater = func() {
 			g.buffered.Reset(nil)
 			idleGunzippers.Put(g)
 			release()
 		}
 		g.buffered.Reset(source)
-		r.rest, err = g, g.Reset(&g.buffered)
-	case isZlib:
+		text = g
+		err = g.Reset(&g.buffered)
+	case hasZlibHeader(start):
 		stream := soleStream{source: bufio.NewReader(source)}
 		stream.text, err = zlib.NewReader(stream.source)
-		r.rest = stream
+		text = stream
 	default:
 		buffered := bufio.NewReader(source)
-		r.rest = soleStream{text: flate.NewReader(buffered), source: buffered}
+		text = soleStream{text: flate.NewReader(buffered), source: buffered}
 	}
 	if err != nil {
-		return r.unreadable(err)
+		return nil, r.unreadable(err)
 	}
-	return nil
+	return text, nil
 }
 
 // soleStream fails if the body goes on after a deflate stream, whose reader would ignore the rest.
@@ -157,25 +185,45 @@ var idleZstd = sync.Pool{New: func() any {
 	return decoder
 }}
 
+// zstdFrame returns the header of the body's first frame.
+func (r *Request) zstdFrame() (frame zstd.Header, err error) {
+	start, err := r.wireStart()
+	if err != nil {
+		return frame, err
+	}
+	if err := frame.Decode(start); err != nil {
+		return frame, r.unreadable(err)
+	}
+	if frame.FrameContentSize > uint64(r.server.settings.MaxBodySize) {
+		return frame, r.tooLarge()
+	}
+	return frame, nil
+}
+
 // inflateSmallZstd decodes the whole body at once, which needs no window however large a one the
-// sender declared. It reports false if the text proves longer than expected.
-func (r *request) inflateSmallZstd(frame zstd.Header) (done bool, err error) {
+// sender declared. It reports false if the text is not small after all.
+func (r *Request) inflateSmallZstd() (done bool, err error) {
+	frame, err := r.zstdFrame()
+	if err != nil || frame.FrameContentSize > wholeSize {
+		return false, err
+	}
 	size := wholeSize
 	if frame.HasFCS {
 		size = max(int(frame.FrameContentSize), r.wire.Len())
 	}
-	if int64(accounting.SlabSize(size)+zstdCost) > r.in.memory.Usage().Max/2 {
+	if int64(accounting.SlabSize(size)+zstdCost) > r.server.memory.Usage().Max/2 {
 		return false, nil
 	}
 	// One charge covers the text and the decoder, since waiting for a second could deadlock.
 	charge := accounting.SlabSize(size) + zstdCost
-	reserve := func(use accounting.Use) *accounting.Refusal { return r.in.memory.Reserve(charge, use) }
+	reserve := func(use accounting.Use) *accounting.Refusal { return r.server.memory.Reserve(charge, use) }
 	if err := r.admit(func() *accounting.Refusal { return r.charge(charge, reserve) }); err != nil {
 		return false, err
 	}
-	output, _ := r.in.memory.Alloc(size, accounting.Overdraft)
-	r.in.memory.Release(charge-zstdCost, accounting.Plain)
-	defer r.in.memory.Release(zstdCost, accounting.Plain)
+	// The text's part of the charge is exchanged for a slab, so this overdraft adds nothing.
+	output, _ := r.server.memory.Alloc(size, accounting.Overdraft)
+	r.server.memory.Release(charge-zstdCost, accounting.Plain)
+	defer r.server.memory.Release(zstdCost, accounting.Plain)
 	defer output.Free()
 	decoder := idleZstd.Get().(*zstd.Decoder)
 	defer idleZstd.Put(decoder)
@@ -192,31 +240,35 @@ func (r *request) inflateSmallZstd(frame zstd.Header) (done bool, err error) {
 		return r.unreadable(err)
 	})
 	if done {
-		r.rest = nil
-		r.closeInflater()
+		r.endBody()
 	}
 	return done, err
 }
 
-func (r *request) openZstd(source io.Reader, frame zstd.Header) error {
+func (r *Request) openZstd(source io.Reader) (io.Reader, error) {
+	frame, err := r.zstdFrame()
+	if err != nil {
+		return nil, err
+	}
 	window := frame.WindowSize
 	if frame.SingleSegment || frame.Skippable {
 		window = max(frame.FrameContentSize, wholeSize) // the frames that follow may be larger
 	}
-	if half := uint64(r.in.memory.Usage().Max / 2); window > half || window+zstdCost > half/8*7 {
-		return httpserver.Refuse(http.StatusRequestEntityTooLarge,
+	if half := uint64(r.server.memory.Usage().Max / 2); window > half || window+zstdCost > half/8*7 {
+		return nil, httpserver.Refuse(http.StatusRequestEntityTooLarge,
 			"the body's zstd window of %s does not fit in the inputs budget: compress with a smaller one, send at most 1MiB at a time, or raise memory.limit",
 			sdk.Size(min(window, math.MaxInt64)))
 	}
 	release, err := r.pin(int(window) + zstdCost)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.giveBack = release
-	if r.rest, err = newZstdStream(source, window); err != nil {
-		return r.unreadable(err)
+	r.releaseInflater = release
+	text, err := newZstdStream(source, window)
+	if err != nil {
+		return nil, r.unreadable(err)
 	}
-	return nil
+	return text, nil
 }
 
 // newZstdStream returns a decoder that starts no goroutine, and so needs no closing.
