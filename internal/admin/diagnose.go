@@ -204,7 +204,7 @@ func (d *diagnosis) checkPlugins() {
 		}
 	}
 	for _, f := range d.Filters {
-		if down(f) {
+		if down(f.ComponentStatus) {
 			d.add(Problem{Severity: Stuck}, d.inputsWait()+fmt.Sprintf("the plugin of filter %q is not running", f.Name), remedy)
 		}
 	}

@@ -54,9 +54,9 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		}, Stuck, "`pipeline dlq purge web`"},
 		{func(p p, _ o) { p.Log.DeadLettersHeld = 1 }, Warning, "Outputs have rejected 1 event for good; see why with `pipeline dlq list web`"},
 		{func(p p, _ o) { p.Memory.Paused = true }, Warning, "events arrive faster than they are filtered"},
-		{func(p p, _ o) { p.Memory.Paused, p.Unlogged, p.Filters = true, long, make([]engine.ComponentStatus, 1) }, Stuck, "in the filters for 1m30s"},
+		{func(p p, _ o) { p.Memory.Paused, p.Unlogged, p.Filters = true, long, make([]engine.FilterStatus, 1) }, Stuck, "in the filters for 1m30s"},
 		{func(p p, _ o) {
-			p.Memory.Paused, p.Filters = true, []engine.ComponentStatus{{Name: "geo", Metrics: []sdk.Metric{{Name: "plugin_up"}}}}
+			p.Memory.Paused, p.Filters = true, []engine.FilterStatus{{ComponentStatus: engine.ComponentStatus{Name: "geo", Metrics: []sdk.Metric{{Name: "plugin_up"}}}}}
 		}, Stuck, `is paused because the plugin of filter "geo" is not running`},
 		{func(p p, _ o) { p.Memory.Pinned = p.Memory.Room / 2 }, Warning, "New connections may have to wait"},
 	} {

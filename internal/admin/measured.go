@@ -62,7 +62,7 @@ func (m *scrape) ofComponents() {
 }
 
 // filterNames tells apart filters of one name, which a config allows: mutate, mutate#2.
-func filterNames(filters []engine.ComponentStatus) []string {
+func filterNames(filters []engine.FilterStatus) []string {
 	var names []string
 	seen := map[string]int{}
 	for _, f := range filters {

@@ -2,17 +2,16 @@ package engine
 
 import (
 	"context"
-	"io"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
 )
 
-// handover is how long a reload lets an output that it replaces or removes finish its work.
-const handover = 5 * time.Second
+// handoverTimeout is how long a reload lets an output that it replaces or removes finish its work.
+const handoverTimeout = 5 * time.Second
 
 // droppedWithOutput is the reason for which a removed output's undelivered events are counted.
 const droppedWithOutput = "OUTPUT_REMOVED"
@@ -21,20 +20,13 @@ func (c *change) commit() {
 	d := c.daemon
 	for _, p := range c.old.pipelines {
 		if c.next.byName[p.name] == nil {
-			departure := p.depart(c.next.config.ShutdownTimeout)
-			d.leaving[p.name] = departure
-			go func() {
-				<-departure.done
-				if departure.left.Lost > 0 || departure.err != nil {
-					p.logger.ErrorContext(logging.Unlimited(), "the pipeline was removed, and could not save all its events",
-						"lost", departure.left.Lost, "error", departure.err)
-				}
-			}()
+			d.shutdowns[p.name] = p.shutDown(c.next.config.ShutdownTimeout, true)
 		}
 	}
 	var handovers sync.WaitGroup // in parallel, so that many stuck outputs take no longer than one
-	for _, p := range c.plans {
-		p.commitFilters(&handovers)
+	for _, p := range c.pipelines {
+		p.blockedScratch.SetLimit(int(c.next.config.Plan.Scratch))
+		handovers.Go(p.replaceFilters(p.nextFilters(), c.next.config.Plan.Workers))
 		p.commitOutputs(&handovers)
 		p.commitInputs()
 		p.parts.Store(p.next)
@@ -43,40 +35,16 @@ func (c *change) commit() {
 	handovers.Wait()
 }
 
-func (p *plan) commitFilters(handovers *sync.WaitGroup) {
-	next := newChain(p.next.config.Filters, p.daemon.workers, p.logger)
-	if old := p.chain.Swap(next); old != nil {
-		handovers.Go(func() { p.retireChain(old, next.filters) })
-	}
-}
-
-// retireChain closes the chain's filters, but for those that live on among the given ones.
-func (p *pipeline) retireChain(old *chain, next []*config.Filter) {
-	old.retire()
-	successors := leaves(next)
-	for _, f := range leaves(old.filters) {
-		if _, holds := f.Instance.(io.Closer); !holds {
-			continue
-		}
-		log := p.logger.With("filter", f.Name)
-		if slices.ContainsFunc(successors, func(s *config.Filter) bool { return s.Instance == f.Instance }) {
-			reloadComponent(f.Instance, log)
-		} else {
-			closeComponent(f.Instance, log)
-		}
-	}
-}
-
-func (p *plan) commitOutputs(handovers *sync.WaitGroup) {
+func (p *pipelineChange) commitOutputs(handovers *sync.WaitGroup) {
 	for i, o := range p.next.outputs {
 		settings, r := p.next.config.Outputs[i], o.runner.Load()
 		switch {
 		case r == nil:
 			o.start(settings)
-		case r.config.Load().Same(settings.Component) && r.writing.Err() == nil:
+		case r.keptBy(settings):
 			r.config.Store(settings)
 			o.update(settings)
-			reloadComponent(settings.Instance, o.log)
+			r.component.reload()
 		default:
 			// The new filters are in force, so the new `when` cannot wait for the handover.
 			r.stopTaking()
@@ -92,14 +60,14 @@ func (p *plan) commitOutputs(handovers *sync.WaitGroup) {
 			handovers.Go(o.remove)
 		}
 	}
-	if p.fresh {
-		p.log.Start()
+	if p.isNew {
+		p.start()
 	} else {
 		p.log.Update(walOptions(p.next.config), int64(p.next.config.DeadLetters.MaxSize))
 	}
 }
 
-func (p *plan) commitInputs() {
+func (p *pipelineChange) commitInputs() {
 	for _, in := range p.old.inputs {
 		if p.next.input(in.config.Name) != in {
 			in.stop()
@@ -108,21 +76,21 @@ func (p *plan) commitInputs() {
 	for _, in := range p.next.inputs {
 		if in.ended == nil {
 			in.start()
-		} else if !isClosed(in.ended) {
-			reloadComponent(in.config.Instance, in.log)
+		} else {
+			in.component.Load().reload()
 		}
 	}
 }
 
 func (o *output) update(settings *config.Output) {
 	if err := o.queue.Update(o.subscription(settings)); err != nil {
-		o.log.ErrorContext(logging.Unlimited(), "the queue keeps its old settings", "error", err)
+		o.logger.ErrorContext(logging.Unlimited(), "the queue keeps its old settings", "error", err)
 	}
 }
 
 // retireRunner closes the output's instance, and leaves what it had not answered to the next.
 func (o *output) retireRunner() {
-	ctx, cancel := context.WithTimeout(o.pipeline.daemon.delivering, handover)
+	ctx, cancel := context.WithTimeout(o.pipeline.daemon.deliveryDeadline, handoverTimeout)
 	defer cancel()
 	o.runner.Load().close(ctx)
 	o.queue.Recall()
@@ -130,20 +98,20 @@ func (o *output) retireRunner() {
 
 // remove gives the output a moment to deliver what came before the reload, and then ends its queue.
 func (o *output) remove() {
-	ctx, cancel := context.WithTimeout(o.pipeline.daemon.delivering, handover)
+	ctx, cancel := context.WithTimeout(o.pipeline.daemon.deliveryDeadline, handoverTimeout)
 	defer cancel()
 	r, end := o.runner.Load(), o.pipeline.log.Status().Next
-	hurried := *r.config.Load()
-	hurried.Batch.Linger = 0
-	o.update(&hurried)
+	lastSettings := *r.config.Load()
+	lastSettings.Batch.Linger = 0
+	o.update(&lastSettings)
 	owed := func() int64 { return int64(end - min(end, o.queue.Status().Committed)) }
-	for owed() > 0 && r.writing.Err() == nil && sleep(ctx, tick/10) {
+	for owed() > 0 && r.writing.Err() == nil && wait.Sleep(ctx, pollInterval/10) {
 		r.flush(ctx)
 	}
 	r.close(ctx)
 	if lost := min(owed(), o.queue.Remove()); lost > 0 {
 		o.pipeline.dropped.add(droppedWithOutput, lost)
-		o.log.WarnContext(logging.Unlimited(), "the output was removed before it had delivered everything", "events", lost)
+		o.logger.WarnContext(logging.Unlimited(), "the output was removed before it had delivered everything", "events", lost)
 	}
 	o.closeAccounts()
 }

@@ -6,32 +6,34 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 const (
-	// patience is how long a component that was told to stop is waited for.
-	patience = 3 * time.Second
-	// leastPatience is what it still gets when a shutdown's time is up.
-	leastPatience = 250 * time.Millisecond
+	// stopTimeout is how long a component that was told to stop is waited for.
+	stopTimeout = 3 * time.Second
+	// minStopTimeout is what it still gets when a shutdown's time is up.
+	minStopTimeout = 250 * time.Millisecond
 )
 
 // env returns what a component of the pipeline is opened with. kind is "input", "filter" or "output".
-func (p *pipeline) env(kind, name string) sdk.Env {
+func (p *pipeline) env(kind, name, folder string) sdk.Env {
 	return sdk.Env{
 		Node: p.daemon.node, Pipeline: p.name, Name: name,
 		Log:    p.logger.With(kind, name),
-		Dir:    filepath.Join(p.daemon.dataDir, kind+"s", p.name, name),
+		Dir:    filepath.Join(p.daemon.dataDir, kind+"s", p.name, folder),
 		Memory: p.account, Descriptors: p.shares.descriptors, Scratch: p.shares.scratch,
 	}
 }
 
-func openComponent(ctx context.Context, component any, kind string, env sdk.Env) error {
-	opener, ok := component.(sdk.Opener)
+func openInstance(ctx context.Context, instance any, kind string, env sdk.Env) error {
+	opener, ok := instance.(sdk.Opener)
 	if !ok {
 		return nil
 	}
@@ -43,33 +45,78 @@ func openComponent(ctx context.Context, component any, kind string, env sdk.Env)
 	return nil
 }
 
-func reloadComponent(component any, log *slog.Logger) {
-	if reloader, ok := component.(sdk.Reloader); ok {
+// component is an open input, filter or output. It keeps Measure and Reload, which come from other
+// goroutines, from being called during Close or after it. A nil component does nothing.
+type component struct {
+	instance any
+	logger   *slog.Logger
+
+	mu          sync.RWMutex
+	closed      bool
+	lastMetrics []sdk.Metric
+}
+
+func newComponent(instance any, logger *slog.Logger) *component {
+	return &component{instance: instance, logger: logger}
+}
+
+// measure returns the instance's metrics, or its last ones if it is closed.
+func (c *component) measure() []sdk.Metric {
+	if c == nil {
+		return nil
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if measurer, ok := c.instance.(sdk.Measurer); ok && !c.closed {
+		return measurer.Measure()
+	}
+	return c.lastMetrics
+}
+
+func (c *component) reload() {
+	if c == nil {
+		return
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if reloader, ok := c.instance.(sdk.Reloader); ok && !c.closed {
 		if err := reloader.Reload(); err != nil {
-			log.ErrorContext(logging.Unlimited(), "its files could not be read again, so the old ones stay in use", "error", err)
+			c.logger.ErrorContext(logging.Unlimited(), "its files could not be read again, so the old ones stay in use", "error", err)
 		}
 	}
 }
 
-func closeComponent(component any, log *slog.Logger) {
-	if closer, ok := component.(io.Closer); ok {
+func (c *component) close() {
+	if c == nil {
+		return
+	}
+	last := c.measure()
+	c.mu.Lock()
+	c.closed = true
+	c.lastMetrics = last
+	c.mu.Unlock()
+	closeInstance(c.instance, c.logger)
+}
+
+func closeInstance(instance any, logger *slog.Logger) {
+	if closer, ok := instance.(io.Closer); ok {
 		if err := closer.Close(); err != nil {
-			log.Warn("closing failed", "error", err)
+			logger.Warn("closing failed", "error", err)
 		}
 	}
 }
 
 // awaitComponent waits for a component to stop, but not for one that hangs.
-func (p *pipeline) awaitComponent(stopped <-chan struct{}, log *slog.Logger) {
-	ctx, cancel := context.WithTimeout(p.daemon.waiting, patience-leastPatience)
+func (p *pipeline) awaitComponent(stopped <-chan struct{}, logger *slog.Logger) {
+	ctx, cancel := context.WithTimeout(p.daemon.exitDeadline, stopTimeout-minStopTimeout)
 	defer cancel()
-	if !await(ctx, stopped) && !awaitFor(leastPatience, stopped) {
-		log.Error("a component did not stop when told to, and is left behind")
+	if !wait.For(ctx, stopped) && !wait.Within(minStopTimeout, stopped) {
+		logger.Error("a component did not stop when told to, and is left behind")
 	}
 }
 
-func closeAccount(account *accounting.Account, log *slog.Logger) {
+func closeAccount(account *accounting.Account, logger *slog.Logger) {
 	if err := account.Close(); err != nil {
-		log.Error("memory was not given back", "error", err)
+		logger.Error("memory was not given back", "error", err)
 	}
 }

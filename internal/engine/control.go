@@ -58,12 +58,12 @@ func (d *Daemon) Seek(pipeline, output string, to queue.Target) (uint64, error) 
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		r.stop(ctx)
-		p.awaitComponent(r.ended, o.log)
-		defer o.start(r.config.Load())
+		p.awaitComponent(r.ended, o.logger)
+		defer o.run(r.config.Load(), r.component)
 	}
 	offset, err := o.queue.Seek(to)
 	if err == nil {
-		o.log.Info("the output was moved by a seek", "offset", offset)
+		o.logger.Info("the output was moved by a seek", "offset", offset)
 	}
 	return offset, err
 }
@@ -79,7 +79,7 @@ func (d *Daemon) DeadLetters(pipeline, output string, visit func(queue.DeadLette
 		events++
 		return visit(letter)
 	})
-	return cmp.Or(err, p.checkLetterOwner(output, events))
+	return cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
 
 // Replay queues those dead letters again, and returns how many.
@@ -89,7 +89,7 @@ func (d *Daemon) Replay(ctx context.Context, pipeline, output string) (int, erro
 		return 0, err
 	}
 	events, err := p.log.Replay(ctx, output)
-	return events, cmp.Or(err, p.checkLetterOwner(output, events))
+	return events, cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
 
 // Purge deletes those dead letters, and returns how many.
@@ -99,12 +99,12 @@ func (d *Daemon) Purge(pipeline, output string) (int, error) {
 		return 0, err
 	}
 	events, err := p.log.Purge(output)
-	return events, cmp.Or(err, p.checkLetterOwner(output, events))
+	return events, cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
 
-// checkLetterOwner tells a misspelt output from one that has left the config, but not its dead letters.
-func (p *pipeline) checkLetterOwner(output string, letters int) error {
-	if output == "" || letters > 0 {
+// checkDeadLetterOutput tells a misspelt output from one that has left the config, but not its dead letters.
+func (p *pipeline) checkDeadLetterOutput(output string, events int) error {
+	if output == "" || events > 0 {
 		return nil
 	}
 	_, err := p.output(output)

@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 )
 
 // Options is what a daemon needs from its process.
@@ -27,28 +29,31 @@ type Options struct {
 // Daemon runs the pipelines of a config. It is safe for concurrent use.
 type Daemon struct {
 	options       Options
-	log           *slog.Logger
+	logger        *slog.Logger
 	node, dataDir string
 	started       time.Time
 	memory        *memory
 	quotas        *quotas
 	workers       *workers
+	scratch       *event.Allowance // of the groups that workers have
 
 	current     atomic.Pointer[generation]
 	reloads     atomic.Pointer[Reloads]
 	ready       atomic.Bool
 	taps        atomic.Int32
 	inputsEnded chan struct{}
-	noteEnded   chan struct{}
+	checkInputs chan struct{} // asks watchInputs to look again
+	// failed ends, with the cause, when an output has made it pointless to go on.
+	failed context.Context
+	fail   context.CancelCauseFunc
 
-	// A stop ends delivering when the outputs' time is up, and then waiting when all of it is.
-	// They bound a reload that is under way too.
-	delivering, waiting     context.Context
-	endDelivery, endWaiting context.CancelFunc
+	// The two deadlines of [Daemon.Stop]. They bound a reload that is under way too.
+	deliveryDeadline, exitDeadline         context.Context
+	passDeliveryDeadline, passExitDeadline context.CancelFunc
 
-	control sync.Mutex // held to start, reload, seek and begin to stop
-	lock    io.Closer
-	leaving map[string]*departure
+	control     sync.Mutex // held to start, reload, seek and begin to stop
+	dataDirLock io.Closer
+	shutdowns   map[string]*shutdown // of the pipelines that are stopping, by name
 }
 
 // generation is a config and its pipelines. It is replaced, never changed.
@@ -63,12 +68,14 @@ var errNotRunning = errors.New("the daemon is starting or stopping")
 // New returns a daemon that has a status, and runs nothing until [Daemon.Start].
 func New(c *config.Config, options Options) *Daemon {
 	d := &Daemon{
-		options: options, log: options.Log, node: c.Node, dataDir: string(c.DataDir), started: time.Now(),
+		options: options, logger: options.Log, node: c.Node, dataDir: string(c.DataDir), started: time.Now(),
 		memory: newMemory(options.LimitHeap), quotas: newQuotas(string(c.DataDir)), workers: new(workers),
-		inputsEnded: make(chan struct{}), noteEnded: make(chan struct{}, 1), leaving: map[string]*departure{},
+		inputsEnded: make(chan struct{}), checkInputs: make(chan struct{}, 1), shutdowns: map[string]*shutdown{},
+		scratch: event.NewAllowance(int(c.Plan.Scratch)),
 	}
-	d.waiting, d.endWaiting = context.WithCancel(context.Background())
-	d.delivering, d.endDelivery = context.WithCancel(d.waiting)
+	d.failed, d.fail = context.WithCancelCause(context.Background())
+	d.exitDeadline, d.passExitDeadline = context.WithCancel(context.Background())
+	d.deliveryDeadline, d.passDeliveryDeadline = context.WithCancel(d.exitDeadline)
 	d.memory.resize(c)
 	d.quotas.resize(c)
 	d.current.Store(&generation{config: c})
@@ -80,19 +87,19 @@ func New(c *config.Config, options Options) *Daemon {
 func (d *Daemon) Start(ctx context.Context) (err error) {
 	d.control.Lock()
 	defer d.control.Unlock()
-	if d.lock, err = queue.LockDataDir(d.dataDir); err != nil {
+	if d.dataDirLock, err = queue.LockDataDir(d.dataDir); err != nil {
 		return err
 	}
 	c := d.current.Load().config
-	d.log.Info("memory is split", "limit", c.Plan.Limit.String(), "reserve", c.Plan.Reserve.String(),
+	d.logger.Info("memory is split", "limit", c.Plan.Limit.String(), "reserve", c.Plan.Reserve.String(),
 		"inputs", c.Plan.Inputs.String(), "queues", c.Plan.Queues.String(), "delivery", c.Plan.Delivery.String(),
 		"workers", c.Plan.Workers)
-	if err := d.apply(ctx, c); err != nil {
-		return errors.Join(err, d.lock.Close())
+	if err := d.applyLocked(ctx, c); err != nil {
+		return errors.Join(err, d.dataDirLock.Close())
 	}
 	d.ready.Store(true)
 	go d.watchInputs()
-	d.log.Info("ready", "pipelines", len(c.Pipelines), "data_dir", d.dataDir, "node", d.node)
+	d.logger.Info("ready", "pipelines", len(c.Pipelines), "data_dir", d.dataDir, "node", d.node)
 	return nil
 }
 
@@ -102,9 +109,13 @@ func (d *Daemon) Ready() bool { return d.ready.Load() }
 // InputsEnded is closed once every input has reached the end of its source.
 func (d *Daemon) InputsEnded() <-chan struct{} { return d.inputsEnded }
 
+// Failed is closed once an output can never be written again. The daemon should then be stopped, and
+// [Daemon.Stop] returns the cause.
+func (d *Daemon) Failed() <-chan struct{} { return d.failed.Done() }
+
 func (d *Daemon) noteInputEnded() {
 	select {
-	case d.noteEnded <- struct{}{}:
+	case d.checkInputs <- struct{}{}:
 	default:
 	}
 }
@@ -112,8 +123,8 @@ func (d *Daemon) noteInputEnded() {
 func (d *Daemon) watchInputs() {
 	for {
 		select {
-		case <-d.noteEnded:
-		case <-d.waiting.Done():
+		case <-d.checkInputs:
+		case <-d.exitDeadline.Done():
 			return
 		}
 		if d.allInputsEnded() {
@@ -124,12 +135,19 @@ func (d *Daemon) watchInputs() {
 }
 
 func (d *Daemon) allInputsEnded() bool {
-	d.control.Lock() // a reload has moments without inputs
+	if !d.current.Load().allInputsEnded() {
+		return false
+	}
+	d.control.Lock() // a reload under way may bring new ones
 	defer d.control.Unlock()
-	for _, p := range d.current.Load().pipelines {
+	return d.current.Load().allInputsEnded()
+}
+
+func (g *generation) allInputsEnded() bool {
+	for _, p := range g.pipelines {
 		for _, in := range p.parts.Load().inputs {
-			// One that lost its port in a failed reload is stopped, and awaits the next reload.
-			if !isClosed(in.ended) || in.stopped {
+			// One that was stopped has not reached its end: a reload is about to bring its successor.
+			if !wait.IsClosed(in.ended) || in.stopped.Load() {
 				return false
 			}
 		}

@@ -2,12 +2,18 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+
+	"go.uber.org/goleak"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
@@ -16,28 +22,39 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
 // rig runs a daemon whose components, all of the type "fake", do as the test says. Each is known by
 // its `id`.
 type rig struct {
 	*Daemon
-	t    *testing.T
-	path string
+	t        *testing.T
+	path     string
+	logLevel slog.Level
 
 	open   func(ctx context.Context, id string) error
 	write  func(ctx context.Context, id string, d *sdk.Delivery) error
 	filter func() error
-	drain  func(intake.Sink) error // an input that was told to stop
-	closed func(id string)
-	sinks  chan intake.Sink // of each input that starts
-	sink   intake.Sink      // of the first
+	// filters makes the filters of the types "custom" and "blocking", by their id.
+	filters map[string]func() sdk.Filter
+	adjust  func(*config.Plan)
+	drain   func(intake.Sink) error // an input that was told to stop
+	closed  func(id string)
+	sinks   chan intake.Sink // of each input that starts
+	sink    intake.Sink      // of the first
 }
 
 type fakeSettings struct {
-	ID     string `toml:"id"`
-	Listen string `toml:"listen"`
+	ID      string `toml:"id"`
+	Listen  string `toml:"listen"`
+	Owns    string `toml:"owns"`
+	Version int    `toml:"version"`
 }
 
 func (s fakeSettings) Resources() []sdk.Resource {
+	if s.Owns != "" {
+		return []sdk.Resource{{Kind: sdk.Exclusive, Name: s.Owns, Key: "owns"}}
+	}
 	if s.Listen == "" {
 		return nil
 	}
@@ -74,7 +91,7 @@ func newRig(t *testing.T) *rig {
 		open:   func(context.Context, string) error { return nil },
 		write:  func(context.Context, string, *sdk.Delivery) error { return nil },
 		drain:  func(intake.Sink) error { return nil },
-		closed: func(string) {}}
+		closed: func(string) {}, filters: map[string]func() sdk.Filter{}, adjust: func(*config.Plan) {}}
 }
 
 // configure writes a config of one pipeline, with the given keys.
@@ -85,16 +102,25 @@ func (r *rig) configure(top, keys string) {
 	}
 }
 
+func (r *rig) load() (*config.Config, error) {
+	build := func(s fakeSettings) (sdk.Filter, error) { return r.filters[s.ID](), nil }
+	blocking := sdk.NewSpec("blocking", "", build)
+	blocking.Blocking = true
+	filters := append(fakes[sdk.Filter](r), sdk.NewSpec("custom", "", build), blocking)
+	c, err := toml.Load(r.path, config.Catalog{Inputs: fakes[sdk.Input](r), Filters: filters, Outputs: fakes[sdk.Output](r)})
+	if err == nil {
+		r.adjust(&c.Plan)
+	}
+	return c, err
+}
+
 func (r *rig) start() {
 	r.t.Helper()
-	load := func() (*config.Config, error) {
-		return toml.Load(r.path, config.Catalog{Inputs: fakes[sdk.Input](r), Filters: fakes[sdk.Filter](r), Outputs: fakes[sdk.Output](r)})
-	}
-	c, err := load()
+	c, err := r.load()
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.Daemon = New(c, Options{Log: slog.New(slog.NewTextHandler(r.t.Output(), nil)), Load: load})
+	r.Daemon = New(c, Options{Log: slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: r.logLevel})), Load: r.load})
 	if err := r.Start(r.t.Context()); err != nil {
 		r.t.Fatal(err)
 	}
@@ -108,14 +134,125 @@ func (r *rig) stop() {
 	}
 }
 
-func (r *rig) line(text string) *event.Batch {
+// stopClean is stop, for tests in which nothing hangs. All memory must be back.
+func (r *rig) stopClean() {
+	r.t.Helper()
+	r.stop()
+	for _, budget := range r.Status().Budgets {
+		if budget.Used != 0 {
+			r.t.Errorf("%d bytes of the %s budget are still held", budget.Used, budget.Name)
+		}
+	}
+}
+
+func (r *rig) reload(keys string) {
+	r.t.Helper()
+	r.configure("", keys)
+	if err := r.Reload(r.t.Context()); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// status returns that of the first pipeline.
+func (r *rig) status() PipelineStatus { return r.current.Load().pipelines[0].status() }
+
+// line returns a batch with an event for each text.
+func (r *rig) line(texts ...string) *event.Batch {
 	r.t.Helper()
 	batch, err := r.sink.NewBatch(r.t.Context(), 1)
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	batch.AppendLine([]byte(text), 0)
+	for _, text := range texts {
+		batch.AppendLine([]byte(text), 0)
+	}
 	return batch
+}
+
+// record has the outputs accept everything, and keeps each event's message, followed by its tags if any.
+func (r *rig) record() *transcript {
+	delivered := new(transcript)
+	r.write = func(_ context.Context, _ string, d *sdk.Delivery) error {
+		for e := range d.Events() {
+			text := e.Message().String()
+			for tag := range e.Get(event.PathOf("tags")).Elements() {
+				text += " " + tag.String()
+			}
+			delivered.add(text)
+		}
+		return nil
+	}
+	return delivered
+}
+
+// transcript is a list of texts that is safe for concurrent use.
+type transcript struct {
+	mu    sync.Mutex
+	texts []string
+}
+
+func (tr *transcript) add(text string) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tr.texts = append(tr.texts, strings.Clone(text))
+}
+
+func (tr *transcript) all() []string {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return slices.Clone(tr.texts)
+}
+
+func (tr *transcript) expect(t *testing.T, want ...string) {
+	t.Helper()
+	if got := tr.all(); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+// eachEvent is a stateless filter. It ends at the first error.
+type eachEvent func(ctx context.Context, e *event.Event) error
+
+func (f eachEvent) Filter(ctx context.Context, events []*event.Event) error {
+	for _, e := range events {
+		if err := f(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type serial struct{ eachEvent }
+
+func (serial) Serial() bool { return true }
+
+func (r *rig) stateless(id string, f eachEvent) { r.filters[id] = func() sdk.Filter { return f } }
+func (r *rig) serial(id string, f eachEvent)    { r.filters[id] = func() sdk.Filter { return serial{f} } }
+
+// tagger adds a stateless filter that tags events with its id.
+func (r *rig) tagger(id string) {
+	r.stateless(id, func(_ context.Context, e *event.Event) error {
+		e.Tag(id)
+		return nil
+	})
+}
+
+// withFilters returns the keys of a relay with filters. Each is an id, and perhaps ", key = value" for
+// more keys. One whose id starts with "blocking" has that type.
+func withFilters(filters ...string) string {
+	var tables []string
+	for _, filter := range filters {
+		id, keys, hasKeys := strings.Cut(filter, ",")
+		kind := "custom"
+		if strings.HasPrefix(id, "blocking") {
+			kind = "blocking"
+		}
+		if hasKeys {
+			keys = "," + keys
+		}
+		tables = append(tables, fmt.Sprintf("{ type = %q, name = %q, id = %[2]q%s }", kind, id, keys))
+	}
+	return relay + "filter = [" + strings.Join(tables, ", ") + "]\n"
 }
 
 // count has the outputs accept everything, and returns the number of events that they get.

@@ -4,30 +4,41 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
+	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// input runs an opened input, and is its sink.
+// input runs one instance of an input, and is its sink.
 type input struct {
-	pipeline *pipeline
-	config   *config.Input
-	log      *slog.Logger
-	counts   *inputCounts
+	pipeline  *pipeline
+	config    *config.Input
+	logger    *slog.Logger
+	counts    *inputCounts
+	metadata  []byte                    // of the events to which the input gives none
+	component atomic.Pointer[component] // nil until it is open
+
+	// predecessors, unless nil, are closed when the inputs that have its folder or its resources are.
+	// The reload could not wait for that, and has left it to the input to open itself.
+	predecessors []<-chan struct{}
 
 	cancel  context.CancelFunc
-	stopped bool            // guarded by the daemon's control mutex
-	ended   <-chan struct{} // Run has returned for good
+	stopped atomic.Bool
+	ended   chan struct{} // Run has returned for good
+	closed  chan struct{}
 
-	mu              sync.Mutex
-	walRetry, retry <-chan struct{} // the WAL's latest, and the one given out in its place
+	mu    sync.Mutex
+	waits map[accounting.Reason]Wait
+	// walRetry closes when the WAL has space. retry also closes at shutdown, and is what inputs wait on.
+	walRetry, retry <-chan struct{}
 }
 
 // inputCounts outlive a reload that replaces the input.
@@ -36,177 +47,107 @@ type inputCounts struct {
 	rejections      tally[accounting.Reason]
 }
 
-// tally counts by reason. It is safe for concurrent use.
-type tally[Reason comparable] struct {
-	mu     sync.Mutex
-	counts map[Reason]int64
-}
-
-func (t *tally[Reason]) add(reason Reason, n int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[Reason]int64{}
+func (p *pipeline) newInput(settings *config.Input, replaced *input) *input {
+	in := &input{
+		pipeline: p, config: settings, logger: p.logger.With("input", settings.Name), counts: new(inputCounts),
+		metadata: []byte(`{"input":` + strconv.Quote(settings.Name) + `}`), // a name needs no escaping
+		waits:    map[accounting.Reason]Wait{},
 	}
-	t.counts[reason] += n
+	if replaced != nil {
+		in.counts = replaced.counts
+	}
+	return in
 }
 
-func (t *tally[Reason]) snapshot() map[Reason]int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return maps.Clone(t.counts)
-}
+func (in *input) env() sdk.Env { return in.pipeline.env("input", in.config.Name, in.config.Name) }
 
 func (in *input) start() {
 	p := in.pipeline
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	in.cancel, in.ended = cancel, ended
-	p.running.Add(1)
-	p.open.Go(func() {
-		in.run(ctx)
-		close(ended)
+	in.cancel = cancel
+	in.ended = make(chan struct{})
+	in.closed = make(chan struct{})
+	if in.predecessors == nil {
+		in.component.Store(newComponent(in.config.Instance, in.logger))
+	}
+	p.emitting.Add(1)
+	p.unclosed.Go(func() {
+		defer close(in.closed)
+		if in.predecessors == nil || in.openLate(ctx) {
+			<-p.restored
+			in.run(ctx, in.component.Load().instance.(sdk.Input))
+		}
+		close(in.ended)
 		p.daemon.noteInputEnded()
 
 		// It may still have senders to acknowledge, so it stays open until its events are safe.
 		safe := make(chan struct{})
 		in.Emit(nil, func(error) { close(safe) })
-		p.running.Done()
-		await(p.draining, safe)
-		closeComponent(in.config.Instance, in.log)
+		p.emitting.Done()
+		wait.For(p.draining, safe)
+		in.component.Load().close()
 	})
 }
 
+// stop tells the input to end. The caller holds the daemon's control mutex.
 func (in *input) stop() {
-	in.stopped = true
+	if in.stopped.Swap(true) {
+		return
+	}
 	in.cancel()
+	p := in.pipeline
+	p.stoppedInputs = slices.DeleteFunc(p.stoppedInputs, func(other *input) bool { return wait.IsClosed(other.closed) })
+	p.stoppedInputs = append(p.stoppedInputs, in)
 }
 
-func (in *input) run(ctx context.Context) {
+// openLate opens an instance once the predecessors are closed. It reports false if ctx ends first.
+func (in *input) openLate(ctx context.Context) bool {
+	in.logger.Warn("the input starts once the one that it replaces has closed, which waits for its last events to be safe")
+	for _, closed := range in.predecessors {
+		if !wait.For(ctx, closed) {
+			return false
+		}
+	}
+	for failures := 1; ctx.Err() == nil; failures++ {
+		instance, err := in.config.Rebuild()
+		if err == nil {
+			err = openInstance(ctx, instance, "input", in.env())
+		}
+		if err == nil {
+			in.component.Store(newComponent(instance, in.logger))
+			return true
+		}
+		in.logger.Error("the input cannot be opened, and is tried again", "error", err)
+		wait.Sleep(ctx, wait.Backoff(failures))
+	}
+	return false
+}
+
+func (in *input) run(ctx context.Context, instance sdk.Input) {
 	for failures := 1; ; failures++ {
 		started := time.Now()
-		err := in.config.Instance.Run(ctx, in)
+		err := instance.Run(ctx, in)
 		if err == nil {
 			return
 		}
 		if errors.Is(err, intake.ErrUnreadable) {
-			in.log.Error("the input failed, and has ended", "error", err)
+			in.logger.Error("the input failed, and has ended", "error", err)
 			in.pipeline.unread.Store(true)
 			return
 		}
 		if ctx.Err() != nil {
-			in.log.Warn("the input failed while stopping", "error", err)
+			in.logger.Warn("the input failed while stopping", "error", err)
 			if in.pipeline.draining.Err() != nil {
 				in.pipeline.cutOff.Store(true)
 			}
 			return
 		}
-		in.log.Error("the input failed, and is started again", "error", err)
-		if time.Since(started) > 2*longestBackoff {
+		in.logger.Error("the input failed, and is started again", "error", err)
+		if time.Since(started) > 2*wait.MaxBackoff {
 			failures = 1
 		}
-		if !sleep(ctx, backoff(failures)) {
+		if !wait.Sleep(ctx, wait.Backoff(failures)) {
 			return
 		}
 	}
-}
-
-func (in *input) NewBatch(ctx context.Context, size int) (*event.Batch, error) {
-	return intake.NewBatch(ctx, in, in.pipeline.account, size)
-}
-
-func (in *input) Emit(batch *event.Batch, safe func(error)) {
-	j, now := in.newJob(batch, safe)
-	if j.input != nil || j.safe != nil {
-		in.count(j)
-		l := in.pipeline.local
-		l.mu.Lock()
-		l.add(j)
-		l.mu.Unlock()
-	}
-	if now != nil {
-		now(nil)
-	}
-}
-
-func (in *input) EmitFrom(entry intake.WriterEntry, safe func(error)) error {
-	j, now := in.newJob(entry.Batch, safe)
-	if err := in.pipeline.admit(entry, j); err != nil {
-		j.input.Free()
-		return err
-	}
-	if now != nil {
-		now(nil)
-	}
-	return nil
-}
-
-// newJob returns safe as now if being in a lane is all that the sender waits for. Like a memory
-// queue, a lane is saved at a shutdown and lost in a crash.
-func (in *input) newJob(batch *event.Batch, safe func(error)) (j *job, now func(error)) {
-	if batch != nil && batch.Len() == 0 {
-		batch.Free()
-		batch = nil
-	}
-	j = &job{source: in, input: batch}
-	confirmation := in.Confirmation()
-	if confirmation == intake.Queued {
-		return j, safe
-	}
-	j.safe, j.awaitDelivery = safe, confirmation == intake.Delivered && safe != nil
-	return j, nil
-}
-
-func (in *input) count(j *job) {
-	if j.input != nil {
-		in.counts.events.Add(int64(j.input.Len()))
-	}
-}
-
-func (in *input) Draining() context.Context { return in.pipeline.draining }
-
-func (in *input) Delivering() context.Context { return in.pipeline.delivering }
-
-func (in *input) Confirmation() intake.Confirmation {
-	switch {
-	case in.pipeline.durable:
-		return intake.Synced
-	case in.config.Ack == "delivered":
-		return intake.Delivered
-	}
-	return intake.Queued
-}
-
-// Refusal is lifted when a stopping pipeline begins to save. The WAL may then pass its size, and
-// what an input leaves unread is lost.
-func (in *input) Refusal() *accounting.Refusal {
-	p := in.pipeline
-	refusal := p.log.Refusal()
-	switch {
-	case refusal == nil, p.delivering.Err() != nil:
-		return nil
-	case refusal.Retry == nil:
-		return refusal
-	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.walRetry != refusal.Retry { // one goroutine serves all who are refused alike
-		in.walRetry, in.retry = refusal.Retry, background(func() { await(p.delivering, refusal.Retry) })
-	}
-	lifted := *refusal
-	lifted.Retry = in.retry
-	return &lifted
-}
-
-func (in *input) Awaited(writer string) bool { return in.pipeline.log.Awaits(writer) }
-
-func (in *input) Refused(refusal *accounting.Refusal) {
-	in.counts.rejections.add(refusal.Reason, 1)
-	in.log.Warn("senders are being slowed; `pipeline status` says what they wait for",
-		"reason", string(refusal.Reason), "detail", refusal.Error())
-}
-
-func (in *input) Dropped(reason string, events int) {
-	in.pipeline.dropped.add(reason, int64(events))
-	in.log.Warn("input was dropped", "reason", reason, "events", events)
 }

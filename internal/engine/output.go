@@ -18,7 +18,7 @@ import (
 type output struct {
 	pipeline *pipeline
 	name     string
-	log      *slog.Logger
+	logger   *slog.Logger
 	queued   *accounting.Account
 	encoding *accounting.Account
 	queue    *queue.Queue
@@ -28,7 +28,7 @@ type output struct {
 
 func (p *pipeline) newOutput(name string) *output {
 	m, account := p.daemon.memory, p.name+"/"+name
-	return &output{pipeline: p, name: name, log: p.logger.With("output", name),
+	return &output{pipeline: p, name: name, logger: p.logger.With("output", name),
 		queued: m.queues.Open(account), encoding: m.delivery.Open(account)}
 }
 
@@ -48,7 +48,7 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		s.WhenOversized = queue.OversizedDeadLetter
 	}
 	if c.Condition != nil {
-		s.When = guardedMatch(c.Condition, o.log)
+		s.When = guardedMatch(c.Condition, o.logger)
 	}
 	return s
 }
@@ -78,6 +78,6 @@ func retryDelay(cause error) time.Duration {
 }
 
 func (o *output) closeAccounts() {
-	closeAccount(o.queued, o.log)
-	closeAccount(o.encoding, o.log)
+	closeAccount(o.queued, o.logger)
+	closeAccount(o.encoding, o.logger)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 )
@@ -21,24 +22,28 @@ type pipeline struct {
 	account *accounting.Account
 	shares  shares
 	log     *queue.Log
+	writers *writerTable
 
-	// With a WAL, upstream writers have a lane of their own: a time merge may need their entries
-	// before a full WAL can take the local ones.
-	local, upstream *lane
-	writers         map[string]*writer
+	scheduler *scheduler
+	// blockedScratch is the allowance of a group that is in a blocking filter.
+	blockedScratch *event.Allowance
+	parts          atomic.Pointer[parts]
+	filters        atomic.Pointer[filterSet]
+	lastEmissions  sync.Once
 
-	chain atomic.Pointer[chain]
-	parts atomic.Pointer[parts]
+	restored chan struct{} // closed once what the last stop saved is in the lanes again
+	// stoppedInputs were stopped by reloads, and may not be closed yet. The daemon's control mutex guards it.
+	stoppedInputs []*input
+	emitting      sync.WaitGroup // inputs that may still emit, those replaced by a reload too
+	unclosed      sync.WaitGroup // inputs, and filters that have left the chain
 
-	running  sync.WaitGroup // inputs that may still emit, those replaced by a reload too
-	open     sync.WaitGroup // inputs that are not closed yet
-	draining context.Context
-	giveUp   context.CancelFunc
-	cutOff   atomic.Bool // an input was given up on before it had emitted all it had received
-	unread   atomic.Bool // an input ended because it could not be read
-	// delivering ends before anything is spilled.
-	delivering  context.Context
-	endDelivery context.CancelFunc
+	// These two end during a shutdown, in this order. Inputs see them through their sink.
+	delivering    context.Context // until the outputs are given up on
+	endDelivering context.CancelFunc
+	draining      context.Context // until the inputs are
+	endDraining   context.CancelFunc
+	cutOff        atomic.Bool // a component was given up on while it still held events
+	unread        atomic.Bool // an input ended because it could not be read
 
 	taps    taps
 	dropped tally[string]
@@ -53,15 +58,13 @@ type parts struct {
 }
 
 func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
-	p := &pipeline{daemon: d, name: c.Name, durable: c.Durable(), logger: d.log.With("pipeline", c.Name),
-		account: d.memory.inputs.Open(c.Name), shares: d.quotas.open(c.Name), writers: map[string]*writer{}}
-	p.draining, p.giveUp = context.WithCancel(context.Background())
-	p.delivering, p.endDelivery = context.WithCancel(p.draining)
-	p.local = p.newLane()
-	p.upstream = p.local
-	if p.durable {
-		p.upstream = p.newLane()
-	}
+	p := &pipeline{daemon: d, name: c.Name, durable: c.Durable(), logger: d.logger.With("pipeline", c.Name),
+		account: d.memory.inputs.Open(c.Name), shares: d.quotas.open(c.Name),
+		blockedScratch: event.NewAllowance(0), restored: make(chan struct{})}
+	p.draining, p.endDraining = context.WithCancel(context.Background())
+	p.delivering, p.endDelivering = context.WithCancel(p.draining)
+	p.scheduler = newScheduler(p)
+	p.filters.Store(&filterSet{chain: p.scheduler.currentChain()})
 	p.parts.Store(&parts{config: new(config.Pipeline)})
 	return p
 }
@@ -69,12 +72,6 @@ func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 func (p *pipeline) closeAccounts() {
 	closeAccount(p.account, p.logger)
 	p.shares.close()
-}
-
-func (p *pipeline) newLane() *lane {
-	l := &lane{pipeline: p}
-	l.growth.Store(growthScale)
-	return l
 }
 
 func walOptions(c *config.Pipeline) *queue.WALOptions {
@@ -87,24 +84,29 @@ func walOptions(c *config.Pipeline) *queue.WALOptions {
 func (p *pipeline) openLog(c *config.Pipeline) (err error) {
 	p.log, err = queue.Open(queue.Options{
 		Pipeline: p.name, DataDir: p.daemon.dataDir, WAL: walOptions(c), MaxDeadLetterSize: int64(c.DeadLetters.MaxSize),
-		Log: p.logger, LocalFrontier: p.local.frontier, OnSync: p.syncs.observe,
+		Log: p.logger, LocalFrontier: p.scheduler.local.frontier, OnSync: p.syncs.observe,
 	})
 	if err != nil {
 		return fmt.Errorf("pipeline %q: %w", p.name, err)
 	}
-	p.local.mu.Lock()
-	defer p.local.mu.Unlock()
-	for _, last := range p.log.Writers() {
-		switch {
-		case last.Writer == "":
-			p.local.latest = max(p.local.latest, last.Time)
-		case last.Frontier: // the entries that it covers may be yet to come
-			p.writers[last.Writer] = new(writer)
-		default:
-			p.writers[last.Writer] = &writer{last: last}
-		}
-	}
+	p.writers = newWriterTable(p.log)
+	p.scheduler.mu.Lock()
+	defer p.scheduler.mu.Unlock()
+	p.scheduler.local.latest = max(p.scheduler.local.latest, p.writers.localTime)
 	return nil
+}
+
+// start is for a new pipeline whose outputs have subscribed and whose filters are in force.
+func (p *pipeline) start() {
+	p.log.Start()
+	if !p.log.HasSaved() {
+		close(p.restored)
+		return
+	}
+	p.emitting.Go(func() {
+		defer close(p.restored)
+		p.restore()
+	})
 }
 
 func (s *parts) input(name string) *input {

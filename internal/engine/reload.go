@@ -19,22 +19,24 @@ func (d *Daemon) Reload(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(d.delivering, cancel)()
+	defer context.AfterFunc(d.deliveryDeadline, cancel)()
 	next, err := d.options.Load()
 	if err == nil {
 		err = needsRestart(d.current.Load(), next)
 	}
 	if err == nil {
-		err = d.apply(ctx, next)
+		err = d.applyLocked(ctx, next)
 	}
 	reloads := *d.reloads.Load()
-	reloads.Last, reloads.Error = time.Now(), ""
+	reloads.Last = time.Now()
+	reloads.Error = ""
 	if err != nil {
-		reloads.Failed, reloads.Error = reloads.Failed+1, err.Error()
-		d.log.ErrorContext(logging.Unlimited(), "the config was not reloaded, and the old one stays in force", "error", err)
+		reloads.Failed++
+		reloads.Error = err.Error()
+		d.logger.ErrorContext(logging.Unlimited(), "the config was not reloaded, and the old one stays in force", "error", err)
 	} else {
 		reloads.Succeeded++
-		d.log.Info("reloaded", "pipelines", len(next.Pipelines))
+		d.logger.Info("reloaded", "pipelines", len(next.Pipelines))
 	}
 	d.reloads.Store(&reloads)
 	return err
@@ -61,9 +63,9 @@ func needsRestart(current *generation, next *config.Config) error {
 	return errors.Join(errs...)
 }
 
-// apply puts a config into force, whole or not at all. Starting is a reload from no pipelines.
-func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
-	d.forgetDeparted()
+// applyLocked puts a config into force, whole or not at all. Starting is a reload from no pipelines.
+func (d *Daemon) applyLocked(ctx context.Context, next *config.Config) error {
+	d.forgetStoppedLocked()
 	old := d.current.Load()
 	c := &change{daemon: d, old: old, next: &generation{config: next, byName: map[string]*pipeline{}}}
 	if err := c.prepare(ctx); err != nil {
@@ -71,7 +73,7 @@ func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
 		return err
 	}
 	for _, warning := range next.Warnings {
-		d.log.WarnContext(logging.Unlimited(), warning)
+		d.logger.WarnContext(logging.Unlimited(), warning)
 	}
 	if d.options.Applied != nil {
 		d.options.Applied(next)
@@ -79,6 +81,7 @@ func (d *Daemon) apply(ctx context.Context, next *config.Config) error {
 	d.memory.resize(next)
 	d.quotas.resize(next)
 	d.workers.setLimit(next.Plan.Workers)
+	d.scratch.SetLimit(int(next.Plan.Scratch))
 	c.commit()
 	d.noteInputEnded()
 	return nil

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -84,7 +86,7 @@ func TestDaemonOutlivesAListenerThatCannotTakeItsPortBack(t *testing.T) {
 	defer r.stop()
 	open := r.open
 	r.open = func(context.Context, string) error {
-		if isClosed(closed) {
+		if wait.IsClosed(closed) {
 			return syscall.EACCES
 		}
 		return syscall.EADDRINUSE
@@ -101,4 +103,73 @@ func TestDaemonOutlivesAListenerThatCannotTakeItsPortBack(t *testing.T) {
 	if err := r.Reload(t.Context()); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestInputOpensOnlyAfterItsPredecessorHasClosed(t *testing.T) {
+	for _, outputIsStuck := range []bool{false, true} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			var calls transcript
+			note := func(call, id string) {
+				if id == "old" || id == "new" {
+					calls.add(call + " " + id)
+				}
+			}
+			r.open = func(_ context.Context, id string) error {
+				note("open", id)
+				return nil
+			}
+			r.closed = func(id string) { note("close", id) }
+			r.write = func(_ context.Context, id string, _ *sdk.Delivery) error {
+				if outputIsStuck && id == "out" {
+					return errors.New("it is away")
+				}
+				return nil
+			}
+			keys := func(input, output string) string {
+				return "input = [{ type = 'fake', ack = 'delivered', id = '" + input + "' }]\noutput = [{ type = 'fake', id = '" + output + "' }]"
+			}
+			r.configure("", keys("old", "out"))
+			r.start()
+			r.sink.Emit(r.line("a"), func(error) { calls.add("safe") })
+			r.reload(keys("new", "fixed"))
+			<-r.sinks
+			calls.expect(t, "open old", "safe", "close old", "open new")
+			r.stopClean()
+		})
+	}
+}
+
+func TestInputsEventsNameIt(t *testing.T) {
+	r := newRig(t)
+	var names transcript
+	r.stateless("look", func(_ context.Context, e *event.Event) error {
+		names.add(e.Get(event.PathOf("@metadata", "input")).String())
+		return nil
+	})
+	r.configure("", withFilters("look"))
+	r.start()
+	r.sink.Emit(r.line("a"), nil)
+	r.stopClean()
+	names.expect(t, "fake")
+}
+
+func TestRetryAfterOfADeferredAnswerIsHonoured(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		writes := make(chan time.Time, 2)
+		r.write = func(_ context.Context, _ string, d *sdk.Delivery) error {
+			writes <- time.Now()
+			if d.ID.Attempt == 1 {
+				receipt := d.Defer()
+				go receipt.Done(&sdk.RetryAfter{Delay: 3 * time.Second, Err: errors.New("busy")})
+			}
+			return nil
+		}
+		r.configure("", relay)
+		r.start()
+		r.sink.Emit(r.line("a"), nil)
+		if first, second := <-writes, <-writes; second.Sub(first) < 3*time.Second {
+			t.Errorf("it was tried again after %v", second.Sub(first))
+		}
+		r.stopClean()
+	})
 }

@@ -9,54 +9,60 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 const (
-	// longestRetryAfter bounds how long a destination can ask us to stay away.
-	longestRetryAfter = 5 * time.Minute
 	// fetchBackoff bounds the backoff of a destination that comes to fetch, and so sets its own pace.
 	fetchBackoff = 100 * time.Millisecond
-	// tick is how often something that is being stopped is looked at.
-	tick = 50 * time.Millisecond
+	// pollInterval is how often something that is being stopped is looked at.
+	pollInterval = 50 * time.Millisecond
 )
 
 // runner takes an output's deliveries from its queue and writes them, until it is stopped.
 type runner struct {
 	*output
-	config atomic.Pointer[config.Output]
+	config    atomic.Pointer[config.Output]
+	component *component
 
-	taking, writing     context.Context
-	stopTaking, abandon context.CancelFunc
-	ended               <-chan struct{}
+	// A stop ends taking first, so that no new write begins, and then writing, which interrupts them.
+	taking, writing         context.Context
+	stopTaking, stopWriting context.CancelFunc
+	ended                   <-chan struct{}
+	unwritable              atomic.Bool // the output has said that no retry can succeed
 
-	failures, rounds int          // the queue's count at the last backoff, and the backoffs in a row
-	inHand           atomic.Int32 // deliveries that were taken from the queue, and that the destination has not seen
-	awaiting         atomic.Bool
-	flushing         sync.Mutex // held during a Flush, and for good once the output is closed
+	failures int          // the queue's count at the last backoff
+	backoffs int          // in a row
+	inHand   atomic.Int32 // deliveries that were taken from the queue, and that the destination has not seen
+	awaiting atomic.Bool
+	flushing sync.Mutex // held during a Flush, and for good once the output is closed
 
 	mu           sync.Mutex
 	writes       int
 	writingSince time.Time // when the writes last made progress
 	writtenAt    time.Time
-	notBefore    time.Time
 }
 
-func (o *output) start(c *config.Output) {
-	r := &runner{output: o}
+// start gives the output's queue to an instance that has just been opened.
+func (o *output) start(c *config.Output) { o.run(c, newComponent(c.Instance, o.logger)) }
+
+func (o *output) run(c *config.Output, instance *component) {
+	r := &runner{output: o, component: instance}
 	r.config.Store(c)
-	r.writing, r.abandon = context.WithCancel(context.Background())
+	r.writing, r.stopWriting = context.WithCancel(context.Background())
 	r.taking, r.stopTaking = context.WithCancel(r.writing)
-	r.ended = background(r.run)
+	r.ended = wait.Go(r.deliver)
 	o.runner.Store(r)
 }
 
 func (r *runner) instance() sdk.Output { return r.config.Load().Instance }
 
-func (r *runner) run() {
+func (r *runner) deliver() {
 	var writes sync.WaitGroup
 	defer writes.Wait()
-	for r.awaitDestination() {
+	for r.awaitDestination() && !r.unwritable.Load() {
 		d, err := r.queue.Next(r.taking)
 		if err != nil {
 			return
@@ -84,7 +90,7 @@ func (r *runner) awaitDestination() bool {
 	}
 	r.awaiting.Store(true)
 	defer r.awaiting.Store(false)
-	for failures := 1; awaiter.Await(r.taking) != nil && sleep(r.taking, backoff(failures)); {
+	for failures := 1; awaiter.Await(r.taking) != nil && wait.Sleep(r.taking, wait.Backoff(failures)); {
 		failures++
 	}
 	return r.taking.Err() == nil
@@ -95,26 +101,30 @@ func (r *runner) awaitDestination() bool {
 func (r *runner) backOff() bool {
 	failures := r.queue.Failures()
 	if failures == 0 {
-		if r.rounds > 2 {
-			r.log.Info("the output delivers again")
+		if r.backoffs > 2 {
+			r.logger.Info("the output delivers again")
 		}
-		r.rounds = 0
+		r.backoffs = 0
 	}
 	failed := failures > 0 && failures != r.failures
 	r.failures = failures
-	if !failed {
-		return true
+	delay := time.Until(r.queue.RetryAt())
+	if failed {
+		r.backoffs++
+		backoff := wait.Backoff(r.backoffs)
+		if _, fetches := r.instance().(sdk.Awaiter); fetches {
+			backoff = min(backoff, fetchBackoff)
+		}
+		delay = max(delay, backoff)
+		r.logger.Warn("a delivery failed, and is made again", "error", r.queue.Status().LastFailure, "in", delay.Round(time.Millisecond))
 	}
-	r.rounds++
-	wait := backoff(r.rounds)
-	if _, fetches := r.instance().(sdk.Awaiter); fetches {
-		wait = min(wait, fetchBackoff)
+	// An answer that comes during the wait may ask for a longer one.
+	for ; delay > 0; delay = time.Until(r.queue.RetryAt()) {
+		if !wait.Sleep(r.taking, delay) {
+			return false
+		}
 	}
-	r.mu.Lock()
-	wait = max(wait, time.Until(r.notBefore))
-	r.mu.Unlock()
-	r.log.Warn("a delivery failed, and is made again", "error", r.queue.Status().LastFailure, "in", wait.Round(time.Millisecond))
-	return sleep(r.taking, wait)
+	return true
 }
 
 func (r *runner) write(d *sdk.Delivery) {
@@ -125,9 +135,14 @@ func (r *runner) write(d *sdk.Delivery) {
 		defer cancel()
 	}
 	r.pipeline.taps.offerDelivery(r.name, d)
-	r.noteWrites(+1, nil)
+	r.noteWrites(+1)
 	err := c.Instance.Write(ctx, d)
-	r.noteWrites(-1, err)
+	r.noteWrites(-1)
+	if errors.Is(err, intake.ErrUnwritable) && c.WhenFull != "drop" {
+		r.unwritable.Store(true)
+		r.stopTaking()
+		r.pipeline.daemon.fail(fmt.Errorf("pipeline %q, output %q: %w", r.pipeline.name, r.name, err))
+	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer came within ack_timeout = %s: %w", c.AckTimeout, err)
 	}
@@ -141,7 +156,7 @@ func (r *runner) settle(d *sdk.Delivery, err error) {
 	r.queue.Written(d)
 }
 
-func (r *runner) noteWrites(change int, err error) {
+func (r *runner) noteWrites(change int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if change < 0 {
@@ -153,9 +168,6 @@ func (r *runner) noteWrites(change int, err error) {
 		r.writingSince = time.Time{}
 	case change < 0 || r.writes == 1:
 		r.writingSince = time.Now()
-	}
-	if after, ok := errors.AsType[*sdk.RetryAfter](err); ok {
-		r.notBefore = time.Now().Add(min(after.Delay, longestRetryAfter))
 	}
 }
 
@@ -169,7 +181,7 @@ func (r *runner) flush(ctx context.Context) {
 			defer cancel()
 			defer context.AfterFunc(r.writing, cancel)()
 			if err := flusher.Flush(ctx); err != nil && ctx.Err() == nil {
-				r.log.Warn("the output could not be flushed", "error", err)
+				r.logger.Warn("the output could not be flushed", "error", err)
 			}
 		}()
 	}
@@ -178,8 +190,8 @@ func (r *runner) flush(ctx context.Context) {
 // stop lets the writes under way finish until ctx ends, and then interrupts them.
 func (r *runner) stop(ctx context.Context) {
 	r.stopTaking()
-	await(ctx, r.ended)
-	r.abandon()
+	wait.For(ctx, r.ended)
+	r.stopWriting()
 }
 
 // close stops the runner and closes its output. Until ctx ends it waits for deferred answers too,
@@ -189,18 +201,30 @@ func (r *runner) close(ctx context.Context) {
 		return
 	}
 	r.stopTaking()
-	if _, defers := r.instance().(sdk.Flusher); await(ctx, r.ended) && defers {
+	if _, defers := r.instance().(sdk.Flusher); wait.For(ctx, r.ended) && defers {
 		for s := r.queue.Status(); s.Unacked > 0 && s.LastFailure == ""; s = r.queue.Status() {
 			r.flush(ctx)
-			if !sleep(ctx, tick/10) {
+			if !wait.Sleep(ctx, pollInterval/10) {
 				break
 			}
 		}
 	}
 	r.stop(ctx)
-	r.pipeline.awaitComponent(background(func() {
+	r.pipeline.awaitComponent(wait.Go(func() {
 		<-r.ended
 		r.flushing.Lock()
-		closeComponent(r.instance(), r.log)
-	}), r.log)
+		r.component.close()
+	}), r.logger)
+}
+
+// delivers reports whether the output is owed events and stands a chance of delivering them soon.
+func (r *runner) delivers() bool {
+	s := r.queue.Status()
+	switch {
+	case s.Lag == 0, s.LastFailure != "", r.unwritable.Load():
+		return false
+	case s.Unacked > int(r.inHand.Load()):
+		return true
+	}
+	return s.Stopped == nil && s.BlockedSince.IsZero() && !r.awaiting.Load()
 }

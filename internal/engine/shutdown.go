@@ -4,181 +4,176 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/core/queue"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
 )
 
-// leastSaving is the time that saving gets, however short the shutdown timeout.
-const leastSaving = 2 * time.Second
+// minSaveTime is the time that saving gets, however short the shutdown timeout.
+const minSaveTime = 2 * time.Second
 
 // splitTimeout keeps the last fifth of a shutdown timeout for saving what is undelivered.
-func splitTimeout(timeout time.Duration) (delivering, saving time.Duration) {
-	saving = min(timeout/5, 10*time.Second)
-	return timeout - saving, max(saving, leastSaving)
+func splitTimeout(timeout time.Duration) (deliverTime, saveTime time.Duration) {
+	saveTime = min(timeout/5, 10*time.Second)
+	return timeout - saveTime, max(saveTime, minSaveTime)
 }
 
-// departure is a pipeline being stopped.
-type departure struct {
-	hurry context.CancelFunc // ends the time for delivering
-	done  <-chan struct{}
-	left  queue.Leftover
-	err   error
+// shutdown is a pipeline being stopped, by [Daemon.Stop] or by a reload that removes it.
+//
+// The inputs are told to stop at once, and from then on hand over what they have received. When they
+// have ended and the filters have seen it all, the emitters make their last events. Once the log has
+// taken those, the pipeline is "logged". That goes on in the background through these phases, each of
+// which ends as soon as its work is done:
+//
+//	phase             until                   what changes when it begins
+//	1 deliver         the delivery deadline   outputs no longer linger
+//	2 closeOutputs    + 1/4 of saveTime       Sink.Delivering ends; outputs finish their writes and close
+//	3 saveFiltered    + 1/8 of saveTime       the log takes all it is given, and puts it on disk
+//	4 saveUnfiltered  + 5/8 of saveTime       filters stop; the lanes go to disk as they are
+//	5 cutOff          the lanes are on disk   Sink.Draining ends, so inputs give up what they still hold
+//	6 close                                   the log, the inputs, the filters and the accounts close
+//
+// Phase 1 also ends early if the outputs stand no chance. Phase 3 then lasts until the deadline too, so
+// the time goes to the inputs and the filters. Events are lost only in phase 5, or if the disk fails,
+// and either makes the shutdown fail.
+type shutdown struct {
+	pipeline              *pipeline
+	deliverTime, saveTime time.Duration
+	deliveryDeadline      context.Context
+	saveNow               context.CancelFunc // brings that deadline forward to now
+	logged                <-chan struct{}
+
+	done chan struct{} // closed when the next two are set
+	left queue.Leftover
+	err  error
 }
 
-// Stop drains the pipelines until the shutdown timeout is nearly up, or until ctx ends, and saves
-// what is left. It fails if events were lost.
-func (d *Daemon) Stop(ctx context.Context) error {
-	d.ready.Store(false)
-	timeout := d.current.Load().config.ShutdownTimeout
-	d.log.Info("stopping", "shutdown_timeout", timeout)
-	defer d.endWaiting()
-	go func() { // the time runs from now, although a reload may have to finish first
-		delivering, saving := splitTimeout(timeout)
-		defer context.AfterFunc(ctx, d.endDelivery)()
-		sleep(d.delivering, delivering)
-		d.endDelivery()
-		sleep(d.waiting, saving)
-		d.endWaiting()
-	}()
-
-	d.control.Lock()
-	d.forgetDeparted()
-	for _, p := range d.current.Load().pipelines {
-		d.leaving[p.name] = p.depart(timeout)
-	}
-	d.control.Unlock()
-
-	var left queue.Leftover
-	var errs []error
-	for _, departure := range d.leaving {
-		<-departure.done
-		left.Saved, left.Lost, errs = left.Saved+departure.left.Saved, left.Lost+departure.left.Lost, append(errs, departure.err)
-	}
-	d.log.Info("stopped", "events_left", left.Saved+left.Lost, "saved", left.Saved, "lost", left.Lost)
-	if left.Lost > 0 {
-		errs = append(errs, fmt.Errorf("%d events were lost at the shutdown deadline", left.Lost))
-	}
-	return errors.Join(append(errs, d.lock.Close())...)
-}
-
-// Drain waits for the outputs once the inputs have ended, for as long as they make progress. It
-// reports false if they made none for the shutdown timeout. A file piped to a slow destination thus
-// takes the time it needs.
-func (d *Daemon) Drain(ctx context.Context) bool {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	current := d.current.Load()
-	drained := background(func() {
-		var all sync.WaitGroup
-		for _, p := range current.pipelines {
-			all.Go(func() { p.drain(ctx, false) })
-		}
-		all.Wait()
-	})
-	for last, since := uint64(0), time.Now(); time.Since(since) < current.config.ShutdownTimeout; {
-		select {
-		case <-drained:
-			return true
-		case <-time.After(tick):
-		}
-		var committed uint64
-		for _, p := range current.pipelines {
-			for _, o := range p.parts.Load().outputs {
-				committed += o.queue.Status().Committed
-			}
-		}
-		if committed != last {
-			last, since = committed, time.Now()
-		}
-	}
-	return false
-}
-
-// forgetDeparted drops the removed pipelines that have stopped, and have said what they left.
-func (d *Daemon) forgetDeparted() {
-	maps.DeleteFunc(d.leaving, func(_ string, departure *departure) bool { return isClosed(departure.done) })
-}
-
-// depart stops the pipeline in the background.
-func (p *pipeline) depart(timeout time.Duration) *departure {
-	limit, saving := splitTimeout(timeout)
-	delivering, hurry := context.WithTimeout(p.daemon.delivering, limit)
+// shutDown stops the pipeline in the background. If it is removed, nobody waits to report a loss.
+func (p *pipeline) shutDown(timeout time.Duration, removed bool) *shutdown {
+	s := &shutdown{pipeline: p, done: make(chan struct{})}
+	s.deliverTime, s.saveTime = splitTimeout(timeout)
+	s.deliveryDeadline, s.saveNow = context.WithTimeout(p.daemon.deliveryDeadline, s.deliverTime)
 	for _, in := range p.parts.Load().inputs {
 		in.stop()
 	}
-	d := &departure{hurry: hurry}
-	d.done = background(func() {
-		defer hurry()
-		d.left, d.err = p.stop(p.untilHeldBack(delivering, limit/4), delivering, saving)
+	s.logged = wait.Go(func() {
+		p.awaitLogged()
+		p.emitLast()
+		p.scheduler.awaitEmpty()
 	})
-	return d
-}
-
-// untilHeldBack returns a context that also ends when the log has taken nothing for a whole period.
-// What waits behind a stuck output, in the kernel too, has yet to be filtered, and saving it must
-// not be left to the last moment.
-func (p *pipeline) untilHeldBack(ctx context.Context, period time.Duration) context.Context {
-	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		defer cancel()
-		for last := (time.Time{}); sleep(ctx, period); {
-			oldest := p.local.oldest()
-			if !oldest.IsZero() && oldest.Equal(last) {
-				return
-			}
-			last = oldest
+		defer close(s.done)
+		defer s.saveNow()
+		s.run()
+		if removed && (s.left.Lost > 0 || s.err != nil) {
+			p.logger.ErrorContext(logging.Unlimited(), "the pipeline was removed, and could not save all its events",
+				"lost", s.left.Lost, "error", s.err)
 		}
 	}()
-	return ctx
+	return s
 }
 
-// stop delivers until delivering ends, and then saves. The time for saving counts from the end of
-// allotted, which may be later.
-func (p *pipeline) stop(delivering, allotted context.Context, saving time.Duration) (queue.Leftover, error) {
-	parts := p.parts.Load()
-	p.drain(delivering, p.durable)
-	p.endDelivery()
+func (s *shutdown) run() {
+	// delivering is the deadline, or an earlier moment at which the pipeline is found to be held back.
+	delivering, cancel := context.WithCancel(s.deliveryDeadline)
+	defer cancel()
+	go s.watchForHoldUp(delivering, cancel)
 
-	closed := background(func() {
+	s.pipeline.deliver(delivering, s.logged, s.pipeline.durable)
+	outputsClosed := s.closeOutputs(delivering)
+	if !s.saveFiltered() && !s.saveUnfiltered() {
+		s.cutOff()
+	}
+	s.close(outputsClosed)
+}
+
+// watchForHoldUp calls giveUp if the log takes nothing for a quarter of the time for delivering. What
+// waits behind a stuck output, in the kernel too, should not be left to the last moment.
+func (s *shutdown) watchForHoldUp(ctx context.Context, giveUp func()) {
+	var last time.Time
+	for wait.Sleep(ctx, s.deliverTime/4) {
+		oldest := s.pipeline.scheduler.local.oldest()
+		if !oldest.IsZero() && oldest.Equal(last) {
+			giveUp()
+		}
+		last = oldest
+	}
+}
+
+// closeOutputs waits for the outputs' last answers, which spare repeats, but does not let one that
+// hangs use up the time for saving.
+func (s *shutdown) closeOutputs(delivering context.Context) <-chan struct{} {
+	s.pipeline.endDelivering()
+	closed := wait.Go(func() {
 		var outputs sync.WaitGroup
-		for _, o := range parts.outputs {
+		for _, o := range s.pipeline.parts.Load().outputs {
 			outputs.Go(func() { o.runner.Load().close(delivering) })
 		}
 		outputs.Wait()
 	})
-	// Their last answers spare repeats, but one that hangs must not use up the time for saving.
-	if !await(delivering, closed) {
-		awaitFor(saving/4, closed)
+	if !wait.For(delivering, closed) {
+		wait.Within(s.saveTime/4, closed)
 	}
+	return closed
+}
 
-	// Nothing holds the inputs back from here on, so they hand over what the kernel has received.
-	p.log.Spill()
-	var cutOff error
-	if logged := p.logged(); !await(allotted, logged) && !awaitFor(saving*3/4, logged) {
-		p.giveUp()
-		p.chain.Load().cancel()
-		if !awaitFor(patience, logged) || p.cutOff.Load() {
-			cutOff = errors.New("an input or a filter did not finish in time, and the events that it held are lost")
+// saveFiltered reports whether the pipeline is logged. So does the next phase.
+func (s *shutdown) saveFiltered() bool {
+	s.pipeline.log.Spill()
+	return wait.For(s.deliveryDeadline, s.logged) || wait.Within(s.saveTime/8, s.logged)
+}
+
+func (s *shutdown) saveUnfiltered() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), s.saveTime*5/8)
+	defer cancel()
+	s.pipeline.stopFiltering(s.saveTime / 8)
+	return wait.For(ctx, s.logged)
+}
+
+// cutOff waits for a slow disk for as long as it takes batches.
+func (s *shutdown) cutOff() {
+	p := s.pipeline
+	p.endDraining()
+	for {
+		oldest := p.scheduler.oldest()
+		if wait.Within(stopTimeout, s.logged) {
+			return
+		}
+		if p.scheduler.oldest().Equal(oldest) {
+			p.cutOff.Store(true)
+			return
 		}
 	}
-	left, err := p.log.Close()
-	err = errors.Join(cutOff, err)
-	if p.unread.Load() {
-		err = errors.Join(errors.New("an input could not be read to its end"), err)
-	}
-	left.Lost += p.local.takeLost() + p.upstream.takeLost()
+}
 
-	p.awaitComponent(background(func() {
-		p.open.Wait()
-		p.retireChain(p.chain.Load(), nil)
-	}), p.logger)
-	<-closed
-	p.giveUp()
-	for _, o := range parts.outputs {
+func (s *shutdown) close(outputsClosed <-chan struct{}) {
+	p := s.pipeline
+	var errs []error
+	if p.unread.Load() {
+		errs = append(errs, errors.New("an input could not be read to its end"))
+	}
+	if p.cutOff.Load() {
+		errs = append(errs, errors.New("an input or a filter did not finish in time, and the events that it held are lost"))
+	}
+	left, err := p.log.Close()
+	errs = append(errs, err)
+	for _, l := range p.scheduler.lanes {
+		lost, _ := l.losses()
+		left.Lost += lost
+	}
+
+	filters := p.filters.Load()
+	filters.chain.Interrupt()
+	for _, f := range filters.list {
+		p.closeFilter(f, nil)
+	}
+	p.awaitComponent(wait.Go(p.unclosed.Wait), p.logger)
+	<-outputsClosed
+	p.endDraining()
+	for _, o := range p.parts.Load().outputs {
 		o.closeAccounts()
 	}
 	p.closeAccounts()
@@ -187,65 +182,48 @@ func (p *pipeline) stop(delivering, allotted context.Context, saving time.Durati
 		p.logger.WarnContext(logging.Unlimited(), "events were left undelivered; they are saved, and go first when the pipeline next starts",
 			"events", left.Saved)
 	}
-	if err != nil {
-		return left, fmt.Errorf("pipeline %q: %w", p.name, err)
+	s.left = left
+	if err := errors.Join(errs...); err != nil {
+		s.err = fmt.Errorf("pipeline %q: %w", p.name, err)
 	}
-	return left, nil
 }
 
-// logged returns a channel that closes once the inputs have ended and the log has all they emitted.
-func (p *pipeline) logged() <-chan struct{} {
-	return background(func() {
-		p.running.Wait()
-		<-p.local.empty()
-		<-p.upstream.empty()
-	})
+// awaitLogged waits until the inputs have ended and the log has all that they emitted.
+func (p *pipeline) awaitLogged() {
+	p.emitting.Wait()
+	p.scheduler.awaitEmpty()
 }
 
-// drain waits until the inputs have ended and everything is delivered. If impatient, it does not
-// wait for destinations that are plainly away: what they are owed is safe in the WAL.
-func (p *pipeline) drain(ctx context.Context, impatient bool) {
-	const awayFor = time.Second
+// deliver waits until the pipeline is logged and everything is delivered, or until ctx ends. It does
+// not wait for an output that can never be written. With skipAbsent, it does not wait either for
+// destinations that are plainly away, since what they are owed is safe in the WAL.
+func (p *pipeline) deliver(ctx context.Context, logged <-chan struct{}, skipAbsent bool) {
+	const absentAfter = time.Second
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p.log.Hurry()
-	logged := p.logged()
-	drained := background(func() {
-		if await(ctx, logged) {
+	delivered := wait.Go(func() {
+		if wait.For(ctx, logged) {
 			_ = p.log.Drained(ctx) // it fails only with ctx, and what is left is counted at the close
 		}
 	})
-	for served := time.Now(); !impatient || time.Since(served) < awayFor; {
-		select {
-		case <-drained:
-			return
-		case <-time.After(tick):
-		}
+	for active := time.Now(); !wait.Within(pollInterval, delivered); {
+		delivers, unwritable := false, false
 		for _, o := range p.parts.Load().outputs {
 			r := o.runner.Load()
 			r.flush(ctx)
-			if !isClosed(logged) && p.log.Refusal() == nil || r.served() {
-				served = time.Now()
-			}
+			delivers = delivers || r.delivers()
+			unwritable = unwritable || r.unwritable.Load()
+		}
+		switch {
+		case delivers:
+			active = time.Now()
+		case unwritable:
+			return
+		case !wait.IsClosed(logged) && p.log.Refusal() == nil:
+			active = time.Now()
+		case skipAbsent && time.Since(active) >= absentAfter:
+			return
 		}
 	}
-}
-
-// served reports whether the output is owed events and stands a chance of delivering them soon.
-func (r *runner) served() bool {
-	s := r.queue.Status()
-	switch {
-	case s.Lag == 0, s.LastFailure != "":
-		return false
-	case s.Unacked > int(r.inHand.Load()):
-		return true
-	}
-	return s.Stopped == nil && s.BlockedSince.IsZero() && !r.awaiting.Load()
-}
-
-func (l *lane) takeLost() (lost int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	lost, l.lost = l.lost, 0
-	return lost
 }

@@ -3,11 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -22,7 +25,7 @@ func TestOutputThatHangsDelaysNeitherSavingNorTheExit(t *testing.T) {
 			return nil
 		}
 		r.closed = func(id string) {
-			if id == "out" && !isClosed(release) {
+			if id == "out" && !wait.IsClosed(release) {
 				t.Error("the output was closed during a write")
 			}
 		}
@@ -31,7 +34,7 @@ func TestOutputThatHangsDelaysNeitherSavingNorTheExit(t *testing.T) {
 		r.sink.Emit(r.line("a"), nil)
 		began := time.Now()
 		r.stop()
-		if took := time.Since(began); took > 10*time.Second+leastPatience {
+		if took := time.Since(began); took > 10*time.Second+minStopTimeout {
 			t.Errorf("the stop took %v", took)
 		}
 		close(release)
@@ -57,7 +60,7 @@ func TestSavingBeginsInTimeToFilterWhatAStuckOutputHeldBack(t *testing.T) {
 		r.drain = func(sink intake.Sink) error {
 			for range events { // each is read once the log has the one before, and is slow to come
 				sink.Emit(r.line("a"), nil)
-				<-r.current.Load().pipelines[0].local.empty()
+				<-r.current.Load().pipelines[0].scheduler.local.empty()
 				time.Sleep(time.Second)
 			}
 			return nil
@@ -79,18 +82,102 @@ func TestSavingBeginsInTimeToFilterWhatAStuckOutputHeldBack(t *testing.T) {
 	})
 }
 
-func TestFilterThatHangsMakesTheStopFail(t *testing.T) {
-	r, release := newRig(t), make(chan struct{})
-	defer close(release)
-	r.filter = func() error {
-		<-release
-		return nil
+func TestEventsInAFilterThatHangsAreSavedAndFilteredAfterTheNextStart(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		delivered, release := r.record(), make(chan struct{})
+		r.stateless("hangs", func(_ context.Context, e *event.Event) error {
+			if e.Message().String() == "b" {
+				<-release
+			}
+			e.Tag("filtered")
+			return nil
+		})
+		r.configure("shutdown_timeout = '10s'", withFilters("hangs"))
+		r.start()
+		r.sink.Emit(r.line("a", "b", "c"), nil)
+		r.sink.Emit(r.line("d"), nil)
+		began := time.Now()
+		r.stop()
+		if took := time.Since(began); took > 10*time.Second+minStopTimeout {
+			t.Errorf("the stop took %v", took)
+		}
+		close(release)
+		synctest.Wait()
+		if used := r.Status().Budgets[0].Used; used != 0 {
+			t.Errorf("%d bytes are held after the filter has returned", used)
+		}
+
+		r.start()
+		r.sink.Emit(r.line("e"), nil)
+		r.stopClean()
+		delivered.expect(t, "a filtered", "b filtered", "c filtered", "d filtered", "e filtered")
+	})
+}
+
+func TestStopSavesEventsWhereTheyAreInTheChain(t *testing.T) {
+	for _, queue := range []string{"memory", "wal"} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			delivered, broken := r.record(), true
+			r.counter("count", 0)
+			r.stateless("fails", func(_ context.Context, e *event.Event) error {
+				if broken {
+					return errors.New("not now")
+				}
+				e.Tag("fails")
+				return nil
+			})
+			r.configure("", withFilters("count", "fails")+"queue = '"+queue+"'")
+			r.start()
+			acknowledged := make(chan error, 1)
+			r.sink.Emit(r.line("a", "b"), func(err error) { acknowledged <- err })
+			r.stopClean()
+			if err := <-acknowledged; err != nil {
+				t.Errorf("%s: the sender got %v", queue, err)
+			}
+
+			broken = false
+			r.start()
+			r.stopClean()
+			// The first group was one event, and only that one reached the first run's counter.
+			delivered.expect(t, "a fails", "last=1 fails", "b fails", "last=1 fails")
+		})
 	}
-	r.configure("shutdown_timeout = '100ms'", relay+"filter = [{ type = 'fake' }]")
-	r.start()
-	r.sink.Emit(r.line("a"), nil)
-	if err := r.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), "are lost") {
-		t.Errorf("got %v", err)
+}
+
+func TestOutputThatCannotBeWrittenEndsTheDaemonAtOnceAndLosesNothing(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.write = func(context.Context, string, *sdk.Delivery) error { return intake.ErrUnwritable }
+		r.configure("", relay)
+		r.start()
+		began := time.Now()
+		r.sink.Emit(r.line("a"), nil)
+		<-r.Failed()
+		if err := r.Stop(t.Context()); !errors.Is(err, intake.ErrUnwritable) || time.Since(began) > time.Second {
+			t.Errorf("the stop returned %v after %v", err, time.Since(began))
+		}
+		delivered := r.record()
+		r.start()
+		r.stopClean()
+		delivered.expect(t, "a")
+	})
+}
+
+func TestStopLeavesNoDescriptorOpen(t *testing.T) {
+	r := newRig(t)
+	r.counter("count", time.Millisecond)
+	r.configure("", withFilters("count")+"queue = 'wal'")
+	run := func() int {
+		r.start()
+		r.sink.Emit(r.line("a"), nil)
+		r.stopClean()
+		open, err := os.ReadDir("/dev/fd")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(open)
+	}
+	if first, second := run(), run(); second > first {
+		t.Errorf("%d descriptors were open after one run, and %d after two", first, second)
 	}
 }
 

@@ -2,13 +2,15 @@ package engine
 
 import (
 	"iter"
-	"slices"
-	"sync"
+	"maps"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/chain"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -42,13 +44,44 @@ type PipelineStatus struct {
 	// Memory is the account that its inputs share, and pause with.
 	Memory accounting.Usage
 	// Unlogged is when the oldest batch that is still ahead of the log was received, or zero.
-	Unlogged time.Time
+	Unlogged  time.Time
+	Filtering FilteringStatus
+	// Descriptors and Scratch are its shares of the file descriptors, and of the bytes of scratch disk.
+	Descriptors, Scratch accounting.Usage
 	// Log counts what the inputs have dropped too.
 	Log     queue.LogStatus
 	Syncs   Histogram
 	Inputs  []InputStatus
-	Filters []ComponentStatus
+	Filters []FilterStatus
 	Outputs []OutputStatus
+}
+
+// FilteringStatus says what a pipeline's unfiltered batches wait for.
+type FilteringStatus struct {
+	// Oldest is when the oldest batch that the filters have not finished was received, or zero.
+	Oldest time.Time
+	// WorkerAwaitedSince is since when it has been waiting for a worker that others have, or zero.
+	WorkerAwaitedSince time.Time
+	// AwaitsMemory is set while there is no room for filtered events, until the log takes earlier ones.
+	AwaitsMemory bool
+	// Restoring is set while the inputs wait for what the last stop saved to be read back.
+	Restoring bool
+}
+
+// FilterStatus is a snapshot of a filter.
+type FilterStatus struct {
+	ComponentStatus
+	chain.Status
+	// Label is its name, with "#2" and so on if earlier filters have the same.
+	Label string
+	// BusySince is about when the longest call under way began, or zero.
+	BusySince time.Time
+}
+
+// Wait is the latest refusal of some reason that made an input slow its senders.
+type Wait struct {
+	accounting.Refusal
+	At time.Time
 }
 
 // ComponentStatus is what inputs, filters and outputs have in common.
@@ -57,6 +90,8 @@ type ComponentStatus struct {
 	// Listen is the address that it listens on, if any.
 	Listen  string
 	Metrics []sdk.Metric
+	// Certificates are those that it had when the config was last loaded.
+	Certificates []tlsconfig.Expiry
 }
 
 // InputStatus is a snapshot of an input.
@@ -65,6 +100,7 @@ type InputStatus struct {
 	// Events counts those taken, and Repeats the entries of writers that were dropped as repeats.
 	Events, Repeats int64
 	Rejections      map[accounting.Reason]int64
+	Waits           map[accounting.Reason]Wait
 	Ended           bool
 }
 
@@ -110,25 +146,27 @@ func (d *Daemon) Pipelines() iter.Seq[PipelineStatus] {
 func (p *pipeline) status() PipelineStatus {
 	parts := p.parts.Load()
 	s := PipelineStatus{Name: p.name, Settings: parts.config.PipelineSettings, Memory: p.account.Usage(),
-		Unlogged: p.local.oldest(), Log: p.log.Status(), Syncs: p.syncs.snapshot()}
-	if upstream := p.upstream.oldest(); s.Unlogged.IsZero() || !upstream.IsZero() && upstream.Before(s.Unlogged) {
-		s.Unlogged = upstream
-	}
+		Unlogged: p.scheduler.oldest(), Log: p.log.Status(), Syncs: p.syncs.snapshot(),
+		Descriptors: p.shares.descriptors.Usage(), Scratch: p.shares.scratch.Usage()}
 	if dropped := p.dropped.snapshot(); dropped != nil {
 		for reason, events := range s.Log.Dropped {
 			dropped[reason] += events
 		}
 		s.Log.Dropped = dropped
 	}
-	for _, in := range parts.inputs {
-		s.Inputs = append(s.Inputs, InputStatus{
-			ComponentStatus: componentStatus(in.config.Name, in.config.Component),
-			Events:          in.counts.events.Load(), Repeats: in.counts.repeats.Load(),
-			Rejections: in.counts.rejections.snapshot(), Ended: isClosed(in.ended),
-		})
+	for i, in := range parts.inputs {
+		s.Inputs = append(s.Inputs, in.status(parts.config.Inputs[i]))
 	}
-	for _, f := range leaves(parts.config.Filters) {
-		s.Filters = append(s.Filters, componentStatus(f.Name, f.Component))
+	var busySince map[*chain.Filter]time.Time
+	s.Filtering, busySince = p.scheduler.status()
+	s.Filtering.Restoring = !wait.IsClosed(p.restored)
+	filters := p.filters.Load()
+	for i, label := range filters.chain.Labels() {
+		f := filters.list[i]
+		s.Filters = append(s.Filters, FilterStatus{
+			ComponentStatus: componentStatus(f.config.Name, f.config.Component, f.component),
+			Status:          f.Status(), Label: label, BusySince: busySince[f.Filter],
+		})
 	}
 	for _, o := range parts.outputs {
 		s.Outputs = append(s.Outputs, o.runner.Load().status())
@@ -136,9 +174,44 @@ func (p *pipeline) status() PipelineStatus {
 	return s
 }
 
+func (s *scheduler) status() (status FilteringStatus, busySince map[*chain.Filter]time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	noteUnfiltered := func(j *job) { status.Oldest = earliest(status.Oldest, time.Unix(0, j.received)) }
+	for _, l := range s.lanes {
+		if len(l.waiting) > 0 {
+			noteUnfiltered(l.waiting[0])
+			status.AwaitsMemory = status.AwaitsMemory || l.nextLocked() == nil
+		}
+	}
+	if len(s.tasks) == 0 {
+		status.WorkerAwaitedSince = s.queuedAt
+		return status, nil
+	}
+	busySince = map[*chain.Filter]time.Time{}
+	for _, t := range s.tasks {
+		noteUnfiltered(t.job)
+		f := t.calling.Load()
+		busySince[f] = earliest(busySince[f], t.began)
+	}
+	return status, busySince
+}
+
+func (in *input) status(c *config.Input) InputStatus {
+	s := InputStatus{
+		ComponentStatus: componentStatus(c.Name, c.Component, in.component.Load()),
+		Events:          in.counts.events.Load(), Repeats: in.counts.repeats.Load(),
+		Rejections: in.counts.rejections.snapshot(), Ended: wait.IsClosed(in.ended),
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s.Waits = maps.Clone(in.waits)
+	return s
+}
+
 func (r *runner) status() OutputStatus {
 	c := r.config.Load()
-	s := OutputStatus{ComponentStatus: componentStatus(c.Name, c.Component), Settings: c.OutputSettings,
+	s := OutputStatus{ComponentStatus: componentStatus(c.Name, c.Component, r.component), Settings: c.OutputSettings,
 		Queue: r.queue.Status(), Memory: r.queued.Usage(), Delivery: r.encoding.Usage(), Awaiting: r.awaiting.Load()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -146,43 +219,6 @@ func (r *runner) status() OutputStatus {
 	return s
 }
 
-func componentStatus[C any](name string, c config.Component[C]) ComponentStatus {
-	s := ComponentStatus{Name: name, Type: c.Spec.Name, Listen: c.Listen}
-	if measurer, ok := any(c.Instance).(sdk.Measurer); ok {
-		s.Metrics = measurer.Measure()
-	}
-	return s
-}
-
-// HistogramBounds are the upper bounds of a [Histogram]'s buckets, in seconds.
-var HistogramBounds = [...]float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5}
-
-// Histogram counts durations.
-type Histogram struct {
-	// Buckets are cumulative, and Count includes what is above the last bound.
-	Buckets [len(HistogramBounds)]uint64
-	Count   uint64
-	Seconds float64
-}
-
-type histogram struct {
-	mu     sync.Mutex
-	counts Histogram
-}
-
-func (h *histogram) observe(d time.Duration) {
-	first, _ := slices.BinarySearch(HistogramBounds[:], d.Seconds())
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.counts.Count++
-	h.counts.Seconds += d.Seconds()
-	for i := first; i < len(HistogramBounds); i++ {
-		h.counts.Buckets[i]++
-	}
-}
-
-func (h *histogram) snapshot() Histogram {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.counts
+func componentStatus[C any](name string, c config.Component[C], instance *component) ComponentStatus {
+	return ComponentStatus{Name: name, Type: c.Spec.Name, Listen: c.Listen, Metrics: instance.measure(), Certificates: c.Certificates}
 }

@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	mostTaps = 8
+	maxTaps = 8
 	// tapBacklog bounds the bytes that a tap holds for a slow reader, and so the size of an event.
 	tapBacklog = 128 << 10
 	// tapEffort is the time in each second that a tap may take from its pipeline.
@@ -61,8 +61,8 @@ func (d *Daemon) Tap(ctx context.Context, pipeline string, options Tap, send fun
 		}
 	}
 	defer d.taps.Add(-1)
-	if d.taps.Add(1) > mostTaps {
-		return fmt.Errorf("%d taps are open already, which is the most there may be", mostTaps)
+	if d.taps.Add(1) > maxTaps {
+		return fmt.Errorf("%d taps are open already, which is the most there may be", maxTaps)
 	}
 	t := &tap{Tap: options, filled: make(chan struct{}, 1)}
 	p.taps.update(func(open []*tap) []*tap { return append(open, t) })

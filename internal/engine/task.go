@@ -1,170 +1,248 @@
 package engine
 
 import (
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
-const (
-	// A group is small enough to stay in the processor's cache from one filter to the next.
-	groupEvents = 64
-	groupBytes  = 32 << 10
-	// A filter that waits pays for each call, so it gets larger groups.
-	blockingFactor = 8
+// turnTime is how long a worker stays with one pipeline before it serves the next.
+const turnTime = 5 * time.Millisecond
 
-	growthScale = 256
-	// mostGrowth bounds what one odd batch can make the next ones allocate.
-	mostGrowth = 16 * growthScale
-)
-
+// outcome is how a step of a task ended.
 type outcome int
 
 const (
-	finished    outcome = iota
-	refused             // memory
-	interrupted         // by the chain's retirement
+	proceed  outcome = iota
+	finished         // the job is filtered
+	yielded          // the job goes back to its lane, to go on in a later turn
+	refused          // likewise, once there is memory
 )
 
-// task is a worker's turn at a job: it reads a group of events, filters it and packs the result.
+// task is a worker's turn at a job. It reads a group of events, filters it and packs the result, over
+// and over, until the job is finished or the turn's time is up.
 type task struct {
-	*job
-	lane    *lane
-	chain   *chain
-	scratch *scratch
+	scheduler *scheduler
+	chain     *chain.Chain
+	job       *job
+	began     time.Time
+	inOrder   bool        // no other task filters a job of the pipeline
+	helped    bool        // other tasks read ahead for it
+	ahead     *groupAhead // not nil if it is one of those
 
+	calling    atomic.Pointer[chain.Filter] // for the status
 	bufferSize int
+	now        time.Time // when its last step ended
 }
 
-func (t *task) run() outcome {
-	p := t.lane.pipeline
-	if p.draining.Err() != nil {
-		return interrupted
+func (t *task) run() {
+	s, j := t.scheduler, t.job
+	t.bufferSize = s.pipeline.account.BufferSize()
+	t.now = t.began
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	result := proceed
+	for result == proceed {
+		result = t.step()
 	}
-	t.bufferSize = p.account.BufferSize()
-	if t.held != nil {
-		t.scratch = t.release()
-		if !t.pack() {
-			return t.park()
-		}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case j.taken:
+	case result == finished:
+		j.results = append(j.results, j.full...)
+		j.full = nil
+		j.done = true
+	default:
+		j.lane.starved = j.lane.starved || result == refused
+		j.lane.putBackLocked(j)
 	}
-	for {
-		start, read := t.reader, t.read
-		size := t.readGroup()
-		if t.read == read {
-			return finished
-		}
-		// Make room first: it is cheaper to read a group again than to hold it filtered.
-		if !t.makeRoom(t.estimate(size)) {
-			t.reader, t.read = start, read
-			return refused
-		}
-		p.taps.offer(StageInput, t.scratch.events)
-		if !t.chain.filter(t.scratch) {
-			t.reader, t.read = start, read
-			return interrupted
-		}
-		p.taps.offer(StageFiltered, t.scratch.events)
-		batch, before := t.filling, t.filling.Size()
-		t.unread -= size
-		if !t.pack() {
-			return t.park()
-		}
-		if batch == t.filling {
-			t.learn(size, batch.Size()-before)
-		}
-	}
+	s.endTaskLocked(t)
 }
 
-// park leaves the worker's scratch, with the events that it still holds, to the job.
-func (t *task) park() outcome {
-	t.hold(t.scratch)
-	t.scratch = new(scratch)
-	return refused
-}
-
-// readGroup fills the scratch with the next events, and returns their packed size.
-func (t *task) readGroup() (size int) {
-	s, events, bytes := t.scratch, groupEvents, groupBytes
-	if t.chain.workers.blocking {
-		events, bytes = events*blockingFactor, bytes*blockingFactor
+// step does the next thing that the job needs.
+func (t *task) step() outcome {
+	j := t.job
+	if j.taken {
+		return yielded
 	}
-	bytes = min(bytes, t.bufferSize/2)
-	s.reset()
-	for ; events > 0 && size < bytes; events-- {
-		e := t.reader.Next(&s.group)
-		if e == nil {
-			break
-		}
-		t.read++
-		size += event.RecordOverhead + e.Size()
-		if e.Offset() >= t.below {
-			s.events = append(s.events, e)
-		}
+	if j.held != nil {
+		return t.packHeld()
 	}
-	return size
+	if len(j.resumed) > 0 && j.resumed[0].next.ended {
+		t.endResumed()
+		return proceed
+	}
+	emit := t.inOrder && t.scheduler.hasEmissions.Load() && j.takesEmissions()
+	segment := j.nextSegment()
+	switch {
+	case segment == nil && !emit:
+		return t.finish()
+	case t.now.Sub(t.began) >= turnTime, t.chain.Retired():
+		return yielded
+	case emit:
+		return t.emit()
+	}
+	return t.filterGroup(segment)
 }
 
-// estimate returns what so many bytes of input are likely to become, with a margin.
-func (t *task) estimate(size int) int {
-	const context = 512
-	grown := int(int64(size) * t.lane.growth.Load() / growthScale)
-	return grown + grown/16 + context
-}
-
-func (t *task) learn(before, after int) {
-	growth := min(int64(after)*growthScale/int64(before), mostGrowth)
-	if known := t.lane.growth.Load(); growth > known || growth < known-known/16 {
-		t.lane.growth.Store(max(growth, known-known/16))
+// endResumed drops a segment that has been read, and sends its events on without waiting for a full
+// batch: the rest of the job may take long.
+func (t *task) endResumed() {
+	j := t.job
+	j.resumed[0].batch.Free()
+	j.resumed = j.resumed[1:]
+	if !j.whole() && !j.input.next.ended {
+		j.closeFilling()
+		t.handOver()
 	}
 }
 
-// pack moves the scratch's events to batches. If memory is refused, the rest stay in the scratch.
-func (t *task) pack() bool {
-	s := t.scratch
-	for i, e := range s.events {
-		if (t.filling == nil || !t.filling.Fits(t.largest)) && !t.makeRoom(t.largest) {
-			s.events = s.events[i:]
-			return false
-		}
-		before := t.filling.Size()
-		t.filling.Append(e)
-		t.largest = max(t.largest, t.filling.Size()-before)
+// filterGroup takes the next group of a segment through the chain.
+func (t *task) filterGroup(s *segment) outcome {
+	p, j, sizes := t.scheduler.pipeline, t.job, &t.scheduler.sizes
+	g, end, cpu := t.nextGroup(s)
+	if g == nil {
+		return yielded
 	}
-	t.largest /= 2 // so that one large event does not size every later buffer
-	return true
+	cost := groupCost{events: end.events - s.next.events, bytes: end.bytes - s.next.bytes}
+	if cost.events == 0 {
+		g.Free()
+		s.next = end
+		return proceed
+	}
+	// Make room first: it is cheaper to read a group again than to hold it filtered.
+	hasRoom := t.makeRoom(min(sizes.estimate(cost.bytes), max(t.bufferSize, 2*cost.bytes)))
+	t.handOver()
+	if !hasRoom {
+		g.Free()
+		return refused
+	}
+
+	from := s.from
+	j.mu.Unlock()
+	result := t.chain.Run(g, from, t)
+	t.Calling(nil)
+	j.mu.Lock()
+	switch {
+	case j.taken:
+		g.Free()
+		return yielded
+	case result == chain.Split:
+		g.Free()
+		s.retryUntil = end.events
+		return proceed
+	case result == chain.Interrupted:
+		if !g.Repeatable() {
+			s.next = end
+			t.keepRemainders(g)
+		}
+		g.Free()
+		return yielded
+	}
+
+	p.taps.offer(StageFiltered, g.Events)
+	cost.scratch = g.Footprint()
+	waited, before := g.Waited, j.packedBytes()
+	packed := t.packGroup(g, s, end)
+	cost.packed = j.packedBytes() - before
+	t.handOver()
+	now := time.Now()
+	cost.cpu = cpu + now.Sub(t.now) - waited
+	t.now = now
+	if !packed {
+		sizes.shrinkTo(cost.events / 2)
+		return refused
+	}
+	sizes.learn(cost, t.bufferSize)
+	return proceed
 }
 
-// makeRoom sees to it that the batch being filled has room for need bytes. A batch that must stay
-// whole is left to grow by itself.
-func (t *task) makeRoom(need int) bool {
-	if t.filling != nil && (t.whole() || t.filling.Fits(need)) {
-		return true
+// read returns a new group with at most maxEvents events from a cursor on, and the cursor after them.
+func (t *task) read(s *segment, at cursor, maxEvents int, retry bool) (*chain.Group, cursor) {
+	const timedOneIn = 16
+	p, sizes := t.scheduler.pipeline, &t.scheduler.sizes
+	events, bytes := sizes.limits(t.bufferSize)
+	g := chain.NewGroup()
+	g.Bound(p.daemon.scratch)
+	g.Retry = retry
+	g.Timed = sizes.reduced() || rand.N(timedOneIn) == 0
+	end := s.read(g, at, min(events, maxEvents), bytes)
+	if s.from.IsStart() && !retry {
+		p.taps.offer(StageInput, g.Events)
 	}
-	size := t.estimate(max(t.unread, 0)) + t.largest
-	if !t.whole() {
-		size = min(size, t.bufferSize)
-	}
-	size = max(size, need+event.RecordOverhead)
+	return g, end
+}
 
-	l := t.lane
-	l.mu.Lock()
-	if t.filling != nil && t.filling.Len() > 0 {
-		t.results = append(t.results, t.filling)
-		l.advance()
-	} else {
-		t.filling.Free()
+// readNext reads a segment's next group, up to the given cursor.events at most.
+func (t *task) readNext(s *segment, until int) (*chain.Group, cursor) {
+	if s.next.events < s.retryUntil {
+		return t.read(s, s.next, 1, true)
 	}
-	t.filling = nil
-	use := accounting.Plain
-	if l.mayOverdraw(t.job) {
-		use = accounting.Overdraft
-	}
-	l.mu.Unlock()
+	return t.read(s, s.next, until-s.next.events, false)
+}
 
-	buffer, refusal := l.pipeline.account.Alloc(size, use)
-	if refusal != nil {
-		return false
+// keepRemainders puts the events of an interrupted group at the front of the job, for the next chain.
+// The overdraft is one group, once for each reload: only the ordered task has such a group.
+func (t *task) keepRemainders(g *chain.Group) {
+	var kept []*segment
+	for _, remainder := range g.Remainders() {
+		size := 0
+		for _, e := range remainder.Events {
+			size += e.PackedSize()
+		}
+		buffer, _ := t.scheduler.pipeline.account.Alloc(size, accounting.Overdraft) // never refused
+		batch := event.NewBatch(buffer)
+		for _, e := range remainder.Events {
+			batch.Append(e)
+		}
+		kept = append(kept, new(newSegment(batch, remainder.From)))
 	}
-	t.filling = event.NewBatch(buffer)
-	return true
+	t.job.resumed = append(kept, t.job.resumed...)
+}
+
+// Calling implements [chain.Worker].
+func (t *task) Calling(f *chain.Filter) { t.calling.Store(f) }
+
+// Block implements [chain.Worker]. The group is charged to the pipeline while it has no worker, and
+// grows by the pipeline's own allowance, so that a filter that hangs holds nothing that is shared.
+func (t *task) Block(g *chain.Group, fn func()) {
+	p := t.scheduler.pipeline
+	parked := p.park(g, accounting.Overdraft)
+	g.Bound(p.blockedScratch)
+	p.daemon.workers.block(func() {
+		fn()
+		g.Park()
+	})
+	parked.resume()
+}
+
+// parkedGroup is a group that no worker has. Its scratch memory is charged to its pipeline.
+type parkedGroup struct {
+	pipeline *pipeline
+	group    *chain.Group
+	charged  int
+}
+
+// park returns nil if the memory is refused.
+func (p *pipeline) park(g *chain.Group, use accounting.Use) *parkedGroup {
+	g.Park()
+	size := g.Footprint()
+	if p.account.Reserve(size, use) != nil {
+		return nil
+	}
+	return &parkedGroup{pipeline: p, group: g, charged: size}
+}
+
+// resume gives the group to a worker again.
+func (parked *parkedGroup) resume() *chain.Group {
+	p := parked.pipeline
+	p.account.Release(parked.charged, accounting.Plain)
+	parked.group.Bound(p.daemon.scratch)
+	return parked.group
 }

@@ -7,44 +7,106 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
-// Trial runs events through a pipeline's filters alone, as `pipeline test` does.
+// Trial runs events through a pipeline's filters alone, as `pipeline test` and `pipeline try` do. It
+// has no timers: emitters are asked for their events only by [Trial.Finish].
 type Trial struct {
-	pipeline *pipeline
-	chain    *chain
+	filters *filterSet
+	scratch *event.Allowance
 }
 
-// NewTrial opens the pipeline's filters, and nothing else.
-func NewTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, log *slog.Logger) (*Trial, error) {
-	p := New(c, Options{Log: log}).newPipeline(settings)
-	var opened []*config.Filter
-	for _, f := range leaves(settings.Filters) {
-		if err := openComponent(ctx, f.Instance, "filter", p.env("filter", f.Name)); err != nil {
-			p.retireChain(newChain(opened, nil, p.logger), nil)
+var errTrialInterrupted = errors.New("a filter did not answer in time")
+
+// NewTrial opens new instances of the pipeline's filters, and nothing else. So no trial sees the state
+// that another has left in memory.
+func NewTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, logger *slog.Logger) (*Trial, error) {
+	p := New(c, Options{Log: logger}).newPipeline(settings)
+	t := &Trial{filters: new(filterSet), scratch: p.daemon.scratch}
+	for _, plan := range planFilters(nil, settings.Filters) {
+		plan.config = new(*plan.config)
+		o := newOpening(&plan.config.Component, "filter", p.env("filter", plan.config.Name, plan.folder))
+		err := o.rebuild()
+		if err == nil {
+			err = o.open(ctx)
+		}
+		if err != nil {
+			t.Close()
 			return nil, err
 		}
-		opened = append(opened, f)
+		t.filters.list = append(t.filters.list, p.newFilter(plan))
 	}
-	return &Trial{p, newChain(settings.Filters, nil, p.logger)}, nil
+	t.filters = p.newFilterSet(settings.Filters, t.filters.list)
+	return t, nil
 }
 
 // Filter returns what would be logged for a batch. If ctx ends first, the trial is over.
 func (t *Trial) Filter(ctx context.Context, batch *event.Batch) (*event.Batch, error) {
-	defer context.AfterFunc(ctx, t.chain.cancel)()
-	s, reader := new(scratch), batch.Span().Reader()
-	for e := reader.Next(&s.group); e != nil; e = reader.Next(&s.group) {
-		s.events = append(s.events, e)
-	}
-	if !t.chain.filter(s) {
-		return nil, errors.New("a filter did not answer in time")
-	}
+	defer context.AfterFunc(ctx, t.interrupt)()
 	result := event.NewBatch(nil)
-	for _, e := range s.events {
-		result.Append(e)
+	return result, t.run(newSegment(batch, chain.Position{}), result)
+}
+
+// Finish returns what would be logged of the emitters' last events. No batch may follow.
+func (t *Trial) Finish(ctx context.Context) (*event.Batch, error) {
+	defer context.AfterFunc(ctx, t.interrupt)()
+	result := event.NewBatch(nil)
+	for _, f := range t.filters.list {
+		for more := f.Emitter() != nil; more; {
+			if ctx.Err() != nil {
+				return result, errTrialInterrupted
+			}
+			emitted := event.NewHeapBatch(emitBatchSize)
+			more = f.Emit(ctx, emitted, true)
+			if err := t.run(newSegment(emitted, t.filters.chain.Behind(f.Filter)), result); err != nil {
+				return result, err
+			}
+		}
 	}
 	return result, nil
 }
 
+// run gives each event a group of its own, which never has to be split.
+func (t *Trial) run(s segment, result *event.Batch) error {
+	g := chain.NewGroup()
+	defer g.Free()
+	for !s.next.ended {
+		g.Reset()
+		g.Bound(t.scratch)
+		g.Retry = true
+		end := s.read(g, s.next, 1, groupBytes)
+		switch t.filters.chain.Run(g, s.from, trialWorker{}) {
+		case chain.Interrupted:
+			return errTrialInterrupted
+		case chain.Split: // a blocking filter's first panic; it gets one event a call from now on
+			continue
+		}
+		for _, e := range g.Events {
+			result.Append(e)
+		}
+		s.next = end
+	}
+	return nil
+}
+
+func (t *Trial) interrupt() {
+	t.filters.chain.Interrupt()
+	for _, f := range t.filters.list {
+		f.Retire()
+	}
+}
+
 // Close closes the filters.
-func (t *Trial) Close() { t.pipeline.retireChain(t.chain, nil) }
+func (t *Trial) Close() {
+	for _, f := range t.filters.list {
+		f.Retire()
+		f.BetweenCalls(f.component.close)
+	}
+}
+
+// trialWorker has no other pipeline to make way for.
+type trialWorker struct{}
+
+func (trialWorker) Calling(*chain.Filter)           {}
+func (trialWorker) Block(_ *chain.Group, fn func()) { fn() }

@@ -3,16 +3,33 @@ package engine
 import (
 	"runtime"
 	"sync"
+	"time"
 )
 
-// workers gives lanes turns of one job each. Its goroutines exist only while there is work.
-type workers struct {
-	blocking bool // it serves one pipeline, whose filters may wait
+const (
+	// stallTime is how long pipelines wait for workers that end no turn, before a spare one starts.
+	stallTime = 20 * time.Millisecond
+	// maxSpareWorkers bounds the scratch memory that those take.
+	maxSpareWorkers = 4
+)
 
+// workers gives pipelines turns at filtering, first come first served. A worker is a right to use a
+// processor: its goroutine exists only while there is work, and gives the right up while it waits.
+//
+// A turn ends by itself after [turnTime], but only between groups. One event can take far longer, so
+// a spare worker serves the queue whenever all the others are stalled.
+type workers struct {
 	mu             sync.Mutex
 	limit, running int
-	ready          []*lane
-	idle           []*scratch
+	queue          []claim
+	served         uint64 // claims taken from the queue
+	watching       bool   // a timer is looking for a stall
+}
+
+// claim is a pipeline that wants a turn, or else a turn that wants to go on after a wait.
+type claim struct {
+	scheduler *scheduler
+	resume    chan struct{}
 }
 
 func (w *workers) setLimit(limit int) {
@@ -21,32 +38,87 @@ func (w *workers) setLimit(limit int) {
 	w.limit = limit
 }
 
-func (w *workers) schedule(l *lane) {
+// request asks for one call of the scheduler's turn.
+func (w *workers) request(s *scheduler) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ready = append(w.ready, l)
+	w.queue = append(w.queue, claim{scheduler: s})
+	w.dispatchLocked()
+}
+
+// block calls fn from within a turn, and lets another goroutine be the worker meanwhile.
+func (w *workers) block(fn func()) {
+	w.mu.Lock()
+	w.running--
+	w.dispatchLocked()
+	w.mu.Unlock()
+
+	fn()
+
+	w.mu.Lock()
 	if w.running < w.limit {
 		w.running++
-		go w.work()
+		w.mu.Unlock()
+		return
 	}
+	resume := make(chan struct{})
+	w.queue = append(w.queue, claim{resume: resume})
+	w.dispatchLocked()
+	w.mu.Unlock()
+	<-resume
+}
+
+func (w *workers) dispatchLocked() {
+	switch {
+	case len(w.queue) == 0:
+	case w.running < w.limit:
+		w.running++
+		go w.work()
+	case !w.watching:
+		w.watchLocked()
+	}
+}
+
+// watchLocked starts a spare worker if the queue does not move for stallTime.
+func (w *workers) watchLocked() {
+	w.watching = true
+	served := w.served
+	time.AfterFunc(stallTime, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.watching = false
+		if len(w.queue) == 0 {
+			return
+		}
+		if w.served == served && w.running < w.limit+maxSpareWorkers {
+			w.running++
+			go w.work()
+		}
+		w.watchLocked()
+	})
 }
 
 func (w *workers) work() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := new(scratch)
-	if last := len(w.idle) - 1; last >= 0 {
-		s, w.idle = w.idle[last], w.idle[:last]
-	}
-	for len(w.ready) > 0 {
-		l := w.ready[0]
-		w.ready[0], w.ready = nil, w.ready[1:]
+	for len(w.queue) > 0 {
+		next := w.queue[0]
+		w.queue[0] = claim{}
+		w.queue = w.queue[1:]
+		w.served++
+		if next.resume != nil {
+			close(next.resume) // that goroutine is this worker from now on
+			return
+		}
 		w.mu.Unlock()
-		s = l.turn(w, s)
+		next.scheduler.turn()
 		// Busy workers can hold every core. Outputs and sockets should not wait to preempt one.
 		runtime.Gosched()
 		w.mu.Lock()
+		if w.running > w.limit {
+			break
+		}
 	}
 	w.running--
-	w.idle = append(w.idle, s)
+	w.dispatchLocked()
 }

@@ -93,6 +93,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 	select {
 	case <-ctx.Done():
+	case <-daemon.Failed():
 	case <-daemon.InputsEnded():
 		if !daemon.Drain(ctx) {
 			endDelivering() // the outputs have had their time

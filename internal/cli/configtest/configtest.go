@@ -22,15 +22,14 @@ const caseTimeout = 30 * time.Second
 // Run reports on each case to out. Its error is for a filter that could not be opened.
 func Run(ctx context.Context, c *config.Config, out io.Writer, log *slog.Logger) (passed, failed int, err error) {
 	for _, p := range c.Pipelines {
-		if len(p.Tests) == 0 {
-			continue
-		}
-		trial, err := engine.NewTrial(ctx, c, p, log)
-		if err != nil {
-			return passed, failed, err
-		}
 		for _, test := range p.Tests {
+			// Each case has filters of its own, so that none depends on the state that another left.
+			trial, err := engine.NewTrial(ctx, c, p, log)
+			if err != nil {
+				return passed, failed, err
+			}
 			faults := run(ctx, trial, p, test)
+			trial.Close()
 			if len(faults) == 0 {
 				passed++
 				fmt.Fprintf(out, "ok    %s: %s\n", p.Name, test.Name)
@@ -42,7 +41,6 @@ func Run(ctx context.Context, c *config.Config, out io.Writer, log *slog.Logger)
 				fmt.Fprintf(out, "        %s\n", fault)
 			}
 		}
-		trial.Close()
 	}
 	return passed, failed, nil
 }
@@ -52,7 +50,7 @@ func run(ctx context.Context, trial *engine.Trial, p *config.Pipeline, test conf
 	defer cancel()
 	batch, err := source(test)
 	if err == nil {
-		batch, err = trial.Filter(ctx, batch)
+		batch, err = filter(ctx, trial, batch)
 	}
 	if err != nil {
 		return []string{err.Error()}
@@ -89,6 +87,19 @@ func run(ctx context.Context, trial *engine.Trial, p *config.Pipeline, test conf
 		faults = append(faults, results...)
 	}
 	return faults
+}
+
+// filter returns what the filters make of a batch, and then what they emit at the end.
+func filter(ctx context.Context, trial *engine.Trial, batch *event.Batch) (*event.Batch, error) {
+	result, err := trial.Filter(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	emitted, err := trial.Finish(ctx)
+	for e := range event.Events(emitted.Span()) {
+		result.Append(e)
+	}
+	return result, err
 }
 
 func set(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

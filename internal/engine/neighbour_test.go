@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// sinkOf returns the sink of a pipeline's first input.
+func (r *rig) sinkOf(pipeline string) intake.Sink {
+	return r.current.Load().byName[pipeline].parts.Load().inputs[0]
+}
+
+// The bubble's clock moves only while the filters sleep, which stands for their work.
+func TestBadFilterDelaysANeighbourByMilliseconds(t *testing.T) {
+	for name, c := range map[string]struct {
+		filter string
+		work   time.Duration
+		err    error
+		within time.Duration
+	}{
+		"slow":             {"bad", time.Millisecond, nil, turnTime + groupTime},
+		"one slow event":   {"bad", time.Second, nil, 2 * stallTime},
+		"failing":          {"bad", 0, errors.New("not now"), 0},
+		"waiting for long": {"blockingBad", time.Second, nil, 0},
+	} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			r.logLevel = slog.LevelError
+			r.adjust = func(plan *config.Plan) { plan.Workers = 2 }
+			r.stateless(c.filter, func(ctx context.Context, _ *event.Event) error {
+				select {
+				case <-time.After(c.work):
+					return c.err
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+			filtered := make(chan time.Time, 1)
+			r.stateless("good", func(context.Context, *event.Event) error {
+				filtered <- time.Now()
+				return nil
+			})
+			r.configure("shutdown_timeout = '1s'", withFilters(c.filter)+"[[pipeline]]\nname = 'neighbour'\n"+withFilters("good"))
+			r.start()
+			r.sink = r.sinkOf("main")
+			for range 8 {
+				r.sink.Emit(r.line(numbers(0, 1000)...), nil)
+			}
+			time.Sleep(100*time.Millisecond + time.Microsecond)
+			status := r.status()
+			if f := status.Filters[0]; status.Filtering.Oldest.IsZero() || f.BusySince.IsZero() || (f.Failure != nil) != (c.err != nil) {
+				t.Errorf("%s: the status does not name the filter: %+v", name, f)
+			}
+
+			r.sink = r.sinkOf("neighbour")
+			sent := time.Now()
+			r.sink.Emit(r.line("a"), nil)
+			if waited := (<-filtered).Sub(sent); waited > c.within {
+				t.Errorf("%s: the neighbour waited %v", name, waited)
+			}
+			r.stopClean()
+		})
+	}
+}
+
+// multiply adds a filter that makes each event whose message starts with "x" into many.
+func (r *rig) multiply(id string, copies int) {
+	r.stateless(id, func(_ context.Context, e *event.Event) error {
+		for i := 1; i < copies && strings.HasPrefix(e.Message().String(), "x"); i++ {
+			e.Clone()
+		}
+		return nil
+	})
+}
+
+func TestStuckPipelineOverdrawsLittleHoweverItsEventsGrow(t *testing.T) {
+	for _, fromWriter := range []bool{false, true} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			const budget, copies, batches, events = 1 << 20, 100, 6, 200
+			r.adjust = func(plan *config.Plan) {
+				plan.Workers = 4
+				plan.Inputs = budget
+				plan.Queues = 2 * budget
+			}
+			delivered, flowing := r.count(), make(chan struct{})
+			accept := r.write
+			r.write = func(ctx context.Context, id string, d *sdk.Delivery) error {
+				<-flowing
+				return accept(ctx, id, d)
+			}
+			r.multiply("multiply", copies)
+			r.configure("", withFilters("multiply"))
+			r.start()
+			r.sink.Emit(r.line(numbers(0, 500)...), nil) // so that the growth comes as a surprise
+			synctest.Wait()
+			var all []*event.Batch
+			for range batches {
+				all = append(all, r.line(strings.Fields(strings.Repeat(strings.Repeat("x", 200)+" ", events))...))
+			}
+			for i, batch := range all {
+				if !fromWriter {
+					r.sink.Emit(batch, nil)
+				} else if err := r.sink.EmitFrom(intake.WriterEntry{Stamp: event.Stamp{Writer: "w", Sequence: uint64(i + 1)}, Batch: batch, MaxWriters: 1}, nil); err != nil {
+					t.Fatal(err)
+				}
+			}
+			time.Sleep(time.Second)
+			if status := r.status(); status.Memory.Used > budget*3/2 || !status.Filtering.AwaitsMemory {
+				t.Errorf("fromWriter = %v: it holds %d bytes of %d, with %+v", fromWriter, status.Memory.Used, budget, status.Filtering)
+			}
+			close(flowing)
+			r.stopClean()
+			if want := int64(500 + batches*events*copies); delivered.Load() != want {
+				t.Errorf("fromWriter = %v: %d events were delivered, want %d", fromWriter, delivered.Load(), want)
+			}
+		})
+	}
+}
