@@ -124,8 +124,9 @@ func appendPrintable(dst, json []byte) []byte {
 // appendUnescaped appends the text that the inside of a valid JSON string stands for.
 func appendUnescaped(dst, inside []byte) []byte {
 	for {
-		i := bytes.IndexByte(inside, '\\')
-		if i < 0 {
+		// Escapes are often a few bytes apart, as in JSON within JSON, which is too close for IndexByte.
+		i := nextSpecial(inside, 0)
+		if i == len(inside) {
 			return append(dst, inside...)
 		}
 		dst = append(dst, inside[:i]...)

@@ -185,6 +185,9 @@ func (e *Event) set(parent Path, key string, v Value) bool {
 		return e.put(parent, key, v)
 	}
 	extra := pathSize(parent.keys) + len(key) + memberSize
+	if parent.IsZero() && e.root != 0 && key != metadataKey && !e.refused && t.used()+mostEscaped*len(v.text)+extra <= t.ceiling {
+		return e.put(parent, key, v) // the usual case, in which nothing has to be opened or measured
+	}
 	if parent.IsZero() && key == metadataKey {
 		extra += t.openSize(v.bytes())
 	} else if !e.reserveWayTo(parent) {

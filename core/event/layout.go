@@ -83,13 +83,10 @@ func (l *Layout) Add(e *Event, values []Value) {
 		return
 	}
 	t, root := &e.group.tree, e.fields()
-	var lengths uint64 // of the keys that the event has, which rules out most searches
-	for id := t.nodes[root].start; id != 0; id = t.nodes[id].next {
-		lengths |= 1 << (uint(t.nodes[id].keyEnd-t.nodes[id].key) % 64)
-	}
+	lengths := t.keyLengths(root)
 	for i := range l.branches {
 		b := &l.branches[i]
-		if lengths>>(len(b.key)%64)&1 != 0 && t.find(root, b.key) != 0 {
+		if lengths.has(b.key) && t.find(root, b.key) != 0 {
 			continue
 		}
 		key := t.size() + int32(len(`,"`))

@@ -16,6 +16,7 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 	}
 	// Members are linked only once all are looked up, so that each search is among the old fields.
 	first, last := object+1, t.nodes[object].end
+	lengths := t.keyLengths(root)
 	for id := first; id <= last; id++ {
 		if t.nodes[id].state == removed {
 			continue
@@ -26,18 +27,16 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 		case metadataKey:
 			metadata, t.nodes[id].state = t.value(id), removed
 		default:
+			if !lengths.has(key) {
+				continue
+			}
 			if old := t.find(root, key); old != 0 {
 				t.share(old, id)
 				t.nodes[id].state = removed
 			}
 		}
 	}
-	for id := first; id <= last; id++ {
-		if n := &t.nodes[id]; n.state != removed {
-			n.next = 0
-			t.link(root, id)
-		}
-	}
+	t.adopt(root, object)
 	e.changed = true
 	return timestamp, metadata, true
 }

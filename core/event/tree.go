@@ -178,6 +178,29 @@ func (t *tree) link(parent, id int32) {
 	}
 }
 
+// adopt makes the members of an opened object the last ones of another.
+func (t *tree) adopt(parent, object int32) {
+	first, last := t.nodes[object].start, t.nodes[object].end
+	if first == 0 {
+		return
+	}
+	t.nodes[parent].state = opened // any index is built again when it is needed
+	t.link(parent, first)
+	t.nodes[parent].end = last
+}
+
+// lengthSet holds the lengths of some keys, modulo 64. It rules out most searches for another.
+type lengthSet uint64
+
+func (s lengthSet) has(key string) bool { return s>>(len(key)%64)&1 != 0 }
+
+func (t *tree) keyLengths(parent int32) (lengths lengthSet) {
+	for id := t.nodes[parent].start; id != 0; id = t.nodes[id].next {
+		lengths |= 1 << (uint(t.nodes[id].keyEnd-t.nodes[id].key) % 64)
+	}
+	return lengths
+}
+
 // addMember adds an empty object under a key that the parent does not have.
 func (t *tree) addMember(parent int32, key string) int32 {
 	start := t.size() + 1

@@ -119,18 +119,17 @@ type item struct {
 }
 
 // next reads the item at pos.
-func (g *grammar) next(m *regex.Matcher, text []byte, pos int) item {
-	it := g.find(m, text, pos)
-	if g.keepsEmpty && g.isNextPair(m, text, it) {
+func (g *grammar) next(it *item, m *regex.Matcher, text []byte, pos int) {
+	g.find(it, m, text, pos)
+	if g.keepsEmpty && g.isNextPair(it, m, text) {
 		it.end = it.value.start
 		it.value.end = it.value.start
 	}
-	return it
 }
 
 // isNextPair reports whether what was read as a value is the next pair: it is written as one, and a
 // space that separates pairs comes only after the sign.
-func (g *grammar) isNextPair(m *regex.Matcher, text []byte, it item) bool {
+func (g *grammar) isNextPair(it *item, m *regex.Matcher, text []byte) bool {
 	if !it.isPair || it.isWrapped || it.value.start == it.value.end || text[it.value.start-1] != ' ' || text[it.key.end] == ' ' {
 		return false
 	}
@@ -139,22 +138,30 @@ func (g *grammar) isNextPair(m *regex.Matcher, text []byte, it item) bool {
 	if value[0]-'0' <= 9 && text[it.key.end] != '=' || bytes.Contains(value, []byte("://")) && text[it.key.end] == ':' {
 		return false
 	}
-	if space := g.find(m, text, it.value.start-1); space.isPair || space.end > it.value.start {
+	var space, next item
+	g.find(&space, m, text, it.value.start-1)
+	if space.isPair || space.end > it.value.start {
 		return false
 	}
-	next := g.find(m, text, it.value.start)
+	g.find(&next, m, text, it.value.start)
 	return next.isPair && next.key.end < it.value.end
 }
 
-func (g *grammar) find(m *regex.Matcher, text []byte, pos int) item {
+// find fills in an empty item.
+func (g *grammar) find(it *item, m *regex.Matcher, text []byte, pos int) {
 	found := m.Find(g.item, text, pos)
 	if found == nil {
-		return item{end: len(text)}
+		it.end = len(text)
+		return
 	}
+	it.end = max(found[1], pos+1)
 	for i := 4; i < len(found); i += 2 {
 		if found[i] >= 0 {
-			return item{extent{found[2], found[3]}, extent{found[i], found[i+1]}, true, i+2 < len(found), found[1]}
+			it.key = extent{found[2], found[3]}
+			it.value = extent{found[i], found[i+1]}
+			it.isPair = true
+			it.isWrapped = i+2 < len(found)
+			return
 		}
 	}
-	return item{end: max(found[1], pos+1)}
 }

@@ -103,7 +103,8 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 		marked = s.List
 	}
 	for pos := 0; pos < len(text); {
-		it := f.next(&s.Matcher, marked, pos)
+		var it item
+		f.next(&it, &s.Matcher, marked, pos)
 		if s.Matcher.Read > maxRead {
 			return false
 		}
