@@ -120,7 +120,11 @@ func (f *filter) matchEach(e *event.Event, list event.Value, s *edit.Scratch) (m
 }
 
 func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) (matched bool) {
-	for _, p := range *f.patterns.Load() {
+	patterns := *f.patterns.Load()
+	for _, p := range patterns {
+		if len(patterns) > 1 && !p.regexp.MayMatch(text) {
+			continue
+		}
 		found := s.Matcher.Find(p.regexp, text, 0)
 		if found == nil {
 			continue

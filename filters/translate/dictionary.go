@@ -38,7 +38,7 @@ func (d *dictionary) find(key []byte, m *regex.Matcher) event.Value {
 		return d.valueAt(int(*d.slot(key)) - 1)
 	}
 	for _, entry := range d.patterns {
-		if m.Find(entry.pattern, key, 0) != nil {
+		if entry.pattern.MayMatch(key) && m.Find(entry.pattern, key, 0) != nil {
 			return d.valueAt(entry.at)
 		}
 	}

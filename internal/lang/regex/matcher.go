@@ -61,7 +61,7 @@ func (m *Matcher) Find(re *Regexp, text []byte, from int) []int {
 		}
 		_, width := utf8.DecodeRune(text[from:])
 		next := re.nextStart(text, from+width)
-		if next >= 0 && from == first && !bytes.Contains(text[from:], re.required) {
+		if next >= 0 && from == first && !re.MayMatch(text[from:]) {
 			// Most patterns in a list are meant for other lines, and this is how they are passed over.
 			return nil
 		}
