@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
+	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -30,7 +33,7 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		{func(_ p, o o) { o.Queue.Lag, o.Queue.BlockedSince, o.Awaiting = 0, long, true }, OK, ""},
 		{func(_ p, o o) { o.Queue.Unacked, o.Awaiting = 7, true }, OK, ""}, // a consumer that acknowledges at checkpoints
 		{func(_ p, o o) { o.Queue.LastFailure = "refused\n\x1b[2J" }, Stuck,
-			`Output "archive" is 1,500 events behind because it cannot deliver (refused \u001b[2J); mend its destination`},
+			`Output "archive" is 1,500 events behind because it cannot deliver (refused \u001b[2J); fix the destination`},
 		{func(p p, o o) { p.Memory.Paused, o.Queue.Full, o.WritingSince = true, quota, long }, Stuck,
 			`Input "tcp" is paused because output "archive" has a full queue and has waited 1m30s for its destination to take a delivery; check`},
 		{func(p p, o o) { p.Memory.Paused, o.Queue.Full = true, quota }, Warning, "has a full queue and is slower than the senders; speed up"},
@@ -48,15 +51,50 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		{func(p p, o o) { p.Log.Refusal, o.Queue.LastFailure = walFull, "refused" }, Stuck,
 			`because the WAL's disk is full and output "archive" cannot deliver (refused);`},
 		{func(p p, o o) { p.Log.Refusal, o.Queue.Lag = walFull, 0 }, Stuck, "because the WAL's disk is full; free space"},
-		{func(p p, _ o) { p.Log.Refusal = &accounting.Refusal{Reason: accounting.WALFailed, Detail: "I/O error"} }, Stuck, "I/O error; mend the disk"},
+		{func(p p, _ o) { p.Log.Refusal = &accounting.Refusal{Reason: accounting.WALFailed, Detail: "I/O error"} }, Stuck, "I/O error; fix the disk"},
 		{func(p p, o o) {
 			p.Settings.DeadLetters.MaxSize, p.Log.DeadLetterBytes, o.Queue.LastFailure = 9, 9, "cap"
 		}, Stuck, "`pipeline dlq purge web`"},
-		{func(p p, _ o) { p.Log.DeadLettersHeld = 1 }, Warning, "Outputs have rejected 1 event for good; see why with `pipeline dlq list web`"},
+		{func(p p, _ o) { p.Log.DeadLettersHeld = 1 }, Warning, "Outputs have set aside 1 event as dead letters; see why with `pipeline dlq list web`"},
 		{func(p p, _ o) { p.Memory.Paused = true }, Warning, "events arrive faster than they are filtered"},
-		{func(p p, _ o) { p.Memory.Paused, p.Unlogged, p.Filters = true, long, make([]engine.FilterStatus, 1) }, Stuck, "in the filters for 1m30s"},
+		{func(p p, _ o) { p.Filters = []engine.FilterStatus{{Label: "grok", BusySince: long}} }, Stuck,
+			`filter "grok" has been working on the same events for 1m30s`},
 		{func(p p, _ o) {
-			p.Memory.Paused, p.Filters = true, []engine.FilterStatus{{ComponentStatus: engine.ComponentStatus{Name: "geo", Metrics: []sdk.Metric{{Name: "plugin_up"}}}}}
+			p.Filters = []engine.FilterStatus{{Label: "dns", Status: chain.Status{Failure: &chain.Failure{Since: long, Error: "no route"}}}}
+		}, Stuck, `filter "dns" keeps failing (no route)`},
+		{func(p p, _ o) { p.Filters = []engine.FilterStatus{{Label: "mine", Status: chain.Status{Panics: 2}}} }, Warning, `Filter "mine" has had 2 panics`},
+		{func(p p, _ o) {
+			p.Filtering.Oldest = long
+			p.Filters = []engine.FilterStatus{{Label: "json"}, {Label: "grok#2", Status: chain.Status{Cost: time.Millisecond}}}
+		}, Warning, `Events wait 1m30s for the filters, and filter "grok#2" is the slowest, at 1ms an event`},
+		{func(p p, _ o) { p.Filtering.WorkerAwaitedSince = long }, Stuck, "other pipelines have held every worker"},
+		{func(p p, _ o) { p.Filtering.Restoring, p.Log.Unfiltered = true, 7 }, Warning, "the last stop left 7 events to be filtered first"},
+		{func(p p, _ o) { p.Memory.Paused, p.Memory.Room = true, 1024 }, Warning, "older pipelines have borrowed all but 1KiB"},
+		{func(p p, _ o) {
+			p.Memory.Paused = true
+			p.Inputs[0].Waits = map[accounting.Reason]engine.Wait{accounting.ScratchFull: {Refusal: accounting.Refusal{Detail: "no scratch; free some"}, At: now}}
+		}, Warning, `Input "tcp": no scratch; free some.`},
+		{func(p p, _ o) {
+			p.Inputs[0].Waits = map[accounting.Reason]engine.Wait{accounting.ScratchFull: {Refusal: accounting.Refusal{Detail: "over"}, At: long}}
+		}, OK, ""},
+		{func(p p, _ o) {
+			labels := map[string]string{"topic": "logs", "partition": "3", "reason": "batch_too_large"}
+			p.Inputs[0].Metrics = []sdk.Metric{{Name: "kafka_partition_blocked", Labels: labels, Value: 1}}
+		}, Stuck, `cannot read partition 3 of topic "logs" because its next batch does not fit`},
+		{func(p p, _ o) {
+			p.Inputs[0].Metrics = []sdk.Metric{{Name: "kafka_lost_records_total", Labels: map[string]string{"topic": "logs"}, Value: 1234}}
+		}, Warning, `Kafka deleted 1,234 records of topic "logs"`},
+		{func(_ p, o o) { o.Certificates = []tlsconfig.Expiry{{Subject: "CN=a", Path: "a.pem", NotAfter: long}} }, Warning,
+			`Output "archive": the certificate "CN=a" in a.pem expired on`},
+		{func(_ p, o o) { o.Queue.Starved = &accounting.Refusal{Requested: 1 << 20, Allowed: 1 << 10} }, Stuck,
+			"needs 1MiB for its next event, and other queues have borrowed all but 1KiB"},
+		{func(_ p, o o) { o.Queue.LastFailure, o.Queue.StorageError = "EIO", errors.New("EIO") }, Stuck, "cannot use the disk (EIO)"},
+		{func(_ p, o o) {
+			o.Queue.LastFailure, o.Queue.RetryAt = `it said "403; no"; lift the block`, now.Add(time.Minute)
+		}, Stuck,
+			`cannot deliver (it said "403; no") and has been asked to wait another 1m00s; lift the block.`},
+		{func(p p, _ o) {
+			p.Memory.Paused, p.Filters = true, []engine.FilterStatus{{Label: "geo", ComponentStatus: engine.ComponentStatus{Metrics: []sdk.Metric{{Name: "plugin_up"}}}}}
 		}, Stuck, `is paused because the plugin of filter "geo" is not running`},
 		{func(p p, _ o) { p.Memory.Pinned = p.Memory.Room / 2 }, Warning, "New connections may have to wait"},
 	} {
@@ -96,7 +134,7 @@ func TestReportPutsWhatIsStuckFirstAndWorksOutRates(t *testing.T) {
 	const want = `edge\u001b: ready, up 1m02s, 2 pipelines, version v1
 memory: limit 0B
 
-STUCK stuck: Output "archive" is 1,200 events behind because it cannot deliver (refused); mend its destination or its settings, and delivery goes on by itself.
+STUCK stuck: Output "archive" is 1,200 events behind because it cannot deliver (refused); fix the destination or the output's settings, and delivery resumes automatically.
 
 PIPELINE  PART            STATE  EVENTS/S  MEMORY  FLOOR  MAX   LAG    OLDEST  LATEST REASON
 stuck                     stuck            0B      1MiB   4MiB

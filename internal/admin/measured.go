@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/pipeline/pipeline/internal/engine"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -33,8 +31,8 @@ func (m *scrape) ofComponents() {
 		for _, in := range p.Inputs {
 			add("input", in.Name, in.Metrics)
 		}
-		for j, name := range filterNames(p.Filters) {
-			add("filter", name, p.Filters[j].Metrics)
+		for _, f := range p.Filters {
+			add("filter", f.Label, f.Metrics)
 		}
 		for _, o := range p.Outputs {
 			add("output", o.Name, o.Metrics)
@@ -59,19 +57,4 @@ func (m *scrape) ofComponents() {
 			}
 		}
 	}
-}
-
-// filterNames tells apart filters of one name, which a config allows: mutate, mutate#2.
-func filterNames(filters []engine.FilterStatus) []string {
-	var names []string
-	seen := map[string]int{}
-	for _, f := range filters {
-		name := f.Name
-		seen[f.Name]++
-		if seen[f.Name] > 1 {
-			name += "#" + strconv.Itoa(seen[f.Name])
-		}
-		names = append(names, name)
-	}
-	return names
 }

@@ -38,7 +38,9 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 	m.ofDaemon(s.version)
 	m.ofInputs()
 	m.ofPipelines()
+	m.ofFilters()
 	m.ofQueues()
+	m.ofCertificates()
 	m.ofComponents()
 	m.ofProcess()
 	_ = m.w.Flush() // it fails only if the client has gone
@@ -116,6 +118,12 @@ func (m *scrape) ofPipelines() {
 		func(p *pipelineStatus) int64 { return p.Memory.Used })
 	each("input_memory_pinned_bytes", "The part of them that connections and unfinished frames hold.", false,
 		func(p *pipelineStatus) int64 { return p.Memory.Pinned })
+	each("descriptors_used", "File descriptors that the pipeline holds of its share.", false,
+		func(p *pipelineStatus) int64 { return p.Descriptors.Used })
+	each("scratch_used_bytes", "Bytes of scratch disk that unfinished lines and bodies hold.", false,
+		func(p *pipelineStatus) int64 { return p.Scratch.Used })
+	each("unfiltered_events", "Events that the last stop saved before the filters, and that are still to be read back.", false,
+		func(p *pipelineStatus) int64 { return p.Log.Unfiltered })
 	each("dead_letters_total", "Events that an output has rejected for good.", false,
 		func(p *pipelineStatus) int64 { return p.Log.DeadLetters })
 	each("dead_letters_held_events", "Dead letters on disk.", false,
@@ -139,6 +147,34 @@ func (m *scrape) ofPipelines() {
 		}
 	}
 	m.ofSyncs()
+}
+
+func (m *scrape) ofFilters() {
+	m.family("filter_panics_total", "Panics of the filter or its condition.")
+	for i := range m.pipelines {
+		p := &m.pipelines[i]
+		for _, f := range p.Filters {
+			m.sample(float64(f.Panics), "pipeline", p.Name, "filter", f.Label)
+		}
+	}
+}
+
+func (m *scrape) ofCertificates() {
+	m.family("tls_certificate_expiry_timestamp_seconds", "When the certificate expires, in Unix time.")
+	write := func(pipeline, kind string, c *engine.ComponentStatus) {
+		for _, certificate := range c.Certificates {
+			m.sample(float64(certificate.NotAfter.Unix()), "pipeline", pipeline, kind, c.Name, "key", certificate.Key)
+		}
+	}
+	for i := range m.pipelines {
+		p := &m.pipelines[i]
+		for j := range p.Inputs {
+			write(p.Name, "input", &p.Inputs[j].ComponentStatus)
+		}
+		for j := range p.Outputs {
+			write(p.Name, "output", &p.Outputs[j].ComponentStatus)
+		}
+	}
 }
 
 func (m *scrape) ofSyncs() {

@@ -71,7 +71,7 @@ func TestScrapeHasEachFigureUnderItsName(t *testing.T) {
 func TestComponentCannotSpoilAScrape(t *testing.T) {
 	p := healthy("web")
 	filter := engine.ComponentStatus{Name: "plugin", Metrics: []sdk.Metric{{Name: "seen_total", Help: "Two\nlines \\", Value: 3}}}
-	p.Filters = []engine.FilterStatus{{ComponentStatus: filter}, {ComponentStatus: filter}}
+	p.Filters = []engine.FilterStatus{{ComponentStatus: filter, Label: filter.Name}, {ComponentStatus: filter, Label: filter.Name + "#2"}}
 	p.Inputs[0].Metrics = []sdk.Metric{
 		{Name: "depth", Labels: map[string]string{"b": "2", "a": "1"}, Value: math.Inf(1)},
 		{Name: "input_events_total", Value: 666},

@@ -188,8 +188,8 @@ func describePipeline(p *pipelineStatus, node string, now time.Time) Pipeline {
 		}
 		d.Inputs = append(d.Inputs, input)
 	}
-	for i, name := range filterNames(p.Filters) {
-		d.Filters = append(d.Filters, Component{Name: name, Type: p.Filters[i].Type})
+	for _, f := range p.Filters {
+		d.Filters = append(d.Filters, Component{Name: f.Label, Type: f.Type})
 	}
 	for i := range p.Outputs {
 		d.Outputs = append(d.Outputs, describeOutput(&p.Outputs[i], node, now))
