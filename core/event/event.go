@@ -97,7 +97,7 @@ func (e *Event) Get(path Path) Value {
 	}
 	id, keys := e.base(path)
 	for i, key := range keys {
-		if t.nodes[id].state < opened && !(t.fits(t.enterSize(id)) && t.enter(id)) {
+		if t.nodes[id].state < opened && (!t.fits(t.enterSize(id)) || !t.enter(id)) {
 			return descend(t.value(id), keys[i:])
 		}
 		id = t.find(id, key)
