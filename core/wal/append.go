@@ -177,7 +177,7 @@ func (l *Log) refuse(cause error, e *Entry, room Room) error {
 			"the WAL has reached its max_size of %d bytes; input waits until the outputs catch up or max_size is raised", l.maxSize))
 	}
 	if l.shortage == nil || l.shortage.Detail != refusal.Detail {
-		l.shortage.lift()
+		_ = l.shortage.lift()
 		l.shortage = refusal
 		if !errors.Is(cause, errMaxSize) {
 			l.logger.Warn("the WAL cannot be written; refusing input until it can", "reason", refusal.Reason, "error", cause)
