@@ -192,6 +192,7 @@ func TestTLSConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	sink.Stall()
 	d := harness.Start(t, fmt.Sprintf(`
 memory.limit = "64MiB"
+memory.inputs = "1MiB"
 [[pipeline]]
 name = "tls"
 input = [{ type = "tcp", listen = %q, tls = { cert = %q, key = %q } }]
@@ -209,7 +210,7 @@ output = [{ type = "tcp", address = %q, codec = "line" }]
 			}
 		})
 	}
-	d.AwaitLog("new connections are waiting for memory")
+	awaitStatusText(t, d, "connections are waiting for memory")
 	d.AwaitMetric(0.5, "pipeline_input_paused_seconds_total")
 	sink.Resume()
 	senders.Wait()

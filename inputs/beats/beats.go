@@ -11,13 +11,13 @@
 //
 // Sequences start afresh in each window, and a client that reconnects sends its unacknowledged
 // events again under other numbers. So they identify nothing, and are only ever echoed. A client
-// takes the acknowledgement of 0 as a sign of life.
+// takes the acknowledgement of 0 as a sign of life. An empty window is answered with 0 too.
 //
 // # Memory
 //
 // A window is never held: its events go into batches as they are read. A compressed frame is
 // spooled until it is whole, since an inflater cannot wait for input without a goroutine and 50 KiB
-// for each connection. It is then inflated in pieces, one connection of a lane at a time.
+// for each connection. It is then inflated in pieces, one connection of a shard at a time.
 package beats
 
 import (
@@ -62,11 +62,13 @@ func build(s settings) (sdk.Input, error) {
 	if err = errors.Join(err, codec.CheckEventSize(s.MaxEventSize)); err != nil {
 		return nil, err
 	}
+	server.Probe = ackFrame(0)
 	in.Server = server
 	return in, nil
 }
 
 func (in *input) Open(ctx context.Context, env sdk.Env) error {
-	in.limits.event, in.memory = codec.FitEventSize(in.limits.event, env), env.Memory
+	in.limits.event = codec.FitEventSize(in.limits.event, env)
+	in.memory = env.Memory
 	return in.Server.Open(ctx, env)
 }

@@ -15,6 +15,7 @@ import (
 
 	lumber "github.com/elastic/go-lumber/client/v2"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/intake/intaketest"
@@ -108,6 +109,15 @@ func TestElasticsClientDeliversOverTLSWithItsMetadata(t *testing.T) {
 	}
 }
 
+func TestATimestampIsReadAsByTheJSONCodec(t *testing.T) {
+	f := start(t, 1<<20, "")
+	f.dial(window(1) + rawEvent(1, `{"@timestamp":"2020-01-02 03:04:05.678-0700"}`))
+	text := f.Await(1)[0].Get(event.PathOf("@timestamp")).String()
+	if got, err := time.Parse(time.RFC3339, text); err != nil || !got.Equal(time.Date(2020, 1, 2, 10, 4, 5, 678e6, time.UTC)) {
+		t.Errorf("got %q", text)
+	}
+}
+
 func TestWindowsAreAcknowledgedSinglyAndOnlyOnceSafe(t *testing.T) {
 	f := start(t, 1<<20, "")
 	f.Stall()
@@ -146,6 +156,88 @@ func TestClientsThatGiveUpDuringAPauseLeaveNothingBehind(t *testing.T) {
 		_ = conn.Close()
 	}
 	f.until("they are forgotten", func() bool { return f.input.Measure()[0].Value == 1 && f.Account.Usage().Used <= before })
+}
+
+// waitInBacklog returns once the connections that are behind the one allowed have waited a second.
+func (f fixture) waitInBacklog() {
+	f.until("the wait is reported twice", func() bool { return f.Count(string(accounting.ConnectionLimit)) >= 2 })
+}
+
+func TestClientsThatTimeOutInTheBacklogDoNotMultiplyTheirEvents(t *testing.T) {
+	f := start(t, 1<<20, "max_connections = 1")
+	first := f.dial("")
+	sent := window(2) + message(1, "a") + message(2, "b")
+	for range 4 {
+		_ = f.dial(sent).Close()
+	}
+	// The end of this one's stream is stuck behind what the kernel has no room for.
+	large := f.dial(sent)
+	_ = large.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+	_, _ = io.WriteString(large, window(1<<20)+strings.Repeat(message(1, "filler"), 1<<18))
+	_ = large.Close()
+	halfClosed := f.dial(sent)
+	_ = halfClosed.(*net.TCPConn).CloseWrite()
+	patient := f.dial(window(1) + message(1, "c"))
+	f.waitInBacklog()
+	_ = first.Close()
+	expectAcks(t, halfClosed, 2)
+	expectAcks(t, patient, 1)
+	if got := len(f.Await(3)); got != 3 {
+		t.Errorf("got %d events, want 3", got)
+	}
+}
+
+func TestClientsThatTimeOutDuringAPauseDoNotMultiplyTheirEvents(t *testing.T) {
+	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\nkeepalive_interval = '1h'").(*input)
+	f := fixture{intaketest.Run(t, in, 1<<20), t, in}
+	lifted := make(chan struct{})
+	f.SetRefusal(&accounting.Refusal{Reason: accounting.WALFull, Retry: lifted})
+	for range 2 {
+		conn := f.dial(window(1) + message(1, "a"))
+		_ = conn.SetReadDeadline(time.Now().Add(300 * time.Millisecond))
+		_, _ = conn.Read(make([]byte, 1))
+		_ = conn.Close()
+	}
+	last := f.dial(window(1) + message(1, "a"))
+	f.SetRefusal(nil)
+	close(lifted)
+	expectAcks(t, last, 1)
+	f.Stop()
+	if got := len(f.Await(1)); got != 1 {
+		t.Errorf("got %d events, want 1", got)
+	}
+}
+
+func TestAnEmptyWindowIsAnswered(t *testing.T) {
+	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\nkeepalive_interval = '1h'").(*input)
+	f := fixture{intaketest.Run(t, in, 1<<20), t, in}
+	conn := f.dial(window(1) + message(1, "a"))
+	expectAcks(t, conn, 1)
+	must(io.WriteString(conn, window(0)))
+	expectAcks(t, conn, 0)
+}
+
+// diskless is an input with no scratch disk.
+type diskless struct{ *input }
+
+func (in diskless) Open(ctx context.Context, env sdk.Env) error {
+	env.Scratch = accounting.NewQuota(accounting.ScratchFull, "bytes", func(int64) int64 { return 0 }).Open("test")
+	return in.input.Open(ctx, env)
+}
+
+func TestAWindowThatFitsNeitherInMemoryNorOnDiskClosesOnlyItsClient(t *testing.T) {
+	const budget = 512 << 10
+	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'").(*input)
+	f := fixture{intaketest.Run(t, diskless{in}, budget), t, in}
+	conn := f.dial(window(1) + "2C" + integer(100*budget))
+	f.until("it is closed", func() bool {
+		_, err := conn.Write(make([]byte, budget))
+		return err != nil
+	})
+	expectAcks(t, f.dial(window(1)+compressed(message(1, "a"))), 1)
+	if f.Count(string(accounting.ScratchFull)) == 0 {
+		t.Error("the cause was not reported")
+	}
 }
 
 func TestACompressedWindowLargerThanTheBudgetIsInflatedInPieces(t *testing.T) {

@@ -35,14 +35,17 @@ type inflater struct {
 
 var idleInflaters = sync.Pool{New: func() any { return &inflater{source: bufio.NewReaderSize(nil, pieceSize)} }}
 
-// startInflating overdraws by one inflater for each lane at most, since a lane serves no other
+// startInflating overdraws by one inflater for each shard of the server at most, since a shard serves no other
 // connection until this one is done.
 func (s *stream) startInflating() {
 	_ = s.memory.Reserve(inflaterCharge, accounting.Pinned|accounting.Overdraft)
 	z := idleInflaters.Get().(*inflater)
 	z.spooled = *io.NewSectionReader(&s.wire.held, 0, int64(s.wire.held.Len()))
 	z.source.Reset(&z.spooled)
-	z.started, z.ended, z.unread, z.frame = false, false, nil, frame{held: s.store.NewFrame()}
+	z.started = false
+	z.ended = false
+	z.unread = nil
+	z.frame = frame{held: s.store.NewFrame()}
 	s.inflater = z
 }
 
@@ -52,7 +55,9 @@ func (s *stream) stopInflating() {
 		return
 	}
 	z.frame.next()
-	z.spooled, z.frame, s.inflater = io.SectionReader{}, frame{}, nil
+	z.spooled = io.SectionReader{}
+	z.frame = frame{}
+	s.inflater = nil
 	idleInflaters.Put(z)
 	s.memory.Release(inflaterCharge, accounting.Pinned)
 	s.wire.next()
@@ -93,7 +98,8 @@ func (z *inflater) fill() (err error) {
 		return err
 	}
 	n, err := z.zlib.Read(z.piece[:])
-	z.unread, z.ended = z.piece[:n], errors.Is(err, io.EOF)
+	z.unread = z.piece[:n]
+	z.ended = errors.Is(err, io.EOF)
 	if z.ended {
 		return nil
 	}

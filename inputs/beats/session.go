@@ -2,8 +2,10 @@ package beats
 
 import (
 	"encoding/binary"
+	"errors"
 	"time"
 
+	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
 	"github.com/pipeline/pipeline/internal/intake"
 )
@@ -21,14 +23,19 @@ type session struct {
 func (in *input) newSession(conn *socket.Conn) socket.Session {
 	s := &session{Conn: conn, interval: in.keepalive}
 	s.stream = newStream(s, in.limits, conn.Store(), in.memory)
-	s.keepalive = conn.After(s.interval, s.reassure)
+	s.keepalive = conn.After(s.interval, s.sendKeepalive)
 	return s
 }
 
 func (s *session) Feed(data []byte) (taken int, done bool) {
 	taken, done, err := s.stream.decode(data)
+	if errors.Is(err, errNoSpace) {
+		s.Sink().Refused(&accounting.Refusal{Reason: accounting.ScratchFull, Detail: err.Error()})
+		s.End()
+		return len(data), true
+	}
 	if err != nil {
-		s.Log().Warn("closed a connection that broke the Lumberjack protocol", "peer", s.Peer(), "error", err)
+		s.Logger().Warn("closed a connection that broke the Lumberjack protocol", "peer", s.Peer(), "error", err)
 		s.End()
 		return len(data), true
 	}
@@ -60,17 +67,21 @@ func (s *session) windowEnded(sequence uint32) {
 	})
 }
 
-// reassure keeps a waiting client from timing out. It is also what finds a client that has given up
+// sendKeepalive keeps a waiting client from timing out. It is also what finds a client that has given up
 // during a pause, when nothing is read: writing to that one fails.
-func (s *session) reassure() {
+func (s *session) sendKeepalive() {
 	s.keepalive.Reset(s.interval)
-	if s.unanswered > 0 || s.stream.midWindow() || s.Backlogged() {
+	if s.unanswered > 0 || s.stream.midWindow() || s.HasUnread() {
 		s.acknowledge(0)
 	}
 }
 
 func (s *session) acknowledge(sequence uint32) {
-	if s.Write(binary.BigEndian.AppendUint32([]byte{version, frameAck}, sequence)) != nil {
+	if err := s.Write(ackFrame(sequence)); err != nil {
 		s.Conn.Close()
 	}
+}
+
+func ackFrame(sequence uint32) []byte {
+	return binary.BigEndian.AppendUint32([]byte{version, frameAck}, sequence)
 }

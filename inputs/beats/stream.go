@@ -28,6 +28,9 @@ const (
 	tlsHandshake = 0x16
 )
 
+var errNoSpace = errors.New("a client was closed, because its compressed window fits neither in memory nor on disk; " +
+	"free space on the disk under data_dir, or lower the client's bulk_max_size")
+
 type limits struct {
 	event      int
 	compressed int64
@@ -57,6 +60,8 @@ type stream struct {
 	// ended says that the window is yet to be reported. That waits for room, and in a compressed frame
 	// for the checksum that follows the last event.
 	ended bool
+	// empty says that a window of no events is yet to be reported, after the one that has ended.
+	empty bool
 }
 
 // frame is the state of reading one frame after another.
@@ -75,7 +80,9 @@ func (f *frame) integer(i int) uint32 { return binary.BigEndian.Uint32(f.header[
 
 func (f *frame) next() {
 	f.held.Reset()
-	f.have, f.inBody, f.skipping = 0, false, false
+	f.have = 0
+	f.inBody = false
+	f.skipping = false
 }
 
 func newStream(to receiver, limits limits, store *spool.Store, memory *accounting.Account) *stream {
@@ -100,7 +107,7 @@ func (s *stream) decode(data []byte) (taken int, done bool, err error) {
 			n, done, err = s.readFrames(&s.wire, data[taken:])
 			taken += n
 			if s.inflater == nil && done {
-				return taken, s.settle(), nil
+				return taken, s.reportWindows(), nil
 			}
 		}
 		if err != nil {
@@ -119,7 +126,7 @@ func (s *stream) decode(data []byte) (taken int, done bool, err error) {
 func (s *stream) readFrames(f *frame, data []byte) (taken int, done bool, err error) {
 	for taken < len(data) || f.inBody && f.left == 0 {
 		if !f.inBody {
-			if !s.settle() {
+			if !s.reportWindows() {
 				return taken, false, nil
 			}
 			n, err := s.readHeader(f, data[taken:])
@@ -133,22 +140,33 @@ func (s *stream) readFrames(f *frame, data []byte) (taken int, done bool, err er
 		last := int64(len(part)) == f.left
 		if f.kind() == frameCompressed {
 			f.held.Append(part)
+			if s.overdrawn(f) {
+				return taken, false, errNoSpace
+			}
 		} else if !s.takeEvent(f, part, last) {
 			return taken, false, nil
 		}
-		taken, f.left = taken+len(part), f.left-int64(len(part))
+		taken += len(part)
+		f.left -= int64(len(part))
 		switch {
 		case !last:
 		case f.kind() == frameCompressed:
 			s.startInflating()
 			return taken, true, nil
 		default:
-			s.sequence, s.count = f.integer(0), s.count+1
+			s.sequence = f.integer(0)
+			s.count++
 			s.ended = s.count == s.size
 			f.next()
 		}
 	}
 	return taken, true, nil
+}
+
+// overdrawn reports whether a compressed frame that the scratch file does not take has outgrown the
+// largest event, which is as much as a sender may overdraw to finish a frame.
+func (s *stream) overdrawn(f *frame) bool {
+	return f.held.Len() > spool.Inline && int64(f.held.InMemory()) > s.memory.Usage().Max/2
 }
 
 // readHeader reads on in a header, and acts on it once it is whole.
@@ -169,12 +187,16 @@ func (s *stream) readHeader(f *frame, data []byte) (int, error) {
 	switch f.kind() {
 	case frameWindow:
 		// A client that cuts a window short is answered for what it did send.
-		s.size, s.ended = f.integer(0), s.count > 0
+		s.ended = s.count > 0
+		s.size = f.integer(0)
+		s.empty = s.size == 0
 		f.next()
 	case frameEvent:
-		f.inBody, f.left = true, int64(f.integer(1))
+		f.inBody = true
+		f.left = int64(f.integer(1))
 	default:
-		f.inBody, f.left = true, int64(f.integer(0))
+		f.inBody = true
+		f.left = int64(f.integer(0))
 		if f.left > s.limits.compressed {
 			return 0, fmt.Errorf("a compressed window of %s exceeds max_compressed_size, %s: raise that, or lower the client's bulk_max_size",
 				sdk.Size(f.left), sdk.Size(s.limits.compressed))
@@ -234,15 +256,22 @@ func (s *stream) takeEvent(f *frame, part []byte, last bool) bool {
 	return true
 }
 
-// settle reports a window that has ended. It reports false if there is no room for that.
-func (s *stream) settle() bool {
-	if !s.ended {
+// reportWindows reports the windows that have ended. It reports false if there is no room for that.
+func (s *stream) reportWindows() bool {
+	if !s.ended && !s.empty {
 		return true
 	}
 	if s.to.Room(0) == nil {
 		return false
 	}
-	s.to.windowEnded(s.sequence)
-	s.ended, s.count = false, 0
+	if s.ended {
+		s.to.windowEnded(s.sequence)
+	}
+	if s.empty {
+		s.to.windowEnded(0)
+	}
+	s.ended = false
+	s.empty = false
+	s.count = 0
 	return true
 }

@@ -102,11 +102,17 @@ func TestEachWindowIsAcknowledgedWithTheSequenceThatWasSent(t *testing.T) {
 			window(0)+
 			window(3)+compressed(message(7, "c"))+compressed("")+message(8, "d")+compressed(message(9, "e"))+
 			compressed(window(1)+message(1, "f")+window(1)+message(1, "f")),
-		"a", "b", "ack 2", "c", "d", "e", "ack 9", "f", "ack 1", "f", "ack 1")
+		"a", "b", "ack 2", "ack 0", "c", "d", "e", "ack 9", "f", "ack 1", "f", "ack 1")
 }
 
 func TestAWindowMayBeCutShortOrLeftInForce(t *testing.T) {
 	expectTranscript(t, window(5)+message(1, "a")+window(1)+message(2, "b")+message(3, "c"), "a", "ack 1", "b", "ack 2", "c", "ack 3")
+}
+
+func TestAnEmptyWindowIsAcknowledgedWithZeroInItsTurn(t *testing.T) {
+	expectTranscript(t, window(0), "ack 0")
+	expectTranscript(t, window(0)+compressed("")+compressed(window(0)), "ack 0", "ack 0")
+	expectTranscript(t, window(5)+message(1, "a")+window(0), "a", "ack 1", "ack 0")
 }
 
 func TestOversizedAndMalformedEventsAreTaggedAndAcknowledged(t *testing.T) {

@@ -48,7 +48,8 @@ type input struct {
 }
 
 func (in *input) Open(_ context.Context, env sdk.Env) error {
-	in.env, in.format = env, in.format.Within(env)
+	in.env = env
+	in.format = in.format.Within(env)
 	return nil
 }
 
@@ -59,16 +60,17 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		return err
 	}
 	defer source.close()
+	// One stream overdraws by this buffer, and by its unfinished event if the scratch file is full.
 	buffer, _ := env.Memory.Alloc(env.Memory.BufferSize()/4*3, accounting.Pinned|accounting.Overdraft)
 	defer buffer.Free()
 	feed := codec.NewFeed(sink.Draining(), sink)
-	decoder := in.format.NewDecoder(feed, spool.NewStore(env.Memory, env.Dir, env.Log))
+	decoder := in.format.NewDecoder(feed, spool.New(env))
 	defer decoder.Close()
 	metadata := append(event.Text(env.Name).AppendJSON([]byte(`{"input":`)), '}')
 
-	var patience time.Duration
+	var timeout time.Duration
 	for {
-		n, err := source.read(buffer.Bytes(), patience)
+		n, err := source.read(buffer.Bytes(), timeout)
 		feed.SetContext(time.Now(), metadata)
 		switch {
 		case errors.Is(err, io.EOF):
@@ -77,10 +79,10 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 			decoder.Interrupt()
 		case n == 0:
 			decoder.Flush()
-			patience = 0
+			timeout = 0
 		default:
 			decoder.Decode(buffer.Bytes()[:n])
-			patience = in.format.FlushAfter()
+			timeout = in.format.FlushAfter()
 		}
 		feed.Emit(nil)
 		decoder.Problems().Report(sink, env.Log)
@@ -105,9 +107,9 @@ type source struct {
 	ended *os.File // readable once the context ends
 	close func()
 
-	stream   bool // it is not a regular file, so what is left unread is lost
-	stopping bool
-	owed     int // once stopping, how much of what the kernel then held is yet to be read
+	stream    bool // it is not a regular file, so what is left unread is lost
+	stopping  bool
+	remaining int // once stopping, how much of what the kernel then held is yet to be read
 }
 
 func newSource(ctx context.Context, file *os.File) (*source, error) {
@@ -120,24 +122,25 @@ func newSource(ctx context.Context, file *os.File) (*source, error) {
 	stream := err == nil && !info.Mode().IsRegular()
 	return &source{fd: int(file.Fd()), ended: ended, stream: stream, close: func() {
 		stop()
-		_, _ = end.Close(), ended.Close()
+		_ = end.Close()
+		_ = ended.Close()
 	}}, nil
 }
 
-// read returns 0 and no error if nothing came within a patience other than 0, io.EOF at the end of
+// read returns 0 and no error if nothing came within a timeout other than 0, io.EOF at the end of
 // the file, and errStopped once the context has ended and what a pipe held by then has been read.
-func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
-	timeout := -1
-	if patience > 0 {
-		timeout = int(patience.Milliseconds()) + 1
+func (s *source) read(buffer []byte, timeout time.Duration) (int, error) {
+	milliseconds := -1
+	if timeout > 0 {
+		milliseconds = int(timeout.Milliseconds()) + 1
 	}
 	for {
 		watched := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(s.ended.Fd()), Events: unix.POLLIN}}
-		n, err := unix.Poll(watched, timeout)
+		n, err := unix.Poll(watched, milliseconds)
 		switch {
 		case err != nil:
 		case watched[1].Revents != 0:
-			return s.readOwed(buffer, watched[0].Revents)
+			return s.readRemaining(buffer, watched[0].Revents)
 		case n == 0:
 			return 0, nil
 		default:
@@ -154,14 +157,15 @@ func (s *source) read(buffer []byte, patience time.Duration) (int, error) {
 	}
 }
 
-// readOwed is read after the context has ended, given what poll said of the file.
-func (s *source) readOwed(buffer []byte, events int16) (int, error) {
+// readRemaining is read after the context has ended, given what poll said of the file.
+func (s *source) readRemaining(buffer []byte, events int16) (int, error) {
 	if s.stream && !s.stopping {
-		s.stopping, s.owed = true, socket.Unread(s.fd)
+		s.stopping = true
+		s.remaining = socket.Unread(s.fd)
 	}
-	if s.owed > 0 {
-		if n, _ := unix.Read(s.fd, buffer[:min(len(buffer), s.owed)]); n > 0 {
-			s.owed -= n
+	if s.remaining > 0 {
+		if n, _ := unix.Read(s.fd, buffer[:min(len(buffer), s.remaining)]); n > 0 {
+			s.remaining -= n
 			return n, nil
 		}
 	}

@@ -70,4 +70,4 @@ func (s *session) Finish(ending socket.Ending) bool {
 	}
 }
 
-func (s *session) report() { s.Problems().Report(s.conn.Sink(), s.conn.Log()) }
+func (s *session) report() { s.Problems().Report(s.conn.Sink(), s.conn.Logger()) }

@@ -70,7 +70,8 @@ type input struct {
 }
 
 func (in *input) Open(ctx context.Context, env sdk.Env) error {
-	in.env, in.format = env, in.format.Within(env)
+	in.env = env
+	in.format = in.format.Within(env)
 	conn, err := new(net.ListenConfig).ListenPacket(ctx, "udp", in.settings.Listen)
 	if err != nil {
 		return socket.ListenError(in.settings.Listen, err)
@@ -105,8 +106,8 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 	sink := s.(intake.Sink)
 	defer in.watchOverflow(sink)()
 	defer context.AfterFunc(ctx, func() { _ = in.conn.SetReadDeadline(time.Unix(1, 0)) })()
-	r := &reader{input: in, sink: sink, feed: codec.NewFeed(sink.Draining(), sink), owed: in.granted + slotSize}
-	r.decoder = in.format.NewDecoder(r.feed, spool.NewStore(in.env.Memory, in.env.Dir, in.env.Log))
+	r := &reader{input: in, sink: sink, feed: codec.NewFeed(sink.Draining(), sink), remaining: in.granted + slotSize}
+	r.decoder = in.format.NewDecoder(r.feed, spool.New(in.env))
 	defer r.decoder.Close()
 
 	var failure error
@@ -166,18 +167,23 @@ type reader struct {
 	datagrams [maxSlots]datagram
 	peer      netip.AddrPort
 	metadata  []byte // of peer
-	// owed is how much more to read at shutdown. The kernel's buffer cannot have held more, so senders
+	// remaining is how much more to read at shutdown. The kernel's buffer cannot have held more, so senders
 	// that never stop cannot keep the daemon from doing so.
-	owed int
+	remaining int
 }
 
 // readAll reads until the socket is empty. It holds memory only meanwhile.
 func (r *reader) readAll(ctx context.Context, fd int) error {
 	slots := min(max(int(r.env.Memory.Usage().Floor/4/slotSize), 1), maxSlots)
-	buffer, _ := r.env.Memory.Alloc(slots*slotSize, accounting.Pinned|accounting.Overdraft)
+	buffer, refusal := r.env.Memory.Alloc(slots*slotSize, accounting.Pinned)
+	if refusal != nil {
+		// Waiting would lose datagrams to connections that may never close, so one slot is overdrawn.
+		slots = 1
+		buffer, _ = r.env.Memory.Alloc(slotSize, accounting.Pinned|accounting.Overdraft)
+	}
 	defer buffer.Free()
 	defer r.feed.Emit(nil)
-	for r.owed > 0 {
+	for r.remaining > 0 {
 		stopping := ctx.Err() != nil
 		n, err := r.receiver.receive(fd, buffer.Bytes(), r.datagrams[:slots])
 		switch {
@@ -188,8 +194,9 @@ func (r *reader) readAll(ctx context.Context, fd int) error {
 		case err != nil:
 			return fmt.Errorf("reading datagrams: %w", err)
 		}
-		if size := r.decode(r.datagrams[:n]); stopping {
-			r.owed -= size + n*datagramCost
+		size := r.decode(r.datagrams[:n])
+		if stopping {
+			r.remaining -= size + n*datagramCost
 		}
 		if err := r.feed.Err(); err != nil {
 			return fmt.Errorf("datagrams that were received found no room: %w", err)
@@ -203,7 +210,8 @@ func (r *reader) decode(datagrams []datagram) (size int) {
 	for i, d := range datagrams {
 		if i == 0 || d.peer != r.peer {
 			if d.peer != r.peer {
-				r.peer, r.metadata = d.peer, socket.AppendMetadata(r.metadata[:0], r.env.Name, d.peer, "")
+				r.peer = d.peer
+				r.metadata = socket.AppendMetadata(r.metadata[:0], r.env.Name, d.peer, "")
 			}
 			r.feed.SetContext(now, r.metadata)
 		}

@@ -22,7 +22,7 @@ func (discard) Close()                       {}
 func countLargeBuffers(t *testing.T, receiveBuffer *sdk.Size, connections int) (large int) {
 	sizes := make(chan int, connections)
 	server, err := NewServer(Settings{Listen: "127.0.0.1:0", ReceiveBuffer: receiveBuffer}, func(c *Conn) Session {
-		size, _ := unix.GetsockoptInt(c.wire.fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+		size, _ := unix.GetsockoptInt(c.raw.fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
 		sizes <- size
 		return discard{}
 	})

@@ -2,59 +2,60 @@ package socket
 
 import "time"
 
-// At shutdown, a connection is read until it ends or falls silent. One that does neither is owed
-// what the kernel held when the drain began, and is read for a grace period besides, since its
+// At shutdown, a connection is read until it ends or falls silent. One that does neither is read
+// through what the kernel held when the drain began, and for a grace period besides, since its
 // sender may have finished writing with more still on the way. It is then cut between two frames.
 const (
 	drainSilence = 100 * time.Millisecond
 	drainGrace   = time.Second
-	// drainOvertime is how many further reads may go to finding the end of a frame.
-	drainOvertime = 16
+	// maxExtraReads is how many further reads may go to finding the end of a frame.
+	maxExtraReads = 16
 )
 
 type drainState struct {
-	started  bool
-	owed     int64 // the count of bytes read at which all that the kernel held has been
-	overtime int
+	started bool
+	// target is the count of bytes received at which all that the kernel held has been read.
+	target     int64
+	extraReads int // since both the target and the grace period were passed
 }
 
 func (c *Conn) startDraining() {
 	if c.drain.started || c.state == closed {
 		return
 	}
-	if c.state == greeting {
-		c.After(drainGrace, func() {
-			if c.state == greeting {
+	c.idleTimer.stop()
+	if c.state == handshaking {
+		c.idleTimer.timer = c.After(drainGrace, func() {
+			if c.state == handshaking {
 				c.Close()
 			}
 		})
 		return
 	}
-	c.drain = drainState{started: true, owed: c.wire.received + int64(c.wire.unread())}
-	c.idle.stop()
+	c.drain = drainState{started: true, target: c.raw.received + int64(c.raw.unread())}
 	c.markReady()
 }
 
 // feedDraining feeds the session, and ends the connection if its time is up.
 func (c *Conn) feedDraining(data []byte) (taken int, done bool) {
-	l, d := c.lane, &c.drain
-	before := l.events()
+	eventsBefore := c.shard.events()
 	taken, done = c.session.Feed(data)
-	if !done || len(data) == 0 || c.wire.consumed < d.owed || time.Since(l.run.drainStart) < drainGrace {
+	overdue := c.raw.received >= c.drain.target && time.Since(c.shard.server.drainStart) >= drainGrace
+	if !done || len(data) == 0 || !overdue {
 		return taken, done
 	}
-	d.overtime++
-	// The read that settles the debt may end within a frame that is owed. An event from a later one
-	// shows that frame to be delivered, and so whatever is unfinished now to be new.
+	c.drain.extraReads++
+	// The read that reaches the target may end within a frame that must still be delivered. An event
+	// from a later read shows that it has been, so whatever is unfinished now came after the drain began.
 	switch {
-	case d.overtime > 1 && l.events() != before:
+	case c.drain.extraReads > 1 && c.shard.events() != eventsBefore:
 		c.ending = Cut
-	case d.overtime > drainOvertime:
+	case c.drain.extraReads > maxExtraReads:
 		c.ending = Interrupted
 	default:
 		return taken, done
 	}
-	c.Log().Warn("closed a connection whose sender was still sending at shutdown", "peer", c.peer)
+	c.Logger().Warn("closed a connection whose sender was still sending at shutdown", "peer", c.peer)
 	c.End()
 	return taken, done
 }

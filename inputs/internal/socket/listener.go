@@ -20,8 +20,8 @@ type listener struct {
 	raw     syscall.RawConn
 }
 
-// arrival is a connection that has been accepted.
-type arrival struct {
+// accepted is a connection that has been accepted, and is not yet served.
+type accepted struct {
 	fd   int
 	peer netip.AddrPort
 }
@@ -43,10 +43,12 @@ func listen(ctx context.Context, address string, receiveBuffer int) (*listener, 
 	}
 	defer inner.Close()
 	l := &listener{address: inner.Addr()}
-	if l.file, err = inner.(*net.TCPListener).File(); err != nil {
+	l.file, err = inner.(*net.TCPListener).File()
+	if err != nil {
 		return nil, err
 	}
-	if l.raw, err = l.file.SyscallConn(); err != nil {
+	l.raw, err = l.file.SyscallConn()
+	if err != nil {
 		l.close()
 		return nil, err
 	}
@@ -57,7 +59,8 @@ const keepAliveAfter = 2 * time.Minute
 
 // Control calls use with the socket's descriptor.
 func Control(raw syscall.RawConn, use func(fd int) error) (err error) {
-	if closed := raw.Control(func(fd uintptr) { err = use(int(fd)) }); closed != nil {
+	closed := raw.Control(func(fd uintptr) { err = use(int(fd)) })
+	if closed != nil {
 		return closed
 	}
 	return err
@@ -76,36 +79,45 @@ func ListenError(address string, err error) error {
 	advice := ""
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
-		err, advice = unix.EADDRINUSE, "; stop what is using it, or change listen"
+		err = unix.EADDRINUSE
+		advice = "; stop what is using it, or change listen"
 	case errors.Is(err, unix.EACCES):
-		err, advice = unix.EACCES, "; a port below 1024 needs root or CAP_NET_BIND_SERVICE"
+		err = unix.EACCES
+		advice = "; a port below 1024 needs root or CAP_NET_BIND_SERVICE"
 	case errors.Is(err, unix.EADDRNOTAVAIL):
-		err, advice = unix.EADDRNOTAVAIL, "; listen must name an address of this machine"
+		err = unix.EADDRNOTAVAIL
+		advice = "; listen must name an address of this machine"
 	}
 	return fmt.Errorf("cannot listen on %s: %w%s", address, err, advice)
 }
 
-// await waits until a connection is pending, and reports false once interrupted.
-func (l *listener) await() bool {
-	return l.raw.Read(func(fd uintptr) bool {
+// await waits until a connection is pending, and reports whether one was already. ok is false once
+// the listener is interrupted.
+func (l *listener) await() (already, ok bool) {
+	polls := 0
+	err := l.raw.Read(func(fd uintptr) bool {
+		polls++
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 		return n > 0 || err != nil
-	}) == nil
+	})
+	return polls == 1, err == nil
 }
 
 func (l *listener) interrupt() { _ = l.file.SetReadDeadline(time.Unix(1, 0)) }
 
 // accept returns a pending connection, or EAGAIN.
-func (l *listener) accept() (a arrival, err error) {
-	var address unix.Sockaddr
-	for again := true; again; again = errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
-		err = Control(l.raw, func(fd int) (err error) {
-			a.fd, address, err = accept(fd)
+func (l *listener) accept() (accepted, error) {
+	for {
+		var fd int
+		var address unix.Sockaddr
+		err := Control(l.raw, func(listening int) (err error) {
+			fd, address, err = accept(listening)
 			return err
 		})
+		if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED) {
+			return accepted{fd: fd, peer: PeerOf(address)}, err
+		}
 	}
-	a.peer = PeerOf(address)
-	return a, err
 }
 
 // PeerOf converts an IPv4 or IPv6 address.
@@ -118,26 +130,5 @@ func PeerOf(address unix.Sockaddr) (peer netip.AddrPort) {
 	}
 	return peer
 }
-
-// descriptorsShort reports whether the process is so near its limit on open files that the rest
-// must be left to outputs and the WAL. Descriptors are handed out lowest first, so the next one's
-// number tells how many are taken.
-func (l *listener) descriptorsShort() (limit uint64, short bool) {
-	var limits unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limits) != nil {
-		return 0, false
-	}
-	err := Control(l.raw, func(fd int) error {
-		next, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		short = uint64(next) >= limits.Cur-min(limits.Cur/4, spareDescriptors)
-		return unix.Close(next)
-	})
-	return limits.Cur, short || err != nil
-}
-
-const spareDescriptors = 128
 
 func (l *listener) close() { _ = l.file.Close() } // which may have been done already

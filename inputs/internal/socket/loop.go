@@ -19,65 +19,73 @@ const (
 	// readSize is the most that is read from one connection before the next has its turn.
 	readSize = 128 << 10
 	maxLoops = 8
+	// shortPause is how long after a shard has paused its loop polls instead of sleeping.
+	shortPause = 250 * time.Millisecond
 )
 
-// shared holds the process's loops, which run for as long as any server does.
-var shared struct {
-	sync.Mutex
+// processLoops serves every server of the process.
+var processLoops loopPool
+
+// loopPool keeps loops running for as long as it has a user.
+type loopPool struct {
+	mu    sync.Mutex
 	users int
 	loops []*loop
 }
 
-func acquireLoops() ([]*loop, error) {
-	shared.Lock()
-	defer shared.Unlock()
-	// Half the processors are left to filters and outputs.
-	for shared.users == 0 && len(shared.loops) < min(max(runtime.GOMAXPROCS(0)/2, 1), maxLoops) {
-		l, err := startLoop()
-		if err != nil {
-			stopLoops()
-			return nil, fmt.Errorf("starting an event loop: %w", err)
+func (p *loopPool) acquire() ([]*loop, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.users == 0 {
+		// Half the processors are left to filters and outputs.
+		for range min(max(runtime.GOMAXPROCS(0)/2, 1), maxLoops) {
+			l, err := startLoop()
+			if err != nil {
+				p.stopLocked()
+				return nil, fmt.Errorf("starting an event loop: %w", err)
+			}
+			p.loops = append(p.loops, l)
 		}
-		shared.loops = append(shared.loops, l)
 	}
-	shared.users++
-	return shared.loops, nil
+	p.users++
+	return p.loops, nil
 }
 
-func releaseLoops() {
-	shared.Lock()
-	defer shared.Unlock()
-	shared.users--
-	if shared.users == 0 {
-		stopLoops()
+func (p *loopPool) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.users--
+	if p.users == 0 {
+		p.stopLocked()
 	}
 }
 
-func stopLoops() {
-	for _, l := range shared.loops {
+func (p *loopPool) stopLocked() {
+	for _, l := range p.loops {
 		l.stop()
 	}
-	shared.loops = nil
+	p.loops = nil
 }
 
-// loop is a goroutine that waits for connections to have data, and gives their lanes turns.
+// loop is a goroutine that waits for connections to have data, and gives their shards turns.
 type loop struct {
 	poller *netpoll.Poller
-	// bell is a pipe that holds a byte while the loop is busy. Being level-triggered, it makes the
-	// poller call back once in each round, and lets it sleep when there is nothing to do.
-	bell   [2]int
-	ended  chan struct{}
-	posted chan struct{} // ends a doze
+	// wakePipe holds a byte while the loop has work. The poller watches it level-triggered, so it
+	// calls back once in each of its rounds, and sleeps only when the byte has been taken out.
+	wakePipe [2]int
+	ended    chan struct{}
+	posted   chan struct{} // signalled by post, which ends the wait in pollBriefly
 
 	mu      sync.RWMutex
 	stopped bool
 
 	// These belong to the loop's goroutine.
-	conns    map[int]*Conn
-	due      []*lane
-	rung     bool
-	pausedAt time.Time // when a lane last paused
-	buffer   [readSize]byte
+	conns     map[int]*Conn
+	scheduled []*shard
+	awake     bool      // wakePipe holds its byte
+	pausedAt  time.Time // when a shard last paused
+	buffer    [readSize]byte
+	tlsBuffer []byte // for the records of one read. It is made when first needed.
 }
 
 func startLoop() (*loop, error) {
@@ -87,21 +95,21 @@ func startLoop() (*loop, error) {
 	}
 	l := &loop{poller: poller, ended: make(chan struct{}), posted: make(chan struct{}, 1), conns: map[int]*Conn{}}
 	syscall.ForkLock.RLock()
-	err = unix.Pipe(l.bell[:])
+	err = unix.Pipe(l.wakePipe[:])
 	if err == nil {
-		unix.CloseOnExec(l.bell[0])
-		unix.CloseOnExec(l.bell[1])
+		unix.CloseOnExec(l.wakePipe[0])
+		unix.CloseOnExec(l.wakePipe[1])
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
 		return nil, errors.Join(err, poller.Close())
 	}
-	if err := poller.AddRead(&netpoll.PollAttachment{FD: l.bell[0]}, false); err != nil {
+	if err := poller.AddRead(&netpoll.PollAttachment{FD: l.wakePipe[0]}, false); err != nil {
 		return nil, errors.Join(err, l.close())
 	}
 	go func() {
 		defer close(l.ended)
-		if err := poller.Polling(l.notice); !errors.Is(err, gneterrors.ErrEngineShutdown) {
+		if err := poller.Polling(l.onEvent); !errors.Is(err, gneterrors.ErrEngineShutdown) {
 			// Only a corrupted descriptor table does this, and every input would fall silent.
 			panic(fmt.Sprintf("socket: the event loop failed: %v", err))
 		}
@@ -119,7 +127,7 @@ func (l *loop) stop() {
 }
 
 func (l *loop) close() error {
-	return errors.Join(unix.Close(l.bell[0]), unix.Close(l.bell[1]), l.poller.Close())
+	return errors.Join(unix.Close(l.wakePipe[0]), unix.Close(l.wakePipe[1]), l.poller.Close())
 }
 
 // post runs task on the loop, after those posted before it. It never blocks.
@@ -141,12 +149,12 @@ func runTask(task any) error {
 }
 
 func (l *loop) watch(c *Conn) error {
-	l.conns[c.wire.fd] = c
-	return l.poller.AddRead(&netpoll.PollAttachment{FD: c.wire.fd}, true)
+	l.conns[c.raw.fd] = c
+	return l.poller.AddRead(&netpoll.PollAttachment{FD: c.raw.fd}, true)
 }
 
-func (l *loop) notice(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
-	if fd == l.bell[0] {
+func (l *loop) onEvent(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
+	if fd == l.wakePipe[0] {
 		l.round()
 	} else if c := l.conns[fd]; c != nil {
 		c.markReady()
@@ -154,41 +162,41 @@ func (l *loop) notice(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
 	return nil
 }
 
-// schedule gives a lane a turn in each round until it has nothing to do.
-func (l *loop) schedule(lane *lane) {
-	if lane.due || lane.paused {
+// schedule gives a shard a turn in each round until it has nothing to do.
+func (l *loop) schedule(s *shard) {
+	if s.scheduled || s.paused {
 		return
 	}
-	if !l.rung {
-		l.rung = true
-		_, _ = unix.Write(l.bell[1], []byte{0}) // the pipe is empty, so this cannot fail
+	if !l.awake {
+		l.awake = true
+		_, _ = unix.Write(l.wakePipe[1], []byte{0}) // the pipe is empty, so this cannot fail
 	}
-	lane.due, l.due = true, append(l.due, lane)
+	s.scheduled = true
+	l.scheduled = append(l.scheduled, s)
 }
 
-// round gives each lane that is due a turn. A turn schedules no other lane.
+// round gives each scheduled shard a turn. A turn schedules no other shard.
 func (l *loop) round() {
-	l.due = slices.DeleteFunc(l.due, func(lane *lane) bool {
-		lane.due = lane.turn()
-		return !lane.due
+	l.scheduled = slices.DeleteFunc(l.scheduled, func(s *shard) bool {
+		s.scheduled = s.turn()
+		return !s.scheduled
 	})
-	if len(l.due) == 0 && !l.doze() {
-		l.rung = false
-		_, _ = unix.Read(l.bell[0], l.buffer[:1])
+	switch {
+	case len(l.scheduled) > 0:
+	case time.Since(l.pausedAt) <= shortPause:
+		l.pollBriefly()
+	default:
+		l.awake = false
+		_, _ = unix.Read(l.wakePipe[0], l.buffer[:1])
 	}
 }
 
-// doze waits a moment in place of the poller, if a lane has paused lately. The poller sleeps in a
-// system call, where the Go runtime leaves it a processor for up to 10 ms, and a short pause means
-// that the workers need them all.
-func (l *loop) doze() bool {
-	const shortPause, moment = 250 * time.Millisecond, time.Millisecond
-	if time.Since(l.pausedAt) > shortPause {
-		return false
-	}
+// pollBriefly waits a moment on a channel, after which the poller is asked again without sleeping.
+// The poller would sleep in a system call, where the Go runtime leaves it a processor for up to
+// 10 ms, and a short pause means that the workers need them all.
+func (l *loop) pollBriefly() {
 	select {
 	case <-l.posted:
-	case <-time.After(moment):
+	case <-time.After(time.Millisecond):
 	}
-	return true
 }

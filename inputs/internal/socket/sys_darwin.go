@@ -24,3 +24,8 @@ func accept(listener int) (int, unix.Sockaddr, error) {
 
 // widenWindow has nothing to do, since macOS has no clamp on the window.
 func widenWindow(int, int) {}
+
+// unacknowledged returns how many written bytes the peer's kernel has yet to acknowledge.
+func unacknowledged(fd int) (int, error) {
+	return unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE)
+}

@@ -15,3 +15,6 @@ func accept(listener int) (int, unix.Sockaddr, error) {
 func widenWindow(fd, size int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP, size)
 }
+
+// unacknowledged returns how many written bytes the peer's kernel has yet to acknowledge.
+func unacknowledged(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCOUTQ) }

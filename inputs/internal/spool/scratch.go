@@ -10,8 +10,8 @@ import (
 
 const (
 	blockSize = 64 << 10
-	// diskPage is the unit in which the file takes disk space: what is not written of a block is a hole.
-	diskPage = 4 << 10
+	// pageSize is the unit in which space is counted. What is not written of a block is a hole.
+	pageSize = 4 << 10
 )
 
 // scratchFile lends out blocks of one file, so that any number of frames cost one descriptor. The
@@ -32,13 +32,13 @@ type extent struct {
 	blocks []int32
 }
 
-// diskCharge returns the disk space that an extent of the given size takes.
-func diskCharge(size int) int { return (size + diskPage - 1) / diskPage * diskPage }
+// wholePages returns the space that so many bytes take, on disk or in memory.
+func wholePages(size int) int { return (size + pageSize - 1) / pageSize * pageSize }
 
 // extend adds first and then second to an extent. On failure the extent is as it was.
 func (s *scratchFile) extend(e *extent, first, second []byte) error {
 	size := e.size + len(first) + len(second)
-	charge := diskCharge(size) - diskCharge(e.size)
+	charge := wholePages(size) - wholePages(e.size)
 	if refusal := s.disk.Take(charge, accounting.Plain); refusal != nil {
 		return fmt.Errorf("the pipeline's scratch files take %v, and may take %v", sdk.Size(refusal.Held), sdk.Size(refusal.Allowed))
 	}
@@ -71,7 +71,7 @@ func (s *scratchFile) read(e extent, dst []byte, offset int) error {
 func (s *scratchFile) release(e *extent) {
 	if e.size > 0 {
 		s.freeBlocks(e.blocks)
-		s.disk.Release(diskCharge(e.size))
+		s.disk.Release(wholePages(e.size))
 		*e = extent{}
 	}
 }

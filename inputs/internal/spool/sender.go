@@ -25,13 +25,13 @@ type Sender struct {
 
 // rationing is the state of a full store. The store's mutex guards it.
 type rationing struct {
-	// growth is the change in each sender's slabs since the store became full, but for what it did
+	// growth is the change in each sender's memory since the store became full, but for what it did
 	// with the reserve. allowanceUsed is the sum of those above zero.
 	growth        map[*Sender]int
 	allowanceUsed int
 
 	reserveHolder *Sender
-	reserveUsed   int       // the change in the holder's slabs since it took the reserve
+	reserveUsed   int       // the change in the holder's memory since it took the reserve
 	waiting       list.List // of *Sender. It is empty while nobody has the reserve.
 }
 
@@ -110,7 +110,7 @@ func (s *Sender) Close() {
 	delete(r.growth, s)
 }
 
-// count notes that a sender's slabs have changed by so many bytes.
+// count notes that a sender's memory has changed by so many bytes.
 func (r *rationing) count(s *Sender, change int) {
 	if r.reserveHolder == s {
 		r.reserveUsed += change

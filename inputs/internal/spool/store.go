@@ -138,16 +138,15 @@ func (s *storage) extendLocked(o *overflow, more []byte) {
 		if slab == nil && s.spillLocked(o, more) {
 			return
 		}
-		overdrawn := slab == nil
-		if overdrawn {
+		if slab == nil {
 			slab, _ = s.memory.Alloc(needed+o.inMemory/8, accounting.Pinned|accounting.Overdraft)
+			// Only afterwards, so that this read, which was not rationed, does not use up the allowance.
+			defer s.full.Store(true)
 		}
 		s.replaceSlabLocked(o, slab, copy(slab.Bytes(), o.tail()))
-		if overdrawn {
-			s.full.Store(true)
-		}
 	}
-	o.inMemory += copy(o.slab.Bytes()[o.inMemory:], more)
+	copy(o.slab.Bytes()[o.inMemory:], more)
+	s.setInMemoryLocked(o, o.inMemory+len(more))
 	o.place = s.evictable.PushBack(o)
 }
 
@@ -178,12 +177,18 @@ func (s *storage) releaseLocked(o *overflow) {
 
 // replaceSlabLocked frees a frame's slab, and gives it another, or none, with so many bytes in use.
 func (s *storage) replaceSlabLocked(o *overflow, slab *accounting.Buffer, used int) {
-	if o.sender != nil && s.full.Load() {
-		s.rationing.count(o.sender, len(bytesOf(slab))-len(bytesOf(o.slab)))
-	}
 	o.slab.Free()
 	o.slab = slab
-	o.inMemory = used
+	s.setInMemoryLocked(o, used)
+}
+
+// setInMemoryLocked counts the pages in use, and not the slab: one step in the size of a large slab
+// would take the allowance of all senders.
+func (s *storage) setInMemoryLocked(o *overflow, n int) {
+	if o.sender != nil && s.full.Load() {
+		s.rationing.count(o.sender, wholePages(n)-wholePages(o.inMemory))
+	}
+	o.inMemory = n
 }
 
 func (s *storage) unlistLocked(o *overflow) {
