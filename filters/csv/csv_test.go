@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 func TestRows(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/dates"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

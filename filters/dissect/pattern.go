@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 // pattern is a prefix, and then sections of the text that each end at a delimiter.

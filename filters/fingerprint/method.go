@@ -19,7 +19,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

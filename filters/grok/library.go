@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pipeline/pipeline/filters/internal/edit"
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

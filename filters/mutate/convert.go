@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 func convert(path event.Path, to string) operation {

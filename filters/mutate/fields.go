@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/expression"
 )
 

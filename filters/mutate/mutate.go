@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/expression"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 // readCSV reads rows of a key and a value. Spreadsheets save them with commas, semicolons or tabs,

@@ -13,7 +13,7 @@ import (
 	"weak"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/filters/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 // source is all that a file's dictionary depends on.

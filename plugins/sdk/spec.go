@@ -21,6 +21,8 @@ type Spec[Component any] struct {
 	// Blocking says that a filter waits for something other than the CPU, such as a DNS server or
 	// another process. It then never runs on a worker that pipelines share.
 	Blocking bool
+	// Network says that a filter asks other machines. `pipeline try` skips it unless it has --live.
+	Network bool
 
 	settings reflect.Type
 	build    func(any) (Component, error)

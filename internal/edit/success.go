@@ -16,7 +16,13 @@ type SuccessSettings struct {
 	Remove     []event.Path     `toml:"remove" help:"On success: fields to remove."`
 	AddTags    []event.Template `toml:"add_tags" help:"On success: tags to add, as templates."`
 	RemoveTags []event.Template `toml:"remove_tags" help:"On success: tags to remove, as templates."`
+
+	then Func
 }
+
+// OnSuccess has f called too for each event that the filter succeeds on. The Logstash front end applies
+// its own options that way.
+func (c *SuccessSettings) OnSuccess(f Func) { c.then = f }
 
 // Success applies [SuccessSettings].
 type Success struct {
@@ -52,6 +58,9 @@ func (c *Success) Apply(e *event.Event, s *Scratch) {
 	for _, tag := range c.settings.RemoveTags {
 		s.Text = tag.Append(s.Text[:0], e)
 		c.removeTag(e, s.Text, s)
+	}
+	if c.settings.then != nil {
+		c.settings.then(e, s)
 	}
 }
 
