@@ -21,7 +21,7 @@ func checkCommand(catalog config.Catalog) *cobra.Command {
 		Example: "  pipeline check -c /etc/pipeline/pipelines.toml",
 		Args:    cobra.NoArgs,
 	}
-	load := configFile(command, catalog)
+	load := newConfigFlags(command, catalog).load
 	command.RunE = func(*cobra.Command, []string) error {
 		c, err := load()
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/config/toml"
 )
 
 const (
@@ -44,6 +43,7 @@ func Execute(catalog config.Catalog) int {
 		},
 	}
 	root.AddCommand(
+		assessCommand(catalog),
 		checkCommand(catalog),
 		dlqCommand(),
 		pluginCommand(),
@@ -54,6 +54,7 @@ func Execute(catalog config.Catalog) int {
 		statusCommand(),
 		tapCommand(),
 		testCommand(catalog),
+		tryCommand(catalog),
 		versionCommand(),
 		walCommand(),
 	)
@@ -71,17 +72,4 @@ func Execute(catalog config.Catalog) int {
 		return exitUsage
 	}
 	return exitFailure
-}
-
-// configFile adds the -c flag to a command, and returns the means to load the file that it names.
-func configFile(command *cobra.Command, catalog config.Catalog) (load func() (*config.Config, error)) {
-	path := command.Flags().StringP("config", "c", "pipelines.toml", "the config `FILE`")
-	_ = command.MarkFlagFilename("config", "toml") // the flag exists
-	return func() (*config.Config, error) {
-		c, err := toml.Load(*path, catalog)
-		if err != nil {
-			return nil, usageError{err}
-		}
-		return c, nil
-	}
 }

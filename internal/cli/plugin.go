@@ -33,11 +33,11 @@ func pluginCommand() *cobra.Command {
 func pluginNew() *cobra.Command {
 	var options scaffold.Options
 	command := &cobra.Command{
-		Use:     "new DIR --kind input|filter|output",
-		Short:   "Write a working plugin in Go or Python, and a config to try it with",
+		Use:   "new DIR --kind input|filter|output",
+		Short: "Write a working plugin in Go or Python, and a config to try it with",
 		Example: `  pipeline plugin new archive --kind output
   pipeline plugin new length --kind filter --language python`,
-		Args:    cobra.ExactArgs(1),
+		Args: cobra.ExactArgs(1),
 	}
 	command.Flags().StringVar(&options.Kind, "kind", "", "the plugin's `KIND`: input, filter or output")
 	command.Flags().StringVar(&options.Language, "language", "go", "the plugin's `LANGUAGE`: go or python")

@@ -27,7 +27,7 @@ is undelivered without waiting. The daemon also ends once every input has, as st
   pipeline run -c replay.toml < access.log`,
 		Args: cobra.NoArgs,
 	}
-	load := configFile(command, catalog)
+	load := newConfigFlags(command, catalog).load
 	command.RunE = func(*cobra.Command, []string) error { return run(load) }
 	return command
 }

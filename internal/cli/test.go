@@ -20,7 +20,7 @@ func testCommand(catalog config.Catalog) *cobra.Command {
 		Example: "  pipeline test -c examples/nginx-to-opensearch.toml",
 		Args:    cobra.NoArgs,
 	}
-	load := configFile(command, catalog)
+	load := newConfigFlags(command, catalog).load
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := load()
 		if err != nil {

@@ -82,7 +82,16 @@ func (b *builder) fail(at place, key, format string, args ...any) {
 // check records the faults in err, and reports whether there were none.
 func (b *builder) check(at place, err error) bool {
 	for _, fault := range settings.Errors(err) {
-		b.fail(at, fault.Key, "%v", fault.Err)
+		if slices.Contains(at.Unresolved, fault.Key) {
+			continue
+		}
+		diagnostic := at.Diagnose(at.label, fault.Key, fault.Err.Error())
+		if placed, ok := errors.AsType[Diagnostic](fault.Err); ok {
+			diagnostic = at.Diagnose(at.label, fault.Key, placed.Message)
+			diagnostic.Position = placed.Position
+		}
+		diagnostic.Cause = fault.Err
+		b.errors = append(b.errors, diagnostic)
 	}
 	return err == nil
 }

@@ -27,6 +27,7 @@ type Component[C any] struct {
 	Certificates []tlsconfig.Expiry
 
 	table    map[string]any // the type's own keys, as written
+	identity string
 	settings any
 }
 
@@ -42,7 +43,8 @@ func (c Component[C]) Port() string {
 // Same reports whether two components have the same type and the same keys of that type's own.
 // Specs of one name, from different catalogs, are told apart by their settings structs.
 func (c Component[C]) Same(other Component[C]) bool {
-	return c.Spec.Name == other.Spec.Name && c.Spec.Settings() == other.Spec.Settings() && reflect.DeepEqual(c.table, other.table)
+	sameType := c.Spec.Name == other.Spec.Name && c.Spec.Settings() == other.Spec.Settings()
+	return sameType && c.identity == other.identity && reflect.DeepEqual(c.table, other.table)
 }
 
 // warner is a settings struct, or a table within one, that can tell what is valid but unlikely to be
@@ -59,7 +61,10 @@ type certificateTable interface {
 // buildComponent builds a node, and fills common with the keys that every component of its kind
 // takes. It returns the node's place too, for further messages about it.
 func buildComponent[C, Common any](b *builder, kind string, node Node, specs []sdk.Spec[C], common *Common) (Component[C], place) {
-	spec, found := findSpec(specs, node.Type)
+	spec, found := node.Spec.(sdk.Spec[C])
+	if !found {
+		spec, found = findSpec(specs, node.Type)
+	}
 	if !found {
 		at := place{node.Settings, kind}
 		failType(b, at, node.Type, specs)
@@ -68,8 +73,8 @@ func buildComponent[C, Common any](b *builder, kind string, node Node, specs []s
 	at := place{node.Settings, spec.Name + " " + kind}
 	commonFields := settings.Describe(reflect.TypeFor[Common]())
 	commonPart, ownPart := at.split(commonFields)
-	c := Component[C]{Spec: spec, table: ownPart.Values}
-	if c.build(b, ownPart) {
+	c := Component[C]{Spec: spec, table: ownPart.Values, identity: node.Identity}
+	if c.build(b, ownPart, node.Adjust) {
 		c.adoptDefaults()
 	}
 	for _, fault := range settings.Errors(commonPart.decode(common, c.Spec.Defaults)) {
@@ -119,10 +124,13 @@ func (at place) split(fields []settings.Field) (named, rest place) {
 }
 
 // build makes the instance from the type's own keys, and reports whether it could.
-func (c *Component[C]) build(b *builder, at place) bool {
+func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bool {
 	own := reflect.New(c.Spec.Settings())
 	if !b.check(at, at.decode(own.Interface(), c.Spec.Defaults)) || len(at.Unresolved) > 0 {
 		return false
+	}
+	if adjust != nil {
+		adjust(own.Interface())
 	}
 	c.settings = own.Elem().Interface()
 	c.Resources = c.Spec.Resources(c.settings)

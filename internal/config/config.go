@@ -59,6 +59,8 @@ type Pipeline struct {
 	Filters []*Filter
 	Outputs []*Output
 	Tests   []Test
+	// Logstash says that the components come from a Logstash config.
+	Logstash bool
 }
 
 // PipelineSettings are a pipeline's keys, but for its components and tests.

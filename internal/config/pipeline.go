@@ -10,7 +10,7 @@ import (
 
 // pipeline builds a pipeline. localWriter is this node's name as a writer.
 func (b *builder) pipeline(at place, node PipelineNode, localWriter string) *Pipeline {
-	p := new(Pipeline)
+	p := &Pipeline{Logstash: node.Logstash}
 	b.check(at, at.decode(&p.PipelineSettings, nil))
 	if at.has("wal") && p.Queue == "memory" {
 		b.fail(at, "wal", `has no effect without queue = "wal"`)

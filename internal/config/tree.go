@@ -23,6 +23,8 @@ type PipelineNode struct {
 	Inputs, Filters, Outputs []Node
 	// Tests each have the keys of [TestSettings].
 	Tests []Table
+	// Logstash says that the nodes come from a Logstash config.
+	Logstash bool
 }
 
 // GroupType is the type of a filter node that holds other filters.
@@ -38,6 +40,15 @@ type Node struct {
 	Condition Condition
 	// Then and Else are a group's filters, for the events that meet Condition and for the others.
 	Then, Else []Node
+
+	// The rest is for a language whose components are not simply those of the catalog.
+
+	// Spec, if set, is an sdk.Spec of the node's kind, and stands in for the one that Type names.
+	Spec any
+	// Adjust, if set, gets a pointer to the type's decoded settings, and sets what has no key.
+	Adjust func(settings any)
+	// Identity differs between two nodes that differ in Spec or Adjust. See [Component.Same].
+	Identity string
 }
 
 // Table is settings as they were written. A key within it joins names and list indexes with dots,
@@ -73,6 +84,8 @@ func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) 
 type Diagnostic struct {
 	Position Position
 	Message  string
+	// Cause is the error that a component gave, if that is what the message reports.
+	Cause error
 }
 
 // Error returns FILE:LINE: MESSAGE.

@@ -13,10 +13,11 @@ import (
 // reader turns a document into a tree.
 type reader struct {
 	*document
-	dir        string
-	catalog    config.Catalog
-	tree       config.Tree
-	unresolved []string // keys, from the root, whose value has an unset variable
+	dir         string
+	catalog     config.Catalog
+	filtersOnly bool // leave out inputs and outputs
+	tree        config.Tree
+	unresolved  []string // keys, from the root, whose value has an unset variable
 }
 
 // section is a table of the document.
@@ -27,8 +28,11 @@ type section struct {
 }
 
 func (r *reader) read() config.Tree {
-	r.expand("", r.values)
 	root := section{values: r.values}
+	if r.filtersOnly {
+		r.keepFilters(root)
+	}
+	r.expand("", r.values)
 	r.tree.Settings = r.table(root, "pipeline")
 	for _, s := range r.sections(root, "pipeline", "pipeline") {
 		r.tree.Pipelines = append(r.tree.Pipelines, r.pipeline(s))
@@ -36,17 +40,38 @@ func (r *reader) read() config.Tree {
 	return r.tree
 }
 
+// keepFilters removes what trying filters has no use for, before its variables are looked up.
+func (r *reader) keepFilters(root section) {
+	delete(root.values, "admin")
+	for _, s := range r.sections(root, "pipeline", "pipeline") {
+		delete(s.values, "input")
+		delete(s.values, "output")
+		delete(s.values, "test")
+	}
+	r.tree.Errors = nil // read finds them again
+}
+
 func (r *reader) pipeline(s section) config.PipelineNode {
-	p := config.PipelineNode{Settings: r.table(s, "input", "filter", "output", "test"), Catalog: r.catalog}
+	p := config.PipelineNode{Settings: r.table(s, "input", "filter", "output", "test", "logstash", "ecs_compatibility"), Catalog: r.catalog}
+	for _, test := range r.sections(s, "test", "test") {
+		p.Tests = append(p.Tests, r.table(test))
+	}
+	if s.values["logstash"] != nil {
+		r.logstash(s, &p)
+		return p
+	}
+	if s.values["ecs_compatibility"] != nil {
+		r.fail(s, "ecs_compatibility", "has no effect without `logstash`")
+	}
+	p.Filters = r.filters(s, "filter")
+	if r.filtersOnly {
+		return p
+	}
 	for _, input := range r.sections(s, "input", "input") {
 		p.Inputs = append(p.Inputs, config.Node{Type: input.typeName(), Settings: r.table(input, "type")})
 	}
-	p.Filters = r.filters(s, "filter")
 	for _, output := range r.sections(s, "output", "output") {
 		p.Outputs = append(p.Outputs, r.conditional(output))
-	}
-	for _, test := range r.sections(s, "test", "test") {
-		p.Tests = append(p.Tests, r.table(test))
 	}
 	if len(p.Inputs) == 0 {
 		r.fail(s, "", "has no [[pipeline.input]]")

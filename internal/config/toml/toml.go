@@ -16,21 +16,30 @@ const textName = "config"
 
 // Load reads and checks a config file. Its error has a line for each fault, which starts FILE:LINE:.
 func Load(path string, catalog config.Catalog) (*config.Config, error) {
+	return loadFile(path, reader{catalog: catalog})
+}
+
+// LoadFilters is [Load] for trying filters. It leaves out inputs, outputs and tests, and their faults.
+func LoadFilters(path string, catalog config.Catalog) (*config.Config, error) {
+	return loadFile(path, reader{catalog: catalog, filtersOnly: true})
+}
+
+func loadFile(path string, r reader) (*config.Config, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
 	defer file.Close()
-	return load(path, file, filepath.Dir(path), catalog)
+	return load(path, file, filepath.Dir(path), r)
 }
 
 // LoadText is [Load] for a config that is not in a file. Its relative paths start from dir, or from
 // the working folder if that is empty, and its messages start config:LINE:.
 func LoadText(text, dir string, catalog config.Catalog) (*config.Config, error) {
-	return load(textName, strings.NewReader(text), dir, catalog)
+	return load(textName, strings.NewReader(text), dir, reader{catalog: catalog})
 }
 
-func load(name string, text io.Reader, dir string, catalog config.Catalog) (*config.Config, error) {
+func load(name string, text io.Reader, dir string, r reader) (*config.Config, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the config's folder: %w", err)
@@ -39,7 +48,8 @@ func load(name string, text io.Reader, dir string, catalog config.Catalog) (*con
 	if err != nil {
 		return nil, err
 	}
-	r := reader{document: document, dir: dir, catalog: catalog}
+	r.document = document
+	r.dir = dir
 	c, err := config.Build(r.read())
 	// This comes last, since a misspelt heading has a more useful error of its own.
 	if err == nil && len(c.Pipelines) == 0 {

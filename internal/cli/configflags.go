@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/logstash"
+	"github.com/pipeline/pipeline/internal/config/toml"
+)
+
+// configFlags are the flags that name a config, in TOML or in Logstash's language.
+type configFlags struct {
+	command  *cobra.Command
+	catalog  config.Catalog
+	path     string
+	logstash logstash.Source
+}
+
+func newConfigFlags(command *cobra.Command, catalog config.Catalog) *configFlags {
+	f := newLogstashFlags(command, catalog)
+	command.Flags().StringVarP(&f.path, "config", "c", "pipelines.toml", "the config `FILE`")
+	_ = command.MarkFlagFilename("config", "toml") // the flag exists
+	for _, other := range []string{"path.config", "config.string", "path.settings"} {
+		command.MarkFlagsMutuallyExclusive("config", other)
+	}
+	return f
+}
+
+// newLogstashFlags adds the flags of a Logstash config, under the names that Logstash gives them.
+func newLogstashFlags(command *cobra.Command, catalog config.Catalog) *configFlags {
+	f := &configFlags{command: command, catalog: catalog}
+	flags := command.Flags()
+	flags.StringVarP(&f.logstash.Path, "path.config", "f", "", "a Logstash config: the `PATH` of a file or a folder, or a glob")
+	flags.StringVarP(&f.logstash.Text, "config.string", "e", "", "the `TEXT` of a Logstash config")
+	flags.StringVar(&f.logstash.SettingsDir, "path.settings", "", "the `FOLDER` of Logstash's pipelines.yml and logstash.yml")
+	flags.StringVar(&f.logstash.DataDir, "path.data", "", "for a Logstash config, the data `FOLDER` (default \"data\")")
+	flags.StringVar(&f.logstash.ECS, "ecs-compatibility", "", "for a Logstash config, the `MODE` of its plugins: v8 (the default) or disabled")
+	command.MarkFlagsMutuallyExclusive("path.config", "config.string")
+	return f
+}
+
+func (f *configFlags) isLogstash() bool {
+	return slices.ContainsFunc([]string{"path.config", "config.string", "path.settings"}, f.command.Flags().Changed)
+}
+
+// check reports flags that would otherwise be misread or ignored.
+func (f *configFlags) check() error {
+	for _, name := range []string{"path.data", "ecs-compatibility"} {
+		if f.command.Flags().Changed(name) && !f.isLogstash() {
+			return fmt.Errorf("--%s is for a Logstash config, which -f, -e or --path.settings names", name)
+		}
+	}
+	for _, name := range []string{"path.config", "path.settings"} {
+		if flag := f.command.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s needs a path", name)
+		}
+	}
+	if !slices.Contains([]string{"", "v8", "v1", "disabled"}, f.logstash.ECS) {
+		return fmt.Errorf("--ecs-compatibility must be v8, v1 or disabled, not %q", f.logstash.ECS)
+	}
+	return nil
+}
+
+// load reads the config to run it.
+func (f *configFlags) load() (*config.Config, error) { return f.loadFor(logstash.Running) }
+
+func (f *configFlags) loadFor(purpose logstash.Purpose) (c *config.Config, err error) {
+	err = f.check()
+	switch {
+	case err != nil:
+	case f.isLogstash():
+		c, err = logstash.Load(f.logstash, purpose, f.catalog)
+	case purpose == logstash.Trying:
+		c, err = toml.LoadFilters(f.path, f.catalog)
+	default:
+		c, err = toml.Load(f.path, f.catalog)
+	}
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return c, nil
+}

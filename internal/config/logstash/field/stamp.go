@@ -1,0 +1,46 @@
+package field
+
+import (
+	"time"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+// Stamps holds the fields that every Logstash event has. Its zero value is not ready: use [NewStamps].
+type Stamps struct{ timestamp, rejected, version event.Path }
+
+// NewStamps returns the fields.
+func NewStamps() Stamps {
+	return Stamps{event.PathOf("@timestamp"), event.PathOf("_@timestamp"), event.PathOf("@version")}
+}
+
+// AddVersion sets "@version" unless the event has one.
+func (s Stamps) AddVersion(e *event.Event) {
+	if !e.Get(s.version).Exists() {
+		e.Set(s.version, event.Text("1"))
+	}
+}
+
+// Normalize rewrites a sender's "@timestamp" as Logstash prints it.
+func (s Stamps) Normalize(e *event.Event) {
+	const printed = "2006-01-02T15:04:05.000Z"
+	v := e.Get(s.timestamp)
+	if text := v.Bytes(); len(text) != len(printed) || text[10] != 'T' || text[23] != 'Z' {
+		s.SetTimestamp(e, v)
+	}
+}
+
+// SetTimestamp sets "@timestamp" to the time in v. A value that is no time goes to "_@timestamp"
+// instead, and the event gets the present time and a tag.
+func (s Stamps) SetTimestamp(e *event.Event, v event.Value) {
+	t, ok := event.ParseTime(v)
+	if !ok {
+		t = time.Now()
+		if v.Kind() > event.Null {
+			e.Set(s.rejected, v)
+			e.Tag("_timestampparsefailure")
+		}
+	}
+	var scratch [40]byte
+	e.Set(s.timestamp, event.Timestamp(scratch[:], t))
+}

@@ -1,0 +1,31 @@
+// Package filter has Logstash's filter plugins.
+package filter
+
+import "github.com/pipeline/pipeline/internal/config/logstash/plugin"
+
+// Table returns the plugins.
+func Table() plugin.Table[plugin.Filter] {
+	const lookup = "export the data to a file for the translate filter, or serve it to the http filter"
+	return plugin.Table[plugin.Filter]{
+		Plugins: map[string]func(*plugin.Options) plugin.Filter{
+			"drop": dropFilter,
+			"json": jsonFilter,
+		},
+		Instead: map[string]string{
+			"alter":          "use mutate within an if",
+			"elapsed":        "use the aggregate filter",
+			"elasticsearch":  lookup,
+			"environment":    `write "${VAR}" in add_field`,
+			"jdbc_static":    lookup,
+			"jdbc_streaming": lookup,
+			"memcached":      lookup,
+			"metrics":        "give a filter an id, and read its event count from /metrics",
+			"multiline":      "use the multiline codec on the input",
+		},
+	}
+}
+
+// IsUnsupportedLookup reports whether a filter asks a server that nothing here can talk to.
+func IsUnsupportedLookup(name string) bool {
+	return name == "elasticsearch" || name == "memcached" || name == "jdbc_static" || name == "jdbc_streaming"
+}

@@ -1,0 +1,57 @@
+// Package plugin is how a Logstash plugin is declared. A plugin is a function that reads its [Options]
+// and returns an [Input], a [Filter] or an [Output]. Packages input, filter and output each have a
+// table of them.
+//
+// The function only reads options. It opens no file and compiles nothing: that is for Build, or for
+// the native component, which are skipped if an option is at fault or a file is missing.
+package plugin
+
+import (
+	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// Native is a component of the catalog, set up to do a plugin's work.
+type Native struct {
+	// Type is its name in a TOML config.
+	Type string
+	// Settings are its keys, as a TOML table would give them. Those of a nested table are a map.
+	Settings map[string]any
+	// Options names the option behind a key, such as "ssl_key" for "tls.key", where they differ. Errors
+	// in the key then point at that option.
+	Options map[string]string
+	// Adjust, if set, gets a pointer to the decoded settings before the component is built. It is for what
+	// TOML has no key for. The settings' type is out of reach, so assert an interface.
+	Adjust func(settings any)
+}
+
+// Filter is either a Native filter or a Build function.
+//
+// The settings of a Native filter must embed edit.SuccessSettings. Where it applies those, it applies
+// the plugin's add_field, remove_field, add_tag and remove_tag.
+type Filter struct {
+	Native
+	// Build is as in sdk.NewSpec, and names options with sdk.Invalid. An error that is a
+	// config.Diagnostic keeps its own position. The filter applies success to each event that it succeeds on.
+	Build func(success *Success) (sdk.Filter, error)
+	// Blocking and Network go with Build, and are as in sdk.Spec.
+	Blocking, Network bool
+}
+
+// Input is a Native input, and what makes its events Logstash's.
+type Input struct {
+	Native
+	// Prepare, if set, builds a filter that gets this input's events first. "@version", type, add_field
+	// and tags are set after it, and then come the config's filters. It must be stateless.
+	Prepare func() (edit.Func, error)
+}
+
+// Output is a Native output.
+type Output struct{ Native }
+
+// Table has the plugins of one kind.
+type Table[C any] struct {
+	Plugins map[string]func(*Options) C
+	// Instead says what to use in place of a plugin that is not supported.
+	Instead map[string]string
+}
