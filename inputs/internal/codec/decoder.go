@@ -247,11 +247,12 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 	case f.kind == kindMultiline:
 		d.joiner.add(frame, faults, f)
 	case len(frame) == 0:
+	case f.kind != kindLine && frame[0] <= ' ' && len(bytes.TrimSpace(frame)) == 0:
 	case f.kind == kindSyslog:
 		d.appendSyslog(frame, faults)
 	case f.kind == kindLine || faults&event.Truncated != 0:
 		d.batch.AppendLine(frame, faults)
-	case frame[0] > ' ' || len(bytes.TrimSpace(frame)) > 0:
+	default:
 		d.batch.AppendJSON(frame)
 	}
 }

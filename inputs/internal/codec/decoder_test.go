@@ -150,7 +150,7 @@ func TestJSONObjectsBackToBackDoNotWaitForANewline(t *testing.T) {
 }
 
 func TestSyslogDetectsOctetCountsUnlessAFramingIsSet(t *testing.T) {
-	const stream = "5 <13>a7 <13>b\nc<13>d\n"
+	const stream = "5 <13>a7 <13>b\nc \t\n<13>d\n"
 	expectMessages(t, StreamSettings{Codec: "syslog"}, stream, "a", "b\nc", "d")
 	expectMessages(t, StreamSettings{Codec: "syslog", Framing: Newline}, "5 <13>a\n", `5 <13>a["_grokparsefailure_sysloginput"]`)
 	expectMessages(t, StreamSettings{}, "5 <13>a\n", "5 <13>a")
