@@ -123,6 +123,7 @@ func TestOfARepeatedKeyOnlyTheLastIsKept(t *testing.T) {
 		`{"x":{"a":1,"\u0061":2},"y":[{"b":{"c":1,"c":2} , "b":3}]}`:   `{"x":{"\u0061":2},"y":[{"b":3}]}`,
 		`{"a":{"a":{"a":1}},"b":[{"a":1},{"a":2}]}`:                    `{"a":{"a":{"a":1}},"b":[{"a":1},{"a":2}]}`,
 		`{"@timestamp":"bad","@timestamp":7}`:                          `{"@timestamp":7}`,
+		`{"\u0040timestamp":null,"a":1}`:                               `{"a":1}`,
 		`{"@metadata":1,"@metadata":{},"a":1}`:                         `{"a":1}`,
 		`{"x":{` + strings.Repeat(`"a":0,"b":1,`, 100_000) + `"a":2}}`: `{"x":{"b":1,"a":2}}`,
 	} {

@@ -100,6 +100,7 @@ func (t *tree) open(id int32, unshared bool, repeats *repeatFinder) (valid, tidy
 		n.start, n.end = first, last
 		t.nodes[last].next = 0
 	}
+	t.mayHaveReserved = sketch.clashes != 0 || sketch.mayHave(timestampKey) || sketch.mayHave(metadataKey)
 	if repeats != nil && sketch.clashes != 0 && t.removeRepeats(first) {
 		return true, false
 	}

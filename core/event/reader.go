@@ -176,6 +176,18 @@ func (e *Event) decode(text []byte) *Event {
 		return e
 	}
 	e.header, e.body, e.changed = recordObject, text, !tidy
+	if t.mayHaveReserved {
+		e.checkReserved()
+	}
+	if !validUTF8(text) {
+		e.Tag(charsetTag)
+	}
+	return e
+}
+
+// checkReserved looks at the "@timestamp" and "@metadata" of an object that was just parsed.
+func (e *Event) checkReserved() {
+	t := &e.group.tree
 	var timestamp int32
 	for id, last := e.root+1, t.nodes[e.root].end; id <= last; id++ {
 		if n := &t.nodes[id]; t.bytes[n.key] == '@' && n.state != removed {
@@ -190,10 +202,6 @@ func (e *Event) decode(text []byte) *Event {
 	if timestamp != 0 {
 		e.checkTimestamp(timestamp)
 	}
-	if !validUTF8(text) {
-		e.Tag(charsetTag)
-	}
-	return e
 }
 
 // checkTimestamp leaves a sender's "@timestamp" as RFC 3339 or as a number. One that is no time is

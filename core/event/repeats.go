@@ -45,10 +45,20 @@ type keySketch struct {
 
 // add notes the key at text[start:end]. An empty one has its quotes as its first and last bytes.
 func (s *keySketch) add(text []byte, start, end int) {
-	hash := uint(end-start)*67 + uint(text[start])*29 + uint(text[end-1])
+	hash := sketchHash(end-start, text[start], text[end-1])
 	word, bit := &s.bits[hash/64%8], uint64(1)<<(hash%64)
 	s.clashes |= *word & bit
 	*word |= bit
+}
+
+// mayHave reports false only if the key, which is not empty, was not added.
+func (s *keySketch) mayHave(key string) bool {
+	hash := sketchHash(len(key), key[0], key[len(key)-1])
+	return s.bits[hash/64%8]&(1<<(hash%64)) != 0
+}
+
+func sketchHash(length int, first, last byte) uint {
+	return uint(length)*67 + uint(first)*29 + uint(last)
 }
 
 // checkObject notes the replaced members of the object in text whose keys are those from index first on.

@@ -19,6 +19,8 @@ type tree struct {
 	peeked  []peeked
 
 	repeats repeatFinder
+	// mayHaveReserved is false if the object that was last opened has no "@timestamp" and no "@metadata".
+	mayHaveReserved bool
 }
 
 // nodeCopy bounds a string's text without its escapes, or an opened object's JSON.
