@@ -126,7 +126,7 @@ func TestListenIsTheFirstListener(t *testing.T) {
 	if err != "" {
 		t.Fatal(err)
 	}
-	if input := c.Pipelines[0].Inputs[0]; input.Listen != ":81" || input.Port() != "81" || len(input.Resources) != 3 {
+	if input := c.Pipelines[0].Inputs[0]; input.Listen != ":81" || len(input.Resources) != 3 {
 		t.Errorf("got %q and %v", input.Listen, input.Resources)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -33,12 +32,6 @@ type Component[C any] struct {
 
 // Rebuild returns another instance, for when the first has been closed.
 func (c Component[C]) Rebuild() (C, error) { return c.Spec.Build(c.settings) }
-
-// Port returns the port that the component listens on, or "".
-func (c Component[C]) Port() string {
-	_, port, _ := net.SplitHostPort(c.Listen)
-	return port
-}
 
 // Same reports whether two components have the same type and the same keys of that type's own.
 // Specs of one name, from different catalogs, are told apart by their settings structs.

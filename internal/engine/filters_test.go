@@ -221,6 +221,7 @@ func TestPanicTagsOnlyItsEvent(t *testing.T) {
 			})
 			panics := func(_ context.Context, e *event.Event) error {
 				if text := e.Message().String(); text == "40!" || text == "41!" {
+					e.Drop()
 					panic("no")
 				}
 				return nil

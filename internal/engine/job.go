@@ -9,8 +9,8 @@ import (
 
 // job is an emitted batch on its way to the log.
 //
-// At any moment its events are, in order: results, full, filling, held, resumed and input. Each moves
-// one place forward as the work goes on.
+// At any moment its events are, in order: results, full, filling, held or overflow, resumed and input.
+// Each moves forward as the work goes on.
 type job struct {
 	source        *input // nil for a job that the engine made
 	stamp         event.Stamp
@@ -36,6 +36,7 @@ type job struct {
 	full     []*event.Batch // filtered, and not yet given to the lane
 	filling  *event.Batch
 	held     *parkedGroup // filtered, with no memory to pack it into
+	overflow *overflow    // the same, of a group too large to hold
 	resumed  []*segment   // events that start in the middle of the chain
 	input    segment
 	largest  int  // about the size of the largest event packed lately

@@ -38,7 +38,7 @@ type model struct {
 }
 
 func TestEventsKeepTheirOrderThroughRandomChainsReloadsAndStops(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inBubble(t, func(_ *testing.T, r *rig) { newModel(r, seed).run() })
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -83,9 +84,13 @@ func (r *rig) multiply(id string, copies int) {
 }
 
 func TestStuckPipelineOverdrawsLittleHoweverItsEventsGrow(t *testing.T) {
-	for _, fromWriter := range []bool{false, true} {
+	for _, c := range []struct {
+		fromWriter, stop bool
+		copies, events   int
+	}{{false, false, 100, 200}, {true, false, 100, 200}, {false, false, 20_000, 1}, {true, true, 20_000, 1}} {
 		inBubble(t, func(t *testing.T, r *rig) {
-			const budget, copies, batches, events = 1 << 20, 100, 6, 200
+			const budget, batches = 1 << 20, 3
+			fromWriter, copies, events := c.fromWriter, c.copies, c.events
 			r.adjust = func(plan *config.Plan) {
 				plan.Workers = 4
 				plan.Inputs = budget
@@ -94,7 +99,9 @@ func TestStuckPipelineOverdrawsLittleHoweverItsEventsGrow(t *testing.T) {
 			delivered, flowing := r.count(), make(chan struct{})
 			accept := r.write
 			r.write = func(ctx context.Context, id string, d *sdk.Delivery) error {
-				<-flowing
+				if !wait.For(ctx, flowing) {
+					return ctx.Err()
+				}
 				return accept(ctx, id, d)
 			}
 			r.multiply("multiply", copies)
@@ -115,12 +122,21 @@ func TestStuckPipelineOverdrawsLittleHoweverItsEventsGrow(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 			if status := r.status(); status.Memory.Used > budget*3/2 || !status.Filtering.AwaitsMemory {
-				t.Errorf("fromWriter = %v: it holds %d bytes of %d, with %+v", fromWriter, status.Memory.Used, budget, status.Filtering)
+				t.Errorf("%+v: it holds %d bytes of %d, with %+v", c, status.Memory.Used, budget, status.Filtering)
+			}
+			if c.stop {
+				r.stopClean()
 			}
 			close(flowing)
+			if c.stop {
+				r.start()
+			}
 			r.stopClean()
+			if used := r.status().Scratch.Used; used != 0 {
+				t.Errorf("%+v: %d bytes of scratch disk are still held", c, used)
+			}
 			if want := int64(500 + batches*events*copies); delivered.Load() != want {
-				t.Errorf("fromWriter = %v: %d events were delivered, want %d", fromWriter, delivered.Load(), want)
+				t.Errorf("%+v: %d events were delivered, want %d", c, delivered.Load(), want)
 			}
 		})
 	}

@@ -9,8 +9,8 @@ import (
 // Packing is where filtered events need memory, and it cannot wait for any. What a lane may overdraw:
 //
 //   - one buffer, for the head when it has nothing to publish, or [task.wholeLimit] for a writer's entry;
-//   - one group that is filtered and not packed, for the head or the ordered task. It is no larger than
-//     a buffer unless it came from a single event, or a serial or blocking filter has seen it.
+//   - one group that is filtered and not packed, for the head or the ordered task, if it is no larger
+//     than a buffer. A larger one is filtered again in smaller groups, or else goes to an [overflow].
 //
 // Any other job that is refused takes back its last group, and filters it again later.
 
@@ -30,15 +30,45 @@ func (t *task) packGroup(g *chain.Group, s *segment, end cursor) bool {
 	}
 	j.held = p.park(g, accounting.Plain)
 	if j.held == nil {
-		wouldShrink := end.events-s.next.events > 1 && g.Footprint() > t.bufferSize
+		large := g.Footprint() > t.bufferSize
+		wouldShrink := large && end.events-s.next.events > 1
 		if g.Repeatable() && (wouldShrink || !t.inOrder && !t.isHead()) && j.rewind(start) {
 			g.Free()
 			return false
 		}
-		j.held = p.park(g, accounting.Overdraft)
+		t.holdBeyondAccount(g, large)
 	}
 	s.next = end
 	return false
+}
+
+func (t *task) holdBeyondAccount(g *chain.Group, large bool) {
+	p, j := t.scheduler.pipeline, t.job
+	if large {
+		j.overflow = p.newOverflow(g.Events)
+	}
+	if j.overflow == nil {
+		j.held = p.park(g, accounting.Overdraft)
+		return
+	}
+	j.inPieces = true
+	g.Free()
+}
+
+// packSome packs a buffer's worth of events by overdraft, and returns the rest. The batch must be freed
+// without a wait for anything but the disk.
+func (p *pipeline) packSome(events []*event.Event) (*event.Batch, []*event.Event) {
+	batch := p.overdraftBatch(max(p.account.BufferSize(), events[0].PackedSize()+event.RecordOverhead))
+	for len(events) > 0 && batch.Fits(events[0].PackedSize()) {
+		batch.Append(events[0])
+		events = events[1:]
+	}
+	return batch, events
+}
+
+func (p *pipeline) overdraftBatch(size int) *event.Batch {
+	buffer, _ := p.account.Alloc(size, accounting.Overdraft) // never refused
+	return event.NewBatch(buffer)
 }
 
 // packHeld goes on with the group that the job holds.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/engine/internal/wait"
@@ -65,6 +64,9 @@ func (l *lane) save(j *job) {
 	if j.held != nil {
 		l.saveHeld(j)
 	}
+	if j.overflow != nil {
+		l.saveOverflow(j)
+	}
 	for _, resumed := range j.resumed {
 		l.saveSegment(j, resumed)
 	}
@@ -84,23 +86,32 @@ func (l *lane) appendPiece(j *job, entry queue.Entry) {
 	l.appendLocked(j, entry, false)
 }
 
-// savingBatch returns a batch that is on disk, and freed, before the lane takes another.
-func (l *lane) savingBatch(size int) *event.Batch {
-	buffer, _ := l.scheduler.pipeline.account.Alloc(size, accounting.Overdraft) // never refused
-	return event.NewBatch(buffer)
-}
-
 func (l *lane) saveHeld(j *job) {
-	size := l.scheduler.pipeline.account.BufferSize()
 	for events := j.held.group.Events; len(events) > 0; {
-		batch := l.savingBatch(max(size, events[0].PackedSize()+event.RecordOverhead))
-		for len(events) > 0 && batch.Fits(events[0].PackedSize()) {
-			batch.Append(events[0])
-			events = events[1:]
-		}
+		var batch *event.Batch
+		batch, events = l.scheduler.pipeline.packSome(events)
 		l.appendPiece(j, queue.Entry{Batch: batch})
 	}
 	j.held.resume().Free()
+}
+
+func (l *lane) saveOverflow(j *job) {
+	s, o := l.scheduler, j.overflow
+	defer o.close()
+	for len(o.pieces) > 0 {
+		batch := s.pipeline.overdraftBatch(o.pieces[0].bytes)
+		err := o.readInto(batch)
+		if err == nil {
+			l.appendPiece(j, queue.Entry{Batch: batch})
+			continue
+		}
+		batch.Free()
+		s.mu.Lock()
+		l.failure = err
+		l.lost += int64(o.pieces[0].events)
+		s.mu.Unlock()
+		o.pieces = o.pieces[1:]
+	}
 }
 
 func (l *lane) saveEmissions(j *job) {
@@ -111,7 +122,7 @@ func (l *lane) saveEmissions(j *job) {
 			s.endEmission(e)
 			continue
 		}
-		out := l.savingBatch(emitBatchSize)
+		out := s.pipeline.overdraftBatch(emitBatchSize)
 		s.collect(s.pipeline.draining, e, out)
 		l.saveSegment(j, new(newSegment(out, e.from)))
 	}

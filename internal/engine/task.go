@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
@@ -73,6 +72,9 @@ func (t *task) step() outcome {
 	}
 	if j.held != nil {
 		return t.packHeld()
+	}
+	if j.overflow != nil {
+		return t.readOverflow()
 	}
 	if len(j.resumed) > 0 && j.resumed[0].next.ended {
 		t.endResumed()
@@ -196,8 +198,7 @@ func (t *task) keepRemainders(g *chain.Group) {
 		for _, e := range remainder.Events {
 			size += e.PackedSize()
 		}
-		buffer, _ := t.scheduler.pipeline.account.Alloc(size, accounting.Overdraft) // never refused
-		batch := event.NewBatch(buffer)
+		batch := t.scheduler.pipeline.overdraftBatch(size)
 		for _, e := range remainder.Events {
 			batch.Append(e)
 		}

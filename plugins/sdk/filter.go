@@ -16,6 +16,10 @@ type Filter interface {
 	// An event that cannot be handled is tagged, not an error. An error means that the filter cannot
 	// work just now and has changed nothing: it gets the same events again after a backoff. A panic
 	// is logged and counted, and the event that caused it goes on tagged "_filterpanic".
+	//
+	// A filter that is not serial may be given an event again, as it first came: after a panic, or when
+	// memory runs short. Behind a serial filter it gets one event a call instead, unless it is Blocking.
+	// The first panic of such a blocking filter tags all the events of that call.
 	Filter(ctx context.Context, events []*event.Event) error
 }
 
@@ -45,6 +49,7 @@ type Emitter interface {
 	// true, and is called again with an empty batch, which takes at least one event of any size.
 	//
 	// last is true once the filter has seen its last event, at a stop or at a reload that replaces or
-	// removes it. An error is logged, and what has been appended is kept.
+	// removes it. At a reload those events pass the filters that follow it in the new config. Each such
+	// call has 5 s at most. An error is logged, and what has been appended is kept.
 	Emit(ctx context.Context, out *event.Batch, last bool) (more bool, err error)
 }

@@ -60,6 +60,12 @@ type Status struct {
 	Failure *Failure
 }
 
+// partialError is the failure of a plugin that answers in parts, and had finished the first events.
+type partialError interface {
+	error
+	Filtered() int
+}
+
 var errRetired = errors.New("the filter was closed")
 
 // NewFilter wraps an instance that has been opened. predecessor is the one whose place it takes, or nil.
@@ -138,6 +144,9 @@ func (f *Filter) apply(ctx context.Context, events []*event.Event, each int) (do
 	defer recoverInto(&err)
 	for ; done < len(events); done += each {
 		if err := f.instance.Filter(ctx, events[done:done+each:done+each]); err != nil {
+			if partial, ok := errors.AsType[partialError](err); ok {
+				done += partial.Filtered()
+			}
 			return done, err
 		}
 	}

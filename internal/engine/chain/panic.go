@@ -5,10 +5,20 @@ import (
 	"log/slog"
 	"runtime"
 	"strings"
+
+	"github.com/pipeline/pipeline/core/event"
 )
 
 // panicTag marks an event on which a filter or a condition panicked.
 const panicTag = "_filterpanic"
+
+// tagAndKeep sends an event on with the tag. A copy takes its place, since the filter may have dropped
+// it before it panicked.
+func tagAndKeep(e *event.Event) {
+	e.Tag(panicTag)
+	e.Clone()
+	e.Drop()
+}
 
 // panicError is a recovered panic.
 type panicError struct {

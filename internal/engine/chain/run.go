@@ -170,7 +170,7 @@ func (r *run) filter(s *step, events []*event.Event) Outcome {
 				return Split
 			}
 			for _, suspect := range events[done : done+each] {
-				suspect.Tag(panicTag)
+				tagAndKeep(suspect)
 			}
 			done += each
 		} else if err != nil {
