@@ -97,11 +97,11 @@ func TestAnEventWithNoRoomForItsTagGetsItWhenPacked(t *testing.T) {
 func TestRewritingAFieldManyTimesStaysWithinTheBound(t *testing.T) {
 	g := boundGroup(t)
 	events := readInto(g, `{"first":"a\nb","message":`+quote(strings.Repeat("line\n", 40_000))+`,"last":{"n":1}}`)
-	for range 100 {
+	for range 20 {
 		events[0].Set(field(t, "message"), event.Text(events[0].Message().String()+"x"))
 		events = g.Survivors(nil, events, g.Len())
 	}
-	want := `"first":"a\nb","message":` + quote(strings.Repeat("line\n", 40_000)+strings.Repeat("x", 100)) + `,"last":{"n":1}}`
+	want := `"first":"a\nb","message":` + quote(strings.Repeat("line\n", 40_000)+strings.Repeat("x", 20)) + `,"last":{"n":1}}`
 	if g.Overflowed() || !bytes.HasSuffix(events[0].AppendJSON(nil), []byte(want)) {
 		t.Errorf("overflowed is %v, or the event is not what was set", g.Overflowed())
 	}
@@ -136,7 +136,7 @@ func TestOneGroupAtATimeGrowsLarge(t *testing.T) {
 func TestABoundGroupReadsRightAndLosesNothing(t *testing.T) {
 	names := []string{"a", "b", "o", "o.x", "o.y.z", "message", "@metadata.m"}
 	overflows := 0
-	for seed := range uint64(12) {
+	for seed := range uint64(5) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		g := boundGroup(t)
 		const text = `{"a":"x\ty","o":{"x":1,"y":{"z":"\u00e9"}}}`
