@@ -91,7 +91,8 @@ func (f *reframer) write(text []byte) {
 				f.place = between
 				replace(i, 0, newline)
 			default:
-				f.place, f.inArray = between, false
+				f.place = between
+				f.inArray = false
 				i++
 			}
 		case afterNewline:
@@ -100,15 +101,18 @@ func (f *reframer) write(text []byte) {
 				replace(i, 1, nil)
 				i++
 			case f.continues(c):
-				f.place, f.joined = inValue, true
+				f.place = inValue
+				f.joined = true
 				replace(i, 0, space)
 			default:
-				f.place, f.inArray = between, false
+				f.place = between
+				f.inArray = false
 				replace(i, 0, newline)
 			}
 		case inOtherLine:
 			if end := bytes.IndexByte(text[i:], '\n'); end >= 0 {
-				f.place, i = between, i+end+1
+				f.place = between
+				i += end + 1
 			} else {
 				i = len(text)
 			}
@@ -161,18 +165,22 @@ func (f *reframer) scan(text []byte) int {
 		case c == '\n':
 			return i
 		case f.inString:
-			f.inString, f.escaped = c != '"' || f.escaped, c == '\\' && !f.escaped
+			f.inString = c != '"' || f.escaped
+			f.escaped = c == '\\' && !f.escaped
 			continue
 		case c <= ' ':
 			continue
 		case c == '"':
 			f.inString = true
 		case c == '{':
-			f.depth, f.arrays = f.depth+1, f.arrays<<1
+			f.depth++
+			f.arrays <<= 1
 		case c == '[':
-			f.depth, f.arrays = f.depth+1, f.arrays<<1|1
+			f.depth++
+			f.arrays = f.arrays<<1 | 1
 		case f.depth > 0 && (c == '}' || c == ']'):
-			f.depth, f.arrays = f.depth-1, f.arrays>>1
+			f.depth--
+			f.arrays >>= 1
 		case f.depth == 0 && f.inArray && (c == ',' || c == ']'):
 			return i
 		}

@@ -63,7 +63,9 @@ func (o *output) Open(ctx context.Context, env sdk.Env) error {
 	}
 	serving, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
-	o.memory, o.queue, o.closing = env.Memory, env.Queue, serving.Done()
+	o.memory = env.Memory
+	o.queue = env.Queue
+	o.closing = serving.Done()
 	o.stop = func() {
 		cancel()
 		<-ended

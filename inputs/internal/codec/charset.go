@@ -115,7 +115,8 @@ type wideStream struct {
 func (w *wideStream) convert(data []byte) {
 	if len(w.odd) > 0 && len(data) > 0 {
 		w.add(rune(w.order.Uint16(append(w.odd, data[0]))))
-		w.odd, data = w.odd[:0], data[1:]
+		w.odd = w.odd[:0]
+		data = data[1:]
 	}
 	for ; len(data) >= 2; data = data[2:] {
 		w.add(rune(w.order.Uint16(data)))

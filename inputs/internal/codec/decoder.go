@@ -109,7 +109,8 @@ func (d *Decoder) begin(order binary.ByteOrder) {
 	} else if len(d.first) > 0 {
 		d.split(d.first)
 	}
-	d.sniffed, d.first = true, nil
+	d.sniffed = true
+	d.first = nil
 }
 
 func (d *Decoder) splitWide() bool {
@@ -180,7 +181,8 @@ func (d *Decoder) Datagram(data []byte) {
 	}
 	d.Decode(data)
 	d.Finish()
-	d.sniffed, d.wide = false, nil
+	d.sniffed = false
+	d.wide = nil
 }
 
 // Problems returns what has gone wrong since it was last called.
@@ -241,7 +243,8 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 		defer text.giveBack()
 		var invalid event.Fault
 		text.bytes, invalid = appendConverted(text.bytes, frame, d.legacy)
-		frame, faults = text.bytes, faults|invalid
+		frame = text.bytes
+		faults |= invalid
 	}
 	switch {
 	case f.kind == kindMultiline:

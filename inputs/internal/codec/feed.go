@@ -31,7 +31,9 @@ func NewFeed(ctx context.Context, sink sdk.Sink) *Feed { return &Feed{ctx: ctx, 
 // SetContext gives the events that follow their time of receipt and "@metadata", which must stay
 // unchanged until the next call.
 func (f *Feed) SetContext(received time.Time, metadata []byte) {
-	f.received, f.metadata, f.current = received, metadata, false
+	f.received = received
+	f.metadata = metadata
+	f.current = false
 }
 
 // Room implements [Target]. It returns nil only once [Feed.Err] does not.
@@ -59,7 +61,8 @@ func (f *Feed) Emit(safe func(error)) {
 	} else {
 		f.batch.Free()
 	}
-	f.batch, f.current = nil, false
+	f.batch = nil
+	f.current = false
 }
 
 // Err returns why there was no room.

@@ -54,7 +54,9 @@ func (d *Decoder) split(data []byte) int {
 		switch d.position {
 		case inDelimited:
 			if end := bytes.IndexByte(rest, delimiter); end >= 0 {
-				part, used, last = rest[:end], end+1, true
+				part = rest[:end]
+				used = end + 1
+				last = true
 			}
 			if d.needsCutting(part, last) {
 				taken, ok := d.takeObjects(part, last)
@@ -66,7 +68,9 @@ func (d *Decoder) split(data []byte) int {
 			}
 		case inCounted:
 			if d.count <= len(rest) {
-				part, used, last = rest[:d.count], d.count, true
+				part = rest[:d.count]
+				used = d.count
+				last = true
 			}
 		default:
 			rest = rest[d.readCount(rest):]
@@ -120,7 +124,8 @@ func (d *Decoder) readCount(data []byte) int {
 	case d.position == inCount && next == ' ':
 		d.position = afterCount
 	case d.position != afterCount && next-'0' <= 9 && d.held.Len() < maxCountDigits:
-		d.position, d.count = inCount, d.count*10+int(next-'0')
+		d.position = inCount
+		d.count = d.count*10 + int(next-'0')
 	default:
 		if strict && (d.position != between || next != '\n' && next != '\r') {
 			d.problems.Uncounted++

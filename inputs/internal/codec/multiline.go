@@ -91,7 +91,9 @@ func (j *joiner) add(line []byte, faults event.Fault, f *Format) {
 		g.text.Append([]byte("\n"))
 	}
 	g.text.Append(line)
-	g.lines, g.faults, g.complete = g.lines+1, g.faults|faults, rule.What == "next" && !belongs
+	g.lines++
+	g.faults |= faults
+	g.complete = rule.What == "next" && !belongs
 }
 
 // deliverJoined delivers the events that are complete. It reports false if the target has no room.

@@ -65,7 +65,8 @@ func (p *Parser) Parse(message []byte, now time.Time, zone *time.Location) {
 // Reset lets go of the message.
 func (p *Parser) Reset() {
 	clear(p.parameters)
-	p.header, p.parameters = header{}, p.parameters[:0]
+	p.header = header{}
+	p.parameters = p.parameters[:0]
 }
 
 func cutPriority(message []byte) (priority int, rest []byte, ok bool) {
@@ -267,7 +268,8 @@ func (p *Parser) cutTag(text []byte) []byte {
 	if !plain && !tight {
 		return text
 	}
-	p.program, p.process = word[:end], process
+	p.program = word[:end]
+	p.process = process
 	return rest
 }
 
