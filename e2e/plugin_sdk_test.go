@@ -109,7 +109,7 @@ output = [
 	if lines := strings.Count(string(pluginFile(d, "recorded")), "\n"); lines != 3 {
 		t.Errorf("the file at the spec's default path has %d lines", lines)
 	}
-	d.Configure(config(`, when_full = "drop"`))
+	writePluginFile(t, d.Dir, "pipelines.toml", config(`, when_full = "drop"`))
 	if result := harness.Run(t, d.Dir, "", "check"); result.Status != 2 || !strings.Contains(result.Stderr, `when_full: can only be "block"`) {
 		t.Errorf("a fixed key was changed, and check said %+v", result)
 	}
@@ -155,18 +155,19 @@ output = [{ type = "stdout" }]
 }
 
 func TestPluginStateDoesNotCarryOverBetweenTestCases(t *testing.T) {
-	d := harness.New(t, fmt.Sprintf(`
+	dir := t.TempDir()
+	writePluginFile(t, dir, "pipelines.toml", fmt.Sprintf(`
 [[pipeline]]
 name = "web"
 input = [{ type = "stdin" }]
 filter = [{ %s }]
 output = [{ type = "stdout" }]
 test = [
-	{ line = "a", expect = [{ number = 1 }, { count = 1, last = true }] },
-	{ line = "b", expect = [{ number = 1 }, { count = 1, last = true }] },
+	{ name = "first", line = "a", expect = [{ number = 1 }, { count = 1, last = true }] },
+	{ name = "second", line = "b", expect = [{ number = 1 }, { count = 1, last = true }] },
 ]
 `, samplePlugin(t, "filter", "count", "")))
-	if result := harness.Run(t, d.Dir, "", "test"); result.Status != 0 {
+	if result := harness.Run(t, dir, "", "test"); result.Status != 0 {
 		t.Errorf("got %+v", result)
 	}
 }

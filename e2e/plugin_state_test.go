@@ -136,7 +136,7 @@ func TestComponentsGiveEqualResultsInProcessAndAsPlugins(t *testing.T) {
 		{`{"@timestamp":"1999-02-03T04:05:06.000Z"}`, `[{"@timestamp":"1999-02-03T04:05:06.000Z","number":2},{"input":"source"}]`},
 		{`{"do":"drop"}`, ""},
 		{`{"do":"mark"}`, `[{"do":"mark","number":3},{"input":"source","marked":true}]`},
-		{`{"do":"panic"}`, `[{"do":"panic","tags":["_filterpanic"],"number":4},{"input":"source"}]`},
+		{`{"do":"panic"}`, `[{"do":"panic","begun":true,"tags":["_filterpanic"],"number":4},{"input":"source"}]`},
 		{`{"do":"panic in count"}`, `[{"do":"panic in count","tags":["_filterpanic"]},{"input":"source"}]`},
 		{`{"do":"reject"}`, ""},
 		{`{"do":"skip"}`, `[{"do":"skip"},{"input":"source"}]`},
@@ -156,7 +156,7 @@ func TestComponentsGiveEqualResultsInProcessAndAsPlugins(t *testing.T) {
 			fmt.Sprintf(`[{"do":"clone","number":%d},{"input":"source"}]`, 7+2*i),
 			fmt.Sprintf(`[{"do":"clone","tags":["copy"],"number":%d},{"input":"source"}]`, 8+2*i))
 	}
-	want = append(want, fmt.Sprintf(`[{"count":%d,"last":true},]`, 6+2*clones))
+	want = append(want, fmt.Sprintf(`[{"count":%d,"last":true},{}]`, 6+2*clones))
 	text := "[" + strings.Join(events, ",") + "]"
 
 	for _, queue := range []string{"memory", "wal"} {

@@ -72,6 +72,7 @@ func (shape) Filter(_ context.Context, events []*event.Event) error {
 		case "explode":
 			e.Set(event.PathOf("padding"), event.Text(strings.Repeat("x", 30<<20)))
 		case "panic":
+			e.Set(event.PathOf("begun"), event.Boolean(true))
 			panic("it was asked to")
 		}
 	}

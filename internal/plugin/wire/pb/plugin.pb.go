@@ -2101,7 +2101,7 @@ type FilterResponse_Reply struct {
 	// `max_reply_size`. Their counts are 0. They go on as they were, tagged _pluginfailure. It needs
 	// "stages".
 	TooLarge []uint32 `protobuf:"varint,4,rep,packed,name=too_large,json=tooLarge,proto3" json:"too_large,omitempty"`
-	// How many of the events made the filter panic or raise. It has returned them as they were,
+	// How many of the events made the filter panic or raise. It has returned them
 	// tagged _filterpanic and _pluginfailure.
 	Panics uint32 `protobuf:"varint,5,opt,name=panics,proto3" json:"panics,omitempty"`
 	// In the reply to an Emit, which must then hold an event: there are more, so ask again at once.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -84,18 +85,19 @@ func (f *Filter) applySingly(ctx context.Context, span event.Span, take func([]*
 		f.events = append(f.events[:0], e)
 		since := f.group.Len()
 		err := guard(f.log, func() error { return f.filter.Filter(ctx, f.events) })
-		switch {
-		case errors.Is(err, errPanicked):
-			panics++
-			unchanged := before.Next(&f.group)
-			for _, tag := range f.panicTags {
-				unchanged.Tag(tag)
-			}
-			f.survivors = append(f.survivors[:0], unchanged)
-		case err != nil:
+		if err != nil && !errors.Is(err, errPanicked) {
 			return panics, err
-		default:
-			f.survivors = f.group.Survivors(f.survivors[:0], f.events, since)
+		}
+		f.survivors = f.group.Survivors(f.survivors[:0], f.events, since)
+		if err != nil {
+			panics++
+			// The event keeps what the filter had done to it, unless that was to drop it.
+			if !slices.Contains(f.survivors, e) {
+				f.survivors = slices.Insert(f.survivors, 0, before.Next(&f.group))
+			}
+			for _, tag := range f.panicTags {
+				f.survivors[0].Tag(tag)
+			}
 		}
 		if !take(f.survivors) {
 			return panics, nil
@@ -103,7 +105,8 @@ func (f *Filter) applySingly(ctx context.Context, span event.Span, take func([]*
 	}
 }
 
-// Emit calls the filter's Emit once, if it has one. A panic becomes an error.
+// Emit calls the filter's Emit once, if it has one. A panic becomes an error, and an error ends the
+// emission.
 func (f *Filter) Emit(ctx context.Context, out *event.Batch, last bool) (more bool, err error) {
 	if f.Emitter == nil {
 		return false, nil
@@ -112,8 +115,10 @@ func (f *Filter) Emit(ctx context.Context, out *event.Batch, last bool) (more bo
 		more, err = f.Emitter.Emit(ctx, out, last)
 		return err
 	})
-	// An empty batch takes any event, so a filter that leaves it empty has no more.
-	return more && out.Len() > 0, err
+	if more && err == nil && out.Len() == 0 {
+		err = errors.New("it says that it has more, but appended nothing to an empty batch")
+	}
+	return more && err == nil, err
 }
 
 // guard turns a panic into [errPanicked], and logs it unless log is nil.
