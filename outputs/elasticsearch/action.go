@@ -21,15 +21,20 @@ const (
 type actions struct {
 	verb                string
 	index, id, pipeline event.Template
+	dataStream          bool
 }
 
 func newActions(s settings) (actions, error) {
-	a, key := actions{verb: s.Action, index: s.Index, id: s.ID, pipeline: s.Pipeline}, "index"
+	a := actions{verb: s.Action, index: s.Index, id: s.ID, pipeline: s.Pipeline}
+	key := "index"
 	switch {
 	case !s.DataStream.IsZero() && !s.Index.IsZero():
 		return a, sdk.Invalid("data_stream", "give either this or index, not both")
 	case !s.DataStream.IsZero():
-		a.verb, a.index, key = "create", s.DataStream, "data_stream"
+		a.verb = "create"
+		a.index = s.DataStream
+		a.dataStream = true
+		key = "data_stream"
 	case s.Index.IsZero():
 		return a, a.index.UnmarshalText([]byte("pipeline-%{+yyyy.MM.dd}"))
 	}

@@ -8,10 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
@@ -27,6 +30,7 @@ type settings struct {
 	ID         event.Template `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, and where its field is missing: the server's choice."`
 	Pipeline   event.Template `toml:"pipeline" help:"An ingest pipeline to run, as a template. None where its field is missing."`
 	APIKey     sdk.Secret     `toml:"api_key" help:"An API key, as id:key or encoded, in place of auth."`
+	deadLetters
 	httpclient.Settings
 }
 
@@ -44,7 +48,8 @@ func build(s settings) (sdk.Output, error) {
 	actions, actionErr := newActions(s)
 	keyErr := s.addAPIKey()
 	client, clientErr := s.Client(urls...)
-	return &output{Client: client, nodes: newNodes(urls), actions: actions}, errors.Join(urlErr, actionErr, keyErr, clientErr)
+	o := &output{Client: client, nodes: newNodes(urls), actions: actions, deadLetters: s.deadLetters, compression: s.Compression}
+	return o, errors.Join(urlErr, actionErr, keyErr, s.check(), clientErr)
 }
 
 func (s *settings) bulkURLs() (urls []*url.URL, err error) {
@@ -59,7 +64,16 @@ func (s *settings) bulkURLs() (urls []*url.URL, err error) {
 		}
 		u = u.JoinPath("_bulk")
 		u.Path = "/" + strings.TrimPrefix(u.Path, "/")
-		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+responseFilter, "&")
+		query := u.RawQuery + "&" + responseFilter
+		if !s.DataStream.IsZero() {
+			query += ",items.*._index"
+		}
+		// Unless told otherwise, a server waits a minute for a shard. It must give up before we do, or it
+		// indexes the request that we abandoned and its retry too. It may wait twice: first for a new index.
+		if s.Timeout > 0 && !u.Query().Has("timeout") {
+			query += fmt.Sprintf("&timeout=%dms", max(s.Timeout.Milliseconds()/3, 1))
+		}
+		u.RawQuery = strings.TrimPrefix(query, "&")
 		urls = append(urls, u)
 	}
 	return urls, err
@@ -84,39 +98,56 @@ func (s *settings) addAPIKey() error {
 
 type output struct {
 	*httpclient.Client
-	nodes   *nodes
-	actions actions
+	nodes       *nodes
+	actions     actions
+	deadLetters deadLetters
+	compression string
+
+	log       *slog.Logger
+	lacksZstd atomic.Bool
+	// inspectedAt is when a response was last read for the indices behind its data streams.
+	inspectedAt atomic.Pointer[time.Time]
+}
+
+func (o *output) Open(ctx context.Context, env sdk.Env) error {
+	o.log = env.Log
+	return o.Client.Open(ctx, env)
 }
 
 func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	return o.Deliver(d, func(part httpclient.Part) error {
-		return o.nodes.try(ctx, func(u *url.URL) error { return o.send(ctx, u, part) })
-	})
+		return o.nodes.try(ctx, func(u *url.URL) error {
+			err := o.send(ctx, u, part)
+			if errors.Is(err, errResend) {
+				err = o.send(ctx, u, part)
+			}
+			return err
+		})
+	}, http.StatusBadRequest)
 }
 
 // errNothingToSend ends a request whose every event was rejected while it was encoded.
 var errNothingToSend = errors.New("no event is left to send")
 
+var bulkHeader = http.Header{"Content-Type": {"application/x-ndjson"}}
+
 func (o *output) send(ctx context.Context, u *url.URL, part httpclient.Part) error {
-	err := o.Do(ctx, httpclient.Request{
-		URL:    u,
-		Header: http.Header{"Content-Type": {"application/x-ndjson"}},
-		Body:   func(s *encoder.Stream) error { return o.encode(s, part) },
-		Response: func(r io.Reader) error {
-			defer o.Charge(responseCharge)()
-			return o.settle(r, u, part)
-		},
-	})
-	switch httpclient.Status(err) {
-	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
-		// Nothing about the events is wrong, so they wait: the status alone is a temporary failure.
-		status, _ := errors.AsType[*httpclient.StatusError](err)
-		return fmt.Errorf("%w; check that urls leads to Elasticsearch or OpenSearch", status)
+	compression := o.compression
+	if o.lacksZstd.Load() {
+		compression = "gzip"
 	}
+	err := o.Do(ctx, httpclient.Request{
+		URL:            u,
+		Header:         bulkHeader,
+		Compression:    compression,
+		Body:           func(s *encoder.Stream) error { return o.encode(s, part) },
+		Response:       func(r io.Reader) error { return o.settle(r, u, part) },
+		ResponseMemory: responseCharge,
+	})
 	if errors.Is(err, errNothingToSend) {
 		return nil
 	}
-	return err
+	return o.explain(ctx, u, compression, err)
 }
 
 func (o *output) encode(s *encoder.Stream, part httpclient.Part) error {

@@ -113,6 +113,100 @@ func TestOther4xxItemsAreDeadLettersWithTheServersReason(t *testing.T) {
 	}
 }
 
+// failing answers that the one document of a request failed so.
+func failing(status int, cause string) func(http.ResponseWriter, request) {
+	return func(w http.ResponseWriter, _ request) {
+		fmt.Fprintf(w, `{"errors":true,"items":[{"index":{"status":%d,"error":{%s}}}]}`, status, cause)
+	}
+}
+
+func TestWhatCanNeverBeTakenIsADeadLetterAndAStateOfTheClusterIsRetried(t *testing.T) {
+	const block = `"type":"cluster_block_exception","reason":"index [a] blocked by: `
+	for _, c := range []struct {
+		status                int
+		cause, verdict, words string
+	}{
+		{403, block + `[FORBIDDEN/8/index write (api)];"`, "d", "FORBIDDEN/8"},
+		{403, block + `[FORBIDDEN/5/index read-only (api)];"`, "d", "FORBIDDEN/5"},
+		{500, `"type":"fail_processor_exception","reason":"no"`, "d", "fail_processor"},
+		{500, `"type":"exception","header":{"processor_type":["set","foreach"]}`, "d", "exception"},
+		{400, `"reason":"only write ops with an op_type of create are allowed in data streams"`, "d", "use data_stream"},
+		{403, block + `[FORBIDDEN/12/index read-only / allow delete (api)];"`, "r", "lift the block"},
+		{429, block + `[TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark];"`, "r", "lift the block"},
+		{403, `"type":"security_exception"`, "r", `add "security_exception" to dead_letter_error_types`},
+		{500, ``, "r", "add 500 to dead_letter_statuses"},
+		{400, `"type":"index_closed_exception","reason":"closed"`, "r", "open the index"},
+		{400, `"type":"validation_exception","reason":"Validation Failed: 1: this cluster currently has [9]/[9] maximum normal shards open;"`, "r", "max_shards_per_node"},
+		{400, `"type":"document_parsing_exception","reason":"Preview of field's value: '3 shards open, index_closed_exception'"`, "d", "Preview"},
+	} {
+		o, _ := open(t, "", failing(c.status, c.cause))
+		o.Expect(c.verdict, c.words, "x")
+	}
+}
+
+func TestTheDeadLetterSettingsGiveUpOnMoreDocuments(t *testing.T) {
+	o, _ := open(t, "dead_letter_statuses = [403, 500]", bulk)
+	o.Expect("addrd", "", getting(201, 403, 500, 503, 400)...)
+	for name, verdict := range map[string]string{"outer": "d", "inner": "d", "other": "r"} {
+		o, _ := open(t, "dead_letter_error_types = ['"+name+"']", failing(503, `"type":"outer","caused_by":{"type":"inner"}`))
+		o.Expect(verdict, "outer", "x")
+	}
+}
+
+// refusing answers 400 to a whole request if it is bad.
+func refusing(bad func(request) bool) func(http.ResponseWriter, request) {
+	return func(w http.ResponseWriter, r request) {
+		if bad(r) {
+			http.Error(w, "unreadable", http.StatusBadRequest)
+		} else {
+			bulk(w, r)
+		}
+	}
+}
+
+func TestA400ForAWholeRequestMakesDeadLettersOnlyOfEventsThatCauseIt(t *testing.T) {
+	o, _ := open(t, "", refusing(func(r request) bool { return strings.Contains(r.Text, "poison") }))
+	o.Expect("aadaa", "unreadable", "a", "b", "poison", "c", "d")
+	o.Expect("d", "unreadable", "poison")
+
+	o, _ = open(t, "", refusing(func(request) bool { return true }))
+	o.Expect("rr", "check urls, headers and compression", "a", "b")
+	o.Expect("r", "check urls, headers and compression", "a")
+}
+
+func TestAServerThatCannotReadZstdGetsGzip(t *testing.T) {
+	o, s := open(t, "compression = 'zstd'", refusing(func(r request) bool { return r.Header.Get("Content-Encoding") == "zstd" }))
+	o.Send("a", "b")
+	o.Log.Await("cannot read zstd")
+	before := len(s.Requests())
+	o.Send("c")
+	if later := s.Requests()[before:]; len(later) != 1 || later[0].Header.Get("Content-Encoding") != "gzip" {
+		t.Errorf("%d more requests came, the first with %v", len(later), later[0].Header)
+	}
+}
+
+func TestTheServerIsToldToGiveUpBeforeTheOutputDoes(t *testing.T) {
+	for _, c := range [][3]string{{"", "", "[20000ms]"}, {"", "timeout = '3s'", "[1000ms]"}, {"", "timeout = '0s'", "[]"}, {"?timeout=5s", "", "[5s]"}} {
+		s := outputtest.Serve(t, nil, bulk)
+		outputtest.Open(t, Spec(), "urls = [%q]\n%s", s.URL+c[0], c[1]).Send("x")
+		if got := fmt.Sprint(s.Requests()[0].URL.Query()["timeout"]); got != c[2] {
+			t.Errorf("%q gave %s", c, got)
+		}
+	}
+}
+
+func TestADataStreamThatIsAPlainIndexIsAWarning(t *testing.T) {
+	for index, warns := range map[string]bool{"apps": true, ".ds-apps-000001": false} {
+		o, _ := open(t, "data_stream = 'apps'", func(w http.ResponseWriter, _ request) {
+			fmt.Fprintf(w, `{"errors":false,"items":[{"create":{"_index":%q,"status":201}}]}`, index)
+		})
+		o.Send("x")
+		if strings.Contains(o.Log.String(), "names a plain index") != warns {
+			t.Errorf("%s: the log is %q", index, o.Log)
+		}
+	}
+}
+
 func TestA409OnCreateIsADuplicate(t *testing.T) {
 	for _, text := range []string{"action = 'create'", "data_stream = 'logs'"} {
 		o, _ := open(t, text, bulk)
@@ -205,6 +299,8 @@ func TestVerdictsFindTheirEventsInARequestLargerThanTheBudget(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	outputtest.Refuses(t, Spec(), "urls = ['http://localhost:9200']", map[string]string{
 		"index = 'a'\ndata_stream = 'b'":        "not both",
+		"dead_letter_statuses = [403, 200]":     "dead_letter_statuses.1",
+		"dead_letter_error_types = ['']":        "dead_letter_error_types.0",
 		"index = 'Logs-%{app}'":                 "lower case",
 		"api_key = 'k'\nauth = { token = 't' }": "not both",
 	})
@@ -215,7 +311,7 @@ func FuzzClippedJSONStaysValid(f *testing.F) {
 	f.Add(`{"errors":true,"items":[{"index":{"status":400,"error":{"reason":"` + strings.Repeat(`\u00e9\\\"`, 200) + `"}}}]}`)
 	f.Add(`{"items":[{"create":{"status":409,"error":"text"}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = readResponse(strings.NewReader(text), func(item) error { return nil })
+		_, _ = readResponse(strings.NewReader(text), true, func(item) error { return nil })
 		if clipped, err := io.ReadAll(&clipper{r: strings.NewReader(text)}); err == nil && json.Valid([]byte(text)) && !json.Valid(clipped) {
 			t.Errorf("%q became %q", text, clipped)
 		}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
+	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 )
 
@@ -21,14 +23,19 @@ const (
 
 // item is the server's verdict on one document.
 type item struct {
-	Status int   `json:"status"`
-	Error  cause `json:"error"`
+	Index  string `json:"_index"`
+	Status int    `json:"status"`
+	Error  cause  `json:"error"`
 }
 
 type cause struct {
 	Type     string `json:"type"`
 	Reason   string `json:"reason"`
 	CausedBy *cause `json:"caused_by"`
+	Header   struct {
+		// ProcessorType is there if an ingest processor failed. It is a name, or a list of them.
+		ProcessorType json.RawMessage `json:"processor_type"`
+	} `json:"header"`
 }
 
 // UnmarshalJSON also takes the bare string that some compatible servers send.
@@ -60,11 +67,26 @@ type itemsError struct {
 }
 
 func (e *itemsError) Error() string {
-	text := fmt.Sprintf("%s did not take %d documents for now, the first with %q", e.origin, e.count, e.first)
-	if e.first.Status == http.StatusUnauthorized || e.first.Status == http.StatusForbidden {
-		text += "; check what the credentials are allowed to do, and for a block on the index"
+	documents := fmt.Sprintf("%d documents for now, the first", e.count)
+	if e.count == 1 {
+		documents = "a document for now,"
 	}
-	return text
+	return fmt.Sprintf("%s did not take %s with %q; %s", e.origin, documents, e.first, e.first.remedy())
+}
+
+// inspectionDue reports whether to read a response's items although all were taken, to see where
+// they went. That costs about as much as all else, so it is done once a second.
+func (o *output) inspectionDue() bool {
+	if !o.actions.dataStream {
+		return false
+	}
+	now, last := time.Now(), o.inspectedAt.Load()
+	return (last == nil || now.Sub(*last) >= time.Second) && o.inspectedAt.CompareAndSwap(last, &now)
+}
+
+// isPlainIndex reports whether a document was stored outside any data stream or its failure store.
+func (i item) isPlainIndex() bool {
+	return i.Status/100 == 2 && i.Index != "" && !strings.HasPrefix(i.Index, ".ds-") && !strings.HasPrefix(i.Index, ".fs-")
 }
 
 // settle reads a bulk response and gives the part's events their verdicts.
@@ -75,16 +97,20 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 			at++
 		}
 	}
-	allTaken, err := readResponse(r, func(i item) error {
+	var plainIndex string
+	allTaken, err := readResponse(r, o.inspectionDue(), func(i item) error {
 		skipUnsent()
 		if at == part.To {
 			return errors.New("it has more items than were sent")
 		}
-		switch {
-		case i.Status/100 == 2, i.Status == http.StatusConflict && o.actions.verb == "create":
+		if o.actions.dataStream && i.isPlainIndex() {
+			plainIndex = i.Index
+		}
+		switch o.judge(i) {
+		case delivery.Accepted:
 			part.Accept(at)
-		case i.Status/100 == 4 && !temporary(i.Status):
-			part.Reject(at, i.String())
+		case delivery.Rejected:
+			part.Reject(at, i.deadLetterReason())
 		default:
 			later.count++
 			if later.count == 1 {
@@ -94,6 +120,10 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 		at++
 		return nil
 	})
+	if plainIndex != "" {
+		o.log.Warn("data_stream names a plain index, which never rolls over; "+
+			`create an index template with "data_stream": {} that matches it, then reindex or delete the index`, "index", plainIndex)
+	}
 	skipUnsent()
 	if err == nil && !allTaken && at < part.To {
 		err = errors.New("it has fewer items than were sent")
@@ -107,13 +137,9 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 	return nil
 }
 
-func temporary(status int) bool {
-	return status == http.StatusTooManyRequests || status == http.StatusUnauthorized || status == http.StatusForbidden
-}
-
-// readResponse calls visit for each item, holding one at a time. It stops, with allTaken, as soon
-// as the response says that there were no errors.
-func readResponse(r io.Reader, visit func(item) error) (allTaken bool, err error) {
+// readResponse calls visit for each item, holding one at a time. Unless every item is wanted, it stops
+// as soon as the response says that there were no errors.
+func readResponse(r io.Reader, everyItem bool, visit func(item) error) (allTaken bool, err error) {
 	clipped := &clipper{r: r}
 	d := json.NewDecoder(clipped)
 	if err := expect(d, '{'); err != nil {
@@ -128,7 +154,8 @@ func readResponse(r io.Reader, visit func(item) error) (allTaken bool, err error
 		case "errors":
 			failed := true
 			err = d.Decode(&failed)
-			if err == nil && !failed {
+			allTaken = err == nil && !failed
+			if allTaken && !everyItem {
 				return true, nil
 			}
 		case "items":
@@ -140,7 +167,7 @@ func readResponse(r io.Reader, visit func(item) error) (allTaken bool, err error
 			return false, err
 		}
 	}
-	return false, expect(d, '}')
+	return allTaken, expect(d, '}')
 }
 
 func readItems(d *json.Decoder, clipped *clipper, visit func(item) error) error {

@@ -58,15 +58,15 @@ func (o *output) prepare(a *appender) error {
 		return err
 	}
 	info, err := a.file.Stat()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
-		return fmt.Errorf("%s is a pipe, which cannot keep events: use the stdout or tcp output", a.file.Name())
-	case !info.Mode().IsRegular():
-		return nil
 	}
-	a.regular, a.start, a.size = true, info.Size(), info.Size()
+	if !info.Mode().IsRegular() {
+		return refusePipe(a.file.Name(), info)
+	}
+	a.regular = true
+	a.start = info.Size()
+	a.size = info.Size()
 	if a.size == 0 {
 		return syncFolder(filepath.Dir(a.file.Name()))
 	}
@@ -109,7 +109,9 @@ func (a *appender) mendLastLine(json bool) (cut int64, err error) {
 		_, err := a.Write([]byte{'\n'})
 		return 0, err
 	}
-	cut, a.start, a.size = a.size-start, start, start
+	cut = a.size - start
+	a.start = start
+	a.size = start
 	return cut, a.file.Truncate(start)
 }
 

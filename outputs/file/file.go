@@ -7,6 +7,8 @@ package file
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"sync"
@@ -16,6 +18,10 @@ import (
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
+
+// ownFiles is how many open files use the descriptors that the daemon sets aside for each output. The
+// rest of them are for the folders.
+const ownFiles = 2
 
 type settings struct {
 	Path event.Template `toml:"path" required:"true" help:"The file to append to, as a template. Missing folders are made."`
@@ -49,12 +55,29 @@ type output struct {
 	paths paths
 	sync  func(*os.File) error // tests stand in for the disk
 
-	log    *slog.Logger
-	memory *accounting.Account
+	log         *slog.Logger
+	memory      *accounting.Account
+	descriptors *accounting.Share
 }
 
 func (o *output) Open(_ context.Context, env sdk.Env) error {
-	o.log, o.memory = env.Log, env.Memory
+	o.log = env.Log
+	o.memory = env.Memory
+	o.descriptors = env.Descriptors
+	if !o.Path.IsLiteral() {
+		return nil
+	}
+	path := o.paths.resolve(o.Path.String())
+	if info, err := os.Stat(path); err == nil { // any other failure is retried with the events
+		return refusePipe(path, info)
+	}
+	return nil
+}
+
+func refusePipe(path string, info fs.FileInfo) error {
+	if info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+		return fmt.Errorf("%s is a pipe or a socket, which cannot keep events: use the stdout or tcp output", path)
+	}
 	return nil
 }
 
@@ -67,9 +90,10 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	defer stream.Free()
 	s := newSorter(o.paths, d.Spans)
 	defer s.free()
-	for s.nextRound() {
+	// With the stream's buffer a round stays within the floor, so it overdraws only while that is lent out.
+	for s.nextRound(int(o.memory.Usage().Floor / 2)) {
 		charge := s.size()
-		_ = o.memory.Reserve(charge, accounting.Overdraft) // bounded by maxRuns
+		_ = o.memory.Reserve(charge, accounting.Overdraft)
 		o.writePiles(ctx, stream, s)
 		o.memory.Release(charge, accounting.Plain)
 		if err := o.judge(d, s); err != nil {
@@ -81,9 +105,15 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 
 // writePiles writes one file after another, while those already written sync side by side.
 func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sorter) {
+	files := min(o.MaxOpenFiles, len(s.piles))
+	taken := 0
+	for ownFiles+taken < files && o.descriptors.Take(1, accounting.Plain) == nil {
+		taken++
+	}
+	defer o.descriptors.Release(taken)
 	var syncing sync.WaitGroup
 	defer syncing.Wait()
-	open := make(chan struct{}, min(o.MaxOpenFiles, len(s.piles)))
+	open := make(chan struct{}, min(files, ownFiles+taken))
 	for i := range s.piles {
 		p := &s.piles[i]
 		open <- struct{}{}

@@ -11,12 +11,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/settings/settingstest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // folder is an output of lines, and the folder that its path starts from.
@@ -231,6 +234,33 @@ func TestAPipeOrALockedFileIsARetryThatDoesNotHang(t *testing.T) {
 	f.must(held.Close())
 	f.Send(from("held", "1"))
 	f.want(map[string]string{"held": "1\n"})
+}
+
+func TestAPathThatIsAPipeIsRefusedAtTheStart(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	o := settingstest.Build(t, Spec(), fmt.Sprintf("path = %q", path)).(*output)
+	if err := o.Open(t.Context(), sdk.Env{}); err == nil || !strings.Contains(err.Error(), path+" is a pipe") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFilesTakeTurnsWhenThePipelineHasNoDescriptorsToSpare(t *testing.T) {
+	f := open(t, "%{host}", "")
+	f.ExhaustDescriptors()
+	var syncing atomic.Int64
+	f.onSync(func(*os.File) error {
+		defer syncing.Add(-1)
+		if n := syncing.Add(1); n > ownFiles {
+			t.Errorf("%d files are open", n)
+		}
+		time.Sleep(5 * time.Millisecond) // a slow disk
+		return nil
+	})
+	f.Send(from("a", "1"), from("b", "2"), from("c", "3"), from("d", "4"))
+	f.want(map[string]string{"a": "1\n", "b": "2\n", "c": "3\n", "d": "4\n"})
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {

@@ -56,7 +56,10 @@ var idleSorters = sync.Pool{New: func() any {
 
 func newSorter(p paths, spans []event.Span) *sorter {
 	s := idleSorters.Get().(*sorter)
-	s.paths, s.spans, s.left, s.sorted = p, spans, 0, 0
+	s.paths = p
+	s.spans = spans
+	s.left = 0
+	s.sorted = 0
 	return s
 }
 
@@ -80,16 +83,19 @@ func (s *sorter) size() int {
 	return len(s.runs)*int(unsafe.Sizeof(run{})) + len(s.piles)*int(unsafe.Sizeof(pile{})) + 2*s.pathBytes
 }
 
-// nextRound sorts more events, and reports whether there were any.
-func (s *sorter) nextRound() bool {
+// nextRound sorts more events, in about so many bytes at most, and reports whether there were any.
+func (s *sorter) nextRound(limit int) bool {
 	s.forgetRound()
 	literal := s.paths.template.IsLiteral()
-	for previous := -1; len(s.runs) < maxRuns && s.pathBytes < maxPathBytes; {
+	for previous := -1; len(s.runs) < maxRuns && s.pathBytes < maxPathBytes && s.size() <= limit; {
 		if s.left == 0 {
 			if len(s.spans) == 0 {
 				break
 			}
-			s.reader, s.left, s.spans, previous = s.spans[0].Reader(), s.spans[0].Count, s.spans[1:], -1
+			s.reader = s.spans[0].Reader()
+			s.left = s.spans[0].Count
+			s.spans = s.spans[1:]
+			previous = -1
 			continue
 		}
 		start, count := s.reader, 1
@@ -104,10 +110,14 @@ func (s *sorter) nextRound() bool {
 			if p.count > 0 {
 				s.runs[p.last].next = len(s.runs)
 			}
-			p.last, s.runs, previous = len(s.runs), append(s.runs, run{start: start}), index
+			p.last = len(s.runs)
+			s.runs = append(s.runs, run{start: start})
+			previous = index
 		}
 		s.runs[p.last].count += count
-		p.count, s.sorted, s.left = p.count+count, s.sorted+count, s.left-count
+		p.count += count
+		s.sorted += count
+		s.left -= count
 	}
 	return len(s.piles) > 0
 }
@@ -116,7 +126,8 @@ func (s *sorter) pileOf(name []byte) int {
 	index, known := s.byPath[string(name)]
 	if !known {
 		key := string(name)
-		index, s.pathBytes = len(s.piles), s.pathBytes+len(key)
+		index = len(s.piles)
+		s.pathBytes += len(key)
 		s.byPath[key] = index
 		s.piles = append(s.piles, pile{path: s.paths.resolve(key), first: len(s.runs)})
 	}

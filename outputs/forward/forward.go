@@ -68,6 +68,9 @@ func build(s settings) (sdk.Output, error) {
 }
 
 func (o *output) Open(ctx context.Context, env sdk.Env) error {
+	if env.InPlugin {
+		return errors.New(`the forward output cannot run as a plugin, since it needs the times and the frontier of the daemon's queue: use type = "forward"`)
+	}
 	o.writer = cmp.Or(o.writer, env.Node+"/"+env.Pipeline)
 	if err := forwarding.CheckName(o.writer); err != nil {
 		return fmt.Errorf("the writer's name %q %w: set `writer`", o.writer, err)

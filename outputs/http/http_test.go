@@ -138,6 +138,42 @@ func TestRequestsInParallelShareASmallBudget(t *testing.T) {
 	}
 }
 
+func TestUnansweredRequestsStayWithinTheAccountAndTheDescriptors(t *testing.T) {
+	const requests = 128
+	for name, c := range map[string]struct {
+		budget      int64
+		exhausted   bool
+		connections int
+	}{"memory": {1 << 20, false, 8}, "descriptors": {64 << 20, true, 2}, "neither": {64 << 20, false, requests}} {
+		t.Run(name, func(t *testing.T) {
+			answer := make(chan struct{})
+			s := outputtest.Serve(t, nil, func(http.ResponseWriter, request) { <-answer })
+			o := outputtest.OpenWithin(t, settingstest.Build(t, Spec(), fmt.Sprintf(lines, s.URL)), c.budget)
+			if c.exhausted {
+				o.ExhaustDescriptors()
+			}
+			var sending sync.WaitGroup
+			for range requests {
+				sending.Go(func() {
+					if got := o.Try("x"); got.Err != nil {
+						t.Error(got.Err)
+					}
+				})
+			}
+			for deadline := time.Now().Add(time.Minute); len(s.Requests()) < c.connections && time.Now().Before(deadline); {
+				time.Sleep(time.Millisecond)
+			}
+			time.Sleep(50 * time.Millisecond) // for any that should not come
+			usage, descriptors := o.Account.Usage(), o.Descriptors.Usage().Used
+			if got := len(s.Requests()); got != c.connections || usage.Used > usage.Max || descriptors < int64(got-2) {
+				t.Errorf("%d requests are open, want %d; they hold %d descriptors and %+v", got, c.connections, descriptors, usage)
+			}
+			close(answer)
+			sending.Wait()
+		})
+	}
+}
+
 func TestOnlyARedirectThatKeepsTheBodyAndTheServerIsFollowed(t *testing.T) {
 	other := outputtest.Serve(t, nil, nil)
 	s := outputtest.Serve(t, nil, func(w http.ResponseWriter, r request) {

@@ -3,9 +3,13 @@ package stdout
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -37,6 +41,14 @@ func (o *output) Open(_ context.Context, env sdk.Env) error {
 }
 
 func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
+	err := o.write(ctx, d)
+	if errors.Is(err, syscall.EPIPE) { // no other reader can come
+		return fmt.Errorf("%w: the reader of standard output has closed it", intake.ErrUnwritable)
+	}
+	return err
+}
+
+func (o *output) write(ctx context.Context, d *sdk.Delivery) error {
 	t, err := o.console.take(ctx)
 	if err != nil {
 		return err

@@ -3,12 +3,13 @@ package stdout
 import (
 	"bufio"
 	"context"
-	"io"
+	"errors"
 	"os"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
 )
 
@@ -74,10 +75,15 @@ func TestABlockedWriteEndsWithItsContextAndTheNextStartsANewLine(t *testing.T) {
 	}
 }
 
-func TestAClosedPipeIsARetry(t *testing.T) {
+func TestAClosedPipeEndsTheOutputAndKeepsItsEvents(t *testing.T) {
 	o := outputtest.Open(t, Spec(), "")
-	r, w := io.Pipe()
-	_ = r.Close()
+	r, w, err := os.Pipe()
+	if err != nil || r.Close() != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
 	o.Output.(*output).console = newConsole(w)
-	o.Expect("r", "closed pipe", "x")
+	if got := o.Expect("r", "has closed it", "x"); !errors.Is(got.Err, intake.ErrUnwritable) {
+		t.Errorf("got %v", got.Err)
+	}
 }

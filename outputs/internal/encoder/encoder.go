@@ -87,9 +87,7 @@ func (c Encoder) Encode(s *Stream, e *event.Event) {
 	case !c.format.IsZero():
 		s.writeTemplate(c.format, e)
 	default:
-		if message := e.Message(); message.Exists() {
-			_, _ = s.Write(message.Bytes()) // the stream keeps the error
-		} else {
+		if exists, _ := e.WriteMessage(s); !exists { // the stream keeps the error
 			s.writeJSON(e)
 		}
 	}

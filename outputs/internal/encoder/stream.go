@@ -113,6 +113,10 @@ func (s *Stream) writeTemplate(t event.Template, e *event.Event) {
 	if e.Size()+len(t.String())+jsonOverhead > s.room() {
 		s.send(s.data)
 	}
+	if e.Size() > s.room() {
+		_ = t.Write(s, e) // the stream keeps the error
+		return
+	}
 	s.adopt(t.AppendEscaped(s.data, e, s.field))
 }
 

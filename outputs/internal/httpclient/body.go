@@ -68,7 +68,8 @@ func (b *body) Write(p []byte) (int, error) {
 			b.grow(len(rest))
 		}
 		n := copy(b.unfilled, rest)
-		b.unfilled, rest = b.unfilled[n:], rest[n:]
+		b.unfilled = b.unfilled[n:]
+		rest = rest[n:]
 	}
 	return len(p), nil
 }
@@ -78,7 +79,8 @@ func (b *body) grow(wanted int) {
 	size := min(max(wanted, int(b.length)), b.memory.BufferSize())
 	if usage := b.memory.Usage(); usage.Used+int64(size) <= usage.Share {
 		if chunk, refusal := b.memory.Alloc(size, accounting.Plain); refusal == nil {
-			b.chunks, b.unfilled = append(b.chunks, chunk), chunk.Bytes()
+			b.chunks = append(b.chunks, chunk)
+			b.unfilled = chunk.Bytes()
 			return
 		}
 	}
@@ -146,7 +148,8 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 		r.current, r.chunks = r.chunks[0].Bytes(), r.chunks[1:]
 	}
 	n := copy(p, r.current[:min(int64(len(r.current)), r.left)])
-	r.current, r.left = r.current[n:], r.left-int64(n)
+	r.current = r.current[n:]
+	r.left -= int64(n)
 	return n, nil
 }
 

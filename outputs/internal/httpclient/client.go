@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"sync/atomic"
-	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
@@ -37,9 +36,10 @@ type Client struct {
 	tls      *tlsconfig.Source
 	secrets  []string
 
-	env    sdk.Env
-	dialer *dialer
-	http   atomic.Pointer[http.Client]
+	env  sdk.Env
+	pool *pool
+	// overdrawing is held by the one response that may be read beyond the account's room.
+	overdrawing chan struct{}
 	// cautious is set after a request broke off or was too large. The next asks before it sends
 	// its body, since a server that refuses it unread may reset the connection over its own answer.
 	cautious atomic.Bool
@@ -52,17 +52,22 @@ type Request struct {
 	URL    *url.URL
 	// Header is sent too, except where the settings name the same header.
 	Header http.Header
+	// Compression, unless empty, replaces that of the settings.
+	Compression string
 	// Body, unless nil, writes the body and need not flush. If that outgrows the delivery budget it
 	// is called again, on another goroutine, and must write the same. No call outlasts Do.
 	Body func(*encoder.Stream) error
 	// Response, unless nil, reads the body of a 2xx response.
 	Response func(io.Reader) error
+	// ResponseMemory is how many bytes of heap that takes.
+	ResponseMemory int
 }
 
 // Open implements sdk.Opener.
 func (c *Client) Open(_ context.Context, env sdk.Env) error {
-	c.env, c.dialer = env, newDialer(env.Memory)
-	c.http.Store(c.newHTTP())
+	c.env = env
+	c.pool = newPool(env, c.tls)
+	c.overdrawing = make(chan struct{}, 1)
 	return nil
 }
 
@@ -74,38 +79,14 @@ func (c *Client) Reload() error {
 	if err := c.tls.Reload(); err != nil {
 		return err
 	}
-	c.http.Swap(c.newHTTP()).CloseIdleConnections()
+	c.pool.retireAll()
 	return nil
 }
 
 // Close closes every connection.
 func (c *Client) Close() error {
-	c.http.Load().CloseIdleConnections()
-	c.dialer.close()
+	c.pool.retireAll()
 	return nil
-}
-
-func (c *Client) newHTTP() *http.Client {
-	// HTTP/2 would buffer megabytes of response that no account knows of.
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	idle := c.dialer.maxIdle()
-	return &http.Client{
-		CheckRedirect: checkRedirect,
-		Transport: &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			DialContext:            c.dialer.dial,
-			Protocols:              &protocols,
-			TLSClientConfig:        c.tls.Config().Clone(),
-			TLSHandshakeTimeout:    connectTimeout,
-			DisableCompression:     true,
-			MaxIdleConns:           idle,
-			MaxIdleConnsPerHost:    idle,
-			IdleConnTimeout:        30 * time.Second,
-			ExpectContinueTimeout:  250 * time.Millisecond,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-		},
-	}
 }
 
 // checkRedirect follows only a redirect that keeps the body and stays on the same server. Any other
@@ -122,10 +103,17 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // Do sends a request, and returns what an output's Write would: nil for 2xx, and for another status
 // an error that wraps a *[StatusError] and is marked sdk.Permanent or *sdk.RetryAfter as fits.
 func (c *Client) Do(ctx context.Context, r Request) error {
+	// A request holds nothing while it waits for a connection, and that wait is no part of its timeout.
+	conn, err := c.pool.take(ctx, Origin(r.URL))
+	if err != nil {
+		return err
+	}
+	healthy := true
+	defer func() { c.pool.put(conn, healthy) }()
+	r.Compression = cmp.Or(r.Compression, c.settings.Compression)
 	var content *body
 	if r.Body != nil {
-		var err error
-		if content, err = newBody(ctx, c.env.Memory, c.settings.Compression, r.Body); err != nil {
+		if content, err = newBody(ctx, c.env.Memory, r.Compression, r.Body); err != nil {
 			return err
 		}
 		defer content.free()
@@ -135,9 +123,10 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within the timeout of %s", timeout))
 		defer cancel()
 	}
-	response, err := c.http.Load().Do(c.newRequest(ctx, r, content))
+	response, err := conn.Do(c.newRequest(ctx, r, content))
 	c.cautious.Store(err != nil || response.StatusCode == http.StatusRequestEntityTooLarge)
 	if err != nil {
+		healthy = false
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err
 		}
@@ -153,6 +142,11 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 	if r.Response == nil {
 		return nil
 	}
+	release, err := c.reserve(ctx, r.ResponseMemory)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return r.Response(response.Body)
 }
 
@@ -163,10 +157,11 @@ func (c *Client) newRequest(ctx context.Context, r Request, content *body) *http
 	request.Host = request.Header.Get("Host")
 	c.settings.Auth.Sign(request)
 	if content != nil && content.length > 0 {
-		request.ContentLength, request.Body = content.length, content.open()
+		request.ContentLength = content.length
+		request.Body = content.open()
 		request.GetBody = func() (io.ReadCloser, error) { return content.open(), nil }
 		if content.compressor != nil {
-			request.Header.Set("Content-Encoding", c.settings.Compression)
+			request.Header.Set("Content-Encoding", r.Compression)
 		}
 		if content.length > largeBody && c.cautious.Load() {
 			request.Header.Set("Expect", "100-continue")
@@ -175,8 +170,21 @@ func (c *Client) newRequest(ctx context.Context, r Request, content *body) *http
 	return request.WithContext(ctx)
 }
 
-// Charge reserves heap bytes for reading a response, which cannot wait, and returns their release.
-func (c *Client) Charge(n int) (release func()) {
-	_ = c.env.Memory.Reserve(n, accounting.Overdraft)
-	return func() { c.env.Memory.Release(n, accounting.Plain) }
+// reserve charges the reading of a response. That cannot wait for room, since it is what frees the
+// request's memory, so responses that are refused overdraw one at a time.
+func (c *Client) reserve(ctx context.Context, n int) (release func(), err error) {
+	memory := c.env.Memory
+	if memory.Reserve(n, accounting.Plain) == nil {
+		return func() { memory.Release(n, accounting.Plain) }, nil
+	}
+	select {
+	case c.overdrawing <- struct{}{}:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("no delivery memory to read the response in: %w", context.Cause(ctx))
+	}
+	_ = memory.Reserve(n, accounting.Overdraft)
+	return func() {
+		memory.Release(n, accounting.Plain)
+		<-c.overdrawing
+	}, nil
 }

@@ -3,6 +3,7 @@ package httpclient
 import (
 	"iter"
 	"net/http"
+	"slices"
 
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
@@ -20,6 +21,7 @@ type Part struct {
 // ledger holds the verdicts that are final, whatever becomes of the other events.
 type ledger struct {
 	d        *sdk.Delivery
+	splitOn  []int
 	verdicts []verdict // by position; nil until there is one
 }
 
@@ -28,31 +30,46 @@ type verdict struct {
 	reason          string
 }
 
-// Deliver calls send for all of a delivery, and for each half of any part that gets 413. A single
-// event that gets it becomes a dead letter. What send returns is the verdict on those of the part's
-// events that it has not accepted or rejected singly, and a temporary failure ends the attempt.
-func (c *Client) Deliver(d *sdk.Delivery, send func(Part) error) error {
-	whole := Part{To: d.Len(), ledger: &ledger{d: d}}
+// Deliver calls send for all of a delivery, and for each half of any part that gets 413 or one of the
+// statuses in splitOn. A single event that gets it becomes a dead letter. What send returns is the
+// verdict on those of the part's events that it has not accepted or rejected singly, and a temporary
+// failure ends the attempt.
+func (c *Client) Deliver(d *sdk.Delivery, send func(Part) error, splitOn ...int) error {
+	whole := Part{To: d.Len(), ledger: &ledger{d: d, splitOn: splitOn}}
 	err := send(whole)
-	if Status(err) == http.StatusRequestEntityTooLarge && whole.To > 1 {
-		c.env.Log.Warn("the server finds a request too large, so it is split; lower batch.max_size", "events", whole.To)
+	if whole.splits(err) {
+		if Status(err) == http.StatusRequestEntityTooLarge {
+			c.env.Log.Warn("the server finds a request too large, so it is split; lower batch.max_size", "events", whole.To)
+		} else {
+			c.env.Log.Warn("the server refuses a whole request, so it is split to find the events at fault", "error", err)
+		}
 		err = whole.split(send)
 	}
 	whole.report(err)
 	return err
 }
 
+func (p Part) splits(err error) bool {
+	status := Status(err)
+	return p.To-p.From > 1 && (status == http.StatusRequestEntityTooLarge || slices.Contains(p.splitOn, status))
+}
+
+// IsPermanent reports whether an error would make dead letters.
+func IsPermanent(err error) bool {
+	return new(delivery.Results).Answer(err).Verdict == delivery.Rejected
+}
+
 func (p Part) split(send func(Part) error) error {
 	middle := (p.From + p.To) / 2
 	for _, half := range []Part{{p.From, middle, p.ledger}, {middle, p.To, p.ledger}} {
 		switch err := send(half); {
-		case Status(err) == http.StatusRequestEntityTooLarge && half.To-half.From > 1:
+		case half.splits(err):
 			if err := half.split(send); err != nil {
 				return err
 			}
 		case err == nil:
 			half.settleRest(verdict{final: true})
-		case new(delivery.Results).Answer(err).Verdict == delivery.Rejected:
+		case IsPermanent(err):
 			half.settleRest(verdict{final: true, rejected: true, reason: err.Error()})
 		default:
 			return err

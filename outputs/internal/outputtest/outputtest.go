@@ -24,16 +24,22 @@ const (
 	Stamp    = `"@timestamp":"2023-11-14T22:13:20.000Z"`
 )
 
+// DescriptorLimit is how many descriptors an output may take, beyond those set aside for it.
+const DescriptorLimit = 256
+
 // Output is an open output with a real account.
 type Output struct {
 	sdk.Output
 	Account *accounting.Account
-	Log     *logtest.Log
-	// Close closes the output, and checks that it has given back all its memory. It also runs when the
-	// test ends.
+	// Descriptors is its pipeline's share, of [DescriptorLimit].
+	Descriptors *accounting.Share
+	Log         *logtest.Log
+	// Close closes the output, and checks that it has given back all its memory and descriptors. It also
+	// runs when the test ends.
 	Close func()
 
-	t testing.TB
+	t           testing.TB
+	sendersHold int64
 }
 
 // Open builds an output from TOML, formatted as by fmt.Sprintf, and opens it with a budget of 8 MiB.
@@ -46,9 +52,10 @@ func Open(t testing.TB, spec sdk.Spec[sdk.Output], format string, args ...any) *
 func OpenWithin(t testing.TB, output sdk.Output, budget int64) *Output {
 	t.Helper()
 	account := accounting.NewPool(nil).NewBudget(budget, accounting.Watermarks{High: 0.8, Low: 0.6}).Open("test")
-	o := &Output{Output: output, Account: account, Log: logtest.New(t), t: t}
+	descriptors := accounting.NewQuota(accounting.DescriptorLimit, "file descriptors", func(int64) int64 { return DescriptorLimit }).Open("test")
+	o := &Output{Output: output, Account: account, Descriptors: descriptors, Log: logtest.New(t), t: t}
 	if opener, ok := output.(sdk.Opener); ok {
-		env := sdk.Env{Node: "node", Pipeline: "test", Name: "output", Log: o.Log.Logger, Dir: t.TempDir(), Memory: account}
+		env := sdk.Env{Node: "node", Pipeline: "test", Name: "output", Log: o.Log.Logger, Dir: t.TempDir(), Memory: account, Descriptors: descriptors}
 		if err := opener.Open(t.Context(), env); err != nil {
 			t.Fatalf("Open: %v", err)
 		}
@@ -62,9 +69,19 @@ func OpenWithin(t testing.TB, output sdk.Output, budget int64) *Output {
 		if err := account.Close(); err != nil {
 			t.Error(err)
 		}
+		if held := descriptors.Usage().Used - o.sendersHold; held != 0 {
+			t.Errorf("the output still holds %d descriptors", held)
+		}
 	})
 	t.Cleanup(o.Close)
 	return o
+}
+
+// ExhaustDescriptors takes all of the pipeline's, as its senders can.
+func (o *Output) ExhaustDescriptors() {
+	for o.Descriptors.Take(1, accounting.Plain) == nil {
+		o.sendersHold++
+	}
 }
 
 // Delivery returns events with offsets from 0, in spans of at most 100. A text that starts with { is
