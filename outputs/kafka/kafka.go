@@ -1,11 +1,11 @@
 // Package kafka is the output that produces events to Kafka.
 //
 // A delivery is sent in rounds that fit its account, each answered in full before the next begins.
-// Within a round the idempotent producer keeps each partition in order, and a failure takes all later
-// records of that partition with it. So what is retried never follows a newer record of its key.
+// So is each wave of a round, which has at most one batch for a partition. What is retried therefore
+// never follows a newer record of its key.
 //
-// That needs the client to hold the whole round before it learns of any failure. Brokers' answers
-// therefore wait while a round is handed over, and a round ends at its first record for a new topic,
+// That needs the client to hold the whole wave before it learns of any failure. Brokers' answers
+// therefore wait while a wave is handed over, and a round ends at its first record for a new topic,
 // whose records the client would file away by itself later.
 package kafka
 
@@ -83,6 +83,7 @@ type output struct {
 	topics  map[string]bool     // those that the client has stored a record in
 	spread  spread
 	traffic traffic
+	wave    wave
 }
 
 func (o *output) Open(_ context.Context, env sdk.Env) error {
@@ -100,7 +101,7 @@ func (o *output) connect() (err error) {
 		kgo.MaxBufferedRecords(math.MaxInt32), // rounds bound them
 		kgo.ProducerBatchMaxBytes(int32(o.settings.MaxRecordSize)),
 		kgo.RecordPartitioner(&o.spread),
-		kgo.WithHooks(&o.traffic),
+		kgo.WithHooks(&o.traffic, &o.wave),
 		compression(o.settings.Compression),
 	}
 	if o.settings.CreateTopics {
@@ -152,12 +153,24 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	return nil
 }
 
-// produce sends records and waits for every answer. A broker refuses a batch as a whole, so those
-// that it refuses for good are sent again in halves, until the records at fault stand alone.
+// produce sends records and waits for every answer.
 func (o *output) produce(ctx context.Context, r *round, records []*record) error {
-	if err := o.flush(ctx, r, records); err != nil {
-		return err
+	for len(records) > 0 {
+		sent := o.handOver(r, records)
+		if err := o.flush(ctx, r); err != nil {
+			return err
+		}
+		if err := o.resendRefused(ctx, r, records[:sent]); err != nil {
+			return err
+		}
+		records = records[sent:]
 	}
+	return nil
+}
+
+// resendRefused looks at a wave's answers. A broker refuses a batch as a whole, so the records that it
+// refuses for good are sent again in halves, until those at fault stand alone.
+func (o *output) resendRefused(ctx context.Context, r *round, records []*record) error {
 	var refused []*record
 	for _, record := range records {
 		switch {
@@ -182,20 +195,30 @@ func (o *output) produce(ctx context.Context, r *round, records []*record) error
 	return o.produce(ctx, r, refused[middle:])
 }
 
+// handOver gives the client the first wave of records, and returns how many that is.
+func (o *output) handOver(r *round, records []*record) int {
+	o.spread.records.Store(int64(len(records)))
+	o.wave.reset()
+	o.traffic.sent.Store(false)
+	o.traffic.answers.Lock()
+	defer o.traffic.answers.Unlock()
+	now := time.Now()
+	for i, record := range records {
+		if i > 0 && !o.wave.fits(&record.Record, int(o.settings.MaxRecordSize)) {
+			return i
+		}
+		record.Timestamp = now
+		r.unanswered.Add(1)
+		o.client.Produce(context.Background(), &record.Record, record.answer) // closing the client ends it
+	}
+	return len(records)
+}
+
 // flush gives each record its answer, or fails. It gives up by itself only while nothing has been sent:
 // a broker may have stored what it refused, as when it stops leading, and only this client's own
 // retries are recognised as repeats.
-func (o *output) flush(ctx context.Context, r *round, records []*record) error {
-	o.spread.records.Store(int64(len(records)))
-	now := time.Now()
-	r.unanswered.Add(len(records))
-	o.traffic.sent.Store(false)
-	o.traffic.answers.Lock()
-	for _, record := range records {
-		record.Timestamp = now
-		o.client.Produce(context.Background(), &record.Record, record.answer) // closing the client ends it
-	}
-	o.traffic.answers.Unlock()
+func (o *output) flush(ctx context.Context, r *round) error {
+	started := time.Now()
 	defer r.unanswered.Wait()
 	for {
 		patience, cancel := context.WithTimeout(ctx, o.settings.Timeout)
@@ -213,7 +236,7 @@ func (o *output) flush(ctx context.Context, r *round, records []*record) error {
 			return fmt.Errorf("no Kafka broker took the records within %s; check brokers, tls and sasl, and the warnings before this", o.settings.Timeout)
 		}
 		o.env.Log.Warn("Kafka has not acknowledged records, so the output waits; check that the brokers are up and the topic has min.insync.replicas in sync",
-			"records", o.client.BufferedProduceRecords(), "waited", time.Since(now).Round(time.Second))
+			"records", o.client.BufferedProduceRecords(), "waited", time.Since(started).Round(time.Second))
 	}
 }
 

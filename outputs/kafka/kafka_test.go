@@ -320,3 +320,50 @@ func TestEncodingRecordsAllocatesNothingPerEvent(t *testing.T) {
 		t.Errorf("%v allocations for %d records", allocations, r.count)
 	}
 }
+
+// A broker that has forgotten an idle producer takes any sequence number, so only this keeps the order.
+func TestNoBatchIsSentBeforeTheOneAheadOfItIsAnswered(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t, 1)
+	o := open(t, c, lines+"max_record_size = '2KiB'\ncompression = 'none'")
+	o.Send("first")
+	var pipelined atomic.Int64
+	c.Fault(kfake.Fault{Keys: produce, Count: -1, Observe: true, When: func(r kmsg.Request) bool {
+		if o.Output.(*output).client.BufferedProduceRecords() > int64(batches(r)[0].NumRecords) {
+			pipelined.Add(1)
+		}
+		return false
+	}})
+	texts := outputtest.Numbered(300, "%0100d")
+	o.Send(texts...)
+	wantValues(t, c, "logs", append([]string{"first"}, texts...)...)
+	if pipelined.Load() > 0 {
+		t.Errorf("%d batches had another behind them in the client", pipelined.Load())
+	}
+}
+
+func TestManyBrokersAreServedWithNoDescriptorsToSpare(t *testing.T) {
+	t.Parallel()
+	const brokers = 8
+	c := kafkatest.Start(t, brokers, kfake.NumBrokers(brokers))
+	for i := range int32(brokers) {
+		if err := c.MoveTopicPartition("logs", i, i); err != nil {
+			t.Fatal(err)
+		}
+	}
+	o := open(t, c, lines)
+	o.ExhaustDescriptors()
+	for range 3 {
+		o.Send(outputtest.Numbered(80, "%d")...)
+	}
+	if got := len(c.Records("logs")); got != 240 {
+		t.Errorf("got %d records", got)
+	}
+	o.Close()
+
+	o = open(t, c, lines)
+	o.Send(outputtest.Numbered(80, "%d")...)
+	if held := o.Descriptors.Usage().Used; held < brokers-4 {
+		t.Errorf("connections to %d brokers hold %d descriptors", brokers, held)
+	}
+}

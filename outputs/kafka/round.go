@@ -39,9 +39,10 @@ type round struct {
 	delivery *sdk.Delivery
 	stream   *encoder.Stream
 
-	allowance, overdraft int
-	rejected             map[uint64]bool // offsets, for the whole delivery
-	unanswered           sync.WaitGroup
+	allowance           int // for records
+	reserved, overdraft int
+	rejected            map[uint64]bool // offsets, for the whole delivery
+	unanswered          sync.WaitGroup
 
 	records  []*record // those from count on are spare
 	count    int
@@ -61,32 +62,46 @@ func (o *output) newRound(ctx context.Context, d *sdk.Delivery) (*round, error) 
 	}
 	memory := o.env.Memory
 	// With the stream's buffer and the connections this stays within the floor, so it waits for nobody.
-	allowance := min(wanted, int(memory.Usage().Floor)*7/8-memory.BufferSize(), maxRoundCost)
-	if err := memory.AwaitReserve(ctx, allowance, accounting.Plain); err != nil {
+	usage := memory.Usage()
+	floor := int(usage.Floor)
+	free := max(floor-max(floor/8, int(usage.Pinned))-memory.BufferSize(), floor/4)
+	compressor := min(compressorCharge(o.settings.Compression), free/2)
+	allowance := min(wanted, free-compressor, maxRoundCost)
+	reserved := allowance + compressor
+	if err := memory.AwaitReserve(ctx, reserved, accounting.Plain); err != nil {
 		return nil, fmt.Errorf("no delivery memory to hold records in: %w", err)
 	}
 	r := idleRounds.Get().(*round)
 	stream, err := encoder.NewStream(ctx, r, memory)
 	if err != nil {
-		memory.Release(allowance, accounting.Plain)
+		memory.Release(reserved, accounting.Plain)
 		return nil, err
 	}
-	r.output, r.delivery, r.stream, r.allowance = o, d, stream, allowance
+	r.output = o
+	r.delivery = d
+	r.stream = stream
+	r.allowance = allowance
+	r.reserved = reserved
 	return r, nil
 }
 
 func (r *round) free() {
 	r.reset()
 	r.stream.Free()
-	r.output.env.Memory.Release(r.allowance, accounting.Plain)
+	r.output.env.Memory.Release(r.reserved, accounting.Plain)
 	clear(r.rejected)
-	r.output, r.delivery, r.stream = nil, nil, nil
+	r.output = nil
+	r.delivery = nil
+	r.stream = nil
 	idleRounds.Put(r)
 }
 
 func (r *round) reset() {
 	r.output.env.Memory.Release(r.overdraft, accounting.Plain)
-	r.count, r.text, r.overdraft, r.newTopic = 0, r.text[:0], 0, false
+	r.count = 0
+	r.text = r.text[:0]
+	r.overdraft = 0
+	r.newTopic = false
 }
 
 func (r *round) cost() int {
@@ -95,10 +110,10 @@ func (r *round) cost() int {
 
 func (r *round) full() bool { return r.newTopic || r.cost() >= r.allowance }
 
-// seal returns the records. It charges what the last one added beyond the allowance, which
-// max_record_size bounds, and the compressor.
+// seal returns the records. It overdraws by what the last one added beyond the allowance, and by what
+// a small floor lacks for the compressor.
 func (r *round) seal() []*record {
-	r.overdraft = max(r.cost()-r.allowance, 0) + compressorCharge(r.output.settings.Compression)
+	r.overdraft = max(r.cost()+compressorCharge(r.output.settings.Compression)-r.reserved, 0)
 	_ = r.output.env.Memory.Reserve(r.overdraft, accounting.Overdraft)
 	return r.records[:r.count]
 }
@@ -111,7 +126,9 @@ func (r *round) add(e *event.Event) error {
 	}
 	next := r.spare()
 	next.Record = kgo.Record{Topic: r.topic, Headers: next.Headers[:0]}
-	next.offset, next.stored, next.err = e.Offset(), false, nil
+	next.offset = e.Offset()
+	next.stored = false
+	next.err = nil
 	if key, ok := r.render(s.Key, e); ok && len(key) > 0 {
 		next.Key = key
 	}
@@ -132,7 +149,8 @@ func (r *round) add(e *event.Event) error {
 	if next.Value == nil {
 		next.Value = []byte{} // nil would be a tombstone, which deletes its key
 	}
-	r.count, r.newTopic = r.count+1, !r.output.topics[r.topic]
+	r.count++
+	r.newTopic = !r.output.topics[r.topic]
 	return nil
 }
 
@@ -175,7 +193,8 @@ func (r *round) spare() *record {
 	if r.count == len(r.records) {
 		made := new(record)
 		made.answer = func(_ *kgo.Record, err error) {
-			made.stored, made.err = err == nil, err
+			made.stored = err == nil
+			made.err = err
 			r.unanswered.Done()
 		}
 		r.records = append(r.records, made)
