@@ -5,7 +5,7 @@
 #   TARGETS   default: "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64"
 #   DIST      where they go; default: dist
 #
-# It needs Go, GNU tar and dpkg-deb. One commit and one toolchain give the same bytes each time.
+# It needs Go, dpkg-deb, and GNU tar, sed and coreutils. One commit and one toolchain give the same bytes each time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
@@ -33,10 +33,25 @@ build() { # OS ARCH FILE
   CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X github.com/pipeline/pipeline/internal/service.version=v$version" -o "$3" ./cmd/pipeline
 }
 
+# Gathers the pages. A link to a file that is not shipped with them leads to the repository instead.
+manual() { # FOLDER
+  local source page link path
+  source=https://$(go list -m)/tree/$(git rev-parse HEAD 2>/dev/null || echo main)
+  mkdir -p "$1/plugins/proto"
+  cp -R LICENSE README.md docs examples "$1"
+  cp plugins/proto/plugin.proto "$1/plugins/proto"
+  (cd "$1" && find . -name '*.md') | while read -r page; do
+    { grep -oE '\]\([^)#:]+[)#]' "$page" || true; } | sed -E 's/^..(.*).$/\1/' | sort -u | while read -r link; do
+      path=$(realpath -ms --relative-to=. "$(dirname "$page")/$link")
+      [ -e "$1/$path" ] || sed -i "s|](${link//./\\.}\([)#]\)|]($source/$path\1|g" "$1/$page"
+    done
+  done
+}
+
 archive() { # OS ARCH BINARY
   local name=pipeline_${version}_$1_$2
   mkdir "$work/$name"
-  cp -R "$3" LICENSE README.md pipelines.toml docs examples "$work/$name"
+  cp -R "$3" pipelines.toml "$work/manual/." "$work/$name"
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
     gzip -n >"$dist/$name.tar.gz"
   made+=("$name.tar.gz")
@@ -52,13 +67,12 @@ deb() { # ARCH BINARY
   put 644 "$work/completion.zsh" usr/share/zsh/vendor-completions/_pipeline
   put 644 "$work/completion.fish" usr/share/fish/vendor_completions.d/pipeline.fish
   put 644 LICENSE usr/share/doc/pipeline/copyright
-  cp -R README.md docs examples "$root/usr/share/doc/pipeline"
+  cp -R "$work/manual/." "$root/usr/share/doc/pipeline"
   for script in postinst prerm postrm; do
     put 755 "packaging/debian/$script" "DEBIAN/$script"
   done
   echo /etc/pipeline/pipelines.toml >"$root/DEBIAN/conffiles"
-  # To dpkg a hyphen begins a revision, and a tilde sorts before the release.
-  sed -e "s/@VERSION@/$(tr - '~' <<<"$version")/" -e "s/@ARCH@/$1/" -e "s/@SIZE@/$(du -sk --apparent-size "$root" | cut -f1)/" \
+  sed -e "s/@VERSION@/$(packaging/debian/version.sh "$version")/" -e "s/@ARCH@/$1/" -e "s/@SIZE@/$(du -sk --apparent-size "$root" | cut -f1)/" \
     packaging/debian/control >"$root/DEBIAN/control"
   dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$dist/$name" >/dev/null
   made+=("$name")
@@ -71,6 +85,7 @@ for shell in bash zsh fish; do
   "$work/$host/pipeline" completion "$shell" >"$work/completion.$shell"
 done
 
+manual "$work/manual"
 for target in $targets; do
   os=${target%/*} arch=${target#*/} binary=$work/$target/pipeline
   [ -e "$binary" ] || build "$os" "$arch" "$binary"

@@ -4,10 +4,13 @@ package integration
 
 import (
 	"debug/elf"
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -70,6 +73,8 @@ func TestArchiveAndDebianPackageRunTheMainJob(t *testing.T) {
 	}
 	folder := "pipeline_1.2.3-rc.1_linux_" + runtime.GOARCH
 	runTool(t, exec.Command("tar", "-C", dist, "-xf", filepath.Join(dist, folder+".tar.gz")))
+	checkManual(t, filepath.Join(dist, folder))
+	checkManual(t, filepath.Join(root, "usr/share/doc/pipeline"))
 	for _, binary := range []string{filepath.Join(dist, folder, "pipeline"), filepath.Join(root, "usr/bin/pipeline")} {
 		runMainJob(t, binary, string(config))
 		if version := runTool(t, exec.Command(binary, "version")); !strings.Contains(version, "v1.2.3-rc.1") {
@@ -97,6 +102,66 @@ func TestArchiveAndDebianPackageRunTheMainJob(t *testing.T) {
 		t.Errorf("systemd finds fault with the unit: %s", said)
 	}
 	runTool(t, exec.Command("systemd-analyze", "security", "--offline=true", "--threshold=20", unit))
+}
+
+// checkManual checks that every link between the shipped pages leads somewhere.
+func checkManual(t *testing.T, folder string) {
+	t.Helper()
+	pages, _ := filepath.Glob(filepath.Join(folder, "docs", "*.md"))
+	wanted := []string{filepath.Join(folder, "plugins/proto/plugin.proto")}
+	for _, page := range append(pages, filepath.Join(folder, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllSubmatch(text, -1) {
+			wanted = append(wanted, filepath.Join(filepath.Dir(page), string(link[1])))
+		}
+	}
+	for _, path := range wanted {
+		if _, err := os.Stat(path); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestPackageVersionsSortInTheOrderOfTheCommits(t *testing.T) {
+	previous := "0~"
+	for _, described := range []string{
+		"0.0.0-abc1234", "1.2.3-rc.1", "1.2.3-rc.1-2-gfff1234", "1.2.3-rc.2", "1.2.3", "1.2.3-dirty",
+		"1.2.3-9-gfff1234", "1.2.3-9-gfff1234-dirty", "1.2.3-10-g0001234", "1.2.4-rc.1",
+	} {
+		version := strings.TrimSpace(runTool(t, exec.Command(packagingPath(t, "debian/version.sh"), described)))
+		runTool(t, exec.Command("dpkg", "--compare-versions", previous, "lt", version))
+		previous = version
+	}
+}
+
+func TestTheUnitsReloadFailsWhenTheDaemonRefusesTheConfig(t *testing.T) {
+	const config = "node = %q\n[[pipeline]]\nname = 'p'\ninput = { type = 'tcp', listen = %q }\noutput = { type = 'stdout' }\n" +
+		"[admin]\nlisten = '${ADMIN}'\ntoken = 'sesame'"
+	listen := harness.Address(t)
+	d := harness.Start(t, fmt.Sprintf(config, "a", listen))
+	lines := regexp.MustCompile(`(?m)^ExecReload=(.*)$`).FindAllStringSubmatch(readPackaging(t, "debian/pipeline.service"), -1)
+	reload := func() (err error) {
+		installed := strings.NewReplacer("/usr/bin/pipeline", d.Binary, "/etc/pipeline", d.Dir, "$MAINPID", fmt.Sprint(d.PID()))
+		for _, line := range lines {
+			words := strings.Fields(installed.Replace(line[1]))
+			command := exec.Command(words[0], words[1:]...)
+			command.Env = []string{"ADMIN=" + d.Admin}
+			err = errors.Join(err, command.Run())
+		}
+		return err
+	}
+	if err := reload(); err != nil {
+		t.Fatal(err)
+	}
+	d.AwaitLog("reloaded")
+	d.Configure(fmt.Sprintf(config, "b", listen)) // valid, but it needs a restart
+	if reload() == nil {
+		t.Error("a refused config was reported as a success")
+	}
+	d.Stop()
 }
 
 func TestGoInstallInACloneRunsTheMainJob(t *testing.T) {

@@ -15,7 +15,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/internal/transport/kafkaclient/kafkatest"
 )
 
 // runTool returns what a program prints, and fails the test if it fails.
@@ -41,22 +46,29 @@ func readPackaging(t *testing.T, name string) string {
 	return string(text)
 }
 
-// startMonitoredDaemon returns a daemon that has every metric: it has a WAL and time order, and has lost something.
+// startMonitoredDaemon returns a daemon that has every metric: it has a WAL and time order, has lost
+// something, and is refused a Kafka partition.
 func startMonitoredDaemon(t *testing.T, admin string) *harness.Daemon {
-	listen := harness.Address(t)
+	listen, cluster := harness.Address(t), kafkatest.Start(t, 1)
+	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	d := harness.Start(t, fmt.Sprintf(`
 [[pipeline]]
 name = "web"
 queue = "wal"
 input = { type = "tcp", listen = %q, max_event_size = "1KiB" }
 output = { type = "stdout", order = "time" }
+[[pipeline]]
+name = "consumer"
+input = { type = "kafka", brokers = [%q], topics = ["logs"] }
+output = { type = "stdout" }
 [admin]
 listen = "${ADMIN}"
-`, listen)+admin)
+`, listen, cluster.ListenAddrs()[0])+admin)
 	if _, err := io.WriteString(harness.Dial(t, listen), strings.Repeat("x", 2000)+"\n"); err != nil {
 		t.Fatal(err)
 	}
 	harness.Eventually(t, "the event", func() bool { return d.Stdout() != "" })
+	d.AwaitMetric(1, "pipeline_kafka_partition_blocked")
 	return d
 }
 

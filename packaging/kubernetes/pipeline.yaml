@@ -14,8 +14,8 @@ spec:
       labels:
         app.kubernetes.io/name: pipeline
     spec:
-      # Above shutdown_timeout, which is 25s by default.
-      terminationGracePeriodSeconds: 40
+      # Above the preStop sleep plus shutdown_timeout, which is 25s by default.
+      terminationGracePeriodSeconds: 50
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -44,6 +44,10 @@ spec:
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
             timeoutSeconds: 5
+          lifecycle:
+            # Services go on sending connections for some seconds after a pod is told to stop.
+            preStop:
+              sleep: { seconds: 10 }
           resources:
             requests: { cpu: 500m, memory: 384Mi }
             limits: { memory: 384Mi }

@@ -76,3 +76,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refused its new config, and may not start with it."
+
+      - alert: PipelineKafkaPartitionBlocked
+        expr: pipeline_kafka_partition_blocked == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Pipeline {{ $labels.pipeline }} cannot read partition {{ $labels.partition }} of {{ $labels.topic }}: {{ $labels.reason }}."
+
+      - alert: PipelineKafkaRecordsLost
+        # The loss is mostly found at a start, before the first scrape.
+        expr: |
+          increase(pipeline_kafka_lost_records_total[10m]) > 0
+          or (pipeline_kafka_lost_records_total unless pipeline_kafka_lost_records_total offset 10m) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Kafka deleted records of {{ $labels.topic }} before pipeline {{ $labels.pipeline }} had read them."
