@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/internal/admin"
 )
 
 // startOutputTo runs one output, whose keys name the URL of a server as %q, behind a tcp input.
@@ -93,4 +95,45 @@ func TestTheHTTPOutputWaitsAsLongAsRetryAfterSays(t *testing.T) {
 	}
 	oracle.ExactlyOnce(t)
 	d.Stop()
+}
+
+func TestAnHTTPOutputWithManyUnansweredRequestsStaysInItsAccount(t *testing.T) {
+	var open atomic.Int64
+	hole := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		open.Add(1)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(hole.Close)
+	oracle, stuck, healthy := harness.NewOracle(), harness.Address(t), harness.Address(t)
+	d := harness.Start(t, fmt.Sprintf(`
+memory.limit = "64MiB"
+[[pipeline]]
+name = "stuck"
+input = [{ type = "tcp", listen = %q }]
+output = [{ type = "http", url = %q, max_in_flight = 128, batch.max_events = 1 }]
+[[pipeline]]
+name = "healthy"
+input = [{ type = "tcp", listen = %q }]
+output = [{ type = "tcp", address = %q, codec = "line" }]
+`, stuck, hole.URL, healthy, harness.NewSink(t, oracle.Observe).Address))
+	fmt.Fprint(harness.Dial(t, stuck), strings.Repeat("unanswered\n", 200))
+	var delivery admin.Account
+	harness.Eventually(t, "128 deliveries in flight", func() bool {
+		var status admin.Status
+		if _, body := d.Get("/api/v1/status?pipeline=stuck"); json.Unmarshal([]byte(body), &status) != nil {
+			return false
+		}
+		output := status.Pipelines[0].Outputs[0]
+		delivery = output.Delivery
+		return output.Unacked == 128 && open.Load() > 2
+	})
+	if err := oracle.Send(harness.Dial(t, healthy), 0, 100, 100); err != nil {
+		t.Fatal(err)
+	}
+	oracle.ExactlyOnce(t)
+	if delivery.Used > delivery.Max || open.Load()*64<<10 > delivery.Max {
+		t.Errorf("%d requests are open, and the account is %+v", open.Load(), delivery)
+	}
+	d.CheckMemory(64)
 }

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +43,11 @@ func TestKafka(t *testing.T) {
 	run("only the records that the broker refuses are dead letters", refusedRecordsAreDeadLetters)
 	run("every mechanism logs in over TLS, and a wrong password holds the events", wrongPasswordsHoldEvents)
 	run("a missing topic and an unreachable broker hold the events", missingTopicAndBrokerHoldEvents)
+	run("with start = latest, a partition that is added is read from its beginning", addedPartitionIsReadWhole)
+	run("records that were deleted unread are counted and named in the status", deletedRecordsAreReported)
+	run("a partition with too large a batch is named in the status, and the others go on", largeBatchIsReported)
+	run("aborted transactions are left out, and the last of repeated headers wins", transactionsAndRepeatedHeaders)
+	run("a refused batch is not overtaken after the broker has forgotten the producer", forgottenProducerKeepsOrder)
 	run("a stalled consumer of a 1 GiB backlog stays under 64 MiB and in its group", stalledConsumerStaysSmall)
 	run("a group loses nothing through a kill, a join and a broker restart", groupSurvivesChanges)
 }
@@ -101,15 +104,6 @@ func (k kafka) must(err error) {
 	k.Helper()
 	if err != nil {
 		k.Fatal(err)
-	}
-}
-
-// amend reloads a daemon with one text of its config replaced.
-func (k kafka) amend(d *harness.Daemon, old, replacement string) {
-	k.Helper()
-	config, err := os.ReadFile(filepath.Join(d.Dir, "pipelines.toml"))
-	if err != nil || !d.Reload(strings.ReplaceAll(string(config), old, replacement)) {
-		k.Fatalf("the config was not taken: %v", err)
 	}
 }
 
@@ -227,7 +221,7 @@ func wrongPasswordsHoldEvents(k kafka) {
 		k.must(oracle.Send(conn, 0, 1000, 100))
 		for _, d := range []*harness.Daemon{producer, consumer} {
 			d.AwaitLog("Kafka refused the login")
-			k.amend(d, "wrong-secret", kafkabroker.Password)
+			amend(k.T, d, "wrong-secret", kafkabroker.Password)
 		}
 		oracle.ExactlyOnce(k.T)
 		for _, d := range []*harness.Daemon{producer, consumer} {
@@ -252,7 +246,7 @@ func missingTopicAndBrokerHoldEvents(k kafka) {
 	producer.AwaitMetric(1, "pipeline_input_paused")
 	for _, d := range []*harness.Daemon{producer, consumer} {
 		d.AwaitLog("cannot reach a Kafka broker")
-		k.amend(d, nowhere, k.Address)
+		amend(k.T, d, nowhere, k.Address)
 		d.AwaitLog("the Kafka topic does not exist")
 	}
 	k.CreateTopic("late", 1)

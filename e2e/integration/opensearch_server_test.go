@@ -25,13 +25,14 @@ const (
 	nobody            = 65534
 )
 
-// openSearch is one real node on loopback, which keeps its data across restarts.
-type openSearch struct {
+// searchServer is one real OpenSearch or Elasticsearch node on loopback, which keeps its data across restarts.
+type searchServer struct {
 	*harness.Process
 	url string
 
-	t   *testing.T
-	dir string
+	t       *testing.T
+	dir     string
+	command func() *exec.Cmd
 }
 
 // installOpenSearch returns a conda environment that holds OpenSearch and its own JDK.
@@ -53,7 +54,7 @@ func installOpenSearch(t *testing.T) string {
 
 // startOpenSearch runs a copy of the installation. OpenSearch refuses to run as root, and another user
 // may be able to reach neither the checkout nor the test's own folders.
-func startOpenSearch(t *testing.T) *openSearch {
+func startOpenSearch(t *testing.T) *searchServer {
 	prefix := installOpenSearch(t)
 	dir, err := os.MkdirTemp("", "opensearch")
 	if err != nil {
@@ -61,7 +62,7 @@ func startOpenSearch(t *testing.T) *openSearch {
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	address := harness.Address(t)
-	s := &openSearch{t: t, dir: dir, url: "http://" + address}
+	s := &searchServer{t: t, dir: dir, url: "http://" + address}
 	if exec.Command("cp", "-al", prefix+"/.", dir).Run() != nil { // links cannot cross filesystems
 		s.must(exec.Command("cp", "-af", prefix+"/.", dir).Run())
 	}
@@ -73,17 +74,18 @@ func startOpenSearch(t *testing.T) *openSearch {
 			s.must(os.Chown(path, nobody, nobody))
 		}
 	}
+	s.command = s.openSearchCommand
 	s.configure(address, harness.Address(t))
 	s.run()
 	return s
 }
 
-func (s *openSearch) home() string { return filepath.Join(s.dir, "libexec", "opensearch") }
+func (s *searchServer) home() string { return filepath.Join(s.dir, "libexec", "opensearch") }
 
 // node is the only folder that the server writes in.
-func (s *openSearch) node() string { return filepath.Join(s.home(), "node") }
+func (s *searchServer) node() string { return filepath.Join(s.home(), "node") }
 
-func (s *openSearch) configure(address, transport string) {
+func (s *searchServer) configure(address, transport string) {
 	_, httpPort, _ := net.SplitHostPort(address)
 	_, transportPort, _ := net.SplitHostPort(transport)
 	options, err := os.ReadFile(filepath.Join(s.home(), "config", "jvm.options"))
@@ -105,8 +107,7 @@ path.logs: %[3]s/logs
 	}
 }
 
-// run starts the server, and waits until its indices can be used.
-func (s *openSearch) run() {
+func (s *searchServer) openSearchCommand() *exec.Cmd {
 	command := exec.Command(filepath.Join(s.home(), "bin", "opensearch"))
 	command.Dir = s.home()
 	command.Env = []string{
@@ -116,19 +117,35 @@ func (s *openSearch) run() {
 		"OPENSEARCH_PATH_CONF=" + s.node(),
 		"OPENSEARCH_TMPDIR=" + s.node(),
 	}
+	return command
+}
+
+// run starts the server, and waits until its indices can be used.
+func (s *searchServer) run() {
+	command := s.command()
 	if os.Geteuid() == 0 {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	s.Process = harness.Spawn(s.t, command)
-	harness.Eventually(s.t, "OpenSearch to be ready", func() bool {
+	harness.Eventually(s.t, "the server to be ready", func() bool {
 		if s.Exited() {
-			s.t.Fatalf("OpenSearch exited:\n%s", s.Stdout())
+			s.t.Fatalf("the server exited:\n%s", s.Stdout())
 		}
 		return s.try(http.MethodGet, "/_cluster/health?wait_for_status=yellow", "", nil) == nil
 	})
 }
 
-func (s *openSearch) must(err error) {
+// part runs a subtest against the server.
+func (s *searchServer) part(name string, test func(*testing.T, *searchServer)) {
+	parent := s.t
+	defer func() { s.t = parent }()
+	parent.Run(name, func(t *testing.T) {
+		s.t = t
+		test(t, s)
+	})
+}
+
+func (s *searchServer) must(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
@@ -136,7 +153,7 @@ func (s *openSearch) must(err error) {
 }
 
 // try sends a request, and decodes the answer into answer unless that is nil.
-func (s *openSearch) try(method, path, body string, answer any) error {
+func (s *searchServer) try(method, path, body string, answer any) error {
 	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
 	if err != nil {
 		return err
@@ -157,13 +174,13 @@ func (s *openSearch) try(method, path, body string, answer any) error {
 	return json.Unmarshal(text, answer)
 }
 
-func (s *openSearch) do(method, path, body string) {
+func (s *searchServer) do(method, path, body string) {
 	s.t.Helper()
 	s.must(s.try(method, path, body, nil))
 }
 
 // search returns how many documents match a query string, and the first of them.
-func (s *openSearch) search(index, query string) (count int, first string, err error) {
+func (s *searchServer) search(index, query string) (count int, first string, err error) {
 	var answer struct {
 		Hits struct {
 			Total struct{ Value int }

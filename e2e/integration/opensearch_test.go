@@ -23,7 +23,7 @@ type nginxExample struct {
 	beats *lumber.SyncClient
 }
 
-func startNginxExample(t *testing.T, s *openSearch) nginxExample {
+func startNginxExample(t *testing.T, s *searchServer) nginxExample {
 	config, err := os.ReadFile(filepath.Join(harness.Root(t), "examples", "nginx-to-opensearch.toml"))
 	if err != nil {
 		t.Fatal(err)
@@ -61,7 +61,7 @@ func accessLine(day int, path string, status int) string {
 	return fmt.Sprintf(`203.0.113.9 - frank [%02d/Oct/2025:13:55:36 +0200] "GET %s HTTP/1.1" %d 153 "-" "curl/8.5.0"`, day, path, status)
 }
 
-func awaitDocuments(t *testing.T, s *openSearch, index, query string, want int) (first string) {
+func awaitDocuments(t *testing.T, s *searchServer, index, query string, want int) (first string) {
 	t.Helper()
 	var got int
 	var err error
@@ -78,19 +78,15 @@ func awaitDocuments(t *testing.T, s *openSearch, index, query string, want int) 
 // TestOpenSearch shares one server among its parts, which each write to the indices of other days.
 func TestOpenSearch(t *testing.T) {
 	s := startOpenSearch(t)
-	run := func(name string, test func(*testing.T, *openSearch)) {
-		t.Run(name, func(t *testing.T) {
-			s.t = t
-			test(t, s)
-		})
-	}
-	run("the nginx example gives the right counts and fields", nginxCountsAndFields)
-	run("a mapping conflict is a dead letter that can be replayed", mappingConflictIsReplayed)
-	run("data streams, ingest pipelines, gzip and duplicates work", dataStreamTakesEachIDOnce)
-	run("a restart in mid-stream loses nothing", restartLosesNothing)
+	s.part("the nginx example gives the right counts and fields", nginxCountsAndFields)
+	s.part("a mapping conflict is a dead letter that can be replayed", mappingConflictIsReplayed)
+	s.part("data streams, ingest pipelines, gzip and duplicates work", dataStreamTakesEachIDOnce)
+	s.part("a document that an ingest pipeline fails is a dead letter", ingestFailureIsADeadLetter)
+	testRefusals(s)
+	s.part("a restart in mid-stream loses nothing", restartLosesNothing)
 }
 
-func nginxCountsAndFields(t *testing.T, s *openSearch) {
+func nginxCountsAndFields(t *testing.T, s *searchServer) {
 	n := startNginxExample(t, s)
 	access := func(i int) string {
 		return []string{accessLine(1, "/", 200), accessLine(1, "/cart?id=7", 404), accessLine(2, "/", 200), accessLine(1, "/healthz", 200)}[i%4]
@@ -121,7 +117,7 @@ func nginxCountsAndFields(t *testing.T, s *openSearch) {
 	n.Stop()
 }
 
-func mappingConflictIsReplayed(t *testing.T, s *openSearch) {
+func mappingConflictIsReplayed(t *testing.T, s *searchServer) {
 	const index = "nginx-2025.10.03"
 	s.do(http.MethodPut, "/"+index, `{"mappings":{"properties":{"url":{"properties":{"original":{"type":"long"}}}}}}`)
 	n := startNginxExample(t, s)
@@ -141,7 +137,7 @@ func mappingConflictIsReplayed(t *testing.T, s *openSearch) {
 	n.Stop()
 }
 
-func dataStreamTakesEachIDOnce(t *testing.T, s *openSearch) {
+func dataStreamTakesEachIDOnce(t *testing.T, s *searchServer) {
 	s.do(http.MethodPut, "/_index_template/apps", `{"index_patterns":["apps-*"],"data_stream":{}}`)
 	s.do(http.MethodPut, "/_ingest/pipeline/mark", `{"processors":[{"set":{"field":"marked","value":true}}]}`)
 	listen := harness.Address(t)
@@ -160,7 +156,7 @@ output = [{ type = "opensearch", urls = ["http://%s", %q], data_stream = "apps-w
 	d.Stop()
 }
 
-func restartLosesNothing(t *testing.T, s *openSearch) {
+func restartLosesNothing(t *testing.T, s *searchServer) {
 	const window, windows = 500, 80
 	n := startNginxExample(t, s)
 	ended, killed := make(chan error, 1), make(chan struct{})

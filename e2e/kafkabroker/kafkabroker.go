@@ -114,6 +114,10 @@ log.dirs=data
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+producer.id.expiration.check.interval.ms=500
 group.initial.rebalance.delay.ms=0
 log.cleaner.dedupe.buffer.size=8388608
 ` + security
@@ -177,6 +181,12 @@ func (b *Broker) CreateTopic(name string, partitions int, settings ...string) {
 	if err := kerr.ErrorForCode(b.Request(request).(*kmsg.CreateTopicsResponse).Topics[0].ErrorCode); err != nil {
 		b.t.Fatalf("creating the topic %s: %v", name, err)
 	}
+	b.AwaitPartitions(name, partitions)
+}
+
+// AwaitPartitions waits until the broker says that a topic has so many.
+func (b *Broker) AwaitPartitions(name string, partitions int) {
+	b.t.Helper()
 	ask := kmsg.NewPtrMetadataRequest()
 	ask.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
 	harness.Eventually(b.t, "the topic "+name, func() bool {
