@@ -22,11 +22,6 @@ import (
 	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
-func awaitStatusText(t *testing.T, d *harness.Daemon, text string) {
-	t.Helper()
-	harness.Eventually(t, "status to say "+text, func() bool { return strings.Contains(d.Command("status").Stdout, text) })
-}
-
 // The small size has as many clients for each MiB of the inputs budget as the full one.
 func TestAFleetOfTLSBeatsClientsConnectsAndStaysUnderTheLimitWhenBusy(t *testing.T) {
 	clients, limit := harness.Scale(260, 2000), harness.Scale[int64](64, 256)
