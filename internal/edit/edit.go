@@ -104,16 +104,21 @@ func (s *Scratch) EndList() event.Value {
 // Map stores a function of v at path: of each element, if v is a list. It changes nothing, and
 // reports false, if the function gives Missing. The function may use s.Text.
 func (s *Scratch) Map(e *event.Event, path event.Path, v event.Value, f func(*event.Event, event.Value, *Scratch) event.Value) bool {
+	return e.Set(path, s.Mapped(e, v, f))
+}
+
+// Mapped returns what [Scratch.Map] would store, or Missing.
+func (s *Scratch) Mapped(e *event.Event, v event.Value, f func(*event.Event, event.Value, *Scratch) event.Value) event.Value {
 	if v.Kind() != event.Array {
-		return e.Set(path, f(e, v, s))
+		return f(e, v, s)
 	}
 	s.List = s.List[:0]
 	for element := range v.Elements() {
 		element = f(e, element, s)
 		if !element.Exists() || !Fits(e, s.List) {
-			return false
+			return event.Value{}
 		}
 		s.List = AppendElement(s.List, element)
 	}
-	return e.Set(path, s.EndList())
+	return s.EndList()
 }

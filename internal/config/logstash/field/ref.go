@@ -17,6 +17,7 @@ const maxDepth = 100
 // Ref is a field reference. The zero Ref names no field.
 type Ref struct {
 	path    event.Path
+	text    string
 	indexed bool // a key after the first is a number, and so may pick an element of a list
 }
 
@@ -29,6 +30,7 @@ func (r Ref) Child(keys ...string) Ref {
 		if (i > 0 || !r.IsZero()) && key != "" && strings.Trim(key, "-0123456789") == "" {
 			r.indexed = true
 		}
+		r.text += "[" + key + "]"
 	}
 	r.path = r.path.Child(keys...)
 	return r
@@ -79,12 +81,10 @@ func (r Ref) IsZero() bool { return r.path.IsZero() }
 func (r Ref) Path() event.Path { return r.path }
 
 // String returns [a][b], which a TOML setting reads alike, or "" for the zero Ref.
-func (r Ref) String() string {
-	if r.IsZero() {
-		return ""
-	}
-	return "[" + strings.Join(r.path.Keys(), "][") + "]"
-}
+func (r Ref) String() string { return r.text }
+
+// Within reports whether the field is another, or inside it.
+func (r Ref) Within(other Ref) bool { return strings.HasPrefix(r.text, other.text) }
 
 // Get returns the field, or a Missing value.
 func (r Ref) Get(e *event.Event) event.Value {
@@ -95,7 +95,13 @@ func (r Ref) Get(e *event.Event) event.Value {
 }
 
 // Set is event.Event.Set, and reaches into lists too. Where it reports false, Logstash raises an error.
+// "@timestamp" takes only what [Timestamp] does.
 func (r Ref) Set(e *event.Event, v event.Value) bool {
+	if r.text == "[@timestamp]" {
+		if _, ok := Timestamp(v); !ok {
+			return false
+		}
+	}
 	return e.Set(r.path, v) || r.indexed && v.Exists() && r.changeInList(e, v)
 }
 

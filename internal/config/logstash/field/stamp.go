@@ -44,3 +44,17 @@ func (s Stamps) SetTimestamp(e *event.Event, v event.Value) {
 	var scratch [40]byte
 	e.Set(s.timestamp, event.Timestamp(scratch[:], t))
 }
+
+// Timestamp returns the time in a value that Logstash would hold as a Timestamp. Events here have no
+// such type, so that is any text in the very form that Logstash prints one.
+func Timestamp(v event.Value) (time.Time, bool) {
+	const shortest = len("2006-01-02T15:04:05.000Z")
+	if v.Kind() != event.String {
+		return time.Time{}, false
+	}
+	text := v.Bytes()
+	if len(text) < shortest || text[10] != 'T' || text[19] != '.' || text[len(text)-1] != 'Z' {
+		return time.Time{}, false
+	}
+	return event.ParseTime(v)
+}

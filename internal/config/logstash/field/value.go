@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
 )
@@ -74,8 +75,29 @@ func AppendInspected(dst []byte, v event.Value) []byte {
 			separator = ", "
 		}
 		return append(dst, '}')
+	case event.Number:
+		if f, ok := v.Float(); ok && IsFloat(v) {
+			return appendFloat(dst, f)
+		}
 	}
 	return v.AppendJSON(dst)
+}
+
+// appendFloat appends a float as Ruby prints it.
+func appendFloat(dst []byte, f float64) []byte {
+	if size := math.Abs(f); size == 0 || 1e-4 <= size && size < 1e16 {
+		return event.Float(f).AppendJSON(dst)
+	}
+	digits, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return append(dst, digits+"e"+exponent...)
+}
+
+// Truthy reports whether Ruby takes a value for true, as it does all but nil and false.
+func Truthy(v event.Value) bool {
+	return v.Kind() > event.Bool || v.Bool()
 }
 
 // Equal reports whether two values are the same to Logstash: 2 is not 2.0, null is a missing field,

@@ -8,8 +8,9 @@ func Table() plugin.Table[plugin.Filter] {
 	const lookup = "export the data to a file for the translate filter, or serve it to the http filter"
 	return plugin.Table[plugin.Filter]{
 		Plugins: map[string]func(*plugin.Options) plugin.Filter{
-			"drop": dropFilter,
-			"json": jsonFilter,
+			"drop":   dropFilter,
+			"json":   jsonFilter,
+			"mutate": mutateFilter,
 		},
 		Instead: map[string]string{
 			"alter":          "use mutate within an if",

@@ -1,0 +1,158 @@
+package filter
+
+import (
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/config/logstash/field"
+	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
+	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// mutation is one entry of one of mutate's options. It reports false where Logstash raises an error,
+// which ends the filter's work on the event.
+type mutation func(e *event.Event, s *edit.Scratch) bool
+
+// mutations are a mutate filter's, in the order that they run.
+type mutations struct {
+	o      *plugin.Options
+	all    []mutation
+	assets []sdk.Asset
+}
+
+func mutateFilter(o *plugin.Options) plugin.Filter {
+	m := mutations{o: o}
+	m.assign("coerce", func(old event.Value) bool { return old.Kind() == event.Null })
+	m.rename()
+	m.assign("update", event.Value.Exists)
+	m.assign("replace", nil)
+	m.convert()
+	m.gsub()
+	m.changeCase("uppercase")
+	m.changeCase("capitalize")
+	m.changeCase("lowercase")
+	m.strip()
+	m.split()
+	m.join()
+	m.merge()
+	m.copy()
+	all, assets := m.all, m.assets
+	failureTag := o.String("tag_on_failure", "_mutate_error")
+	return plugin.Filter{Build: func(success *plugin.Success) (sdk.Filter, error) {
+		return edit.WithAssets(assets, func(e *event.Event, s *edit.Scratch) {
+			if !mutateAll(all, e, s) || !success.Try(e, s) {
+				tagFailure(e, failureTag)
+			}
+		}), nil
+	}}
+}
+
+func mutateAll(all []mutation, e *event.Event, s *edit.Scratch) bool {
+	for _, mutate := range all {
+		if !mutate(e, s) {
+			return false
+		}
+		e.Sweep()
+	}
+	return true
+}
+
+// tagFailure tags an event, unless what failed was a lack of room, which has a tag of its own.
+func tagFailure(e *event.Event, tags ...string) {
+	if e.Reserve(0) {
+		edit.Tag(e, tags)
+	}
+}
+
+func (m *mutations) add(f mutation) { m.all = append(m.all, f) }
+
+// assign sets fields to templates: always, or only when their present value passes a test.
+func (m *mutations) assign(option string, when func(old event.Value) bool) {
+	for _, entry := range m.o.Hash(option) {
+		target := m.o.ParseField(option, entry.Key)
+		template := m.o.ParseTemplate(option, entry.Value.String())
+		m.add(func(e *event.Event, s *edit.Scratch) bool {
+			if when != nil && !when(target.Get(e)) {
+				return true
+			}
+			return target.Set(e, template.Value(e, s))
+		})
+	}
+}
+
+func (m *mutations) rename() {
+	for _, entry := range m.o.Hash("rename") {
+		from := m.o.ParseName("rename", entry.Key)
+		to := m.o.ParseName("rename", entry.Value.String())
+		m.add(func(e *event.Event, _ *edit.Scratch) bool {
+			source := from.Resolve(e)
+			v := source.Get(e)
+			return !v.Exists() || moveField(e, v, source, to.Resolve(e))
+		})
+	}
+}
+
+// moveField leaves the value where it is if it cannot be set. Logstash would lose it.
+func moveField(e *event.Event, v event.Value, source, target field.Ref) bool {
+	switch {
+	case source.Within(target):
+		return target.Set(e, v)
+	case target.Within(source):
+		return edit.Reserve(e, v) && source.Remove(e) && target.Set(e, v)
+	}
+	return target.Set(e, v) && source.Remove(e)
+}
+
+func (m *mutations) merge() {
+	for _, entry := range m.o.Hash("merge") {
+		target := m.o.ParseField("merge", entry.Key)
+		var sources []field.Ref
+		for _, item := range entry.Value.Elements() {
+			sources = append(sources, m.o.ParseField("merge", item.String()))
+		}
+		m.add(func(e *event.Event, s *edit.Scratch) bool {
+			old := target.Get(e)
+			for _, source := range sources {
+				if !mergeValue(e, target, old, source.Get(e), s) {
+					return false
+				}
+				// Of several sources, Logstash gathers all into a list, but only the last into anything else.
+				if old.Kind() == event.Array {
+					old = target.Get(e)
+				}
+			}
+			return true
+		})
+	}
+}
+
+func mergeValue(e *event.Event, target field.Ref, old, added event.Value, s *edit.Scratch) bool {
+	if old.Kind() != event.Object && added.Kind() != event.Object {
+		s.List = edit.AppendElements(s.List[:0], old)
+		s.List = edit.AppendElements(s.List, added)
+		return target.Set(e, s.EndList())
+	}
+	if old.Kind() != added.Kind() {
+		return true
+	}
+	for key, member := range added.Members() {
+		if !e.SetMember(target.Path(), key, member) && !target.Child(string(key)).Set(e, member) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *mutations) copy() {
+	for _, entry := range m.o.Hash("copy") {
+		source := m.o.ParseField("copy", entry.Key)
+		if len(entry.Value.Elements()) != 1 {
+			m.o.FailAt(entry.Position, "copy", "%s can be copied to one field only: use a mutate for each copy", entry.Key)
+			continue
+		}
+		target := m.o.ParseField("copy", entry.Value.Elements()[0].String())
+		m.add(func(e *event.Event, _ *edit.Scratch) bool {
+			v := source.Get(e)
+			return v.Kind() <= event.Null || target.Set(e, v)
+		})
+	}
+}
