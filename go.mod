@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/KimMachineGun/automemlimit v1.0.2
+	github.com/dlclark/regexp2/v2 v2.18.0
 	github.com/elastic/go-grok v0.3.1
 	github.com/elastic/go-lumber v0.1.0
 	github.com/expr-lang/expr v1.18.1

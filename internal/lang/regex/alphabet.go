@@ -13,6 +13,7 @@ type alphabet struct {
 	ofByte  [256]uint32
 	bounds  []rune   // ascending; each begins a range of characters beyond ASCII
 	ofRange []uint32 // the class of each such range
+	ofWords []uint32 // the class of the word characters in each range, if \b tells them apart
 	classes []class
 }
 
@@ -35,8 +36,8 @@ func newAlphabet(p *program) alphabet {
 	sets := p.distinctSets()
 	a := alphabet{classes: []class{outside: {example: -1, facts: atStart}}}
 	known := map[string]uint32{}
-	classify := func(r rune) uint32 {
-		c := class{example: r, facts: p.factsOf(r)}
+	classify := func(r rune, more facts) uint32 {
+		c := class{example: r, facts: p.factsOf(r) | more}
 		signature := binary.AppendUvarint(nil, uint64(c.facts))
 		for i, set := range sets {
 			if set.MatchRune(r) {
@@ -50,11 +51,15 @@ func newAlphabet(p *program) alphabet {
 		return known[string(signature)]
 	}
 	for r := range rune(utf8.RuneSelf) {
-		a.ofByte[r] = classify(r)
+		a.ofByte[r] = classify(r, 0)
 	}
 	a.bounds = boundsOf(sets)
+	splitWords := p.unicodeWords && slices.ContainsFunc(p.needs, func(f facts) bool { return f&afterWord != 0 })
 	for _, r := range a.bounds {
-		a.ofRange = append(a.ofRange, classify(r))
+		a.ofRange = append(a.ofRange, classify(r, 0))
+		if splitWords {
+			a.ofWords = append(a.ofWords, classify(r, afterWord))
+		}
 	}
 	return a
 }
@@ -130,6 +135,9 @@ func (a *alphabet) classOf(r rune) uint32 {
 	i, found := slices.BinarySearch(a.bounds, r)
 	if !found {
 		i--
+	}
+	if a.ofWords != nil && isWord(r) {
+		return a.ofWords[i]
 	}
 	return a.ofRange[i]
 }

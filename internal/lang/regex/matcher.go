@@ -21,6 +21,7 @@ type Matcher struct {
 	stepper  stepper
 	threads  []thread
 	lineages [2][]int
+	decoded  decodedText
 	notes    [maxNotes]note
 }
 
@@ -34,14 +35,39 @@ const (
 	gaveUp
 )
 
-// Find returns the first match that begins at or after from: the start and the end of each group,
+// Search returns the first match that begins at or after from: the start and the end of each group,
 // or -1 for a group that took no part. The result is nil without a match, and lasts until the next
-// search. The text must be shorter than 4 GiB.
+// search. The text must be shorter than 4 GiB. The only error is [ErrTimeout].
+func (m *Matcher) Search(re *Regexp, text []byte, from int) ([]int, error) {
+	m.decoded.valid = false
+	return m.Next(re, text, from)
+}
+
+// Next is [Matcher.Search] in the same text as the previous search, which need not be decoded again.
+func (m *Matcher) Next(re *Regexp, text []byte, from int) ([]int, error) {
+	found := m.findLinear(re, text, from)
+	if found == nil || re.backtracker == nil {
+		return found, nil
+	}
+	return m.backtrack(re.backtracker, text, from)
+}
+
+// Find is [Matcher.Search] for an expression that does not backtrack. To it a timeout is no match.
 func (m *Matcher) Find(re *Regexp, text []byte, from int) []int {
-	m.captures = slices.Grow(m.captures[:0], 2*len(re.names))[:2*len(re.names)]
+	found, _ := m.Search(re, text, from)
+	return found
+}
+
+func (m *Matcher) resetCaptures(groups int) []int {
+	m.captures = slices.Grow(m.captures[:0], 2*groups)[:2*groups]
 	for i := range m.captures {
 		m.captures[i] = -1
 	}
+	return m.captures
+}
+
+func (m *Matcher) findLinear(re *Regexp, text []byte, from int) []int {
+	m.resetCaptures(len(re.names))
 	// Trying each start in turn needs far fewer states than trying all at once, but is quadratic at
 	// worst, so it has a budget.
 	entry, budget := uint32(here), 4*(len(text)-from)+256

@@ -25,6 +25,8 @@ type program struct {
 	looks []look
 	// needs lists the combinations of facts that instructions need.
 	needs []facts
+	// unicodeWords lets \b count characters beyond ASCII as parts of words.
+	unicodeWords bool
 	alphabet
 
 	prefix    []byte         // with which every match begins
@@ -82,12 +84,17 @@ func compileProgram(source string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := syntax.Compile((&syntax.Regexp{Op: syntax.OpCapture, Sub: []*syntax.Regexp{tree}}).Simplify())
+	return p, p.compile(newNode(syntax.OpCapture, tree))
+}
+
+// compile completes a program that has its names and looks. The tree includes group 0.
+func (p *program) compile(tree *node) error {
+	compiled, err := syntax.Compile(tree.Simplify())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(compiled.Inst) > maxInstructions || len(p.names) > maxInstructions {
-		return nil, fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
+		return fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
 	}
 	prefix, _ := compiled.Prefix()
 	p.prefix, p.required, p.startCond = []byte(prefix), []byte(requiredText(tree)), compiled.StartCond()
@@ -99,7 +106,7 @@ func compileProgram(source string) (*program, error) {
 	p.entries = [2]uint16{here: uint16(compiled.Start), anywhere: uint16(search)}
 	p.findNeeds()
 	p.alphabet = newAlphabet(p)
-	return p, nil
+	return nil
 }
 
 // pack gives the program its instructions and sets.
@@ -131,7 +138,7 @@ func (p *program) pack(instructions []syntax.Inst) {
 // size returns about how many bytes the program takes.
 func (p *program) size() int {
 	size := int(unsafe.Sizeof(*p)) + sizeOf(p.instructions) + sizeOf(p.sets) + sizeOf(p.looks) + sizeOf(p.names) +
-		sizeOf(p.bounds) + sizeOf(p.ofRange) + sizeOf(p.classes) + len(p.prefix) + len(p.required)
+		sizeOf(p.bounds) + sizeOf(p.ofRange) + sizeOf(p.ofWords) + sizeOf(p.classes) + len(p.prefix) + len(p.required)
 	for i := range p.sets {
 		size += sizeOf(p.sets[i].Rune)
 	}

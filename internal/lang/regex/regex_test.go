@@ -47,12 +47,12 @@ func agree(t failer, m *Matcher, source string, texts ...string) {
 	t.Helper()
 	re := mustCompile(t, source)
 	respelled, _, _ := respell(source)
-	reference := regexp.MustCompile(respelled)
+	standard := regexp.MustCompile(respelled)
 	for _, text := range texts {
 		found := find(t, m, re, text)
-		want := reference.FindStringSubmatchIndex(text)
-		if len(re.looks) > 0 || reference.NumSubexp() != len(re.names)-1 {
-			want = backtrack(re.program, text)
+		want := standard.FindStringSubmatchIndex(text)
+		if len(re.looks) > 0 || standard.NumSubexp() != len(re.names)-1 {
+			want = referenceFind(re.program, text)
 		}
 		if !slices.Equal(found, want) {
 			t.Fatalf("%s in %.200q: found %v, want %v", source, text, found, want)

@@ -3,9 +3,12 @@ package regex
 import (
 	"bytes"
 	"crypto/sha256"
+	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"weak"
 
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -27,25 +30,88 @@ type digest [sha256.Size]byte
 
 // Regexp is a compiled expression, safe for concurrent use.
 type Regexp struct {
+	// program finds the matches. If there is a backtracker, it only rules out texts that have none.
 	*program
-	dfa atomic.Pointer[dfa] // nil until needed
+	backtracker *backtracker
+	groupNames  []string
+	dfa         atomic.Pointer[dfa] // nil until needed
 }
 
-// Compile compiles an expression in Ruby's dialect: ^ and $ work by lines, and (?m) lets a dot match
-// a newline. It refuses what cannot be matched in linear time.
+// Options are the flags of a Ruby expression.
+type Options struct {
+	IgnoreCase bool
+	DotAll     bool // a dot matches a newline, as with Ruby's m flag
+	Extended   bool // blanks and # comments are ignored
+	// Timeout bounds one search of an expression that backtracks, give or take 0.2 s. Zero means a second.
+	Timeout time.Duration
+
+	characters byte // 'a' or 'u' after (?a) or (?u), which put classes in ASCII or in Unicode
+}
+
+// Compile compiles an expression of a TOML config. The syntax is Go's with Ruby's spellings: ^ and $
+// work by lines, and (?m) lets a dot match a newline. Named classes and \b know only ASCII. It refuses
+// what cannot be matched in linear time.
 func Compile(source string) (*Regexp, error) {
-	key := digest(sha256.Sum256([]byte(source)))
+	return compileOnce("go "+source, func() (*Regexp, error) {
+		p, err := compileProgram(source)
+		if err != nil {
+			return nil, err
+		}
+		return &Regexp{program: p, groupNames: p.names}, nil
+	})
+}
+
+// CompileRuby compiles an expression as Ruby does. It is matched in linear time if it can be, and by
+// backtracking otherwise.
+func CompileRuby(source string, o Options) (*Regexp, error) {
+	return compileOnce(fmt.Sprint("ruby ", o, source), func() (*Regexp, error) {
+		tree, names, err := parseRuby(source, o)
+		if err != nil {
+			return nil, err
+		}
+		p, exact := lowerRuby(tree, names)
+		re := &Regexp{program: p, groupNames: names}
+		if !exact {
+			re.backtracker, err = newBacktracker(tree, len(names), o.Timeout)
+		}
+		return re, err
+	})
+}
+
+// CheckRuby is [Check] for [CompileRuby].
+func CheckRuby(source string) error {
+	_, _, err := parseRuby(source, Options{})
+	return err
+}
+
+// Quote returns an expression that matches the text, spelled as Ruby's Regexp.escape does.
+func Quote(text string) string {
+	var quoted []byte
+	for _, c := range []byte(text) {
+		if i := strings.IndexByte("\t\n\v\f\r", c); i >= 0 {
+			quoted = append(quoted, '\\', "tnvfr"[i])
+			continue
+		}
+		if strings.IndexByte(`\.*?+^$|-#()[]{} `, c) >= 0 {
+			quoted = append(quoted, '\\')
+		}
+		quoted = append(quoted, c)
+	}
+	return string(quoted)
+}
+
+func compileOnce(identity string, compile func() (*Regexp, error)) (*Regexp, error) {
+	key := digest(sha256.Sum256([]byte(identity)))
 	cache.Lock()
 	re := cache.compiled[key].Value()
 	cache.Unlock()
 	if re != nil {
 		return re, nil
 	}
-	p, err := compileProgram(source)
+	re, err := compile()
 	if err != nil {
 		return nil, err
 	}
-	re = &Regexp{program: p}
 	cache.Lock()
 	defer cache.Unlock()
 	if rival := cache.compiled[key].Value(); rival != nil {
@@ -72,6 +138,9 @@ func Check(source string) error {
 func (re *Regexp) Asset() sdk.Asset {
 	const overhead = 256 // its entry in the cache
 	size := re.size() + overhead
+	if re.backtracker != nil {
+		size += re.backtracker.size
+	}
 	return sdk.Asset{ID: re, Size: size + size/8} // the allocator rounds sizes up
 }
 
@@ -81,7 +150,10 @@ func (re *Regexp) MayMatch(text []byte) bool { return bytes.Contains(text, re.re
 
 // Names returns the names of the groups, by number. Group 0 is the whole match. If any group has a
 // name, the others do not capture.
-func (re *Regexp) Names() []string { return re.names }
+func (re *Regexp) Names() []string { return re.groupNames }
+
+// Backtracks reports whether a search may take more than linear time, and so may time out.
+func (re *Regexp) Backtracks() bool { return re.backtracker != nil }
 
 func (re *Regexp) automaton() *dfa {
 	d := re.dfa.Load()

@@ -3,6 +3,7 @@ package regex
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -43,7 +44,7 @@ func (d *dfa) studyLoop(p *program, m *Matcher, t *table, id, edge uint32) {
 			stops++
 		}
 	}
-	for _, class := range p.ofRange {
+	for _, class := range slices.Concat(p.ofRange, p.ofWords) {
 		if !loops[class] {
 			r.high = 0x80
 		}

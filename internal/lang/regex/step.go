@@ -40,7 +40,7 @@ func (s *stepper) step(p *program, threads []thread, before facts, class uint32)
 	s.serial++
 	s.threads, s.links, s.kept, s.facts, s.matched = s.threads[:0], s.links[:0], s.kept[:0], 0, false
 	s.program, s.before, s.next = p, before, p.classes[class].example
-	s.holds = syntax.EmptyOpContext(before.example(), s.next)
+	s.holds = syntax.EmptyOpContext(before.example(), p.classes[class].facts.example())
 	for _, t := range threads {
 		s.visit(t.pc, t.lineage)
 	}

@@ -6,24 +6,24 @@ import (
 	"unicode/utf8"
 )
 
-// backtracker runs a program in the plainest way, as the reference for what Go's regexp cannot
+// reference runs a program in the plainest way, by backtracking, for what Go's regexp cannot
 // express. It shares nothing with the steps or the alphabet.
-type backtracker struct {
+type reference struct {
 	*program
 	text     string
 	captures []int
 	tried    map[[2]int]bool
 }
 
-func backtrack(p *program, text string) []int {
-	b := backtracker{p, text, slices.Repeat([]int{-1}, 2*len(p.names)), map[[2]int]bool{}}
+func referenceFind(p *program, text string) []int {
+	b := reference{p, text, slices.Repeat([]int{-1}, 2*len(p.names)), map[[2]int]bool{}}
 	if !b.try(p.entries[anywhere], 0) {
 		return nil
 	}
 	return b.captures
 }
 
-func (b *backtracker) try(pc uint16, pos int) bool {
+func (b *reference) try(pc uint16, pos int) bool {
 	if b.tried[[2]int{int(pc), pos}] {
 		return false
 	}

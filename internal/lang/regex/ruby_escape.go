@@ -1,0 +1,263 @@
+package regex
+
+import (
+	"regexp/syntax"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// nextRune passes a character, or fails with the given message at the end.
+func (p *rubyParser) nextRune(atEnd string) rune {
+	if p.rest == "" {
+		p.fail("%s", atEnd)
+	}
+	r, width := utf8.DecodeRuneInString(p.rest)
+	p.rest = p.rest[width:]
+	return r
+}
+
+// escape reads what follows a backslash outside brackets.
+func (p *rubyParser) escape() *node {
+	if set := p.escapedSet(); set != nil {
+		return setNode(set)
+	}
+	switch {
+	case p.eat("A"):
+		return newNode(syntax.OpBeginText)
+	case p.eat("z"):
+		return newNode(syntax.OpEndText)
+	case p.eat("Z"):
+		lastNewline := repeatNode(p.literal('\n'), 0, 1)
+		return newNode(opLookahead, newNode(syntax.OpConcat, lastNewline, newNode(syntax.OpEndText)))
+	case p.eat("b"):
+		return newNode(syntax.OpWordBoundary)
+	case p.eat("B"):
+		return newNode(syntax.OpNoWordBoundary)
+	case p.eat("G"):
+		return newNode(opSearchStart)
+	case p.eat("K"):
+		return newNode(opKeep)
+	case p.eat("X"):
+		return newNode(opGrapheme)
+	case p.eat("R"):
+		loneReturn := newNode(syntax.OpConcat, p.literal('\r'), newNode(opNegativeLookahead, p.literal('\n')))
+		return newNode(syntax.OpAlternate, p.literal('\r', '\n'), loneReturn, setNode(charset("\n\f\u0085\u0085\u2028\u2029")))
+	case p.eat("k<"):
+		return p.reference(opBackreference, p.until(">"))
+	case p.eat("k'"):
+		return p.reference(opBackreference, p.until("'"))
+	case p.eat("g<"):
+		return p.reference(opCall, p.until(">"))
+	case p.eat("g'"):
+		return p.reference(opCall, p.until("'"))
+	}
+	digits := p.rest[:len(p.rest)-len(strings.TrimLeft(p.rest, "0123456789"))]
+	if number, _ := strconv.Atoi(digits); number > 0 && digits[0] != '0' && number <= max(9, len(p.groups)) {
+		p.eat(digits)
+		return p.reference(opBackreference, digits)
+	}
+	return p.literal(p.escapedRunes()...)
+}
+
+// escapedSet reads an escape such as \d or \p{L}. It returns nil if the escape is of another kind.
+func (p *rubyParser) escapedSet() charset {
+	if p.rest == "" {
+		return nil
+	}
+	letter := p.rest[0]
+	if set := shorthand(letter); set != nil {
+		p.rest = p.rest[1:]
+		name := map[byte]string{'d': "digit", 's': "space", 'w': "word"}[letter|0x20]
+		if p.characters == 'u' && name != "" {
+			return p.named(name, letter < 'a')
+		}
+		return set
+	}
+	if !p.eat("p{") && !p.eat("P{") {
+		return nil
+	}
+	negated := p.eat("^") != (letter == 'P')
+	return p.named(p.until("}"), negated)
+}
+
+func (p *rubyParser) named(name string, negated bool) charset {
+	set := namedSet(name)
+	if set == nil {
+		p.fail("no class of characters is named %.40q", name)
+		return charset{}
+	}
+	if p.IgnoreCase {
+		set = set.folded()
+	}
+	if negated {
+		return set.negated()
+	}
+	return set
+}
+
+// escapedRunes reads an escape that stands for a character, or as in \u{61 62} for several.
+func (p *rubyParser) escapedRunes() []rune {
+	if !p.eat("u{") && !p.eat("x{") {
+		return []rune{p.escapedRune()}
+	}
+	var runes []rune
+	for digits := range strings.FieldsSeq(p.until("}")) {
+		code, err := strconv.ParseUint(digits, 16, 32)
+		if err != nil || code > unicode.MaxRune {
+			p.fail("%.20q is not the code of a character", digits)
+		}
+		runes = append(runes, rune(code))
+	}
+	if len(runes) == 0 {
+		p.fail(`\u{} needs the code of a character`)
+		return []rune{0}
+	}
+	return runes
+}
+
+func (p *rubyParser) escapedRune() rune {
+	const unfinished = "it ends in a backslash"
+	switch {
+	case p.eat("u"):
+		return p.number(16, 4, 4)
+	case p.eat("x"):
+		return p.encoded(p.number(16, 1, 2))
+	case p.rest != "" && '0' <= p.rest[0] && p.rest[0] <= '7':
+		return p.number(8, 1, 3)
+	case p.eat("c"), p.eat("C-"):
+		return p.nextRune(unfinished) & 0x1f
+	}
+	r := p.nextRune(unfinished)
+	if i := strings.IndexRune("aefnrtv", r); i >= 0 {
+		return rune("\a\x1b\f\n\r\t\v"[i])
+	}
+	return r
+}
+
+func (p *rubyParser) number(base, fewestDigits, mostDigits int) rune {
+	for n := min(mostDigits, len(p.rest)); n >= fewestDigits; n-- {
+		if code, err := strconv.ParseUint(p.rest[:n], base, 32); err == nil {
+			p.rest = p.rest[n:]
+			return rune(code)
+		}
+	}
+	p.fail(`\x or \u is not followed by the code of a character`)
+	return 0
+}
+
+// encoded returns the character whose UTF-8 is this byte and the \x escapes that follow. If they spell
+// none, the byte is taken for a character's code.
+func (p *rubyParser) encoded(first rune) rune {
+	encoding, rest := []byte{byte(first)}, p.rest
+	for !utf8.FullRune(encoding) && len(rest) >= 4 && rest[:2] == `\x` {
+		next, _ := strconv.ParseUint(rest[2:4], 16, 8)
+		encoding = append(encoding, byte(next))
+		rest = rest[4:]
+	}
+	r, width := utf8.DecodeRune(encoding)
+	if width == 1 {
+		return first
+	}
+	p.rest = rest
+	return r
+}
+
+// class reads what follows an opening bracket.
+func (p *rubyParser) class() charset {
+	p.descend()
+	negated := p.eat("^")
+	set := p.classItems(true)
+	for p.eat("&&") {
+		set = set.intersect(p.classItems(false))
+	}
+	if !p.eat("]") {
+		p.fail("missing closing ]")
+	}
+	p.depth--
+	if negated {
+		return set.negated()
+	}
+	return set
+}
+
+func (p *rubyParser) classItems(first bool) charset {
+	var ranges charset
+	var sets []charset
+	for ; p.rest != "" && (first || p.rest[0] != ']') && !strings.HasPrefix(p.rest, "&&"); first = false {
+		if set := p.classSet(); set != nil {
+			sets = append(sets, set)
+			if len(sets) > 16 {
+				sets = []charset{union(sets...)} // each may be large
+			}
+			continue
+		}
+		for _, r := range p.classRunes() {
+			ranges = append(ranges, r, r)
+		}
+		if p.atRange() {
+			p.eat("-")
+			low, high := ranges[len(ranges)-1], p.classRunes()[0]
+			if high < low {
+				p.fail("the range %c-%c is empty", low, high)
+			}
+			ranges[len(ranges)-1] = high
+		}
+	}
+	if p.IgnoreCase {
+		ranges = union(ranges).folded()
+	}
+	return union(append(sets, ranges)...)
+}
+
+// atRange reports whether a hyphen follows, and then a single character.
+func (p *rubyParser) atRange() bool {
+	end, found := strings.CutPrefix(p.rest, "-")
+	if !found || end == "" || end[0] == ']' || end[0] == '[' || strings.HasPrefix(end, "&&") {
+		return false
+	}
+	return len(end) < 2 || end[0] != '\\' || shorthand(end[1]) == nil
+}
+
+// classSet reads an item of a class that is a set itself, or returns nil.
+func (p *rubyParser) classSet() charset {
+	start := p.rest
+	if p.eat(`\`) {
+		set := p.escapedSet()
+		if set == nil {
+			p.rest = start
+		}
+		return set
+	}
+	if !p.eat("[") {
+		return nil
+	}
+	if p.eat(":") {
+		negated := p.eat("^")
+		name, _, closed := strings.Cut(p.rest[:min(len(p.rest), len("xdigit:]"))], ":]")
+		if closed && namedSet(name) != nil {
+			p.eat(name + ":]")
+			set := p.named(name, false)
+			if p.characters == 'a' {
+				set = set.intersect(namedSet("ascii"))
+			}
+			if negated {
+				return set.negated()
+			}
+			return set
+		}
+		p.rest = start[1:]
+	}
+	return p.class()
+}
+
+func (p *rubyParser) classRunes() []rune {
+	switch {
+	case p.eat(`\b`):
+		return []rune{'\b'}
+	case p.eat(`\`):
+		return p.escapedRunes()
+	}
+	return []rune{p.nextRune("missing closing ]")}
+}
