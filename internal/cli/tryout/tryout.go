@@ -12,7 +12,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
+	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/internal/engine"
 )
 

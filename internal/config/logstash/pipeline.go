@@ -51,6 +51,7 @@ func (p Pipeline) Read(purpose Purpose, node *config.PipelineNode, tree *config.
 			Dir:       p.Dir,
 			ECS:       p.ECS != "disabled",
 			Assessing: purpose == Assessing,
+			Trying:    purpose == Trying,
 			Catalog:   node.Catalog,
 		},
 		purpose: purpose,

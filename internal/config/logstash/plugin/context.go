@@ -23,6 +23,8 @@ type Context struct {
 	// Assessing says that the config is only being assessed, perhaps on another machine. A missing file
 	// or an unset variable is then a note.
 	Assessing bool
+	// Trying says that only the filters run, on events that the user gives.
+	Trying bool
 	// Catalog has the native components.
 	Catalog config.Catalog
 	// Errors keep the config from running. Notes are about what is ignored.

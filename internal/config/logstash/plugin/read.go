@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
+	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

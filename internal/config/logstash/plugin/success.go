@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
 // Success is the options that apply to an event once a plugin has succeeded on it: a filter's add_field,
