@@ -2,9 +2,9 @@ package filter
 
 import (
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
 // maxNumberLength bounds the text that is read as one number, since long ones take quadratic time.

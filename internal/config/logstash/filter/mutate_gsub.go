@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 

@@ -5,8 +5,8 @@ import (
 	"iter"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/config/logstash/field"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
 // rubySpace is what Ruby's strip removes.
