@@ -15,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/filters/split"
 	"github.com/pipeline/pipeline/filters/translate"
 	"github.com/pipeline/pipeline/inputs/beats"
+	"github.com/pipeline/pipeline/inputs/generator"
 	httpin "github.com/pipeline/pipeline/inputs/http"
 	kafkain "github.com/pipeline/pipeline/inputs/kafka"
 	"github.com/pipeline/pipeline/inputs/stdin"
@@ -26,6 +27,7 @@ import (
 	"github.com/pipeline/pipeline/outputs/forward"
 	httpout "github.com/pipeline/pipeline/outputs/http"
 	kafkaout "github.com/pipeline/pipeline/outputs/kafka"
+	"github.com/pipeline/pipeline/outputs/null"
 	"github.com/pipeline/pipeline/outputs/pull"
 	"github.com/pipeline/pipeline/outputs/stdout"
 	tcpout "github.com/pipeline/pipeline/outputs/tcp"
@@ -37,6 +39,7 @@ func All() app.Components {
 	return app.Components{
 		Inputs: []sdk.Spec[sdk.Input]{
 			beats.Spec(),
+			generator.Spec(),
 			httpin.Spec(),
 			kafkain.Spec(),
 			stdin.Spec(),
@@ -64,6 +67,7 @@ func All() app.Components {
 			forward.Spec(),
 			httpout.Spec(),
 			kafkaout.Spec(),
+			null.Spec(),
 			pull.Spec(),
 			stdout.Spec(),
 			tcpout.Spec(),

@@ -54,5 +54,9 @@ func (o *output) write(ctx context.Context, d *sdk.Delivery) error {
 		return err
 	}
 	defer t.end()
-	return o.codec.Write(ctx, t, o.memory, d)
+	err = o.codec.Write(ctx, t, o.memory, d)
+	if err == nil {
+		t.midLine = false // an encoding that ends no line did not break off
+	}
+	return err
 }

@@ -162,6 +162,9 @@ func (d *Decoder) Message(data []byte) bool {
 		d.wide.end()
 		data = d.wide.text
 	}
+	if d.format.verbatim != nil {
+		return d.verbatimMessage(data)
+	}
 	data = bytes.TrimSuffix(data, []byte("\n"))
 	if !d.room(data[:min(len(data), d.format.limit)]) {
 		return false
@@ -174,7 +177,7 @@ func (d *Decoder) Message(data []byte) bool {
 // message or a single JSON value, and else a stream of lines that ends with it.
 func (d *Decoder) Datagram(data []byte) {
 	text := bytes.TrimSpace(data)
-	whole := d.format.kind == kindSyslog || bytes.IndexByte(data[:max(len(data)-1, 0)], '\n') < 0
+	whole := d.format.kind == kindSyslog || d.format.verbatim != nil || bytes.IndexByte(data[:max(len(data)-1, 0)], '\n') < 0
 	if whole || d.format.kind == kindJSON && event.ValueLength(text) == len(text) {
 		d.Message(data)
 		return
@@ -223,15 +226,24 @@ func (d *Decoder) batchFor(n int) bool {
 	return d.batch != nil
 }
 
-// emit appends the event that a frame holds.
-func (d *Decoder) emit(frame []byte, faults event.Fault) {
-	f := d.format
+// trim takes from a frame what is no part of its event.
+func (d *Decoder) trim(frame []byte, faults event.Fault) []byte {
+	if d.format.verbatim != nil {
+		return d.trimVerbatim(frame)
+	}
 	if last := len(frame) - 1; last >= 0 && frame[last] == '\r' && faults == 0 {
 		frame = frame[:last]
 	}
 	if len(frame) > 0 && frame[0] == utf8Mark[0] {
 		frame = bytes.TrimPrefix(frame, []byte(utf8Mark))
 	}
+	return frame
+}
+
+// emit appends the event that a frame holds.
+func (d *Decoder) emit(frame []byte, faults event.Fault) {
+	f := d.format
+	frame = d.trim(frame, faults)
 	if len(frame) > f.limit {
 		frame, faults = Truncate(frame, f.limit), event.Truncated
 	}
@@ -249,7 +261,7 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 	switch {
 	case f.kind == kindMultiline:
 		d.joiner.add(frame, faults, f)
-	case len(frame) == 0:
+	case len(frame) == 0 && f.verbatim == nil:
 	case f.kind != kindLine && frame[0] <= ' ' && len(bytes.TrimSpace(frame)) == 0:
 	case f.kind == kindSyslog:
 		d.appendSyslog(frame, faults)

@@ -53,7 +53,9 @@ func (d *Decoder) split(data []byte) int {
 		part, used, last := rest, len(rest), false
 		switch d.position {
 		case inDelimited:
-			if end := bytes.IndexByte(rest, delimiter); end >= 0 {
+			if d.format.verbatim != nil {
+				part, used, last = d.cutVerbatim(rest)
+			} else if end := bytes.IndexByte(rest, delimiter); end >= 0 {
 				part = rest[:end]
 				used = end + 1
 				last = true
@@ -92,6 +94,9 @@ func (d *Decoder) split(data []byte) int {
 func (d *Decoder) splitWhole(data []byte, delimiter byte) []byte {
 	f, batch := d.format, d.batch
 	if batch == nil || f.kind > kindJSON || f.charset.legacy != nil || delimiter != '\n' {
+		return data
+	}
+	if v := f.verbatim; v != nil && (v.Delimiter != "\n" || v.KeepDelimiter) {
 		return data
 	}
 	for {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/inputs/internal/spool"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -33,12 +34,16 @@ type Multiline struct {
 // joining is a Multiline, checked.
 type joining struct {
 	Multiline
-	pattern *regexp.Regexp
+	match func(line []byte) bool
+	tag   string
 }
 
 var grokReference = regexp.MustCompile(`%\{[A-Za-z_][^}]*\}`)
 
-func (m Multiline) compile() (*joining, error) {
+func (m Multiline) compile(verbatim *compat.Framing) (*joining, error) {
+	if verbatim != nil {
+		return &joining{Multiline: m, match: verbatim.Match, tag: verbatim.MultilineTag}, nil
+	}
 	pattern, err := regexp.Compile(m.Pattern)
 	if reference := grokReference.FindString(m.Pattern); reference != "" {
 		err = sdk.Invalid("multiline.pattern", `grok patterns such as %s are not available here: write the expression out, as in '^\d{4}-\d\d-\d\d'`, reference)
@@ -48,7 +53,7 @@ func (m Multiline) compile() (*joining, error) {
 	if m.FlushAfter <= 0 {
 		err = errors.Join(err, sdk.Invalid("multiline.flush_after", "must be longer than 0s, or a last event would wait for ever"))
 	}
-	return &joining{Multiline: m, pattern: pattern}, err
+	return &joining{Multiline: m, match: pattern.Match, tag: multilineTag}, err
 }
 
 // joiner gathers one stream's lines into events. Adding a line needs no room in a batch: the events
@@ -71,7 +76,7 @@ func (g *group) reset() {
 
 func (j *joiner) add(line []byte, faults event.Fault, f *Format) {
 	rule, g := f.joining, &j.latest
-	belongs := rule.pattern.Match(line) != rule.Negate
+	belongs := rule.match(line) != rule.Negate
 	follows := belongs || rule.What == "next"
 	switch {
 	case g.lines == 0 || !follows:
@@ -118,6 +123,6 @@ func (d *Decoder) deliverGroup(g *group) bool {
 	s := borrow()
 	defer s.giveBack()
 	object := event.TextBytes(text).AppendJSON(append(s.startObject(d.format, d.batch, text), `"message":`...))
-	s.finishObject(d.batch, object, tagIf(g.faults&event.Truncated != 0, truncatedTag), tagIf(joined, multilineTag), g.limitTag)
+	s.finishObject(d.batch, object, tagIf(g.faults&event.Truncated != 0, truncatedTag), tagIf(joined, d.format.joining.tag), g.limitTag)
 	return true
 }

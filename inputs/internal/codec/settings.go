@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -22,6 +23,8 @@ type Settings struct {
 	Charset      string   `toml:"charset" default:"UTF-8" help:"The senders' character set, by its IANA name. A UTF-16 byte order mark overrides it."`
 	MaxEventSize sdk.Size `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size and tagged _truncated."`
 	Syslog       Syslog   `toml:"syslog" help:"Settings of the syslog codec."`
+
+	verbatim *compat.Framing
 }
 
 // Syslog is the table of the codec of that name.
@@ -68,6 +71,8 @@ type Format struct {
 	zone    *time.Location // for syslog
 	joining *joining       // for multiline
 
+	verbatim *compat.Framing // nil but for a Logstash config
+
 	overdrawing *sync.Mutex // held while a decoder's working space is an overdraft
 }
 
@@ -79,6 +84,7 @@ func (s Settings) Format() (*Format, error) {
 // Format checks the settings.
 func (s StreamSettings) Format() (*Format, error) {
 	f := &Format{framing: cmp.Or(s.Framing, Newline), limit: int(s.MaxEventSize), largest: math.MaxInt, overdrawing: new(sync.Mutex)}
+	f.verbatim = s.verbatim
 	if s.Framing == "" && s.Codec == "syslog" {
 		f.framing = Auto
 	}
@@ -114,7 +120,7 @@ func (f *Format) setCodec(s StreamSettings) (err error) {
 			return sdk.Invalid("codec", `multiline needs a pattern, as in multiline = { pattern = '^\s' }`)
 		}
 		f.kind = kindMultiline
-		f.joining, err = s.Multiline.compile()
+		f.joining, err = s.Multiline.compile(s.verbatim)
 	default:
 		return sdk.Invalid("codec", "%q is not a codec", s.Codec)
 	}

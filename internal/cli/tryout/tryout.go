@@ -12,8 +12,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
 const maxLine = 64 << 20

@@ -16,6 +16,8 @@ type Server struct {
 	KeyPassphrase     sdk.Secret   `toml:"key_passphrase" help:"The passphrase of the key, if that is encrypted."`
 	CA                sdk.FilePath `toml:"ca" help:"The PEM certificates that clients' certificates must be signed by."`
 	RequireClientCert bool         `toml:"require_client_cert" help:"Refuse clients without a certificate. Needs ca."`
+
+	extra Extra
 }
 
 // Client is the `tls` table of a component that connects out.
@@ -25,6 +27,8 @@ type Client struct {
 	Key           sdk.FilePath `toml:"key" help:"Its PEM private key."`
 	KeyPassphrase sdk.Secret   `toml:"key_passphrase" help:"The passphrase of the key, if that is encrypted."`
 	ServerName    string       `toml:"server_name" help:"The name to expect in the server's certificate. Default: the host connected to."`
+
+	extra Extra
 }
 
 // Source holds the latest certificates. A nil *Source stands for no `tls` table.
@@ -52,6 +56,9 @@ func (s *Server) Load() (*Source, error) {
 		if err == nil {
 			config.ClientCAs, err = readAuthorities(s.CA)
 		}
+		if err == nil {
+			err = s.extra.apply(config, config.ClientCAs)
+		}
 		return config, err
 	})
 }
@@ -72,6 +79,9 @@ func (c *Client) Load() (*Source, error) {
 		config.Certificates, err = readPair(c.Cert, c.Key, c.KeyPassphrase)
 		if err == nil {
 			config.RootCAs, err = readAuthorities(c.CA)
+		}
+		if err == nil {
+			err = c.extra.apply(config, config.RootCAs)
 		}
 		return config, err
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/delivery"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -17,7 +18,12 @@ import (
 type Settings struct {
 	Codec  string         `toml:"codec" default:"json" enum:"json,line" help:"How to write an event: as a JSON object, or as the text of its message."`
 	Format event.Template `toml:"format" help:"With the line codec, a template to write in place of the message."`
+
+	changes compat.Encoding
 }
+
+// SetEncoding is for a Logstash config.
+func (s *Settings) SetEncoding(encoding compat.Encoding) { s.changes = encoding }
 
 // Encoder checks the settings and returns their encoder.
 func (s Settings) Encoder() (Encoder, error) {
@@ -25,14 +31,18 @@ func (s Settings) Encoder() (Encoder, error) {
 	if !line && !s.Format.IsZero() {
 		return Encoder{}, sdk.Invalid("format", `applies only to codec = "line": set that, or remove format`)
 	}
-	return Encoder{line: line, format: s.Format}, nil
+	return Encoder{line: line, format: s.Format, changes: s.changes}, nil
 }
 
 // Encoder is a way to write events. The zero Encoder writes JSON. It is safe for concurrent use.
 type Encoder struct {
-	line   bool
-	format event.Template
+	line    bool
+	format  event.Template
+	changes compat.Encoding
 }
+
+// WritesLines reports whether each event in a stream ends with a newline.
+func (c Encoder) WritesLines() bool { return !c.changes.NoNewline }
 
 // ContentType returns the media type of what [Encoder.Write] writes.
 func (c Encoder) ContentType() string {
@@ -53,11 +63,12 @@ func (c Encoder) Write(ctx context.Context, w io.Writer, memory *accounting.Acco
 	g := idleGroups.Get().(*event.Group)
 	defer idleGroups.Put(g)
 	defer g.Reset()
+	usual := c.changes.Write == nil && c.changes.Suffix == "" && c.WritesLines()
 	for _, span := range d.Spans {
 		for r := span.Reader(); s.err == nil; g.Reset() {
-			if !c.line {
+			if usual && !c.line {
 				s.data = r.AppendObjects(s.data, g)
-			} else if c.format.IsZero() {
+			} else if usual && c.format.IsZero() {
 				s.data = r.AppendLines(s.data)
 			}
 			e := r.Next(g)
@@ -75,6 +86,9 @@ var idleGroups = sync.Pool{New: func() any { return new(event.Group) }}
 // EncodeLine writes an event and a newline. It returns the stream's first error.
 func (c Encoder) EncodeLine(s *Stream, e *event.Event) error {
 	c.Encode(s, e)
+	if c.changes.NoNewline {
+		return s.err
+	}
 	return s.WriteByte('\n')
 }
 
@@ -82,6 +96,8 @@ func (c Encoder) EncodeLine(s *Stream, e *event.Event) error {
 // an empty line would lose it.
 func (c Encoder) Encode(s *Stream, e *event.Event) {
 	switch {
+	case c.changes.Write != nil:
+		c.changes.Write(s, e)
 	case !c.line:
 		s.writeJSON(e)
 	case !c.format.IsZero():
@@ -90,5 +106,8 @@ func (c Encoder) Encode(s *Stream, e *event.Event) {
 		if exists, _ := e.WriteMessage(s); !exists { // the stream keeps the error
 			s.writeJSON(e)
 		}
+	}
+	if c.changes.Suffix != "" {
+		_, _ = io.WriteString(s, c.changes.Suffix) // the stream keeps the error
 	}
 }

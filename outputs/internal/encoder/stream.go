@@ -68,6 +68,15 @@ func (s *Stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// WriteString implements io.StringWriter.
+func (s *Stream) WriteString(text string) (int, error) {
+	if len(text) >= s.room() {
+		return s.Write([]byte(text))
+	}
+	s.data = append(s.data, text...)
+	return len(text), s.err
+}
+
 // WriteByte implements io.ByteWriter.
 func (s *Stream) WriteByte(c byte) error {
 	if s.room() == 0 {

@@ -193,7 +193,7 @@ func (o *Options) Codec(name, fallback string) *Options {
 	} else if given && !o.given[name].unset {
 		block.Name = v.String()
 	}
-	codec := newOptions(o.Context, "codec", block, o.ecs)
+	codec := newOptions(o.Context, "codec", block, o.Context.ECS) // the pipeline's mode, whatever its plugin's is
 	codec.String("id", "")
 	o.codecs = append(o.codecs, codec)
 	return codec

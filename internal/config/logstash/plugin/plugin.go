@@ -1,5 +1,5 @@
 // Package plugin is how a Logstash plugin is declared. A plugin is a function that reads its [Options]
-// and returns an [Input], a [Filter] or an [Output]. Packages input, filter and output each have a
+// and returns an input.Input, a [Filter] or an [Output]. Packages input, filter and output each have a
 // table of them.
 //
 // The function only reads options. It opens no file and compiles nothing: that is for Build, or for
@@ -7,7 +7,6 @@
 package plugin
 
 import (
-	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -36,14 +35,6 @@ type Filter struct {
 	Build func(success *Success) (sdk.Filter, error)
 	// Blocking and Network go with Build, and are as in sdk.Spec.
 	Blocking, Network bool
-}
-
-// Input is a Native input, and what makes its events Logstash's.
-type Input struct {
-	Native
-	// Prepare, if set, builds a filter that gets this input's events first. "@version", type, add_field
-	// and tags are set after it, and then come the config's filters. It must be stateless.
-	Prepare func() (edit.Func, error)
 }
 
 // Output is a Native output.

@@ -1,0 +1,41 @@
+// Package compat is what a Logstash config asks of the built-in inputs and outputs beyond their TOML
+// keys. The Logstash front end hands these values to a component's settings, through the Set method that
+// each type names. A TOML config never has them.
+package compat
+
+import (
+	"io"
+
+	"github.com/pipeline/pipeline/core/event"
+)
+
+// Framing has an input pass on each frame as a line, just as it was sent: a carriage return stays, and
+// an empty frame is an event. The front end decodes the lines later, on the workers.
+//
+// Settings take it with SetFraming.
+type Framing struct {
+	// Delimiter ends a frame. Without one, a whole datagram, record or body is a frame.
+	Delimiter string
+	// KeepDelimiter leaves the delimiter at the end of its frame.
+	KeepDelimiter bool
+	// KeepMark leaves a UTF-8 byte order mark at the start of its frame.
+	KeepMark bool
+	// JSON says that frames hold JSON, so that a very large one may be cut between its values.
+	JSON bool
+	// Match stands in for the multiline codec's pattern. It is called concurrently.
+	Match func(line []byte) bool
+	// MultilineTag is the tag of joined lines, if they get one.
+	MultilineTag string
+}
+
+// Encoding changes how an output writes an event.
+//
+// Settings take it with SetEncoding.
+type Encoding struct {
+	// Write, if set, stands in for the codec. The writer keeps its first error. It is called concurrently.
+	Write func(w io.Writer, e *event.Event)
+	// Suffix follows each event, also where that is a message of its own.
+	Suffix string
+	// NoNewline leaves out the newline that follows each event in a stream or a file.
+	NoNewline bool
+}

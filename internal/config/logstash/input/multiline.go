@@ -1,0 +1,44 @@
+package input
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
+	"github.com/pipeline/pipeline/internal/lang/regex"
+)
+
+// longSilence ends the last event of a multiline codec without auto_flush_interval. Logstash would hold
+// it for as long as the stream stays open.
+const longSilence = time.Hour
+
+// readMultiline has the native input join the lines, by a grok pattern.
+func (in *Input) readMultiline(o *plugin.Options, c *codec) {
+	o.Require("pattern", "what")
+	c.framing.MultilineTag = o.String("multiline_tag", "multiline")
+	in.Set("codec", "codec", "multiline")
+	in.Set("max_event_size", "codec", o.Bytes("max_bytes", 10<<20))
+	in.Set("multiline.pattern", "codec", o.String("pattern", ""))
+	in.Set("multiline.negate", "codec", o.Bool("negate", false))
+	in.Set("multiline.what", "codec", o.Enum("what", "previous", "previous", "next"))
+	// Logstash ends an event once it has more lines than max_lines.
+	in.Set("multiline.max_lines", "codec", o.Int("max_lines", 500)+1)
+	in.Set("multiline.flush_after", "codec", max(o.Duration("auto_flush_interval", time.Second, longSilence), time.Millisecond).String())
+
+	if strings.Contains(o.String("pattern", ""), "%{") {
+		o.Refuse("write the expression out, without grok's names", "pattern")
+	}
+	pattern, err := regex.CompileRuby(o.String("pattern", ""), regex.Options{DotAll: true})
+	if err != nil {
+		o.Fail("pattern", "%v", err)
+		return
+	}
+	in.assets = append(in.assets, pattern.Asset())
+	matchers := sync.Pool{New: func() any { return new(regex.Matcher) }}
+	c.framing.Match = func(line []byte) bool {
+		m := matchers.Get().(*regex.Matcher)
+		defer matchers.Put(m)
+		return m.Find(pattern, line, 0) != nil
+	}
+}
