@@ -10,6 +10,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/lang/grok"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -22,84 +23,105 @@ type config struct {
 	Overwrite         []event.Path      `toml:"overwrite" help:"Fields that a capture replaces. Any other field that exists becomes a list."`
 	BreakOnMatch      bool              `toml:"break_on_match" default:"true" help:"Whether to stop at the first pattern that matches."`
 	KeepEmptyCaptures bool              `toml:"keep_empty_captures" help:"Whether a capture of no text sets its field, and one that took no part sets null."`
+	DotMatchesNewline bool              `toml:"dot_matches_newline" help:"Whether a dot, and so DATA and GREEDYDATA, goes on past the end of a line, as in Logstash."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_grokparsefailure" help:"The tags of an event that no pattern matches."`
 }
 
 // Spec describes the grok filter.
 func Spec() sdk.Spec[sdk.Filter] {
-	return sdk.NewSpec("grok", "Takes text apart into fields with named regular expressions, in time linear in the text.", build)
+	return sdk.NewSpec("grok", "Takes text apart into fields with named regular expressions.", build)
 }
 
 type filter struct {
 	edit.Func
 	config
 	success  *edit.Success
-	patterns atomic.Pointer[[]*pattern]
+	patterns atomic.Pointer[patterns]
+}
+
+// patterns is `match`, compiled.
+type patterns struct {
+	*grok.List
+	captures []captures // by pattern
 }
 
 func build(c config) (sdk.Filter, error) {
 	success, err := c.Success()
 	f := &filter{config: c, success: success}
 	f.Func = f.apply
-	f.patterns.Store(new([]*pattern))
+	f.patterns.Store(&patterns{List: grok.NewList(nil)})
 	return f, errors.Join(f.Reload(), err)
 }
 
 // Reload compiles the patterns from the files as they now are. After a fault the old ones stay.
 func (f *filter) Reload() error {
-	custom, err := readPatternFiles(f.PatternFiles)
+	library, err := f.library()
 	if err != nil {
-		return sdk.Invalid("pattern_files", "%w", err)
+		return err
 	}
-	maps.Copy(custom, f.Patterns)
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(f.Patterns)) {
-		if err := custom.check(name); err != nil {
-			errs = append(errs, sdk.Invalid("patterns."+name, "%w", err))
-		}
-	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
-	}
-	patterns := make([]*pattern, len(f.Match))
+	compiled := make([]*grok.Pattern, len(f.Match))
+	all := make([]captures, len(f.Match))
 	for i, source := range f.Match {
-		if patterns[i], err = newPattern(source, custom, &f.config); err != nil {
+		compiled[i], err = library.Compile(source)
+		if err == nil {
+			all[i], err = newCaptures(compiled[i], &f.config)
+		}
+		if err != nil {
 			errs = append(errs, sdk.Invalid("match."+strconv.Itoa(i), "%w", err))
 		}
 	}
 	if len(errs) == 0 {
-		f.patterns.Store(&patterns)
+		f.patterns.Store(&patterns{List: grok.NewList(compiled), captures: all})
 	}
 	return errors.Join(errs...)
 }
 
-// Assets implements sdk.AssetHolder. An edit to one named pattern can replace all the compiled ones.
-func (f *filter) Assets() []sdk.Asset {
-	const captureSize = 320 // its field, and its part of the layout
-	var assets []sdk.Asset
-	var own sdk.Asset
-	for _, p := range *f.patterns.Load() {
-		compiled := p.regexp.Asset()
-		assets = append(assets, compiled)
-		own.Size += captureSize * len(p.captures)
-		own.Loading += captureSize*len(p.captures) + compiled.Size
+func (c *config) library() (*grok.Library, error) {
+	library := grok.NewNativeLibrary()
+	library.DotAll = c.DotMatchesNewline
+	for _, path := range c.PatternFiles {
+		if err := library.Read(string(path), "*"); err != nil {
+			return nil, sdk.Invalid("pattern_files", "%w", err)
+		}
 	}
-	return append(assets, own)
+	for name, pattern := range c.Patterns {
+		library.Define(name, pattern)
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(c.Patterns)) {
+		if err := library.Check(name); err != nil {
+			errs = append(errs, sdk.Invalid("patterns."+name, "%w", err))
+		}
+	}
+	return library, errors.Join(errs...)
+}
+
+// Assets implements sdk.AssetHolder.
+func (f *filter) Assets() []sdk.Asset { return f.patterns.Load().Assets() }
+
+// Explain says why no pattern matches an event, or returns "" if one does.
+func (f *filter) Explain(e *event.Event) string {
+	return f.patterns.Load().ExplainField(f.Field.String(), e.Get(f.Field))
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
-	matched := false
+	var matched bool
+	var err error
 	switch v := e.Get(f.Field); v.Kind() {
 	case event.Missing, event.Null:
 	case event.Array:
-		matched = f.matchEach(e, v, s)
+		matched, err = f.matchEach(e, v, s)
 	default:
-		matched = f.match(e, v.Bytes(), s)
+		matched, err = f.match(e, v.Bytes(), s)
 	}
-	if matched {
+	switch {
+	case err != nil:
+		e.Tag("_groktimeout")
+	case matched:
 		f.success.Apply(e, s)
-	} else {
+	default:
 		edit.Tag(e, f.TagOnFailure)
 	}
 }
@@ -107,32 +129,30 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 // maxTexts bounds the lists that captures are added to one at a time, at a cost that is quadratic.
 const maxTexts = 32
 
-func (f *filter) matchEach(e *event.Event, list event.Value, s *edit.Scratch) (matched bool) {
+func (f *filter) matchEach(e *event.Event, list event.Value, s *edit.Scratch) (matched bool, _ error) {
 	texts := 0
 	for v := range list.Elements() {
 		texts++
 		if texts > maxTexts {
-			return false
+			return false, nil
 		}
-		matched = f.match(e, v.Bytes(), s) || matched
+		fits, err := f.match(e, v.Bytes(), s)
+		if err != nil {
+			return false, err
+		}
+		matched = matched || fits
 	}
-	return matched
+	return matched, nil
 }
 
-func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) (matched bool) {
-	patterns := *f.patterns.Load()
-	for _, p := range patterns {
-		if len(patterns) > 1 && !p.regexp.MayMatch(text) {
-			continue
-		}
-		found := s.Matcher.Find(p.regexp, text, 0)
-		if found == nil {
-			continue
-		}
-		matched = p.store(e, text, found, s)
+func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) (matched bool, _ error) {
+	p := f.patterns.Load()
+	search := p.Search(&s.Matcher, text)
+	for search.Next() {
+		matched = p.captures[search.Index].store(e, text, search.Found, s)
 		if f.BreakOnMatch || !matched {
 			break
 		}
 	}
-	return matched
+	return matched, search.Err
 }

@@ -22,7 +22,10 @@ type Matcher struct {
 	threads  []thread
 	lineages [2][]int
 	decoded  decodedText
-	notes    [maxNotes]note
+	// marked and candidates are the result of an Index, as bits and as a list.
+	marked     []uint64
+	candidates []int
+	notes      [maxNotes]note
 }
 
 type note struct{ edge, pos uint32 }

@@ -7,7 +7,6 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 )
 
@@ -28,9 +27,9 @@ type program struct {
 	// unicodeWords lets \b count characters beyond ASCII as parts of words.
 	unicodeWords bool
 	alphabet
+	literals
 
 	prefix    []byte         // with which every match begins
-	required  []byte         // which every match contains
 	startCond syntax.EmptyOp // which holds where every match begins
 }
 
@@ -97,7 +96,9 @@ func (p *program) compile(tree *node) error {
 		return fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
 	}
 	prefix, _ := compiled.Prefix()
-	p.prefix, p.required, p.startCond = []byte(prefix), []byte(requiredText(tree)), compiled.StartCond()
+	p.prefix = []byte(prefix)
+	p.startCond = compiled.StartCond()
+	p.literals = findLiterals(tree)
 	search := uint32(len(compiled.Inst))
 	p.pack(append(compiled.Inst, []syntax.Inst{
 		{Op: syntax.InstAlt, Out: uint32(compiled.Start), Arg: search + 1},
@@ -138,7 +139,7 @@ func (p *program) pack(instructions []syntax.Inst) {
 // size returns about how many bytes the program takes.
 func (p *program) size() int {
 	size := int(unsafe.Sizeof(*p)) + sizeOf(p.instructions) + sizeOf(p.sets) + sizeOf(p.looks) + sizeOf(p.names) +
-		sizeOf(p.bounds) + sizeOf(p.ofRange) + sizeOf(p.ofWords) + sizeOf(p.classes) + len(p.prefix) + len(p.required)
+		sizeOf(p.bounds) + sizeOf(p.ofRange) + sizeOf(p.ofWords) + sizeOf(p.classes) + len(p.prefix) + p.literalsSize()
 	for i := range p.sets {
 		size += sizeOf(p.sets[i].Rune)
 	}
@@ -149,21 +150,6 @@ func (p *program) size() int {
 }
 
 func sizeOf[T any](list []T) int { return cap(list) * int(unsafe.Sizeof(*new(T))) }
-
-// requiredText returns the longest literal that no match can do without.
-func requiredText(re *syntax.Regexp) (longest string) {
-	switch {
-	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
-		return string(re.Rune)
-	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
-		for _, sub := range re.Sub {
-			if text := requiredText(sub); len(text) > len(longest) {
-				longest = text
-			}
-		}
-	}
-	return longest
-}
 
 // explain shortens the parser's error, which may quote the whole of a respelled expression.
 func explain(err error) error {

@@ -1,7 +1,6 @@
 package regex
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -143,10 +142,6 @@ func (re *Regexp) Asset() sdk.Asset {
 	}
 	return sdk.Asset{ID: re, Size: size + size/8} // the allocator rounds sizes up
 }
-
-// MayMatch is false for a text that lacks a literal that every match has. It builds no automaton, so it
-// keeps a long list of expressions from filling the memory for those.
-func (re *Regexp) MayMatch(text []byte) bool { return bytes.Contains(text, re.required) }
 
 // Names returns the names of the groups, by number. Group 0 is the whole match. If any group has a
 // name, the others do not capture.

@@ -32,9 +32,9 @@ func (p *rubyParser) escape() *node {
 		lastNewline := repeatNode(p.literal('\n'), 0, 1)
 		return newNode(opLookahead, newNode(syntax.OpConcat, lastNewline, newNode(syntax.OpEndText)))
 	case p.eat("b"):
-		return newNode(syntax.OpWordBoundary)
+		return p.boundary(syntax.OpWordBoundary, opNegativeLookahead, opLookahead)
 	case p.eat("B"):
-		return newNode(syntax.OpNoWordBoundary)
+		return p.boundary(syntax.OpNoWordBoundary, opLookahead, opNegativeLookahead)
 	case p.eat("G"):
 		return newNode(opSearchStart)
 	case p.eat("K"):
@@ -61,6 +61,17 @@ func (p *rubyParser) escape() *node {
 	return p.literal(p.escapedRunes()...)
 }
 
+// boundary returns \b or \B. After (?a) that is what must follow an ASCII word character, or any other.
+func (p *rubyParser) boundary(op, afterWord, afterOther syntax.Op) *node {
+	if p.characters != 'a' {
+		return newNode(op)
+	}
+	word := setNode(shorthand('w'))
+	return newNode(syntax.OpAlternate,
+		newNode(syntax.OpConcat, newNode(opLookbehind, word), newNode(afterWord, word)),
+		newNode(syntax.OpConcat, newNode(opNegativeLookbehind, word), newNode(afterOther, word)))
+}
+
 // escapedSet reads an escape such as \d or \p{L}. It returns nil if the escape is of another kind.
 func (p *rubyParser) escapedSet() charset {
 	if p.rest == "" {
@@ -74,6 +85,11 @@ func (p *rubyParser) escapedSet() charset {
 			return p.named(name, letter < 'a')
 		}
 		return set
+	}
+	if letter|0x20 == 'p' && len(p.rest) > 1 && strings.IndexByte("CLMNPSZ", p.rest[1]) >= 0 { // Go's \pL
+		name := p.rest[1:2]
+		p.rest = p.rest[2:]
+		return p.named(name, letter == 'P')
 	}
 	if !p.eat("p{") && !p.eat("P{") {
 		return nil

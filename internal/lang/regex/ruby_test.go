@@ -29,6 +29,7 @@ var rubyCases = []struct {
 	{`\b\w+\b`, "Zoë is", "is", false},
 	{`[[:alpha:]]+[[:^alpha:]]`, "1 été!", "été!", false},
 	{`(?a)[[:alpha:]]+`, "été", "t", false},
+	{`(?a)\b\w\B.\b\pL`, "éZoë", "Zoë", false},
 	{`(?u)\w+`, "été", "été", false},
 	{`\p{Greek}+\P{L}\p{^alpha}`, "abγδ12", "γδ12", false},
 	{`[a-z&&[^aeiou]]+`, "axyze", "xyz", false},

@@ -9,6 +9,7 @@ func Table() plugin.Table[plugin.Filter] {
 	return plugin.Table[plugin.Filter]{
 		Plugins: map[string]func(*plugin.Options) plugin.Filter{
 			"drop":   dropFilter,
+			"grok":   grokFilter,
 			"json":   jsonFilter,
 			"mutate": mutateFilter,
 		},

@@ -9,8 +9,9 @@ import (
 	"github.com/elastic/go-grok/patterns"
 )
 
-// stock is go-grok's library, brought into line with that of Logstash 8 in its ECS mode.
-var stock = sync.OnceValue(func() library {
+// nativeStock is go-grok's library, brought close to that of Logstash in its ECS mode. Its fields are
+// spelled a.b. The stock patterns of Logstash configs are derived from it.
+var nativeStock = sync.OnceValue(func() definitions {
 	names := strings.NewReplacer(
 		"___", ".",
 		":host.name}", ":host.hostname}",
@@ -22,7 +23,7 @@ var stock = sync.OnceValue(func() library {
 		"body.size:", "body.bytes:",
 	)
 	address := regexp.MustCompile(`(%\{IP(?:V4|V6)?:[\w.]+)\.address\}`)
-	l := library{}
+	l := definitions{}
 	for _, set := range []map[string]string{
 		patterns.Default, patterns.AWS, patterns.Bind9, patterns.Bro, patterns.Exim, patterns.Firewalls,
 		patterns.HAProxy, patterns.Httpd, patterns.Java, patterns.Junos, patterns.Maven, patterns.MCollective,
@@ -34,21 +35,22 @@ var stock = sync.OnceValue(func() library {
 		}
 	}
 	maps.Copy(l, redefinitions())
-	for _, a := range amendments() {
-		l[a.name] = strings.Replace(l[a.name], a.old, a.new, 1)
-	}
+	l.amend(amendments())
+	l.addBacula()
+	l.addNagios()
+	l.addZeek()
 	return l
 })
 
 // redefinitions are the patterns that go-grok lacks, or that match other text there. Most lost their
 // lookaround to Go's regexp.
-func redefinitions() library {
+func redefinitions() definitions {
 	const (
 		octet = `(?:[01]?\d\d?|2[0-4]\d|25[0-5])`
 		atom  = "[\\w!#$%&'*+/=?^`{|}~-]+"
 	)
 	quoted := func(quote string) string { return quote + `(?:[^\\` + quote + `]|\\.)*` + quote }
-	return library{
+	return definitions{
 		"BASE10NUM":      `(?<![\d.+-])[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?!\d)`,
 		"BASE16NUM":      `(?<!\h)[+-]?(?:0x)?\h+`,
 		"BASE16FLOAT":    `\b(?<![\h.])[+-]?(?:0x)?(?:\h+(?:\.\h*)?|\.\h+)\b`,
@@ -86,6 +88,17 @@ func levels(words ...string) string {
 }
 
 type amendment struct{ name, old, new string }
+
+// amend replaces the first occurrence of each old text, which the tests of this package show is there.
+func (l definitions) amend(amendments []amendment) {
+	for _, a := range amendments {
+		before, after, found := strings.Cut(l[a.name], a.old)
+		if !found {
+			panic("the stock pattern " + a.name + " lacks " + a.old)
+		}
+		l[a.name] = before + a.new + after
+	}
+}
 
 // amendments are smaller differences.
 func amendments() []amendment {
