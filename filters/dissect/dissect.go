@@ -85,7 +85,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 
 func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) bool {
 	for _, p := range f.patterns {
-		if p.cut(text, s) {
+		if p.Cut(text, s) {
 			return p.store(e, s)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit/digest"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -33,7 +34,7 @@ func Spec() sdk.Spec[sdk.Filter] {
 type filter struct {
 	config
 	success *edit.Success
-	method  method
+	method  digest.Method
 	paths   []event.Path // of Fields, which are sorted
 }
 
@@ -60,6 +61,27 @@ func build(c config) (sdk.Filter, error) {
 		f.paths = append(f.paths, path)
 	}
 	return edit.Func(f.apply), errors.Join(errs...)
+}
+
+func newMethod(c *config) (digest.Method, error) {
+	var key []byte
+	if c.Key != "" {
+		key = []byte(c.Key)
+	}
+	if hash := digest.Hash(c.Method, key, c.Base64Encode); hash != nil {
+		return hash, nil
+	}
+	if c.Method == "IPV4_NETWORK" {
+		length, err := strconv.Atoi(string(c.Key))
+		if err != nil || length < 0 || length > 32 {
+			return nil, sdk.Invalid("key", "must be the length of the network's prefix, from 0 to 32")
+		}
+		return digest.Network(length), nil
+	}
+	if c.Key != "" {
+		return nil, sdk.Invalid("key", "has no effect with %s: for a keyed hash use SHA256", c.Method)
+	}
+	return map[string]digest.Method{"MURMUR3": digest.Murmur, "PUNCTUATION": digest.Punctuation, "UUID": digest.UUID}[c.Method], nil
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {

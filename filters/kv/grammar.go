@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"unicode/utf8"
 
+	"github.com/pipeline/pipeline/internal/edit/pairs"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // characters is a set, written as within the brackets of a regular expression.
 type characters struct {
-	class *regexp.Regexp // nil if none was given
-	ascii [utf8.RuneSelf]bool
+	set *pairs.Characters // nil if none was given
 }
 
 // UnmarshalText lets a set be a setting.
@@ -25,20 +24,12 @@ func (c *characters) UnmarshalText(text []byte) (err error) {
 	if err != nil || tree.Op != syntax.OpCharClass && len(tree.Rune) != 1 {
 		return fmt.Errorf(`%q is not a set of characters: put a backslash before [, ], \ and -`, text)
 	}
-	if c.class, err = regexp.Compile(source); err != nil {
+	class, err := regexp.Compile(source)
+	if err != nil {
 		return err
 	}
-	for r := range c.ascii {
-		c.ascii[r] = c.class.MatchString(string(rune(r)))
-	}
+	c.set = pairs.NewCharacters(class.MatchString)
 	return nil
-}
-
-func (c *characters) has(r rune) bool {
-	if r < utf8.RuneSelf {
-		return c.ascii[r]
-	}
-	return c.class.MatchString(string(r))
 }
 
 // grammar matches, wherever it is applied, a stray separator, a pair, or a word without a value.

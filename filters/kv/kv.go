@@ -2,12 +2,12 @@
 package kv
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit/pairs"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -44,13 +44,16 @@ func Spec() sdk.Spec[sdk.Filter] {
 type filter struct {
 	config
 	grammar
-	success *edit.Success
+	success      *edit.Success
+	keys, values pairs.Cleaner
 }
 
 func build(c config) (sdk.Filter, error) {
 	success, err := c.Success()
 	g, fault := newGrammar(&c)
-	f := &filter{c, g, success}
+	f := &filter{config: c, grammar: g, success: success}
+	f.keys = pairs.Cleaner{Trim: c.TrimKey.set, Remove: c.RemoveCharKey.set, Case: c.TransformKey}
+	f.values = pairs.Cleaner{Trim: c.TrimValue.set, Remove: c.RemoveCharValue.set, Case: c.TransformValue}
 	if err := errors.Join(fault, err); err != nil {
 		return nil, err
 	}
@@ -67,7 +70,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		ok = ok && f.collect(element.Bytes(), prefix, s)
 	}
 	for _, entry := range f.DefaultKeys {
-		if !hasKey(s.Values, entry.Key) {
+		if !pairs.Has(s.Values, entry.Key) {
 			s.Values = append(s.Values, event.Text(entry.Key), event.Text(entry.Value))
 		}
 	}
@@ -78,15 +81,6 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	default:
 		edit.Tag(e, f.TagOnFailure)
 	}
-}
-
-func hasKey(pairs []event.Value, key string) bool {
-	for i := 0; i < len(pairs); i += 2 {
-		if string(pairs[i].Bytes()) == key {
-			return true
-		}
-	}
-	return false
 }
 
 // maxPrefix keeps a prefix that comes from the event from multiplying its size.
@@ -113,7 +107,7 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 		if !it.isPair || len(value) == 0 && !f.AllowEmptyValues {
 			continue
 		}
-		key = clean(key, &f.TrimKey, &f.RemoveCharKey, f.TransformKey, s)
+		key = f.keys.Clean(key, s)
 		if len(key) == 0 || len(f.IncludeKeys) > 0 && !contains(f.IncludeKeys, key) || contains(f.ExcludeKeys, key) {
 			continue
 		}
@@ -121,7 +115,7 @@ func (f *filter) collect(text, prefix []byte, s *edit.Scratch) bool {
 			s.Text = append(append(s.Text, prefix...), key...)
 			key = s.Text[start:]
 		}
-		value = clean(value, &f.TrimValue, &f.RemoveCharValue, f.TransformValue, s)
+		value = f.values.Clean(value, s)
 		s.Values = append(s.Values, event.TextBytes(key), event.TextBytes(value))
 		if len(s.Values) > 2*edit.MaxFields {
 			return false
@@ -134,25 +128,6 @@ func contains(keys []string, key []byte) bool {
 	return slices.ContainsFunc(keys, func(listed string) bool { return listed == string(key) })
 }
 
-// clean appends to s.Text what it has to change.
-func clean(text []byte, trim, remove *characters, transform edit.Case, s *edit.Scratch) []byte {
-	if trim.class != nil {
-		text = bytes.TrimFunc(text, trim.has)
-	}
-	if start := len(s.Text); remove.class != nil {
-		for piece := range bytes.FieldsFuncSeq(text, remove.has) {
-			s.Text = append(s.Text, piece...)
-		}
-		text = s.Text[start:]
-	}
-	if start := len(s.Text); transform != "" {
-		s.Text = transform.Append(s.Text, text)
-		text = s.Text[start:]
-	}
-	return text
-}
-
-// store sets each key where it first occurs. Sorting brings its repeats together.
 func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
 	if !edit.Reserve(e, s.Values...) {
 		return false
@@ -160,44 +135,10 @@ func (f *filter) store(e *event.Event, s *edit.Scratch) bool {
 	if !f.Target.IsZero() && !e.Set(f.Target, event.ParseJSON(append(s.List[:0], "{}"...))) {
 		return false
 	}
-	s.Order = s.Order[:0]
-	for i := 0; i < len(s.Values); i += 2 {
-		s.Order = append(s.Order, i)
-	}
-	byKey := func(a, b int) int { return bytes.Compare(s.Values[a].Bytes(), s.Values[b].Bytes()) }
-	slices.SortStableFunc(s.Order, byKey)
-	for i := 0; i < len(s.Values); i += 2 {
-		first, _ := slices.BinarySearchFunc(s.Order, i, byKey)
-		if s.Order[first] != i {
-			continue
-		}
-		end := first + 1
-		for end < len(s.Order) && byKey(i, s.Order[end]) == 0 {
-			end++
-		}
-		if !edit.SetSent(e, f.Target, s.Values[i].Bytes(), f.gather(s.Order[first:end], s)) {
+	for key, value := range pairs.Grouped(s.Values, !f.AllowDuplicateValues, s) {
+		if !edit.SetSent(e, f.Target, key, value) {
 			return false
 		}
 	}
 	return true
-}
-
-// gather returns the value of a key's one pair, or the list of them all.
-func (f *filter) gather(pairs []int, s *edit.Scratch) event.Value {
-	if len(pairs) == 1 {
-		return s.Values[pairs[0]+1]
-	}
-	s.List = s.List[:0]
-	kept := 0
-	for n, i := range pairs {
-		v := s.Values[i+1]
-		if f.AllowDuplicateValues || !slices.ContainsFunc(pairs[:n], func(j int) bool { return bytes.Equal(s.Values[j+1].Bytes(), v.Bytes()) }) {
-			s.List = edit.AppendElement(s.List, v)
-			kept++
-		}
-	}
-	if kept == 1 {
-		return s.Values[pairs[0]+1]
-	}
-	return s.EndList()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit/dictionary"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -32,7 +33,7 @@ type filter struct {
 	edit.Func
 	config
 	success    *edit.Success
-	dictionary atomic.Pointer[dictionary]
+	dictionary atomic.Pointer[dictionary.Dictionary]
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -51,21 +52,22 @@ func build(c config) (sdk.Filter, error) {
 
 // Reload reads the file as it now is. After a fault the old dictionary stays.
 func (f *filter) Reload() error {
+	options := dictionary.Options{Regex: f.Regex}
 	if f.DictionaryFile != "" {
-		d, err := loadFile(string(f.DictionaryFile), f.Regex)
+		d, err := dictionary.Load(string(f.DictionaryFile), options)
 		if err != nil {
 			return sdk.Invalid("dictionary_file", "%w", err)
 		}
 		f.dictionary.Store(d)
 		return nil
 	}
-	d := &dictionary{regex: f.Regex}
+	d := &dictionary.Dictionary{Options: options}
 	for _, entry := range f.Dictionary {
-		if err := d.addAny(entry.Key, entry.Value); err != nil {
+		if err := d.AddAny(entry.Key, entry.Value); err != nil {
 			return sdk.Invalid("dictionary."+entry.Key, "%w", err)
 		}
 	}
-	d.finish()
+	d.Finish()
 	f.dictionary.Store(d)
 	return nil
 }
@@ -78,7 +80,7 @@ func (f *filter) Assets() []sdk.Asset {
 	}
 	const settingSize = 256 // an entry in the config, which is kept as it was parsed too
 	inline := settingSize * len(f.Dictionary)
-	return append(d.assets(), sdk.Asset{Size: inline, Loading: inline})
+	return append(d.Assets(), sdk.Asset{Size: inline, Loading: inline})
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
@@ -121,7 +123,7 @@ func (f *filter) translate(e *event.Event, v event.Value, s *edit.Scratch) (_ ev
 }
 
 func (f *filter) lookUp(e *event.Event, key event.Value, s *edit.Scratch) event.Value {
-	v := f.dictionary.Load().find(key.Bytes(), &s.Matcher)
+	v := f.dictionary.Load().Find(key.Bytes(), &s.Matcher)
 	if v.Exists() || f.Fallback == nil {
 		return v
 	}

@@ -13,6 +13,8 @@ type Dialect struct {
 	MaxColumns       int
 	// Trims says that they are padding around other columns too.
 	Trims bool
+	// Exact says that nothing is padding.
+	Exact bool
 }
 
 // Cut leaves a row's columns in s.Values, some of them in s.Text. An empty one is null unless it is
@@ -38,7 +40,7 @@ func (d *Dialect) Cut(row []byte, s *Scratch) bool {
 }
 
 func (d *Dialect) skipPadding(row []byte) []byte {
-	for len(row) > 0 && (row[0] == ' ' || row[0] == '\t') && !bytes.HasPrefix(row, d.Separator) {
+	for !d.Exact && len(row) > 0 && (row[0] == ' ' || row[0] == '\t') && !bytes.HasPrefix(row, d.Separator) {
 		row = row[1:]
 	}
 	return row

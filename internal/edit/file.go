@@ -20,7 +20,10 @@ const MaxFileSize = 4 << 20
 // ReadFile reads a file that a setting names, as UTF-8 without a byte order mark. It refuses one in
 // a character set that it cannot tell, whose entries would silently match nothing. If the file's lines
 // end in a carriage return alone, they end in a newline in the result.
-func ReadFile(path string) ([]byte, error) {
+func ReadFile(path string) ([]byte, error) { return ReadFileUpTo(path, MaxFileSize) }
+
+// ReadFileUpTo is [ReadFile] with another limit than [MaxFileSize].
+func ReadFileUpTo(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -30,13 +33,13 @@ func ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	buffer := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxFileSize)+2*bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFileSize+1)); err != nil {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(info.Size(), int64(limit))+2*bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), int64(limit)+1)); err != nil {
 		return nil, err
 	}
 	text := buffer.Bytes()
-	if len(text) > MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than %s: split it among several filters, or use a filter plugin", path, sdk.Size(MaxFileSize))
+	if len(text) > limit {
+		return nil, fmt.Errorf("%s is larger than %s: split it among several filters, or use a filter plugin", path, sdk.Size(limit))
 	}
 	if !bytes.Contains(text, []byte("\n")) {
 		for i, c := range text {

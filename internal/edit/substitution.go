@@ -60,7 +60,10 @@ func (g *Substitution) replace(e *event.Event, text []byte, s *Scratch, room, ma
 	s.Text = s.Text[:0]
 	copied := 0
 	for from := 0; from <= len(text); {
-		found := s.Matcher.Find(g.Pattern, text, from)
+		found, err := s.Search(g.Pattern, text, from)
+		if err != nil {
+			return false
+		}
 		if found == nil {
 			break
 		}
@@ -96,4 +99,20 @@ func group(text []byte, found []int, n int) []byte {
 		return nil
 	}
 	return text[found[2*n]:found[2*n+1]]
+}
+
+// Search is for a loop over the matches in one text, which starts from 0 and goes on from further in.
+func (s *Scratch) Search(re *regex.Regexp, text []byte, from int) ([]int, error) {
+	if from == 0 {
+		return s.Matcher.Search(re, text, 0)
+	}
+	return s.Matcher.Next(re, text, from)
+}
+
+// Matches reports whether an expression matches a text, for a caller that has no [Scratch].
+func Matches(re *regex.Regexp, text []byte) (bool, error) {
+	s := scratches.Get().(*Scratch)
+	defer scratches.Put(s)
+	found, err := s.Matcher.Search(re, text, 0)
+	return found != nil, err
 }

@@ -20,7 +20,8 @@ type reading struct {
 	year, month, day, hour, minute, second, nanos int
 	yearDay, week, weekday                        int // 0 unless given
 	hasYear, morning, afternoon, hasOffset        bool
-	offset                                        int // in seconds east of UTC
+	weekdayWins                                   bool // a weekday that contradicts the date moves it within its week
+	offset                                        int  // in seconds east of UTC
 	zone                                          *time.Location
 	abbreviation                                  []byte // of a zone, whose meaning depends on the date
 }
@@ -127,6 +128,9 @@ func (r *reading) time(now time.Time) (time.Time, bool) {
 		r.guessYear(now)
 	}
 	date, ok := r.date()
+	if r.weekdayWins && r.weekday > 0 {
+		date = date.AddDate(0, 0, r.weekday-1-(int(date.Weekday())+6)%7)
+	}
 	// A leap second is read as the one before it.
 	wall := date.Unix() + int64(r.hour*3600+r.minute*60+min(r.second, 59))
 	switch {

@@ -1,4 +1,5 @@
-package translate
+// Package dictionary holds the tables of the translate filter, and reads them from files.
+package dictionary
 
 import (
 	"bytes"
@@ -6,16 +7,39 @@ import (
 	"fmt"
 	"hash/maphash"
 	"iter"
+	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// dictionary never changes once it is in use. It takes little more than its text, and has no pointers
+// Dialect says how keys and files are read.
+type Dialect uint8
+
+const (
+	// Native is that of a TOML config.
+	Native Dialect = iota
+	// Logstash has Ruby's regular expressions, CSV without padding, and the types of YAML 1.1.
+	Logstash
+	// LogstashStreaming is Logstash with the fewer YAML types of its streaming loader.
+	LogstashStreaming
+)
+
+// Options are what a dictionary depends on beside its entries.
+type Options struct {
+	// Regex says that the keys are regular expressions, of which the first that matches counts.
+	Regex   bool
+	Dialect Dialect
+}
+
+// Dictionary never changes once it is in use. It takes little more than its text, and has no pointers
 // for the collector to follow but those of its patterns.
-type dictionary struct {
-	regex bool
+type Dictionary struct {
+	Options
+	// Unreachable counts the keys of a file that were left out, because Logstash does not take them for text.
+	Unreachable int
+
 	// entries are in the order written. Each is a key and then its value as JSON, both after their
 	// lengths as uvarints.
 	entries []byte
@@ -24,8 +48,12 @@ type dictionary struct {
 	slots    []uint32
 	seed     maphash.Seed
 	patterns []patternEntry // in place of slots
+	index    *regex.Index   // of the patterns
 	// reading is the most memory that was needed beside all this to read it.
 	reading int
+
+	measured sync.Once
+	lengths  *[256][]int // of the keys that begin with each byte
 }
 
 type patternEntry struct {
@@ -33,12 +61,13 @@ type patternEntry struct {
 	at      int
 }
 
-func (d *dictionary) find(key []byte, m *regex.Matcher) event.Value {
-	if !d.regex {
+// Find returns the value of a key, or Missing.
+func (d *Dictionary) Find(key []byte, m *regex.Matcher) event.Value {
+	if !d.Regex {
 		return d.valueAt(int(*d.slot(key)) - 1)
 	}
-	for _, entry := range d.patterns {
-		if entry.pattern.MayMatch(key) && m.Find(entry.pattern, key, 0) != nil {
+	for _, i := range m.Candidates(d.index, key) {
+		if entry := d.patterns[i]; entry.pattern.MayMatch(key) && m.Find(entry.pattern, key, 0) != nil {
 			return d.valueAt(entry.at)
 		}
 	}
@@ -46,7 +75,7 @@ func (d *dictionary) find(key []byte, m *regex.Matcher) event.Value {
 }
 
 // slot returns where the table has, or would have, a key.
-func (d *dictionary) slot(key []byte) *uint32 {
+func (d *Dictionary) slot(key []byte) *uint32 {
 	i := int(maphash.Bytes(d.seed, key) % uint64(len(d.slots)))
 	for ; d.slots[i] != 0; i = (i + 1) % len(d.slots) {
 		if known, _ := cutText(d.entries[d.slots[i]-1:]); bytes.Equal(known, key) {
@@ -57,7 +86,7 @@ func (d *dictionary) slot(key []byte) *uint32 {
 }
 
 // valueAt returns the value of the entry at a position, or Missing if that is negative.
-func (d *dictionary) valueAt(at int) event.Value {
+func (d *Dictionary) valueAt(at int) event.Value {
 	if at < 0 {
 		return event.Value{}
 	}
@@ -72,7 +101,7 @@ func cutText(data []byte) (text, rest []byte) {
 }
 
 // keys yields the position and the key of each entry.
-func (d *dictionary) keys() iter.Seq2[int, []byte] {
+func (d *Dictionary) keys() iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		for rest := d.entries; len(rest) > 0; {
 			key, value := cutText(rest)
@@ -87,9 +116,9 @@ func (d *dictionary) keys() iter.Seq2[int, []byte] {
 // maxEntriesSize stops a small file of YAML from filling memory through its aliases.
 const maxEntriesSize = 256 << 20
 
-func (d *dictionary) add(key []byte, value event.Value) error {
-	if d.regex {
-		pattern, err := regex.Compile(string(key))
+func (d *Dictionary) add(key []byte, value event.Value) error {
+	if d.Regex {
+		pattern, err := d.compile(string(key))
 		if err != nil {
 			return fmt.Errorf("the key %q: %w", key, err)
 		}
@@ -104,7 +133,15 @@ func (d *dictionary) add(key []byte, value event.Value) error {
 	return nil
 }
 
-func (d *dictionary) addAny(key string, value any) error {
+func (d *Dictionary) compile(key string) (*regex.Regexp, error) {
+	if d.Dialect == Native {
+		return regex.Compile(key)
+	}
+	return regex.CompileRuby(key, regex.Options{})
+}
+
+// AddAny adds an entry, whose value is anything that event.ValueOf takes.
+func (d *Dictionary) AddAny(key string, value any) error {
 	v, err := event.ValueOf(value)
 	if err != nil {
 		return fmt.Errorf("the value of %q: %w", key, err)
@@ -112,13 +149,18 @@ func (d *dictionary) addAny(key string, value any) error {
 	return d.add([]byte(key), v)
 }
 
-// finish readies the dictionary for use. Of equal keys that are not patterns, the last counts.
-func (d *dictionary) finish() {
+// Finish readies the dictionary for use. Of equal keys that are not patterns, the last counts.
+func (d *Dictionary) Finish() {
 	if spare := cap(d.entries) - len(d.entries); spare > len(d.entries)/4 {
 		d.reading += cap(d.entries)
 		d.entries = bytes.Clone(d.entries)
 	}
-	if d.regex {
+	if d.Regex {
+		list := make([]*regex.Regexp, len(d.patterns))
+		for i, entry := range d.patterns {
+			list[i] = entry.pattern
+		}
+		d.index = regex.NewIndex(list)
 		return
 	}
 	d.seed = maphash.MakeSeed()
@@ -128,9 +170,13 @@ func (d *dictionary) finish() {
 	}
 }
 
-func (d *dictionary) assets() []sdk.Asset {
+// Assets returns the dictionary's memory, and that of its patterns.
+func (d *Dictionary) Assets() []sdk.Asset {
 	const slotSize, patternEntrySize = 4, 16
 	own := sdk.Asset{ID: d, Size: cap(d.entries) + slotSize*len(d.slots) + patternEntrySize*cap(d.patterns)}
+	if d.index != nil {
+		own.Size += d.index.Size()
+	}
 	own.Loading = own.Size + d.reading
 	assets := []sdk.Asset{own}
 	for _, entry := range d.patterns {

@@ -1,4 +1,4 @@
-package translate
+package dictionary
 
 import (
 	"bytes"
@@ -13,7 +13,10 @@ import (
 
 // readCSV reads rows of a key and a value. Spreadsheets save them with commas, semicolons or tabs,
 // and the first of those that fits every row is taken.
-func readCSV(d *dictionary, text []byte) error {
+func readCSV(d *Dictionary, text []byte) error {
+	if d.Dialect != Native {
+		return readLogstashCSV(d, text)
+	}
 	var commaFault error
 	separators := []string{",", ";", "\t"}
 	if eachPair(text, ";", requireNumber) == nil { // its commas are decimal ones
@@ -47,7 +50,7 @@ func eachPair(text []byte, separator string, visit func(key, value []byte) error
 			continue
 		}
 		if !dialect.Cut(row, s) {
-			return fmt.Errorf(`line %d: a quote is out of place or not closed; put the whole column in quotes, and write "" for one within it`, number)
+			return quoteError(number)
 		}
 		if !slices.ContainsFunc(s.Values, filled) {
 			continue
@@ -60,6 +63,10 @@ func eachPair(text []byte, separator string, visit func(key, value []byte) error
 		}
 	}
 	return nil
+}
+
+func quoteError(line int) error {
+	return fmt.Errorf(`line %d: a quote is out of place or not closed; put the whole column in quotes, and write "" for one within it`, line)
 }
 
 func columnText(column event.Value) []byte {

@@ -1,4 +1,4 @@
-package translate
+package dictionary
 
 import (
 	"bytes"
@@ -22,16 +22,16 @@ const (
 
 // yamlReader reads a mapping in pieces that each begin at one of its keys.
 type yamlReader struct {
-	*dictionary
+	*Dictionary
 	anchors map[string]*yaml.Node // of the earlier pieces
 	lines   int                   // before this piece
 }
 
-func readYAML(d *dictionary, text []byte) error {
+func readYAML(d *Dictionary, text []byte) error {
 	if object := event.ParseJSON(text); object.Kind() == event.Object {
 		return d.addMembers(object)
 	}
-	r := yamlReader{dictionary: d, anchors: map[string]*yaml.Node{}}
+	r := yamlReader{Dictionary: d, anchors: map[string]*yaml.Node{}}
 	indent := firstIndent(text)
 	for size := pieceSize; len(text) > 0; {
 		piece := text[:nextKey(text, size, indent)]
@@ -157,11 +157,15 @@ func (r *yamlReader) addDocument(mapping *yaml.Node) error {
 	}
 	r.prepare(mapping)
 	for nodes := mapping.Content; len(nodes) > 1; nodes = nodes[2:] {
+		if r.Dialect != Native && !isLogstashText(nodes[0], r.Dialect) {
+			r.Unreachable++
+			continue
+		}
 		var value any
 		if err := nodes[1].Decode(&value); err != nil {
 			return fmt.Errorf("line %d: %w", r.lineOf(nodes[0].Line), r.relocate(err))
 		}
-		if err := r.addAny(nodes[0].Value, value); err != nil {
+		if err := r.AddAny(nodes[0].Value, value); err != nil {
 			return fmt.Errorf("line %d: %w", r.lineOf(nodes[0].Line), err)
 		}
 	}
@@ -177,6 +181,9 @@ func (r *yamlReader) prepare(node *yaml.Node) {
 		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge"
 		if child.Kind == yaml.ScalarNode && (isKey || child.Tag == "!!timestamp") {
 			child.Tag = "!!str"
+		}
+		if r.Dialect != Native && !isKey && isPlainScalar(child) && child.Tag != "!!merge" {
+			child.Tag, child.Value = logstashScalar(child.Value, r.Dialect)
 		}
 		r.prepare(child)
 	}

@@ -1,4 +1,4 @@
-package translate
+package dictionary
 
 import (
 	"bytes"
@@ -20,50 +20,60 @@ import (
 type source struct {
 	digest    [sha256.Size]byte
 	extension string
-	regex     bool
+	options   Options
 }
 
 // loaded is global so that filters which name one file, and those on both sides of a reload, share its
 // dictionary. Its lock is held during a load, so that one file's text is in memory at a time.
 var loaded struct {
 	sync.Mutex
-	bySource map[source]weak.Pointer[dictionary]
+	bySource map[source]weak.Pointer[Dictionary]
 }
 
-// loadFile returns the dictionary of a file as it now is.
-func loadFile(path string, regex bool) (*dictionary, error) {
+// maxLogstashFile is the size of the largest YAML file that Logstash reads by default.
+const maxLogstashFile = 128 << 20
+
+// Load returns the dictionary of a file as it now is.
+func Load(path string, options Options) (*Dictionary, error) {
 	extension := strings.ToLower(filepath.Ext(path))
-	read := map[string]func(*dictionary, []byte) error{".csv": readCSV, ".json": readJSON, ".yaml": readYAML, ".yml": readYAML}[extension]
+	read := map[string]func(*Dictionary, []byte) error{".csv": readCSV, ".json": readJSON, ".yaml": readYAML, ".yml": readYAML}[extension]
 	if read == nil {
 		return nil, fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .csv", path)
 	}
+	limit := edit.MaxFileSize
+	if options.Dialect != Native {
+		limit = maxLogstashFile
+	}
 	loaded.Lock()
 	defer loaded.Unlock()
-	text, err := edit.ReadFile(path)
+	text, err := edit.ReadFileUpTo(path, limit)
 	if err != nil {
 		return nil, err
 	}
-	from := source{sha256.Sum256(text), extension, regex}
+	from := source{sha256.Sum256(text), extension, options}
 	if d := loaded.bySource[from].Value(); d != nil {
 		return d, nil
 	}
 	// An entry takes about two bytes more than its line.
 	size := len(text) + 2*bytes.Count(text, []byte("\n"))
-	d := &dictionary{regex: regex, entries: make([]byte, 0, size)}
+	d := &Dictionary{Options: options, entries: make([]byte, 0, size)}
 	if err := read(d, text); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	d.reading += len(text)
-	d.finish()
+	d.Finish()
 	if loaded.bySource == nil {
-		loaded.bySource = map[source]weak.Pointer[dictionary]{}
+		loaded.bySource = map[source]weak.Pointer[Dictionary]{}
 	}
-	maps.DeleteFunc(loaded.bySource, func(_ source, d weak.Pointer[dictionary]) bool { return d.Value() == nil })
+	maps.DeleteFunc(loaded.bySource, func(_ source, d weak.Pointer[Dictionary]) bool { return d.Value() == nil })
 	loaded.bySource[from] = weak.Make(d)
 	return d, nil
 }
 
-func readJSON(d *dictionary, text []byte) error {
+func readJSON(d *Dictionary, text []byte) error {
+	if len(text) == 0 && d.Dialect != Native {
+		return nil
+	}
 	object := event.ParseJSON(text)
 	if object.Kind() != event.Object {
 		if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{}))); ok {
@@ -74,7 +84,7 @@ func readJSON(d *dictionary, text []byte) error {
 	return d.addMembers(object)
 }
 
-func (d *dictionary) addMembers(object event.Value) error {
+func (d *Dictionary) addMembers(object event.Value) error {
 	d.reading = 2 * len(object.Bytes()) // a copy without white space, and the search for repeated keys
 	for key, value := range object.Members() {
 		if err := d.add(key, value); err != nil {
