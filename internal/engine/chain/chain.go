@@ -56,6 +56,9 @@ func New(filters []*config.Filter, opened []*Filter, logger *slog.Logger) *Chain
 	if c.cut < 0 {
 		c.cut = len(c.steps)
 	}
+	parallel, ordered := withGates(c.steps[:c.cut]), withGates(c.steps[c.cut:])
+	c.steps = slices.Concat(parallel, ordered)
+	c.cut = len(parallel)
 	return c
 }
 
