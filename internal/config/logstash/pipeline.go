@@ -69,7 +69,7 @@ func (p Pipeline) Read(purpose Purpose, node *config.PipelineNode, tree *config.
 			r.Absent(start, "the pipeline %s has no output: add one, or output { null {} } to discard its events", p.Name)
 		}
 	}
-	node.Filters = append(node.Filters, r.filterNodes(parsed.Filters)...)
+	node.Filters = slices.Concat(node.Filters, r.filterNodes(parsed.Filters), r.taggers)
 	tree.Errors = append(tree.Errors, r.Errors...)
 	tree.Warnings = append(tree.Warnings, r.Notes...)
 	return nil
@@ -105,6 +105,7 @@ type reader struct {
 	purpose Purpose
 	filters plugin.Table[plugin.Filter]
 	ids     map[string]config.Position
+	taggers []config.Node // of the conditions around outputs
 }
 
 // declare finds a block's plugin, and has it read its options. They are nil if there is no such plugin.
@@ -167,13 +168,16 @@ func (r *reader) branches(branches []syntax.Branch) []config.Node {
 	if first.Condition == nil {
 		return r.filterNodes(first.Body)
 	}
-	return []config.Node{{
-		Type:      config.GroupType,
-		Settings:  config.Table{Locate: func(string) config.Position { return first.Position }},
-		Condition: condition.Compile(r.Context, first),
-		Then:      r.filterNodes(first.Body),
-		Else:      r.branches(branches[1:]),
-	}}
+	node := groupNode(first, condition.Compile(r.Context, first))
+	node.Then = r.filterNodes(first.Body)
+	node.Else = r.branches(branches[1:])
+	return []config.Node{node}
+}
+
+func groupNode(branch syntax.Branch, test config.Condition) config.Node {
+	position := branch.Position
+	locate := func(string) config.Position { return position }
+	return config.Node{Type: config.GroupType, Settings: config.Table{Locate: locate}, Condition: test}
 }
 
 func (r *reader) filter(block *syntax.Plugin) []config.Node {
@@ -222,6 +226,9 @@ func (r *reader) outputs(statements []syntax.Statement, route *condition.Route, 
 			inside := rest
 			if branch.Condition != nil {
 				test := condition.Compile(r.Context, branch)
+				if tagger := rest.Tagger(test); tagger != nil {
+					r.taggers = append(r.taggers, groupNode(branch, tagger))
+				}
 				inside = rest.Then(test)
 				rest = rest.Else(test)
 			}

@@ -14,6 +14,8 @@ func AppendEscaped(dst, text []byte) []byte {
 		switch i := strings.IndexRune(special, r); {
 		case r == utf8.RuneError && size == 1, r == 0x7F:
 			dst = fmt.Appendf(dst, `\x%02X`, text[0])
+		case r == '#' && len(text) > 1 && strings.IndexByte("{$@", text[1]) >= 0:
+			dst = append(dst, `\#`...)
 		case i >= 0:
 			dst = append(dst, '\\', spelt[i])
 		case r < ' ':

@@ -77,6 +77,9 @@ func MustParse(text string) Ref {
 // IsZero reports whether the reference names no field.
 func (r Ref) IsZero() bool { return r.path.IsZero() }
 
+// IsTimestamp reports whether the field is the event's "@timestamp".
+func (r Ref) IsTimestamp() bool { return r.text == "[@timestamp]" }
+
 // Path returns the reference as a path.
 func (r Ref) Path() event.Path { return r.path }
 
@@ -97,7 +100,7 @@ func (r Ref) Get(e *event.Event) event.Value {
 // Set is event.Event.Set, and reaches into lists too. Where it reports false, Logstash raises an error.
 // "@timestamp" takes only what [Timestamp] does.
 func (r Ref) Set(e *event.Event, v event.Value) bool {
-	if r.text == "[@timestamp]" {
+	if r.IsTimestamp() {
 		if _, ok := Timestamp(v); !ok {
 			return false
 		}

@@ -30,17 +30,28 @@ func (s Stamps) Normalize(e *event.Event) {
 	}
 }
 
-// SetTimestamp sets "@timestamp" to the time in v. A value that is no time goes to "_@timestamp"
-// instead, and the event gets the present time and a tag.
+// SetTimestamp sets "@timestamp" to the time in v, or to the present if v is null. It rejects any other value.
 func (s Stamps) SetTimestamp(e *event.Event, v event.Value) {
 	t, ok := event.ParseTime(v)
-	if !ok {
-		t = time.Now()
-		if v.Kind() > event.Null {
-			e.Set(s.rejected, v)
-			e.Tag("_timestampparsefailure")
-		}
+	switch {
+	case v.Kind() <= event.Null:
+		s.set(e, time.Now())
+	case ok && v.Kind() == event.String:
+		s.set(e, t)
+	default:
+		s.Reject(e, v)
 	}
+}
+
+// Reject puts a value that was meant for "@timestamp" in "_@timestamp", and gives the event the present
+// time and a tag.
+func (s Stamps) Reject(e *event.Event, v event.Value) {
+	e.Set(s.rejected, v)
+	e.Tag("_timestampparsefailure")
+	s.set(e, time.Now())
+}
+
+func (s Stamps) set(e *event.Event, t time.Time) {
 	var scratch [40]byte
 	e.Set(s.timestamp, event.Timestamp(scratch[:], t))
 }

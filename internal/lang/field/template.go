@@ -165,6 +165,9 @@ func appendJoined(dst []byte, v event.Value) []byte {
 	if v.Kind() == event.Null {
 		return dst
 	}
+	if v.Kind() == event.Object {
+		return appendPlainJSON(dst, v)
+	}
 	if v.Kind() != event.Array {
 		return append(dst, v.Bytes()...)
 	}

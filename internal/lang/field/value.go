@@ -2,8 +2,10 @@ package field
 
 import (
 	"bytes"
+	"iter"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,43 +46,103 @@ func Float(f float64) event.Value {
 }
 
 // AppendString appends what Ruby's to_s gives for a value.
-func AppendString(dst []byte, v event.Value) []byte {
+func AppendString(dst []byte, v event.Value) []byte { return appendString(dst, v, event.Value.Members) }
+
+// AppendSortedString is [AppendString] with the members of every object in order of their keys.
+func AppendSortedString(dst []byte, v event.Value) []byte { return appendString(dst, v, SortedMembers) }
+
+// AppendInspected appends what Ruby's inspect gives for a value.
+func AppendInspected(dst []byte, v event.Value) []byte {
+	return appendInspected(dst, v, event.Value.Members)
+}
+
+// memberOrder yields an object's members.
+type memberOrder func(event.Value) iter.Seq2[[]byte, event.Value]
+
+// SortedMembers yields an object's members in order of their keys.
+func SortedMembers(object event.Value) iter.Seq2[[]byte, event.Value] {
+	type member struct {
+		key   []byte
+		value event.Value
+	}
+	var members []member
+	for key, value := range object.Members() {
+		members = append(members, member{key, value})
+	}
+	slices.SortStableFunc(members, func(a, b member) int { return bytes.Compare(a.key, b.key) })
+	return func(yield func([]byte, event.Value) bool) {
+		for _, m := range members {
+			if !yield(m.key, m.value) {
+				return
+			}
+		}
+	}
+}
+
+func appendString(dst []byte, v event.Value, order memberOrder) []byte {
 	switch v.Kind() {
 	case event.Missing, event.Null:
 		return dst
 	case event.String:
 		return append(dst, v.Bytes()...)
 	}
-	return AppendInspected(dst, v)
+	return appendInspected(dst, v, order)
 }
 
-// AppendInspected appends what Ruby's inspect gives for a value.
-func AppendInspected(dst []byte, v event.Value) []byte {
+func appendInspected(dst []byte, v event.Value, order memberOrder) []byte {
 	separator := ""
 	switch v.Kind() {
 	case event.Missing, event.Null:
 		return append(dst, "nil"...)
+	case event.String:
+		return append(AppendEscaped(append(dst, '"'), v.Bytes()), '"')
 	case event.Array:
 		dst = append(dst, '[')
 		for element := range v.Elements() {
-			dst = AppendInspected(append(dst, separator...), element)
+			dst = appendInspected(append(dst, separator...), element, order)
 			separator = ", "
 		}
 		return append(dst, ']')
 	case event.Object:
-		dst = append(dst, '{')
-		for key, member := range v.Members() {
-			dst = event.TextBytes(key).AppendJSON(append(dst, separator...))
-			dst = AppendInspected(append(dst, "=>"...), member)
-			separator = ", "
-		}
-		return append(dst, '}')
+		return appendInspectedObject(dst, v, order)
 	case event.Number:
 		if f, ok := v.Float(); ok && IsFloat(v) {
 			return appendFloat(dst, f)
 		}
 	}
 	return v.AppendJSON(dst)
+}
+
+func appendInspectedObject(dst []byte, object event.Value, order memberOrder) []byte {
+	dst = append(dst, '{')
+	separator := ""
+	for key, member := range order(object) {
+		dst = appendInspected(append(dst, separator...), event.TextBytes(key), order)
+		dst = appendInspected(append(dst, "=>"...), member, order)
+		separator = ", "
+	}
+	return append(dst, '}')
+}
+
+// appendPlainJSON appends a value's JSON without the escapes that it does not need, such as \u00e9.
+func appendPlainJSON(dst []byte, v event.Value) []byte {
+	switch {
+	case v.Kind() == event.String:
+		return event.TextBytes(v.Bytes()).AppendJSON(dst)
+	case bytes.IndexByte(v.Bytes(), '\\') < 0:
+		return v.AppendJSON(dst)
+	case v.Kind() == event.Array:
+		dst = append(dst, '[')
+		for element := range v.Elements() {
+			dst = appendPlainJSON(Separate(dst), element)
+		}
+		return append(dst, ']')
+	}
+	dst = append(dst, '{')
+	for key, member := range v.Members() {
+		dst = appendPlainJSON(AppendKey(dst, key), member)
+	}
+	return append(dst, '}')
 }
 
 // appendFloat appends a float as Ruby prints it.

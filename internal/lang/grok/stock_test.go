@@ -18,7 +18,7 @@ func TestEveryStockPatternMatchesAsGosRegexpDoes(t *testing.T) {
 	looks, names := regexp.MustCompile(`\(\?<?[=!](?:\[[^\]]*\]|\\.)\)`), regexp.MustCompile(`\(\?P?<[^>]*>`)
 	random, m := rand.New(rand.NewPCG(1, 1)), new(regex.Matcher)
 	for _, name := range slices.Sorted(maps.Keys(nativeStock())) {
-		if _, err := NewNativeLibrary().Compile("%{"+name+"}"); err != nil {
+		if _, err := NewNativeLibrary().Compile("%{" + name + "}"); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		x := expansion{library: NewNativeLibrary()}

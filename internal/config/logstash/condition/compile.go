@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"strings"
-	"sync"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
+	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -16,7 +16,8 @@ import (
 
 type compiler struct {
 	*plugin.Context
-	assets []sdk.Asset
+	assets  []sdk.Asset
+	canFail bool // a test that has been compiled may have no answer
 }
 
 func (c *compiler) compile(x *syntax.Expression) test {
@@ -80,6 +81,9 @@ func (c *compiler) operand(v syntax.Value) *operand {
 		return &operand{constant: event.ParseJSON([]byte(v.Text))}
 	}
 	v, _ = c.Expand(v)
+	if v.Kind == syntax.String {
+		return &operand{constant: event.Text(v.Text)}
+	}
 	constant, _ := event.ValueOf(v.Any()) // whatever the parser gives has a JSON form
 	return &operand{constant: constant}
 }
@@ -123,6 +127,13 @@ func xor(first, second test) test {
 
 func (c *compiler) equal(x *syntax.Expression) test {
 	left, right := c.operand(x.Left), c.operand(x.Right)
+	if x.Left.Kind == syntax.Field && x.Right.Kind == syntax.String { // as most conditions are
+		path, want := left.field.Path(), right.constant.String()
+		return func(e *event.Event) result {
+			v := e.Get(path)
+			return resultOf(v.Kind() == event.String && string(v.Bytes()) == want)
+		}
+	}
 	return func(e *event.Event) result { return resultOf(field.Equal(left.get(e), right.get(e))) }
 }
 
@@ -134,10 +145,11 @@ func (c *compiler) order(x *syntax.Expression) test {
 		resultOf(strings.Contains(x.Operator, "=")),
 		resultOf(strings.Contains(x.Operator, ">")),
 	}
-	if x.Left.Kind == syntax.Field && x.Left.Text == "[@timestamp]" && x.Right.Kind == syntax.String {
+	if left.field.IsTimestamp() && x.Right.Kind == syntax.String {
 		c.Note(x.Left.Position, "as in Logstash, [@timestamp] is neither before nor after any text: compare it with a field that a date filter has set")
 		return func(*event.Event) result { return answers[1] }
 	}
+	c.canFail = true
 	return func(e *event.Event) result {
 		sign, ok := compare(left.get(e), right.get(e))
 		if !ok {
@@ -149,6 +161,10 @@ func (c *compiler) order(x *syntax.Expression) test {
 
 func compare(a, b event.Value) (sign int, ok bool) {
 	if a.Kind() == event.String && b.Kind() == event.String {
+		first, isTime := field.Timestamp(a)
+		if second, ok := field.Timestamp(b); ok && isTime {
+			return first.Compare(second), true
+		}
 		return bytes.Compare(a.Bytes(), b.Bytes()), true
 	}
 	m, wholeA := a.Int()
@@ -174,25 +190,32 @@ func (c *compiler) in(x *syntax.Expression) test {
 			return resultOf(v.Kind() > event.Null && members[string(v.Bytes())])
 		}
 	}
+	if x.Left.Kind == syntax.Number {
+		return func(e *event.Event) result { return resultOf(hasElement(right.get(e), left.constant)) }
+	}
 	return func(e *event.Event) result { return resultOf(contains(right.get(e), left.get(e))) }
 }
 
 func contains(whole, part event.Value) bool {
-	if part.Kind() <= event.Null {
+	switch {
+	case part.Kind() <= event.Null || part.Kind() >= event.Array:
 		return false
+	case whole.Kind() == event.Array:
+		return hasElement(whole, part)
+	case whole.Kind() == event.String && part.Kind() == event.String:
+		return bytes.Contains(whole.Bytes(), part.Bytes())
 	}
-	for element := range whole.Elements() {
-		if field.Equal(element, part) {
+	return field.Equal(whole, part)
+}
+
+func hasElement(list, v event.Value) bool {
+	for element := range list.Elements() {
+		if field.Equal(element, v) {
 			return true
 		}
 	}
-	if whole.Kind() == event.String && part.Kind() == event.String {
-		return bytes.Contains(whole.Bytes(), part.Bytes())
-	}
-	return whole.Kind() != event.Array && field.Equal(whole, part)
+	return false
 }
-
-var matchers = sync.Pool{New: func() any { return new(regex.Matcher) }}
 
 func (c *compiler) matches(x *syntax.Expression) test {
 	subject := c.operand(x.Left)
@@ -200,19 +223,25 @@ func (c *compiler) matches(x *syntax.Expression) test {
 		c.Fail(x.Right.Position, "%s needs a /regular expression/ or quoted text after it", x.Operator)
 		return nil
 	}
-	re, err := regex.Compile(x.Right.Text)
+	if plugin.HasVariable(x.Right.Text) {
+		c.Note(x.Right.Position, "as in Logstash, a variable in a regular expression is not replaced")
+	}
+	re, err := regex.CompileRuby(x.Right.Text, regex.Options{})
 	if err != nil {
 		c.Fail(x.Right.Position, "%v", err)
 		return nil
 	}
 	c.assets = append(c.assets, re.Asset())
+	c.canFail = c.canFail || re.Backtracks()
 	return func(e *event.Event) result {
 		v := subject.get(e)
-		if v.Kind() != event.String {
+		if v.Kind() != event.String || !re.MayMatch(v.Bytes()) {
 			return no
 		}
-		m := matchers.Get().(*regex.Matcher)
-		defer matchers.Put(m)
-		return resultOf(m.Find(re, v.Bytes(), 0) != nil)
+		matched, err := edit.Matches(re, v.Bytes())
+		if err != nil {
+			return failed
+		}
+		return resultOf(matched)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -33,18 +34,21 @@ func resultOf(b bool) result {
 
 type test func(e *event.Event) result
 
-// Condition is the condition of one branch. It implements config.Condition.
+// Condition is the condition of one branch. It implements config.Guarded.
 type Condition struct {
-	source string
-	test   test
-	assets []sdk.Asset
+	source  string
+	test    test
+	assets  []sdk.Asset
+	guards  []config.Guard
+	canFail bool
 }
 
 // Compile compiles a branch's condition, and records its faults in the context.
 func Compile(context *plugin.Context, branch syntax.Branch) *Condition {
 	c := compiler{Context: context}
 	compiled := c.compile(branch.Condition)
-	return &Condition{source: branch.Source, test: compiled, assets: c.assets}
+	quiet := compiler{Context: new(plugin.Context)}
+	return &Condition{source: branch.Source, test: compiled, assets: c.assets, guards: quiet.guards(branch.Condition), canFail: c.canFail}
 }
 
 // Match reports whether an event meets the condition, and tags it if there is no answer.
@@ -61,6 +65,9 @@ func (c *Condition) String() string { return c.source }
 
 // Assets returns the condition's regular expressions.
 func (c *Condition) Assets() []sdk.Asset { return c.assets }
+
+// Guards implements config.Guarded.
+func (c *Condition) Guards() []config.Guard { return c.guards }
 
 // Route is the way through ifs and elses to an output. It implements config.Condition, and changes no
 // event. The nil Route is that of an output outside any if.
@@ -111,3 +118,20 @@ func (r *Route) Assets() []sdk.Asset {
 	}
 	return assets
 }
+
+// Tagger returns a condition for the last of a pipeline's filters. It tags the events that reach a
+// branch after this route and that have no answer to it, which the route itself cannot. It is nil if
+// every event has an answer.
+func (r *Route) Tagger(branch *Condition) config.Condition {
+	if !branch.canFail {
+		return nil
+	}
+	return tagger{r, branch}
+}
+
+type tagger struct {
+	route *Route
+	*Condition
+}
+
+func (t tagger) Match(e *event.Event) bool { return t.route.Match(e) && t.Condition.Match(e) }

@@ -13,7 +13,7 @@ func dropFilter(o *plugin.Options) plugin.Filter {
 	share := o.Float("percentage", 100) / 100
 	return plugin.Filter{Build: func(*plugin.Success) (sdk.Filter, error) {
 		return edit.Func(func(e *event.Event, _ *edit.Scratch) {
-			if rand.Float64() < share {
+			if share >= 1 || rand.Float64() < share {
 				e.Drop()
 			}
 		}), nil

@@ -8,10 +8,17 @@ func Table() plugin.Table[plugin.Filter] {
 	const lookup = "export the data to a file for the translate filter, or serve it to the http filter"
 	return plugin.Table[plugin.Filter]{
 		Plugins: map[string]func(*plugin.Options) plugin.Filter{
-			"drop":   dropFilter,
-			"grok":   grokFilter,
-			"json":   jsonFilter,
-			"mutate": mutateFilter,
+			"csv":         csvFilter,
+			"date":        dateFilter,
+			"dissect":     dissectFilter,
+			"drop":        dropFilter,
+			"fingerprint": fingerprintFilter,
+			"grok":        grokFilter,
+			"json":        jsonFilter,
+			"kv":          kvFilter,
+			"mutate":      mutateFilter,
+			"split":       splitFilter,
+			"translate":   translateFilter,
 		},
 		Instead: map[string]string{
 			"alter":          "use mutate within an if",

@@ -8,42 +8,39 @@ import (
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/field"
-	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 type jsonParser struct {
-	source, target field.Ref
-	skipInvalid    bool
-	failureTags    []string
-	stamps         field.Stamps
-	success        *plugin.Success
+	source, target, metadata field.Ref
+	skipInvalid              bool
+	failureTags              []string
+	stamps                   field.Stamps
 }
 
 func jsonFilter(o *plugin.Options) plugin.Filter {
 	o.Require("source")
-	p := jsonParser{
+	p := &jsonParser{
 		source:      o.Field("source", ""),
 		target:      o.Field("target", ""),
+		metadata:    field.Of("@metadata"),
 		skipInvalid: o.Bool("skip_on_invalid_json", false),
 		failureTags: o.Strings("tag_on_failure", "_jsonparsefailure"),
 		stamps:      field.NewStamps(),
 	}
-	return plugin.Filter{Build: func(success *plugin.Success) (sdk.Filter, error) {
-		built := p
-		built.success = success
-		return edit.Func(built.apply), nil
-	}}
+	return eachEvent(p.apply)
 }
 
-func (p *jsonParser) apply(e *event.Event, s *edit.Scratch) {
+func (p *jsonParser) apply(e *event.Event, s *edit.Scratch) bool {
 	source := p.source.Get(e)
-	if source.Kind() <= event.Null || source.Kind() == event.Bool && !source.Bool() {
-		return
+	if !field.Truthy(source) {
+		return false
 	}
 	text := source.Bytes()
-	if source.Kind() == event.String && p.target.IsZero() && p.merge(e, text) {
-		p.success.Apply(e, s)
-		return
+	if source.Kind() == event.String && p.target.IsZero() && !mayHaveBracketInKey(text) {
+		if timestamp, metadata, ok := e.MergeJSON(text); ok {
+			p.setReserved(e, timestamp, metadata, s)
+			return true
+		}
 	}
 	var parsed event.Value
 	switch {
@@ -51,25 +48,67 @@ func (p *jsonParser) apply(e *event.Event, s *edit.Scratch) {
 	case len(bytes.TrimSpace(text)) == 0:
 		parsed = event.Nil()
 	default:
-		s.Text = slices.Grow(s.Text[:0], len(text))
-		parsed = event.ParseJSONWith(s.Text, text)
+		s.List = slices.Grow(s.List[:0], len(text))
+		parsed = event.ParseJSONWith(s.List, text)
 	}
-	switch {
-	case !p.target.IsZero() && p.target.Set(e, parsed):
-		p.success.Apply(e, s)
-	case parsed.Exists() || !p.skipInvalid:
-		edit.Tag(e, p.failureTags)
+	if p.target.Set(e, parsed) || p.target.IsZero() && p.setEach(e, parsed, s) {
+		return true
+	}
+	if parsed.Exists() || !p.skipInvalid {
+		tagFailure(e, p.failureTags...)
+	}
+	return false
+}
+
+// mayHaveBracketInKey is false for most JSON: it looks for a bracket whose next quote ends a key.
+func mayHaveBracketInKey(text []byte) bool {
+	for {
+		bracket := bytes.IndexByte(text, '[')
+		if bracket < 0 {
+			return false
+		}
+		quote := bytes.IndexByte(text[bracket:], '"')
+		if quote < 0 {
+			return false
+		}
+		text = bytes.TrimLeft(text[bracket+quote+1:], " ")
+		if len(text) > 0 && text[0] == ':' {
+			return true
+		}
 	}
 }
 
-// merge makes the members of the object in text fields of the event.
-func (p *jsonParser) merge(e *event.Event, text []byte) bool {
-	timestamp, metadata, ok := e.MergeJSON(text)
-	if timestamp.Kind() > event.Null {
-		p.stamps.SetTimestamp(e, timestamp)
+// setEach sets the members of an object one by one, and reads each key as a field reference.
+func (p *jsonParser) setEach(e *event.Event, object event.Value, s *edit.Scratch) bool {
+	if object.Kind() != event.Object || !edit.Reserve(e, object, object) {
+		return false
 	}
-	if metadata.Exists() {
+	var timestamp, metadata event.Value
+	for key, value := range object.Members() {
+		switch string(key) {
+		case "@timestamp":
+			timestamp = value
+		case "@metadata":
+			metadata = value
+		default:
+			if !field.SetNamed(e, key, value) {
+				return false
+			}
+		}
+	}
+	p.setReserved(e, timestamp, metadata, s)
+	return true
+}
+
+func (p *jsonParser) setReserved(e *event.Event, timestamp, metadata event.Value, s *edit.Scratch) {
+	switch {
+	case timestamp.Kind() == event.String:
+		p.stamps.SetTimestamp(e, timestamp)
+	case field.Truthy(timestamp):
+		s.Text = field.AppendString(s.Text[:0], timestamp)
+		p.stamps.Reject(e, event.TextBytes(s.Text))
+	}
+	if metadata.Exists() && !p.metadata.Set(e, metadata) {
 		edit.SetSent(e, event.Path{}, []byte("@metadata"), metadata)
 	}
-	return ok
 }

@@ -56,13 +56,6 @@ func mutateAll(all []mutation, e *event.Event, s *edit.Scratch) bool {
 	return true
 }
 
-// tagFailure tags an event, unless what failed was a lack of room, which has a tag of its own.
-func tagFailure(e *event.Event, tags ...string) {
-	if e.Reserve(0) {
-		edit.Tag(e, tags)
-	}
-}
-
 func (m *mutations) add(f mutation) { m.all = append(m.all, f) }
 
 // assign sets fields to templates: always, or only when their present value passes a test.

@@ -101,7 +101,7 @@ func (m *mutations) parseReplacement(source string) gsubReplacement {
 
 // substitution compiles a pattern for the replacement. A group that the pattern lacks is empty.
 func (r gsubReplacement) substitution(pattern string) (*edit.Substitution, error) {
-	re, err := regex.Compile(pattern)
+	re, err := regex.CompileRuby(pattern, regex.Options{})
 	if err != nil {
 		return nil, err
 	}

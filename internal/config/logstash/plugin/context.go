@@ -54,6 +54,11 @@ var variable = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\$\{([a-zA-Z_.][a-zA-Z0-9_.]*)(:[^}]*)?\}`)
 })
 
+// HasVariable reports whether text has a ${VAR} in it.
+func HasVariable(text string) bool {
+	return strings.Contains(text, "${") && variable().MatchString(text)
+}
+
 // Expand replaces ${VAR} and ${VAR:default} in a value's strings, but not in its keys. It reports false
 // if a variable is not set.
 func (c *Context) Expand(v syntax.Value) (_ syntax.Value, ok bool) {

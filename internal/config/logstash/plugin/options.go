@@ -199,6 +199,9 @@ func (o *Options) Codec(name, fallback string) *Options {
 	return codec
 }
 
+// Failed reports whether a fault has been found, after which the plugin is not built.
+func (o *Options) Failed() bool { return o.unresolved }
+
 // Finish reports the options that nobody has read, and whether the plugin can be built.
 func (o *Options) Finish() bool {
 	for _, name := range slices.Sorted(maps.Keys(o.given)) {

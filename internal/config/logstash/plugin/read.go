@@ -184,6 +184,15 @@ func (o *Options) Template(name, fallback string) field.Template {
 	return o.ParseTemplate(name, o.String(name, fallback))
 }
 
+// Templates reads a list of them.
+func (o *Options) Templates(name string) []field.Template {
+	var templates []field.Template
+	for _, text := range o.Strings(name) {
+		templates = append(templates, o.ParseTemplate(name, text))
+	}
+	return templates
+}
+
 // NativeTemplate reads text in the sprintf format, and spells it for a native component's setting.
 func (o *Options) NativeTemplate(name, fallback string) string {
 	text, err := o.Template(name, fallback).Native()

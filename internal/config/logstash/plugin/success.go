@@ -25,7 +25,7 @@ type addition struct {
 // FilterSuccess reads the options that every filter takes.
 func FilterSuccess(o *Options) *Success {
 	c := newSuccess(o, "add_tag")
-	c.removeTags = o.templates("remove_tag")
+	c.removeTags = o.Templates("remove_tag")
 	for _, text := range o.Strings("remove_field") {
 		c.removed = append(c.removed, o.ParseName("remove_field", text))
 	}
@@ -36,7 +36,7 @@ func FilterSuccess(o *Options) *Success {
 func InputSuccess(o *Options) *Success { return newSuccess(o, "tags") }
 
 func newSuccess(o *Options, tagsOption string) *Success {
-	c := &Success{addTags: o.templates(tagsOption), tags: field.Of("tags")}
+	c := &Success{addTags: o.Templates(tagsOption), tags: field.Of("tags")}
 	for _, entry := range o.Hash("add_field") {
 		a := addition{name: o.ParseName("add_field", entry.Key)}
 		for _, value := range entry.Value.Elements() {
@@ -45,14 +45,6 @@ func newSuccess(o *Options, tagsOption string) *Success {
 		c.added = append(c.added, a)
 	}
 	return c
-}
-
-func (o *Options) templates(name string) []field.Template {
-	var templates []field.Template
-	for _, text := range o.Strings(name) {
-		templates = append(templates, o.ParseTemplate(name, text))
-	}
-	return templates
 }
 
 // Apply changes an event, and uses s.Text and s.List. If a field cannot be added, because something
