@@ -55,7 +55,7 @@ func (f *Frame) Bytes() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unlistLocked(o)
-	if o.onDisk.size > 0 {
+	if o.onDisk.Size() > 0 {
 		s.loadLocked(o)
 	}
 	return o.tail()

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -27,13 +27,16 @@ func newEnv(dir string, disk int64) sdk.Env {
 	return sdk.Env{Memory: memory, Dir: dir, Log: slog.New(slog.DiscardHandler), Scratch: share(disk), Descriptors: share(0)}
 }
 
+// blockSize is that of the scratch file.
+const blockSize = 64 << 10
+
 // diskInUse returns what the scratch file takes, by the filesystem's count.
 func diskInUse(s *Store) int64 {
-	var stat unix.Stat_t
-	if s.scratch.file == nil || unix.Fstat(int(s.scratch.file.Fd()), &stat) != nil {
+	info, err := s.scratch.Stat()
+	if err != nil {
 		return 0
 	}
-	return stat.Blocks * 512
+	return info.Sys().(*syscall.Stat_t).Blocks * 512
 }
 
 func TestFramesKeepTheirBytesWithinHalfTheRoom(t *testing.T) {
@@ -85,7 +88,8 @@ func TestFramesKeepTheirBytesWithinHalfTheRoom(t *testing.T) {
 		for i := range frames {
 			frames[i].Reset()
 		}
-		if left, _ := os.ReadDir(dir); memory.Close() != nil || store.scratch.file != nil || len(left) > 0 ||
+		_, closed := store.scratch.Stat()
+		if left, _ := os.ReadDir(dir); memory.Close() != nil || closed == nil || len(left) > 0 ||
 			env.Scratch.Usage().Used+env.Descriptors.Usage().Used > 0 {
 			t.Fatal("something is left behind")
 		}

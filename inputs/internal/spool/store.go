@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/scratch"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -27,7 +28,7 @@ type storage struct {
 
 	mu        sync.Mutex // also guards the overflow of every frame
 	evictable list.List  // of *overflow with a slab, least recently extended first
-	scratch   scratchFile
+	scratch   *scratch.File
 	spillErr  error // why the scratch file last took nothing
 	rationing rationing
 }
@@ -36,13 +37,13 @@ type storage struct {
 // the rest are in a slab.
 type overflow struct {
 	sender   *Sender
-	onDisk   extent
+	onDisk   scratch.Extent
 	inMemory int
 	slab     *accounting.Buffer
 	place    *list.Element // in evictable, or nil
 }
 
-func (o *overflow) size() int { return o.onDisk.size + o.inMemory }
+func (o *overflow) size() int { return o.onDisk.Size() + o.inMemory }
 
 // tail returns the bytes that are in memory.
 func (o *overflow) tail() []byte { return bytesOf(o.slab)[:o.inMemory] }
@@ -57,8 +58,7 @@ func bytesOf(slab *accounting.Buffer) []byte {
 // New returns a store that charges env's memory, scratch disk and descriptors. It makes its scratch
 // file in env.Dir, when it must.
 func New(env sdk.Env) *Store {
-	scratch := scratchFile{dir: env.Dir, disk: env.Scratch, descriptors: env.Descriptors}
-	return &Store{storage: &storage{memory: env.Memory, logger: env.Log, scratch: scratch}}
+	return &Store{storage: &storage{memory: env.Memory, logger: env.Log, scratch: scratch.New(env)}}
 }
 
 // Evict moves the oldest frame that is in memory to the scratch file, and reports whether it did.
@@ -118,7 +118,7 @@ func (s *storage) evictLocked() bool {
 // spillLocked moves the part of a frame that is in memory to the scratch file, followed by more. On
 // failure the frame is as it was.
 func (s *storage) spillLocked(o *overflow, more []byte) bool {
-	if err := s.scratch.extend(&o.onDisk, o.tail(), more); err != nil {
+	if err := s.scratch.Extend(&o.onDisk, o.tail(), more); err != nil {
 		s.spillErr = err
 		return false
 	}
@@ -132,7 +132,7 @@ func (s *storage) extendLocked(o *overflow, more []byte) {
 	if needed := o.inMemory + len(more); needed > len(bytesOf(o.slab)) {
 		var slab *accounting.Buffer
 		roomy := needed + o.inMemory/2
-		if o.onDisk.size == 0 && s.makeRoomLocked(accounting.SlabSize(roomy)) {
+		if o.onDisk.Size() == 0 && s.makeRoomLocked(accounting.SlabSize(roomy)) {
 			slab, _ = s.memory.Alloc(roomy, accounting.Pinned) // a refusal sends the frame to disk
 		}
 		if slab == nil && s.spillLocked(o, more) {
@@ -153,25 +153,25 @@ func (s *storage) extendLocked(o *overflow, more []byte) {
 // loadLocked brings all of a frame into one slab, by overdraft.
 func (s *storage) loadLocked(o *overflow) {
 	slab, _ := s.memory.Alloc(o.size(), accounting.Pinned|accounting.Overdraft)
-	start := slab.Bytes()[:o.onDisk.size]
-	if err := s.scratch.read(o.onDisk, start, 0); err != nil {
+	start := slab.Bytes()[:o.onDisk.Size()]
+	if err := s.scratch.Read(o.onDisk, start, 0); err != nil {
 		s.logger.Error("lost the start of a frame, which the scratch file did not give back", "bytes", len(start), "error", err)
 		start = start[:0]
 	}
 	whole := append(start, o.tail()...)
-	s.scratch.release(&o.onDisk)
+	s.scratch.Release(&o.onDisk)
 	s.replaceSlabLocked(o, slab, len(whole))
 }
 
 func (s *storage) readLocked(o *overflow, dst []byte, offset int) error {
-	fromDisk := min(max(o.onDisk.size-offset, 0), len(dst))
-	copy(dst[fromDisk:], o.tail()[max(offset-o.onDisk.size, 0):])
-	return s.scratch.read(o.onDisk, dst[:fromDisk], offset)
+	fromDisk := min(max(o.onDisk.Size()-offset, 0), len(dst))
+	copy(dst[fromDisk:], o.tail()[max(offset-o.onDisk.Size(), 0):])
+	return s.scratch.Read(o.onDisk, dst[:fromDisk], offset)
 }
 
 func (s *storage) releaseLocked(o *overflow) {
 	s.unlistLocked(o)
-	s.scratch.release(&o.onDisk)
+	s.scratch.Release(&o.onDisk)
 	s.replaceSlabLocked(o, nil, 0)
 }
 
@@ -186,7 +186,7 @@ func (s *storage) replaceSlabLocked(o *overflow, slab *accounting.Buffer, used i
 // would take the allowance of all senders.
 func (s *storage) setInMemoryLocked(o *overflow, n int) {
 	if o.sender != nil && s.full.Load() {
-		s.rationing.count(o.sender, wholePages(n)-wholePages(o.inMemory))
+		s.rationing.count(o.sender, scratch.WholePages(n)-scratch.WholePages(o.inMemory))
 	}
 	o.inMemory = n
 }

@@ -1,4 +1,5 @@
-package spool
+// Package scratch keeps bytes on disk for a while, within a pipeline's share of scratch disk.
+package scratch
 
 import (
 	"fmt"
@@ -14,10 +15,11 @@ const (
 	pageSize = 4 << 10
 )
 
-// scratchFile lends out blocks of one file, so that any number of frames cost one descriptor. The
-// file has no name, and is open only while a block is in use: nothing outlives the frames or the
-// process. Its contents were never acknowledged, so it is never synced.
-type scratchFile struct {
+// File lends out blocks of one file, so that any number of extents cost one descriptor. The
+// file has no name, and is open only while a block is in use: nothing outlives the Extents or the
+// process. Its contents were never acknowledged, so it is never synced. It is not safe for
+// concurrent use.
+type File struct {
 	dir               string
 	disk, descriptors *accounting.Share
 
@@ -26,19 +28,27 @@ type scratchFile struct {
 	free   []int32
 }
 
-// extent is a sequence of bytes in a scratch file.
-type extent struct {
+// New returns a file that will be in env.Dir, and that charges env's scratch disk and descriptors.
+func New(env sdk.Env) *File {
+	return &File{dir: env.Dir, disk: env.Scratch, descriptors: env.Descriptors}
+}
+
+// Extent is a sequence of bytes in a scratch file.
+type Extent struct {
 	size   int
 	blocks []int32
 }
 
-// wholePages returns the space that so many bytes take, on disk or in memory.
-func wholePages(size int) int { return (size + pageSize - 1) / pageSize * pageSize }
+// Size returns the number of bytes.
+func (e Extent) Size() int { return e.size }
 
-// extend adds first and then second to an extent. On failure the extent is as it was.
-func (s *scratchFile) extend(e *extent, first, second []byte) error {
+// WholePages returns the space that so many bytes take, on disk or in memory.
+func WholePages(size int) int { return (size + pageSize - 1) / pageSize * pageSize }
+
+// Extend adds first and then second to an extent. On failure the Extent is as it was.
+func (s *File) Extend(e *Extent, first, second []byte) error {
 	size := e.size + len(first) + len(second)
-	charge := wholePages(size) - wholePages(e.size)
+	charge := WholePages(size) - WholePages(e.size)
 	if refusal := s.disk.Take(charge, accounting.Plain); refusal != nil {
 		return fmt.Errorf("the pipeline's scratch files take %v, and may take %v", sdk.Size(refusal.Held), sdk.Size(refusal.Allowed))
 	}
@@ -59,22 +69,26 @@ func (s *scratchFile) extend(e *extent, first, second []byte) error {
 		s.disk.Release(charge)
 		return err
 	}
-	*e = extent{size: size, blocks: blocks}
+	*e = Extent{size: size, blocks: blocks}
 	return nil
 }
 
-func (s *scratchFile) read(e extent, dst []byte, offset int) error {
+// Read fills dst with bytes that the extent has, from an offset on.
+func (s *File) Read(e Extent, dst []byte, offset int) error {
 	return eachBlock(e.blocks, offset, dst, s.file.ReadAt)
 }
 
-// release empties an extent, and gives its space back to the filesystem.
-func (s *scratchFile) release(e *extent) {
+// Release empties an extent, and gives its space back to the filesystem.
+func (s *File) Release(e *Extent) {
 	if e.size > 0 {
 		s.freeBlocks(e.blocks)
-		s.disk.Release(wholePages(e.size))
-		*e = extent{}
+		s.disk.Release(WholePages(e.size))
+		*e = Extent{}
 	}
 }
+
+// Stat describes the file. It fails while no extent has any bytes, as there is no file then.
+func (s *File) Stat() (os.FileInfo, error) { return s.file.Stat() }
 
 func eachBlock(blocks []int32, offset int, data []byte, transfer func([]byte, int64) (int, error)) error {
 	for len(data) > 0 {
@@ -89,7 +103,7 @@ func eachBlock(blocks []int32, offset int, data []byte, transfer func([]byte, in
 	return nil
 }
 
-func (s *scratchFile) takeBlock() int32 {
+func (s *File) takeBlock() int32 {
 	if last := len(s.free) - 1; last >= 0 {
 		block := s.free[last]
 		s.free = s.free[:last]
@@ -99,7 +113,7 @@ func (s *scratchFile) takeBlock() int32 {
 	return s.blocks - 1
 }
 
-func (s *scratchFile) freeBlocks(blocks []int32) {
+func (s *File) freeBlocks(blocks []int32) {
 	s.free = append(s.free, blocks...)
 	if len(s.free) == int(s.blocks) {
 		s.close()
@@ -113,7 +127,7 @@ func (s *scratchFile) freeBlocks(blocks []int32) {
 
 // open falls back on the system's temporary folder, since a daemon with memory queues may have no
 // data directory that it can write to.
-func (s *scratchFile) open() error {
+func (s *File) open() error {
 	const pattern = "pipeline-scratch-"
 	if s.file != nil {
 		return nil
@@ -130,14 +144,14 @@ func (s *scratchFile) open() error {
 		}
 	}
 	_ = os.Remove(s.file.Name()) // failing only leaves a file behind
-	// The engine sets one descriptor aside for each input's scratch file. Waiting for it instead would
+	// The engine sets one descriptor aside for each component's scratch file. Waiting for it instead would
 	// be waiting for connections that cannot finish without it.
 	_ = s.descriptors.Take(1, accounting.Overdraft)
 	return nil
 }
 
-func (s *scratchFile) close() {
+func (s *File) close() {
 	_ = s.file.Close() // nothing in it is wanted
 	s.descriptors.Release(1)
-	*s = scratchFile{dir: s.dir, disk: s.disk, descriptors: s.descriptors}
+	*s = File{dir: s.dir, disk: s.disk, descriptors: s.descriptors}
 }
