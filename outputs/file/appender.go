@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 )
 
 const (
@@ -25,8 +27,9 @@ type appender struct {
 	ctx         context.Context
 	file        *os.File
 	sync        func(*os.File) error
-	regular     bool // not a device, which cannot be synced, cut or rotated
-	start, size int64
+	regular     bool    // not a device, which cannot be synced, cut or rotated
+	start, size int64   // size counts what this appender adds as it is before compression
+	member      *member // nil without compression
 	err         error
 }
 
@@ -46,7 +49,19 @@ func (o *output) openAppender(ctx context.Context, path string) (*appender, erro
 		return nil, err
 	}
 	a := &appender{ctx: ctx, file: file, sync: o.sync}
-	if err := o.prepare(a); err != nil {
+	err = o.prepare(a)
+	if errors.Is(err, errOtherFormat) {
+		err = o.setAside(path)
+		_ = file.Close()
+		if err != nil {
+			return nil, err
+		}
+		return o.openAppender(ctx, path)
+	}
+	if err == nil && o.Compression != "none" {
+		a.member, err = newMember(ctx, a, o.Compression, o.memory)
+	}
+	if err != nil {
 		_ = file.Close()
 		return nil, err
 	}
@@ -69,6 +84,16 @@ func (o *output) prepare(a *appender) error {
 	a.size = info.Size()
 	if a.size == 0 {
 		return syncFolder(filepath.Dir(a.file.Name()))
+	}
+	if o.Compression != "none" {
+		cut, err := a.mendLastMember(o.Compression)
+		if cut > 0 {
+			o.log.Warn("removed half a compressed write that a crash had left", "path", a.file.Name(), "bytes", cut)
+		}
+		return err
+	}
+	if a.hasMarks() {
+		return errOtherFormat
 	}
 	cut, err := a.mendLastLine(o.Codec == "json")
 	if cut > 0 {
@@ -133,11 +158,27 @@ func (a *appender) Write(p []byte) (n int, err error) {
 	if a.err == nil {
 		a.err = context.Cause(a.ctx)
 	}
-	if a.err == nil {
+	switch {
+	case a.err != nil:
+	case a.member != nil:
+		n, a.err = a.member.Write(p)
+	default:
 		n, a.err = a.file.Write(p)
-		a.size += int64(n)
 	}
+	a.size += int64(n)
 	return n, a.err
+}
+
+// finish writes what the stream and the compressor still hold. Its error is kept for the commit.
+func (a *appender) finish(stream *encoder.Stream) {
+	_ = stream.Flush()
+	if a.member == nil {
+		return
+	}
+	if a.err == nil {
+		a.err = a.member.end()
+	}
+	a.member.Release()
 }
 
 // commit syncs and closes the file. After any failure it takes back all that was added, which also

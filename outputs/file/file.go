@@ -16,6 +16,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/sorter"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -26,6 +27,7 @@ const ownFiles = 2
 type settings struct {
 	Path event.Template `toml:"path" required:"true" help:"The file to append to, as a template. Missing folders are made."`
 	encoder.Settings
+	Compression  string   `toml:"compression" default:"none" enum:"none,gzip,zstd" help:"How to compress the files. The path is used as it is written, so end it in .gz or .zst."`
 	MaxSize      sdk.Size `toml:"max_size" help:"Rotate a file before it grows past this size. Default: never."`
 	MaxFiles     int      `toml:"max_files" min:"0" help:"How many rotated files to keep for each path. Default: all."`
 	MaxOpenFiles int      `toml:"max_open_files" default:"16" min:"1" max:"256" help:"How many files may be open, and syncing, at once."`
@@ -88,24 +90,35 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 		return err
 	}
 	defer stream.Free()
-	s := newSorter(o.paths, d.Spans)
-	defer s.free()
+	s := sorter.New(d.Spans, o.paths.append, o.Path.IsLiteral())
+	defer s.Free()
+	unwritten := map[uint64]bool{} // the offsets of the events that have failed
 	// With the stream's buffer a round stays within the floor, so it overdraws only while that is lent out.
-	for s.nextRound(int(o.memory.Usage().Floor / 2)) {
-		charge := s.size()
-		_ = o.memory.Reserve(charge, accounting.Overdraft)
-		o.writePiles(ctx, stream, s)
-		o.memory.Release(charge, accounting.Plain)
-		if err := o.judge(d, s); err != nil {
+	for s.NextRound(o.memory, int(o.memory.Usage().Floor/2)) {
+		piles := make([]pile, len(s.Piles))
+		for i, sorted := range s.Piles {
+			piles[i] = pile{Pile: sorted, path: o.paths.resolve(sorted.Key)}
+		}
+		o.writePiles(ctx, stream, s, piles)
+		if err := o.judge(d, s, piles, unwritten); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// pile is the events of a round that go to one file.
+type pile struct {
+	sorter.Pile
+	path string
+
+	safe int // how many are synced
+	err  error
+}
+
 // writePiles writes one file after another, while those already written sync side by side.
-func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sorter) {
-	files := min(o.MaxOpenFiles, len(s.piles))
+func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sorter.Sorter, piles []pile) {
+	files := min(o.MaxOpenFiles, len(piles))
 	taken := 0
 	for ownFiles+taken < files && o.descriptors.Take(1, accounting.Plain) == nil {
 		taken++
@@ -114,8 +127,8 @@ func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sort
 	var syncing sync.WaitGroup
 	defer syncing.Wait()
 	open := make(chan struct{}, min(files, ownFiles+taken))
-	for i := range s.piles {
-		p := &s.piles[i]
+	for i := range piles {
+		p := &piles[i]
 		open <- struct{}{}
 		var a *appender
 		a, p.err = o.writePile(ctx, stream, s, p)
@@ -126,7 +139,7 @@ func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sort
 		syncing.Go(func() {
 			p.err = a.commit()
 			if p.err == nil {
-				p.safe = p.count
+				p.safe = p.Count
 			}
 			<-open
 		})
@@ -134,15 +147,16 @@ func (o *output) writePiles(ctx context.Context, stream *encoder.Stream, s *sort
 }
 
 // writePile returns the file still to be committed. Those that it rotates are committed already.
-func (o *output) writePile(ctx context.Context, stream *encoder.Stream, s *sorter, p *pile) (*appender, error) {
+func (o *output) writePile(ctx context.Context, stream *encoder.Stream, s *sorter.Sorter, p *pile) (*appender, error) {
 	a, err := o.openAppender(ctx, p.path)
 	if err != nil {
 		return nil, err
 	}
 	stream.Reset(a)
 	written := 0
-	for e := range s.events(p) {
+	for _, e := range s.Events(p.Pile) {
 		if o.MaxSize > 0 && a.regular && o.overflows(stream, a, e) {
+			a.finish(stream)
 			if err := a.commit(); err != nil {
 				return nil, err
 			}
@@ -160,40 +174,25 @@ func (o *output) writePile(ctx context.Context, stream *encoder.Stream, s *sorte
 		}
 		written++
 	}
-	_ = stream.Flush() // the appender keeps the error for its commit
+	a.finish(stream)
 	return a, nil
 }
 
-// overflows reports whether an event would take a file that is not empty past max_size. If so, the
-// stream has been flushed.
+// overflows reports whether an event would take a file that is not empty past max_size.
 func (o *output) overflows(stream *encoder.Stream, a *appender, e *event.Event) bool {
 	size := a.size + int64(stream.Buffered())
-	most := 6*e.Size() + 128 + 16*len(o.Format.String())
-	if size == 0 || size+int64(most) <= int64(o.MaxSize) {
-		return false
+	room := int64(o.MaxSize) - size
+	if a.member != nil {
+		room -= memberOverhead(size - a.start)
 	}
-	if stream.Flush() != nil {
-		return true // and the commit fails
-	}
-	var length counter
-	stream.Reset(&length)
-	_, _ = o.codec.EncodeLine(stream, e), stream.Flush() // a counter cannot fail
-	stream.Reset(a)
-	return size+int64(length) > int64(o.MaxSize)
-}
-
-type counter int64
-
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
-	return len(p), nil
+	return size > 0 && !o.codec.LineFits(stream, e, room)
 }
 
 // judge rejects the round's events whose path can never be written. If another failure remains, it
 // accepts what is safe so far and returns that failure.
-func (o *output) judge(d *sdk.Delivery, s *sorter) (failure error) {
-	for i := range s.piles {
-		p := &s.piles[i]
+func (o *output) judge(d *sdk.Delivery, s *sorter.Sorter, piles []pile, unwritten map[uint64]bool) (failure error) {
+	for i := range piles {
+		p := &piles[i]
 		if p.err == nil {
 			continue
 		}
@@ -201,12 +200,12 @@ func (o *output) judge(d *sdk.Delivery, s *sorter) (failure error) {
 		if !hopeless {
 			failure = p.err
 		}
-		for e := range s.events(p) {
+		for _, e := range s.Events(p.Pile) {
 			n++
 			if n <= p.safe {
 				continue
 			}
-			s.unwritten[e.Offset()] = true
+			unwritten[e.Offset()] = true
 			if hopeless {
 				d.Reject(e.Offset(), reason)
 			}
@@ -218,7 +217,7 @@ func (o *output) judge(d *sdk.Delivery, s *sorter) (failure error) {
 	n := 0
 	for e := range d.Events() {
 		n++
-		if n <= s.sorted && !s.unwritten[e.Offset()] {
+		if n <= s.To && !unwritten[e.Offset()] {
 			d.Accept(e.Offset())
 		}
 	}

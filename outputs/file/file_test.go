@@ -18,7 +18,9 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
+	"github.com/pipeline/pipeline/outputs/internal/sorter"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -106,7 +108,7 @@ func TestEventTextCannotLeadAPathOutOfItsFolder(t *testing.T) {
 func FuzzEventTextStaysOneName(f *testing.F) {
 	f.Add([]byte("../\xff"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if name := string(appendName(nil, text)); name == "" || name[0] == '.' || strings.ContainsAny(name, "/\x00") || len(name) > maxNameText {
+		if name := string(encoder.AppendName(nil, text)); name == "" || name[0] == '.' || strings.ContainsAny(name, "/\x00") || len(name) > encoder.MaxNameText {
 			t.Errorf("%q became %q", text, name)
 		}
 	})
@@ -151,7 +153,7 @@ func TestOpenFilesAreBoundedHoweverManyAreWritten(t *testing.T) {
 	})
 	var texts []string
 	want := map[string]string{}
-	for n := range 3 * maxRuns { // so that it takes several rounds
+	for n := range 3 * sorter.MaxRuns { // so that it takes several rounds
 		texts = append(texts, from(fmt.Sprint(n%50), fmt.Sprint(n)))
 		want[fmt.Sprint(n%50)] += fmt.Sprintln(n)
 	}

@@ -7,15 +7,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
-
-// maxNameText is how many bytes of one value go into a path. A file's name may have 255.
-const maxNameText = 128
 
 // paths names each event's file.
 type paths struct {
@@ -44,7 +40,7 @@ func newPaths(template event.Template, dir string) (paths, error) {
 }
 
 func (p paths) append(dst []byte, e *event.Event) []byte {
-	return p.template.AppendEscaped(dst, e, appendName)
+	return p.template.AppendEscaped(dst, e, encoder.AppendName)
 }
 
 func (p paths) resolve(name string) string { return filepath.Join(p.base, name) }
@@ -59,25 +55,4 @@ func (p paths) hopeless(err error) bool {
 	}
 	root, err := os.Stat(p.root)
 	return err == nil && root.IsDir()
-}
-
-// appendName appends an event's text as part of one name. It adds no separator, and always begins
-// with something other than a dot, so no mix of values and literal text can spell "" or "..".
-func appendName(dst, text []byte) []byte {
-	if len(text) == 0 {
-		return append(dst, '_')
-	}
-	for i := 0; i < len(text); {
-		r, size := utf8.DecodeRune(text[i:])
-		switch {
-		case i+size > maxNameText:
-			return dst
-		case r == '/', r == '\\', r == '.' && i == 0, r == utf8.RuneError, unicode.IsControl(r):
-			dst = append(dst, '_')
-		default:
-			dst = append(dst, text[i:i+size]...)
-		}
-		i += size
-	}
-	return dst
 }

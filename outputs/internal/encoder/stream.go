@@ -20,6 +20,7 @@ type Stream struct {
 	data   []byte // the filled part of buffer
 	err    error
 	field  func(dst, text []byte) []byte // appendField, bound once so that events allocate nothing
+	side   *sideStream                   // made when it is first needed
 }
 
 // NewStream waits for a buffer of the account's working size. It must be freed.

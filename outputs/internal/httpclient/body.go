@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/outputs/internal/compress"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 )
 
@@ -18,7 +19,7 @@ type body struct {
 	memory     *accounting.Account
 	encode     func(*encoder.Stream) error
 	stream     *encoder.Stream
-	compressor *compressor // nil if the body is sent as it is
+	compressor *compress.Writer // nil if the body is sent as it is
 
 	length   int64
 	chunks   []*accounting.Buffer
@@ -34,7 +35,8 @@ func newBody(ctx context.Context, memory *accounting.Account, compression string
 		return nil, err
 	}
 	b := &body{memory: memory, encode: encode, stream: stream, stop: func() {}}
-	b.compressor = takeCompressor(compression, memory)
+	// Sending a body as it is, which every receiver takes, is better than waiting for other outputs to drain.
+	b.compressor = compress.Take(compression, memory)
 	if err := b.encodeTo(b); err != nil {
 		b.free()
 		return nil, err
@@ -122,7 +124,7 @@ func (b *body) freeChunks() {
 func (b *body) freeEncoders() {
 	b.stream.Free()
 	if b.compressor != nil {
-		b.compressor.release()
+		b.compressor.Release()
 	}
 }
 

@@ -35,6 +35,8 @@ type Client struct {
 	header   http.Header
 	tls      *tlsconfig.Source
 	secrets  []string
+	// Signer, if set before Open, signs each request.
+	Signer Signer
 
 	env  sdk.Env
 	pool *pool
@@ -43,6 +45,11 @@ type Client struct {
 	// cautious is set after a request broke off or was too large. The next asks before it sends
 	// its body, since a server that refuses it unread may reset the connection over its own answer.
 	cautious atomic.Bool
+}
+
+// Signer adds a signature to a request whose headers are complete. It may read the body from GetBody.
+type Signer interface {
+	Sign(*http.Request) error
 }
 
 // Request is one request with events in it.
@@ -57,8 +64,13 @@ type Request struct {
 	// Body, unless nil, writes the body and need not flush. If that outgrows the delivery budget it
 	// is called again, on another goroutine, and must write the same. No call outlasts Do.
 	Body func(*encoder.Stream) error
+	// Content, unless nil, is a body that exists already, in place of Body. It is sent as it is, and
+	// may still be read after Do has returned.
+	Content *io.SectionReader
 	// Response, unless nil, reads the body of a 2xx response.
 	Response func(io.Reader) error
+	// Headers, unless nil, is called after that, with the response's header and trailer.
+	Headers func(header, trailer http.Header) error
 	// ResponseMemory is how many bytes of heap that takes.
 	ResponseMemory int
 }
@@ -123,7 +135,11 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within the timeout of %s", timeout))
 		defer cancel()
 	}
-	response, err := conn.Do(c.newRequest(ctx, r, content))
+	request, err := c.newRequest(ctx, r, content)
+	if err != nil {
+		return err
+	}
+	response, err := conn.Do(request)
 	c.cautious.Store(err != nil || response.StatusCode == http.StatusRequestEntityTooLarge)
 	if err != nil {
 		healthy = false
@@ -139,6 +155,13 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 	if response.StatusCode/100 != 2 {
 		return c.refusal(r.URL, response)
 	}
+	if err := c.read(ctx, r, response); err != nil || r.Headers == nil {
+		return err
+	}
+	return r.Headers(response.Header, response.Trailer)
+}
+
+func (c *Client) read(ctx context.Context, r Request, response *http.Response) error {
 	if r.Response == nil {
 		return nil
 	}
@@ -150,24 +173,40 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 	return r.Response(response.Body)
 }
 
-func (c *Client) newRequest(ctx context.Context, r Request, content *body) *http.Request {
+func (c *Client) newRequest(ctx context.Context, r Request, content *body) (*http.Request, error) {
 	request := &http.Request{Method: cmp.Or(r.Method, http.MethodPost), URL: r.URL, Header: http.Header{}}
+	request = request.WithContext(ctx)
 	maps.Copy(request.Header, r.Header)
 	maps.Copy(request.Header, c.header)
 	request.Host = request.Header.Get("Host")
 	c.settings.Auth.Sign(request)
-	if content != nil && content.length > 0 {
+	var open func() io.ReadCloser
+	switch {
+	case r.Content != nil:
+		request.ContentLength = r.Content.Size()
+		open = func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(r.Content, 0, r.Content.Size())) }
+	case content != nil && content.length > 0:
 		request.ContentLength = content.length
-		request.Body = content.open()
-		request.GetBody = func() (io.ReadCloser, error) { return content.open(), nil }
+		open = content.open
 		if content.compressor != nil {
 			request.Header.Set("Content-Encoding", r.Compression)
 		}
-		if content.length > largeBody && c.cautious.Load() {
-			request.Header.Set("Expect", "100-continue")
+	}
+	if request.ContentLength > 0 {
+		request.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+	}
+	if c.Signer != nil {
+		if err := c.Signer.Sign(request); err != nil {
+			return nil, err
 		}
 	}
-	return request.WithContext(ctx)
+	if request.ContentLength > 0 {
+		request.Body = open()
+	}
+	if request.ContentLength > largeBody && c.cautious.Load() {
+		request.Header.Set("Expect", "100-continue")
+	}
+	return request, nil
 }
 
 // reserve charges the reading of a response. That cannot wait for room, since it is what frees the

@@ -61,19 +61,28 @@ func IsPermanent(err error) bool {
 
 func (p Part) split(send func(Part) error) error {
 	middle := (p.From + p.To) / 2
-	for _, half := range []Part{{p.From, middle, p.ledger}, {middle, p.To, p.ledger}} {
-		switch err := send(half); {
-		case half.splits(err):
-			if err := half.split(send); err != nil {
-				return err
-			}
-		case err == nil:
-			half.settleRest(verdict{final: true})
-		case IsPermanent(err):
-			half.settleRest(verdict{final: true, rejected: true, reason: err.Error()})
-		default:
-			return err
-		}
+	if err := p.Send(p.From, middle, send); err != nil {
+		return err
+	}
+	return p.Send(middle, p.To, send)
+}
+
+// Send is [Client.Deliver] for a range of the part's events. It settles them all, unless it returns a
+// temporary failure.
+func (p Part) Send(from, to int, send func(Part) error) error {
+	if from >= to {
+		return nil
+	}
+	piece := Part{from, to, p.ledger}
+	switch err := send(piece); {
+	case piece.splits(err):
+		return piece.split(send)
+	case err == nil:
+		piece.settleRest(verdict{final: true})
+	case IsPermanent(err):
+		piece.settleRest(verdict{final: true, rejected: true, reason: err.Error()})
+	default:
+		return err
 	}
 	return nil
 }

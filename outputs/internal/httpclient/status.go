@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +22,11 @@ const (
 
 // StatusError is a response other than 2xx. By itself it is a temporary failure.
 type StatusError struct {
-	Status  int
+	Status int
+	Header http.Header
+	// Body is the first 4 KiB of the response, for parsing. It may hold secrets, unlike the message.
+	Body []byte
+
 	message string
 }
 
@@ -35,10 +40,22 @@ func Status(err error) int {
 	return 0
 }
 
+// Temporary turns the error of a response that would make dead letters into one that has the events
+// wait, with advice. It is for a status that means the settings are at fault. Other errors stay as they are.
+func Temporary(err error, advice string) error {
+	if !IsPermanent(err) {
+		return err
+	}
+	return fmt.Errorf("%s; %s", err.Error(), advice) // not wrapped, since that would keep the mark and the status
+}
+
 func (c *Client) refusal(u *url.URL, response *http.Response) error {
 	status := response.StatusCode
-	err := &StatusError{Status: status, message: fmt.Sprintf("%s answered %d %s", Origin(u), status, http.StatusText(status))}
-	if words := c.excerpt(response.Body); words != "" {
+	err := &StatusError{Status: status, Header: response.Header}
+	err.message = fmt.Sprintf("%s answered %d %s", Origin(u), status, http.StatusText(status))
+	// Read more than is shown, or a secret that straddles the cut would not be recognised.
+	err.Body, _ = io.ReadAll(io.LimitReader(response.Body, 8*excerptSize))
+	if words := c.Excerpt(string(err.Body), response.Request.Header.Get("X-Amz-Security-Token")); words != "" {
 		err.message += ": " + strconv.Quote(words)
 	}
 	switch {
@@ -60,12 +77,13 @@ func (c *Client) refusal(u *url.URL, response *http.Response) error {
 	return err
 }
 
-func (c *Client) excerpt(body io.Reader) string {
-	// Read on, or a secret that straddles the cut would not be recognised.
-	start, _ := io.ReadAll(io.LimitReader(body, 8*excerptSize))
-	words := strings.TrimSpace(string(start))
-	for _, secret := range c.secrets {
-		words = strings.ReplaceAll(words, secret, sdk.Secret(secret).String())
+// Excerpt returns the start of a server's words, without the secrets of the settings or the others.
+func (c *Client) Excerpt(words string, others ...string) string {
+	words = strings.TrimSpace(words)
+	for _, secret := range slices.Concat(c.secrets, others) {
+		if secret != "" {
+			words = strings.ReplaceAll(words, secret, sdk.Secret(secret).String())
+		}
 	}
 	return words[:min(len(words), excerptSize)]
 }

@@ -51,11 +51,18 @@ func Open(t testing.TB, spec sdk.Spec[sdk.Output], format string, args ...any) *
 // OpenWithin opens an output with a budget of the given size.
 func OpenWithin(t testing.TB, output sdk.Output, budget int64) *Output {
 	t.Helper()
+	return OpenWith(t, output, budget, func(*sdk.Env) {})
+}
+
+// OpenWith is [OpenWithin], and lets adjust add to the output's environment.
+func OpenWith(t testing.TB, output sdk.Output, budget int64, adjust func(*sdk.Env)) *Output {
+	t.Helper()
 	account := accounting.NewPool(nil).NewBudget(budget, accounting.Watermarks{High: 0.8, Low: 0.6}).Open("test")
 	descriptors := accounting.NewQuota(accounting.DescriptorLimit, "file descriptors", func(int64) int64 { return DescriptorLimit }).Open("test")
 	o := &Output{Output: output, Account: account, Descriptors: descriptors, Log: logtest.New(t), t: t}
 	if opener, ok := output.(sdk.Opener); ok {
 		env := sdk.Env{Node: "node", Pipeline: "test", Name: "output", Log: o.Log.Logger, Dir: t.TempDir(), Memory: account, Descriptors: descriptors}
+		adjust(&env)
 		if err := opener.Open(t.Context(), env); err != nil {
 			t.Fatalf("Open: %v", err)
 		}
