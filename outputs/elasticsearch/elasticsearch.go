@@ -30,6 +30,7 @@ type settings struct {
 	ID         event.Template `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, and where its field is missing: the server's choice."`
 	Pipeline   event.Template `toml:"pipeline" help:"An ingest pipeline to run, as a template. None where its field is missing."`
 	APIKey     sdk.Secret     `toml:"api_key" help:"An API key, as id:key or encoded, in place of auth."`
+	AWS        *awsSettings   `toml:"aws" help:"Sign requests for Amazon OpenSearch, in place of auth."`
 	deadLetters
 	httpclient.Settings
 }
@@ -49,7 +50,7 @@ func build(s settings) (sdk.Output, error) {
 	keyErr := s.addAPIKey()
 	client, clientErr := s.Client(urls...)
 	o := &output{Client: client, nodes: newNodes(urls), actions: actions, deadLetters: s.deadLetters, compression: s.Compression}
-	return o, errors.Join(urlErr, actionErr, keyErr, s.check(), clientErr)
+	return o, errors.Join(urlErr, actionErr, keyErr, s.check(), clientErr, s.addSigner(client))
 }
 
 func (s *settings) bulkURLs() (urls []*url.URL, err error) {
