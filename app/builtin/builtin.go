@@ -27,8 +27,10 @@ import (
 	"github.com/pipeline/pipeline/outputs/forward"
 	httpout "github.com/pipeline/pipeline/outputs/http"
 	kafkaout "github.com/pipeline/pipeline/outputs/kafka"
+	"github.com/pipeline/pipeline/outputs/loki"
 	"github.com/pipeline/pipeline/outputs/null"
 	"github.com/pipeline/pipeline/outputs/pull"
+	"github.com/pipeline/pipeline/outputs/s3"
 	"github.com/pipeline/pipeline/outputs/stdout"
 	tcpout "github.com/pipeline/pipeline/outputs/tcp"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -67,8 +69,10 @@ func All() app.Components {
 			forward.Spec(),
 			httpout.Spec(),
 			kafkaout.Spec(),
+			loki.Spec(),
 			null.Spec(),
 			pull.Spec(),
+			s3.Spec(),
 			stdout.Spec(),
 			tcpout.Spec(),
 			host.OutputSpec(),

@@ -26,7 +26,7 @@ func (s *Stream) beside() *sideStream {
 
 // LineFits reports whether [Encoder.EncodeLine] would write no more than room bytes. It writes nothing.
 func (c Encoder) LineFits(s *Stream, e *event.Event, room int64) bool {
-	if most := 6*e.Size() + jsonOverhead + 16*len(c.format.String()); int64(most) <= room {
+	if most := 6*e.Size() + jsonOverhead + 16*len(c.format.String()); c.changes.Write == nil && int64(most+len(c.changes.Suffix)) <= room {
 		return true
 	}
 	side := s.beside()

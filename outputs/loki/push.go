@@ -1,0 +1,210 @@
+package loki
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"iter"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/httpclient"
+	"github.com/pipeline/pipeline/outputs/internal/sorter"
+)
+
+// round is sorted events.
+type round struct {
+	*output
+	sorter  *sorter.Sorter
+	tenants []*tenant
+}
+
+type tenant struct {
+	name    string
+	streams []stream
+}
+
+type stream struct {
+	sorter.Pile
+	labels string // a JSON object
+}
+
+// newRound rejects the events that have no valid tenant.
+func (o *output) newRound(s *sorter.Sorter, whole httpclient.Part) *round {
+	r := &round{output: o, sorter: s}
+	byName := map[string]*tenant{}
+	now := time.Now()
+	for _, p := range s.Piles {
+		name, labels := splitKey(p.Key)
+		if !o.tenant.IsZero() && !isTenant(name) {
+			reason := fmt.Sprintf("the event's tenant is %q: %s", name, tenantRule)
+			for at := range s.Events(p) {
+				whole.Reject(at, reason)
+			}
+			continue
+		}
+		if !o.active.admit(p.Key, now) {
+			o.log.Warn("too many streams are active, so events of new ones get the label value "+overflowValue+
+				"; move labels with many values to structured_metadata, or raise max_streams", "streams", o.active.count())
+			o.active.overflowed.Add(int64(p.Count))
+			labels = string(o.labels.appendJSON(nil, nil))
+		}
+		t := byName[name]
+		if t == nil {
+			t = &tenant{name: name}
+			byName[name] = t
+			r.tenants = append(r.tenants, t)
+		}
+		t.streams = append(t.streams, stream{p, cmp.Or(labels, fallbackLabels)})
+	}
+	return r
+}
+
+// send pushes a part's events. A tenant that fails keeps no other's events from being accepted.
+func (r *round) send(ctx context.Context, part httpclient.Part) (failure error) {
+	for _, t := range r.tenants {
+		err := r.push(ctx, t, part)
+		for httpclient.Status(err) == http.StatusBadRequest && r.rejectOld(t, part, err) {
+			err = r.push(ctx, t, part)
+		}
+		switch status := httpclient.Status(err); {
+		case err == nil:
+			for _, s := range t.streams {
+				for at := range r.unsettled(s, part) {
+					part.Accept(at)
+				}
+			}
+		case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge:
+			return err // the part is split, down to single events
+		case status == 0:
+			return err // Loki is out of reach for all
+		default:
+			failure = cmp.Or(failure, httpclient.Temporary(err, "check that url leads to Loki"))
+		}
+	}
+	return failure
+}
+
+func isOpen(part httpclient.Part, at int) bool {
+	return at >= part.From && at < part.To && !part.Settled(at)
+}
+
+// unsettled yields the events of a stream that are in the part, and have no verdict yet.
+func (r *round) unsettled(s stream, part httpclient.Part) iter.Seq2[int, *event.Event] {
+	return func(yield func(int, *event.Event) bool) {
+		for at, e := range r.sorter.Events(s.Pile) {
+			if at >= part.To || isOpen(part, at) && !yield(at, e) {
+				return
+			}
+		}
+	}
+}
+
+var errNothingToSend = errors.New("no event is left to send")
+
+func (r *round) push(ctx context.Context, t *tenant, part httpclient.Part) error {
+	header := http.Header{"Content-Type": {"application/json"}}
+	if t.name != "" {
+		header.Set(tenantHeader, t.name)
+	}
+	err := r.Do(ctx, httpclient.Request{URL: r.url, Header: header, Body: func(out *encoder.Stream) error { return r.encode(out, t, part) }})
+	if errors.Is(err, errNothingToSend) {
+		return nil
+	}
+	return err
+}
+
+// encode writes {"streams":[{"stream":LABELS,"values":[["TIME","LINE",METADATA],...]},...]}.
+func (r *round) encode(out *encoder.Stream, t *tenant, part httpclient.Part) error {
+	const opening = `{"streams":[{"stream":`
+	beforeStream := opening
+	var scratch []byte
+	times := entryTimes{seed: maphash.MakeSeed(), memory: r.memory}
+	defer times.free()
+	for _, s := range t.streams {
+		begun := false
+		clear(times.repeats)
+		for at, e := range r.sorter.Events(s.Pile) {
+			if at >= part.To || out.Err() != nil {
+				break
+			}
+			nanoseconds := times.of(e) // of every event, so that each has the same time in any part
+			if !isOpen(part, at) {
+				continue
+			}
+			if begun {
+				out.Text(",")
+			} else {
+				out.Text(beforeStream)
+				out.Text(s.labels)
+				out.Text(`,"values":[`)
+				beforeStream = `]},{"stream":`
+				begun = true
+			}
+			scratch = strconv.AppendInt(append(scratch[:0], `["`...), nanoseconds, 10)
+			scratch = append(scratch, `",`...)
+			_, _ = out.Write(scratch) // the stream keeps the error
+			r.codec.EncodeString(out, e)
+			scratch = r.metadata.appendJSON(append(scratch[:0], ','), e)
+			if len(scratch) > 1 {
+				_, _ = out.Write(scratch)
+			}
+			out.Text("]")
+		}
+	}
+	if beforeStream == opening {
+		return errNothingToSend
+	}
+	out.Text("]}]}")
+	return out.Err()
+}
+
+const (
+	maxRepeats   = 4096
+	repeatCharge = 32
+)
+
+// entryTimes keeps Loki from dropping a line as a duplicate because the same line came at the same time,
+// as lines that are read together do. Each repeat is a nanosecond later than the one before.
+type entryTimes struct {
+	seed    maphash.Seed
+	memory  *accounting.Account
+	repeats map[uint64]int64 // by the hash of a time and a message
+	charged int
+}
+
+func (t *entryTimes) of(e *event.Event) int64 {
+	nanoseconds := unixNano(e.Time())
+	if t.repeats == nil || len(t.repeats) == maxRepeats {
+		t.repeats = map[uint64]int64{}
+	}
+	if len(t.repeats)*repeatCharge >= t.charged {
+		const step = 256 * repeatCharge
+		_ = t.memory.Reserve(step, accounting.Overdraft)
+		t.charged += step
+	}
+	hash := maphash.Bytes(t.seed, e.Message().Bytes()) + uint64(nanoseconds)
+	earlier := t.repeats[hash]
+	t.repeats[hash]++
+	return nanoseconds + earlier
+}
+
+func (t *entryTimes) free() { t.memory.Release(t.charged, accounting.Plain) }
+
+// unixNano brings a time within the years 1970 to 2200, so that Loki judges it and no overflow does.
+func unixNano(t time.Time) int64 {
+	const latest = 7_258_118_400
+	switch seconds := t.Unix(); {
+	case seconds < 0:
+		return 0
+	case seconds > latest:
+		return latest * int64(time.Second)
+	}
+	return t.UnixNano()
+}
