@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/lang/guard"
 )
 
 // Real configs have long runs of conditions that differ in the text they want of one field. Such a run
@@ -28,12 +29,12 @@ type gate struct {
 }
 
 // newGate returns the gate of steps whose conditions all have a guard on the same field as by.
-func newGate(steps []step, by config.Guard) *gate {
+func newGate(steps []step, by guard.Guard) *gate {
 	g := &gate{field: by.Field, inList: by.InList, byText: map[string][]config.Condition{}}
 	for _, s := range steps {
 		g.all = append(g.all, s.condition)
-		guard, _ := s.guard(by)
-		for _, text := range guard.Texts {
+		own, _ := s.guard(by)
+		for _, text := range own.Texts {
 			g.byText[text] = append(g.byText[text], s.condition)
 		}
 	}
@@ -75,25 +76,25 @@ func (g *gate) String() string {
 	return strings.Join(terms, " or ")
 }
 
-func (s step) guards() []config.Guard {
-	if guarded, ok := s.condition.(config.Guarded); ok {
+func (s step) guards() []guard.Guard {
+	if guarded, ok := s.condition.(guard.Guarded); ok {
 		return guarded.Guards()
 	}
 	return nil
 }
 
 // guard returns the step's guard on the same field as another.
-func (s step) guard(like config.Guard) (config.Guard, bool) {
+func (s step) guard(like guard.Guard) (guard.Guard, bool) {
 	guards := s.guards()
 	if i := slices.IndexFunc(guards, like.SameField); i >= 0 {
 		return guards[i], true
 	}
-	return config.Guard{}, false
+	return guard.Guard{}, false
 }
 
 // guardedRun returns how many steps, from the first on, have a guard on one field. Of several fields it
 // takes the one that tells them apart best, and gives the number of its texts.
-func guardedRun(steps []step) (by config.Guard, length, texts int) {
+func guardedRun(steps []step) (by guard.Guard, length, texts int) {
 	for _, candidate := range steps[0].guards() {
 		n := slices.IndexFunc(steps, func(s step) bool {
 			_, found := s.guard(candidate)

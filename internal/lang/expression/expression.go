@@ -26,6 +26,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/lang/guard"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -34,8 +35,9 @@ type Expression struct {
 	source  string
 	program *vm.Program
 	direct  operand // nil if the expression has no common form
-	size    int     // the memory of both
-	limit   *int    // see LimitMemory
+	guards  []guard.Guard
+	size    int  // the memory of both
+	limit   *int // see LimitMemory
 }
 
 // Compile compiles an expression.
@@ -60,7 +62,7 @@ func compile(source string) (Expression, error) {
 	if err != nil {
 		return Expression{}, err
 	}
-	x := Expression{source: source, direct: fields.operand(tree.Node), limit: new(int)}
+	x := Expression{source: source, direct: fields.operand(tree.Node), guards: fields.guards(tree.Node), limit: new(int)}
 	ast.Walk(&tree.Node, leniency{})
 	if _, err := checker.Check(tree, config); err != nil {
 		return Expression{}, err

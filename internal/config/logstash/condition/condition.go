@@ -9,6 +9,7 @@ import (
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
+	"github.com/pipeline/pipeline/internal/lang/guard"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -34,12 +35,12 @@ func resultOf(b bool) result {
 
 type test func(e *event.Event) result
 
-// Condition is the condition of one branch. It implements config.Guarded.
+// Condition is the condition of one branch. It implements config.Condition.
 type Condition struct {
 	source  string
 	test    test
 	assets  []sdk.Asset
-	guards  []config.Guard
+	guards  []guard.Guard
 	canFail bool
 }
 
@@ -66,8 +67,8 @@ func (c *Condition) String() string { return c.source }
 // Assets returns the condition's regular expressions.
 func (c *Condition) Assets() []sdk.Asset { return c.assets }
 
-// Guards implements config.Guarded.
-func (c *Condition) Guards() []config.Guard { return c.guards }
+// Guards implements guard.Guarded.
+func (c *Condition) Guards() []guard.Guard { return c.guards }
 
 // Route is the way through ifs and elses to an output. It implements config.Condition, and changes no
 // event. The nil Route is that of an output outside any if.

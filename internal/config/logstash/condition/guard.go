@@ -3,26 +3,25 @@ package condition
 import (
 	"slices"
 
-	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
+	"github.com/pipeline/pipeline/internal/lang/guard"
 )
 
 // guards returns what an expression needs of fields in order to be true. The compiler's faults must go
 // nowhere, since it has reported them once.
-func (c *compiler) guards(x *syntax.Expression) []config.Guard {
-	const mostGuards = 4
+func (c *compiler) guards(x *syntax.Expression) []guard.Guard {
 	switch x.Operator {
 	case "and":
 		first := c.guards(x.Terms[0])
 		// A term that is skipped must not be one that would have tagged the event.
-		if len(first) >= mostGuards || canFail(x.Terms[0]) {
+		if canFail(x.Terms[0]) {
 			return first
 		}
-		return append(first, c.guards(x.Terms[1])...)
+		return guard.Both(first, c.guards(x.Terms[1]))
 	case "or":
-		return either(c.guards(x.Terms[1]), c.guards(x.Terms[0]))
+		return guard.Either(c.guards(x.Terms[0]), c.guards(x.Terms[1]))
 	case "==":
-		return slices.Concat(c.guard(x.Left, false, x.Right), c.guard(x.Right, false, x.Left))
+		return guard.Both(c.guard(x.Left, false, x.Right), c.guard(x.Right, false, x.Left))
 	case "in":
 		if x.Right.Kind == syntax.List {
 			return c.guard(x.Left, false, x.Right.Items...)
@@ -33,11 +32,11 @@ func (c *compiler) guards(x *syntax.Expression) []config.Guard {
 }
 
 // guard returns the guard that a field has one of some constants, if that is what the operands are.
-func (c *compiler) guard(subject syntax.Value, inList bool, constants ...syntax.Value) []config.Guard {
+func (c *compiler) guard(subject syntax.Value, inList bool, constants ...syntax.Value) []guard.Guard {
 	if subject.Kind != syntax.Field {
 		return nil
 	}
-	g := config.Guard{Field: c.operand(subject).field.Path(), InList: inList}
+	g := guard.Guard{Field: c.operand(subject).field.Path(), InList: inList}
 	for _, v := range constants {
 		constant := c.operand(v).constant
 		// A float has many spellings.
@@ -46,18 +45,7 @@ func (c *compiler) guard(subject syntax.Value, inList bool, constants ...syntax.
 		}
 		g.Texts = append(g.Texts, constant.String())
 	}
-	return []config.Guard{g}
-}
-
-// either returns the guards that hold if those of a or those of b do.
-func either(a, b []config.Guard) (both []config.Guard) {
-	for _, g := range a {
-		if i := slices.IndexFunc(b, g.SameField); i >= 0 {
-			g.Texts = append(g.Texts, b[i].Texts...)
-			both = append(both, g)
-		}
-	}
-	return both
+	return []guard.Guard{g}
 }
 
 // canFail reports whether an expression may have no answer for an event.
