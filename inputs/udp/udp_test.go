@@ -24,7 +24,7 @@ type fixture struct {
 func start(t *testing.T, budget int64, settings string) fixture {
 	t.Helper()
 	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'\n"+settings).(*input)
-	return fixture{intaketest.Run(t, in, budget), t, in.conn.LocalAddr().String()}
+	return fixture{intaketest.Run(t, in, budget), t, in.listener.Addr().String()}
 }
 
 func must[T any](value T, err error) T {

@@ -1,4 +1,4 @@
-package udp
+package datagram
 
 import (
 	"golang.org/x/sys/unix"

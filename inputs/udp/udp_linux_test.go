@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pipeline/pipeline/inputs/internal/datagram"
 )
 
 func TestEveryDatagramIsDeliveredOrCountedAsLost(t *testing.T) {
@@ -11,7 +13,7 @@ func TestEveryDatagramIsDeliveredOrCountedAsLost(t *testing.T) {
 	sent := f.pause() + 1000
 	f.send(slices.Repeat([]string{strings.Repeat("x", 500)}, 1000)...)
 	f.Stop()
-	if got, lost := len(f.Await(0)), f.Count(overflowReason); lost == 0 || got+lost != sent {
+	if got, lost := len(f.Await(0)), f.Count(datagram.Overflow); lost == 0 || got+lost != sent {
 		t.Errorf("of %d, %d were delivered and %d counted as lost", sent, got, lost)
 	}
 }
