@@ -122,7 +122,7 @@ func (r *Request) readMore() (more bool, err error) {
 		return false, err
 	}
 	if readErr != nil && !ended {
-		return false, r.unreadable(readErr)
+		return false, r.Unreadable(readErr)
 	}
 	return n == len(r.buffer) && !ended, nil
 }

@@ -66,21 +66,6 @@ func (r *Request) Decode(newDecoder func(*Request) Decoder) error {
 	return r.stream()
 }
 
-// DecodeWhole takes the body of a protocol that needs it in one piece, such as protobuf. It is taken
-// whole or not at all, up to the limit of [Request.ReceiveWhole].
-//
-// decode appends the events to [Request.Room], and must not wait. They are expected to take growth
-// times the size of the body. If they take more, they are discarded and decode is called again. For
-// an empty body it is not called.
-func (r *Request) DecodeWhole(growth int, decode func(body []byte) error) error {
-	size, err := r.ReceiveWhole()
-	if err != nil || size == 0 {
-		return err
-	}
-	expected := max(size, min(size*growth, r.largestBatch()))
-	return r.requireWhole(expected, func() error { return r.view(&r.text, 0, size, decode) })
-}
-
 // decodeEntry takes a writer's request.
 func (r *Request) decodeEntry() error {
 	size, err := r.ReceiveWhole()
@@ -127,7 +112,7 @@ func (r *Request) takeWhole(size int, fill func() error) (fitted bool, err error
 		err := fill()
 		short, retry := errors.AsType[*outgrown](r.err)
 		if !retry && err != nil {
-			return true, err
+			return true, cmp.Or(r.err, err)
 		}
 		if !retry {
 			return true, r.emit()
@@ -201,7 +186,7 @@ func (r *Request) writeSpooled(decoder Decoder) error {
 		}
 		r.undecoded = size - at
 		if err := decoder.Write(piece); err != nil {
-			return err
+			return cmp.Or(r.err, err)
 		}
 	}
 	return r.err

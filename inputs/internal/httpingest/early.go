@@ -83,7 +83,7 @@ func (r *Request) inflateEarly() error {
 // skipDelivered reads past the text that inflateEarly has delivered.
 func (r *Request) skipDelivered() error {
 	if _, err := io.CopyN(io.Discard, r.rest, r.size); err != nil {
-		return r.unreadable(err)
+		return r.Unreadable(err)
 	}
 	return nil
 }

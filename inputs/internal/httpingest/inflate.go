@@ -69,7 +69,7 @@ func (r *Request) receiveWire(source io.Reader) (ended bool, err error) {
 		n, err := source.Read(r.buffer[:])
 		ended = errors.Is(err, io.EOF)
 		if err != nil && !ended {
-			return false, r.unreadable(err)
+			return false, r.Unreadable(err)
 		}
 		if err := r.spool(&r.wire, r.buffer[:n]); err != nil {
 			return false, err
@@ -110,7 +110,7 @@ func (r *Request) checkGzipSize() error {
 		return nil
 	}
 	if _, err := io.CopyN(io.Discard, r.rest, most+1); err != nil {
-		return r.unreadable(err)
+		return r.Unreadable(err)
 	}
 	return r.tooLarge()
 }
@@ -158,7 +158,7 @@ func (r *Request) openFlate(source io.Reader) (text io.Reader, err error) {
 		text = soleStream{text: flate.NewReader(buffered), source: buffered}
 	}
 	if err != nil {
-		return nil, r.unreadable(err)
+		return nil, r.Unreadable(err)
 	}
 	return text, nil
 }
@@ -192,7 +192,7 @@ func (r *Request) zstdFrame() (frame zstd.Header, err error) {
 		return frame, err
 	}
 	if err := frame.Decode(start); err != nil {
-		return frame, r.unreadable(err)
+		return frame, r.Unreadable(err)
 	}
 	if frame.FrameContentSize > uint64(r.server.settings.MaxBodySize) {
 		return frame, r.tooLarge()
@@ -237,7 +237,7 @@ func (r *Request) inflateSmallZstd() (done bool, err error) {
 		if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 			return nil
 		}
-		return r.unreadable(err)
+		return r.Unreadable(err)
 	})
 	if done {
 		r.endBody()
@@ -266,7 +266,7 @@ func (r *Request) openZstd(source io.Reader) (io.Reader, error) {
 	r.releaseInflater = release
 	text, err := newZstdStream(source, window)
 	if err != nil {
-		return nil, r.unreadable(err)
+		return nil, r.Unreadable(err)
 	}
 	return text, nil
 }

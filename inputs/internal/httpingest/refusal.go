@@ -36,8 +36,8 @@ func tooLargeToTakeWhole(limit int) error {
 		sdk.Size(limit))
 }
 
-// unreadable says why the body could not be read on.
-func (r *Request) unreadable(err error) error {
+// Unreadable says why the body could not be read on.
+func (r *Request) Unreadable(err error) error {
 	_, tooLong := errors.AsType[*http.MaxBytesError](err)
 	silent := errors.Is(err, os.ErrDeadlineExceeded)
 	switch encoding := r.message.Header.Get("Content-Encoding"); {
@@ -70,7 +70,7 @@ func (s *Server) explain(err error, message *http.Request, partlyTaken bool) *ht
 			given = httpserver.Refuse(http.StatusBadRequest, "%v", err)
 		}
 		answer = *given
-		s.logger.Warn("refused a request", "reason", answer.Reason, "status", answer.Status, "peer", message.RemoteAddr, "cause", answer.Message)
+		s.Warn(message, given)
 	}
 	if partlyTaken {
 		answer.Message += "; the events before that point were taken"
@@ -79,6 +79,11 @@ func (s *Server) explain(err error, message *http.Request, partlyTaken bool) *ht
 		}
 	}
 	return &answer
+}
+
+// Warn logs a request that is at fault. [Server.Ingest] does so for those that it refuses.
+func (s *Server) Warn(message *http.Request, refusal *httpserver.Refusal) {
+	s.logger.Warn("refused a request", "reason", refusal.Reason, "status", refusal.Status, "peer", message.RemoteAddr, "cause", refusal.Message)
 }
 
 func answerTo(refusal *accounting.Refusal) httpserver.Refusal {

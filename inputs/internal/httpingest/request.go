@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
+	"github.com/pipeline/pipeline/inputs/internal/spool"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/transport/httpserver"
 )
@@ -68,6 +69,9 @@ func (r *Request) release() {
 
 // Header returns the request's header.
 func (r *Request) Header() http.Header { return r.message.Header }
+
+// Keep appends to a frame from [Server.NewFrame]. It fails if that fits neither in memory nor on disk.
+func (r *Request) Keep(frame *spool.Frame, data []byte) error { return r.spool(frame, data) }
 
 // SetMetadata is for decoders. It gives the events that follow more "@metadata", beside the input,
 // the peer and the path. members is compact JSON, such as `"index":"logs"`, and replaces any before.

@@ -14,6 +14,7 @@ package httpingest
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -77,6 +78,15 @@ func (s *Server) Open(ctx context.Context, env sdk.Env) error {
 	return s.Listen(ctx, env)
 }
 
+// ShareSpool is for an input with several listeners, once all are open. The others use this one's spool,
+// so that each can move any of their bodies out of its way.
+func (s *Server) ShareSpool(others []*Server) {
+	for _, other := range others {
+		other.store = s.store
+		other.Reclaim = s.Reclaim
+	}
+}
+
 // Serve does the work of the input's Run. handler gets every request that has passed authentication.
 func (s *Server) Serve(ctx context.Context, sink sdk.Sink, handler httpserver.Handler) {
 	s.sink = sink.(intake.Sink)
@@ -108,6 +118,20 @@ func (s *Server) Ingest(message *http.Request, conn *httpserver.Conn, take func(
 		return s.explain(err, message, false)
 	}
 	return nil
+}
+
+// NewFrame returns an empty frame in the server's spool, for an unfinished record or a long answer.
+func (s *Server) NewFrame() spool.Frame { return s.store.NewFrame() }
+
+// WriteFrame sends a part of an answer that was spooled. A client that does not read it within
+// idle_timeout loses its connection.
+func (s *Server) WriteFrame(w io.Writer, conn *httpserver.Conn, frame *spool.Frame) {
+	if patience := s.settings.IdleTimeout; patience > 0 {
+		_ = conn.SetWriteDeadline(time.Now().Add(patience)) // net/http clears it
+	}
+	buffer := make([]byte, min(frame.Len()+1, len(readBuffer{})))
+	// Without its other methods, the writer cannot bring a larger buffer of its own.
+	_, _ = io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(frame, 0, int64(frame.Len())), buffer)
 }
 
 // Health returns nil if the input takes events, and otherwise a 503 that says why not. A pause for

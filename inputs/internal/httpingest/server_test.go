@@ -34,7 +34,7 @@ func buildWords(s Settings) (sdk.Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	server.Render = func(_ *http.Request, refusal *httpserver.Refusal) (int, string, []byte) {
+	server.Render = func(_ http.Header, _ *http.Request, refusal *httpserver.Refusal) (int, string, []byte) {
 		status := refusal.Status
 		if status == http.StatusTooManyRequests {
 			status = http.StatusServiceUnavailable
@@ -48,9 +48,10 @@ func (in *words) Run(ctx context.Context, sink sdk.Sink) error {
 	in.Serve(ctx, sink, func(w http.ResponseWriter, message *http.Request, conn *httpserver.Conn) {
 		refusal := in.Ingest(message, conn, func(r *Request) error {
 			if message.URL.Path == "/whole" {
-				return r.DecodeWhole(1, func(body []byte) error {
+				return r.DecodeWhole(1, func(body []byte, from int) (int, error) {
 					in.attempts.Add(1)
-					return appendWords(r, body)
+					taken, err := appendWords(r, body[from:])
+					return from + taken, err
 				})
 			}
 			return r.Decode(func(r *Request) Decoder { return &wordDecoder{request: r} })
@@ -64,19 +65,21 @@ func (in *words) Run(ctx context.Context, sink sdk.Sink) error {
 	return nil
 }
 
-func appendWords(r *Request, text []byte) error {
+// appendWords returns how much of the text it took.
+func appendWords(r *Request, text []byte) (taken int, err error) {
 	for word := range bytes.FieldsSeq(text) {
 		if string(word) == "!" {
-			return errors.New("! is no word")
+			return taken, errors.New("! is no word")
 		}
 		r.SetMetadata(fmt.Appendf(nil, `"length":%d`, len(word)))
 		batch := r.Room(len(word))
 		if batch == nil {
-			return nil
+			break
 		}
 		batch.AppendLine(word, 0)
+		taken += len(word) + 1
 	}
-	return nil
+	return taken, nil
 }
 
 type wordDecoder struct {
@@ -88,10 +91,14 @@ func (d *wordDecoder) Write(piece []byte) error {
 	text := append(d.held, piece...)
 	end := bytes.LastIndexByte(text, ' ') + 1
 	d.held = text[end:]
-	return appendWords(d.request, text[:end])
+	_, err := appendWords(d.request, text[:end])
+	return err
 }
 
-func (d *wordDecoder) Finish() error { return appendWords(d.request, d.held) }
+func (d *wordDecoder) Finish() error {
+	_, err := appendWords(d.request, d.held)
+	return err
+}
 
 func (d *wordDecoder) Close(bool) {}
 
@@ -158,8 +165,9 @@ func TestEventsThatOutgrowTheirBatchAreAdmittedAgainAndTakenOnce(t *testing.T) {
 		t.Error("the events did not outgrow their batch")
 	}
 	tooMany := strings.Repeat("a ", 12000)
-	f.post("/whole", tooMany, http.StatusRequestEntityTooLarge, "must be taken whole", 2000)
-	f.post("/stream", tooMany, http.StatusAccepted, "", 14000)
+	f.post("/whole", tooMany, http.StatusAccepted, "", 14000)
+	f.post("/stream", tooMany, http.StatusAccepted, "", 26000)
+	f.post("/whole", strings.Repeat("a ", 600_000), http.StatusRequestEntityTooLarge, "must be taken whole", 26000)
 }
 
 func TestAZstdDecoderIsChargedWhatItAllocates(t *testing.T) {

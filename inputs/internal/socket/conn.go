@@ -33,6 +33,7 @@ type Conn struct {
 	session     Session
 	peer        netip.AddrPort
 	metadata    []byte
+	recorded    int // the length of the part of metadata that all the connection's events have
 	charge      int // of memory
 	largeBuffer bool
 
@@ -52,6 +53,14 @@ type Conn struct {
 // Room returns a batch with this connection's context and room for an event of n bytes. If it
 // returns nil, the shard has paused.
 func (c *Conn) Room(n int) *event.Batch { return c.shard.batchFor(c, n) }
+
+// SetMetadata gives the events that follow more "@metadata", beside the input and the peer. members is
+// compact JSON, such as `"tag":"app"`, and replaces any before. The session's charge must cover it.
+func (c *Conn) SetMetadata(members []byte) {
+	c.metadata = append(c.metadata[:c.recorded], ',')
+	c.metadata = append(append(c.metadata, members...), '}')
+	c.shard.contextOf = nil
+}
 
 // WhenSafe calls safe on the loop once the events so far may be acknowledged, as sdk.Sink's Emit
 // does, unless the connection is closed first. Room must have just succeeded.
@@ -180,6 +189,7 @@ func (c *Conn) start() {
 func (c *Conn) startSession() {
 	server := c.shard.server
 	c.metadata = AppendMetadata(nil, server.env.Name, c.peer, c.tls.clientSubject())
+	c.recorded = len(c.metadata) - 1
 	c.noteActivity()
 	c.session = server.newSession(c)
 	// A first read sets the idle timer, and finds what the poller announced during the handshake.

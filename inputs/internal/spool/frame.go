@@ -61,6 +61,21 @@ func (f *Frame) Bytes() []byte {
 	return o.tail()
 }
 
+// Unload undoes [Frame.Bytes], for a user that has to wait after all. The frame may move to the scratch
+// file again.
+func (f *Frame) Unload() {
+	o, s := f.overflow, f.store
+	if o == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if o.place == nil && o.slab != nil {
+		o.place = s.evictable.PushBack(o)
+		s.makeRoomLocked(0)
+	}
+}
+
 // InMemory returns how many of the bytes are not in the scratch file.
 func (f *Frame) InMemory() int {
 	if f.overflow == nil {

@@ -4,7 +4,9 @@ package auth
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -64,6 +66,19 @@ func (s *Settings) Challenge() string {
 		return "Bearer"
 	}
 	return `Basic realm="pipeline"`
+}
+
+// CheckSecrets refuses an empty one in a list of tokens or keys, which would let anybody in.
+func CheckSecrets(key string, secrets []sdk.Secret) error {
+	if i := slices.Index(secrets, ""); i >= 0 {
+		return sdk.Invalid(fmt.Sprintf("%s.%d", key, i), "must not be empty")
+	}
+	return nil
+}
+
+// OneOf reports whether given is one of the secrets.
+func OneOf(given string, secrets []sdk.Secret) bool {
+	return slices.ContainsFunc(secrets, func(secret sdk.Secret) bool { return equal(given, string(secret)) })
 }
 
 // equal compares hashes, so that the time taken reveals neither the secret nor its length.

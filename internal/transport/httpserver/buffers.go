@@ -44,7 +44,7 @@ func (c *Conn) limitBuffer() {
 // growBuffer gives the connection a large buffer, if one is free. It keeps that until it closes,
 // since shrinking a buffer drops what is already on its way.
 func (c *Conn) growBuffer() {
-	if c.hasLargeBuffer || c.server.settings.ReceiveBuffer != nil {
+	if c.hasLargeBuffer || c.server.settings.ReceiveBuffer != nil || c.isStream() {
 		return
 	}
 	allowed := min(max(c.server.memory.Usage().Max/memoryPerLargeBuffer, 1), mostLargeBuffers)

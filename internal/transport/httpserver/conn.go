@@ -25,7 +25,7 @@ var errLongHeader = errors.New("too many header lines")
 
 // Conn is a client's connection. Its exported methods are for the handler of its current request.
 type Conn struct {
-	net.Conn // raw, or TLS over it
+	net.Conn // raw, TLS over it, or a stream of either
 
 	raw            net.Conn
 	handshake      *tls.Conn // until the first read
@@ -40,6 +40,7 @@ type Conn struct {
 	// Guarded by server.mu.
 	waiting   *list.Element // in server.idle or server.fresh, while there is no request
 	graceEnds time.Time
+	streams   int // of HTTP/2, whose handlers are running
 }
 
 // Read is for net/http.

@@ -31,10 +31,14 @@ const (
 )
 
 func (s *Server) connectionCost() int {
+	cost := plainCost
 	if s.tls != nil {
-		return tlsCost
+		cost = tlsCost
 	}
-	return plainCost
+	if s.HTTP2 {
+		cost += http2Cost + s.window()
+	}
+	return cost
 }
 
 // gate is a listener that yields only connections that it has charged.
@@ -71,6 +75,10 @@ func (g *gate) Accept() (net.Conn, error) {
 		c := &Conn{Conn: raw, raw: raw, server: s}
 		c.limitBuffer()
 		if config := s.tls.Config(); config != nil {
+			if s.HTTP2 {
+				config = config.Clone()
+				config.NextProtos = []string{"h2", "http/1.1"}
+			}
 			c.handshake = tls.Server(raw, config)
 			c.Conn = c.handshake
 		}

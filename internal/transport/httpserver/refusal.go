@@ -47,9 +47,9 @@ func Refuse(status int, format string, args ...any) *Refusal {
 
 func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
 
-func (c *Conn) render(refusal *Refusal) (status int, contentType string, text []byte) {
+func (c *Conn) render(header http.Header, refusal *Refusal) (status int, contentType string, text []byte) {
 	if render := c.server.Render; render != nil {
-		return render(c.body.request, refusal)
+		return render(header, c.body.request, refusal)
 	}
 	text, _ = json.Marshal(refusal) // it holds only strings
 	return refusal.Status, "application/json", append(text, '\n')
@@ -58,14 +58,17 @@ func (c *Conn) render(refusal *Refusal) (status int, contentType string, text []
 // Refuse answers the request at once, and then discards what is left of its body: many clients look
 // for an answer only when they have sent everything, and would see a reset in its place.
 func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
-	status, contentType, text := c.render(refusal)
 	header := w.Header()
+	status, contentType, text := c.render(header, refusal)
 	header.Set("Content-Type", contentType)
 	header.Set("Content-Length", strconv.Itoa(len(text)))
 	if refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", "1")
 	}
 	unread, control := c.body.source, http.NewResponseController(w)
+	if c.isStream() {
+		unread = nil // net/http resets the stream after the answer, and its connection goes on
+	}
 	if unread != nil || c.body.last {
 		header.Set("Connection", "close")
 		_ = control.EnableFullDuplex()

@@ -1,4 +1,4 @@
-// Package httpserver serves HTTP/1.1 within a memory account.
+// Package httpserver serves HTTP/1.1, and for gRPC also HTTP/2, within a memory account.
 //
 // Every connection is charged as pinned bytes, and as one of its pipeline's file descriptors, for as
 // long as it is open. When room is short, answers close their connections. When the next one does not
@@ -51,7 +51,13 @@ type Server struct {
 	// have, and reports whether it has answered the request itself.
 	Intercept func(w http.ResponseWriter, r *http.Request, conn *Conn) (answered bool)
 	// Render words every refusal as the component's protocol does, in place of the usual JSON.
-	Render func(r *http.Request, refusal *Refusal) (status int, contentType string, body []byte)
+	// It may set headers of the answer.
+	Render func(header http.Header, r *http.Request, refusal *Refusal) (status int, contentType string, body []byte)
+	// Credential reports whether a request carries a credential of the protocol's own kind. With it, a
+	// request needs either that or those of `auth`.
+	Credential func(r *http.Request) bool
+	// HTTP2 serves that version too, with TLS or without. Every connection is then charged as one that uses it.
+	HTTP2 bool
 
 	settings    Settings
 	tls         *tlsconfig.Source
@@ -138,6 +144,9 @@ func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
 		ConnState:         func(c net.Conn, state http.ConnState) { s.track(c.(*Conn), state) },
 		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 	}
+	if s.HTTP2 {
+		s.enableHTTP2(server)
+	}
 	defer context.AfterFunc(ctx, func() { _ = s.listener.Close() })()
 	_ = server.Serve(&gate{Listener: s.listener, server: s, ctx: ctx}) // the gate fails only when it is closed
 
@@ -156,10 +165,18 @@ func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) {
 	c := r.Context().Value(connKey{}).(*Conn)
+	if r.ProtoMajor == 2 && s.HTTP2 {
+		s.serveStream(w, r, c, handler)
+		return
+	}
 	s.track(c, http.StateActive) // net/http does not report a request that it had buffered whole
 	if c.dropped.Load() {
 		return // closed as idle just as its request came: the sender could not be told that it was taken
 	}
+	s.answer(w, r, c, handler)
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, c *Conn, handler Handler) {
 	c.begin(r)
 	if !s.canKeepAlive() {
 		// Unlike closing an idle connection, this cannot cross with the client's next request.
@@ -169,9 +186,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) 
 	case len(r.Header) > maxHeaderLines:
 		c.Refuse(w, Refuse(http.StatusRequestHeaderFieldsTooLarge, "the request has more than %d headers", maxHeaderLines))
 	case s.Intercept != nil && s.Intercept(w, r, c):
-	case !s.settings.Auth.Allows(r):
+	case !s.allows(r):
 		s.log.Warn("refused a request without the right credentials", "peer", r.RemoteAddr)
-		w.Header().Set("WWW-Authenticate", s.settings.Auth.Challenge())
+		if s.settings.Auth != nil {
+			w.Header().Set("WWW-Authenticate", s.settings.Auth.Challenge())
+		}
 		c.Refuse(w, Refuse(http.StatusUnauthorized, "the credentials are missing or wrong: send those of the `auth` setting"))
 	default:
 		handler(w, r, c)
@@ -181,6 +200,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) 
 	}
 	c.body = body{}
 	_ = c.SetWriteDeadline(time.Now().Add(drainTime)) // for the end of the answer; net/http clears it
+}
+
+func (s *Server) allows(r *http.Request) bool {
+	if s.Credential == nil {
+		return s.settings.Auth.Allows(r)
+	}
+	return s.Credential(r) || s.settings.Auth != nil && s.settings.Auth.Allows(r)
 }
 
 func (s *Server) each(do func(*Conn)) {
@@ -194,7 +220,7 @@ func (s *Server) each(do func(*Conn)) {
 // track follows a connection through its states.
 func (s *Server) track(c *Conn, state http.ConnState) {
 	idle := state == http.StateNew || state == http.StateIdle
-	c.header.expect(idle)
+	c.header.expect(idle && !s.HTTP2) // binary frames have no lines, and the larger charge covers any header
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -202,7 +228,7 @@ func (s *Server) track(c *Conn, state http.ConnState) {
 	switch {
 	case state == http.StateClosed:
 		delete(s.conns, c)
-		s.memory.Release(s.connectionCost(), accounting.Pinned)
+		s.releaseIfUnusedLocked(c)
 		s.descriptors.Release(1)
 		c.releaseBuffer()
 		s.open.Done()
@@ -211,10 +237,19 @@ func (s *Server) track(c *Conn, state http.ConnState) {
 		s.open.Add(1)
 		c.waiting = s.fresh.PushBack(c)
 		c.graceEnds = time.Now().Add(firstGrace)
+	case idle && s.cutOff.Load() != nil && s.HTTP2:
+		// Its last answer may not be written yet. The read deadline ends it.
 	case idle && s.cutOff.Load() != nil:
 		c.drop()
 	case idle:
 		c.waiting = s.idle.PushBack(c)
 		c.graceEnds = time.Now().Add(idleGrace)
+	}
+}
+
+// releaseIfUnusedLocked gives back a connection's memory once it has closed and its last handler has returned.
+func (s *Server) releaseIfUnusedLocked(c *Conn) {
+	if _, open := s.conns[c]; !open && c.streams == 0 {
+		s.memory.Release(s.connectionCost(), accounting.Pinned)
 	}
 }
