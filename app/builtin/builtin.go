@@ -15,9 +15,14 @@ import (
 	"github.com/pipeline/pipeline/filters/split"
 	"github.com/pipeline/pipeline/filters/translate"
 	"github.com/pipeline/pipeline/inputs/beats"
+	"github.com/pipeline/pipeline/inputs/bulk"
+	"github.com/pipeline/pipeline/inputs/fluent"
+	"github.com/pipeline/pipeline/inputs/gelf"
 	"github.com/pipeline/pipeline/inputs/generator"
 	httpin "github.com/pipeline/pipeline/inputs/http"
 	kafkain "github.com/pipeline/pipeline/inputs/kafka"
+	otlpin "github.com/pipeline/pipeline/inputs/otlp"
+	hecin "github.com/pipeline/pipeline/inputs/splunkhec"
 	"github.com/pipeline/pipeline/inputs/stdin"
 	tcpin "github.com/pipeline/pipeline/inputs/tcp"
 	"github.com/pipeline/pipeline/inputs/udp"
@@ -41,9 +46,14 @@ func All() app.Components {
 	return app.Components{
 		Inputs: []sdk.Spec[sdk.Input]{
 			beats.Spec(),
+			bulk.Spec(),
 			generator.Spec(),
+			fluent.Spec(),
+			gelf.Spec(),
 			httpin.Spec(),
 			kafkain.Spec(),
+			otlpin.Spec(),
+			hecin.Spec(),
 			stdin.Spec(),
 			tcpin.Spec(),
 			udp.Spec(),

@@ -48,11 +48,11 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 func TestABodyThatCannotBeReadAsTextGets415WithARemedy(t *testing.T) {
 	f := start(t, smallBudget, "")
 	for contentType, remedy := range map[string]string{
-		"application/x-protobuf":                     "`encoding: json`",
-		"Application/Protobuf; proto=a.B":            "`encoding: json`",
-		"application/grpc-web+proto":                 "`encoding: json`",
-		"application/msgpack":                        "`format json_lines`",
-		"application/vnd.msgpack":                    "`format json_lines`",
+		"application/x-protobuf":                     "use the otlp input",
+		"Application/Protobuf; proto=a.B":            "use the otlp input",
+		"application/grpc-web+proto":                 "use the otlp input",
+		"application/msgpack":                        "the fluent input",
+		"application/vnd.msgpack":                    "the fluent input",
 		"application/json; charset=not-a-charset-42": `charset "not-a-charset-42"`,
 	} {
 		f.expect(f.post("\x0a\x02a\n", "Content-Type", contentType), 415, remedy)

@@ -45,11 +45,11 @@ func (in *input) identify(contentType string, fromWriter bool) (body bodyType, e
 	case setting == "json", media == "application/json", strings.HasSuffix(media, "+json"):
 		body = bodyType{jsonValues, in.json}
 	case isProtobuf(media):
-		return body, unsupported("the http input reads lines and JSON, not protobuf (%.64s), and there is no input for OTLP or other protobuf: "+
-			"have the sender send JSON, as with `encoding: json` in the OpenTelemetry Collector's otlphttp exporter", media)
+		return body, unsupported("the http input reads lines and JSON, not protobuf (%.64s): "+
+			"for OpenTelemetry use the otlp input, and have other senders send JSON", media)
 	case isMessagePack(media):
-		return body, unsupported("the http input reads lines and JSON, not MessagePack (%.64s), and there is no input for Fluent forward or other MessagePack: "+
-			"have the sender send JSON, as with `format json_lines` in Fluent Bit's http output", media)
+		return body, unsupported("the http input reads lines and JSON, not MessagePack (%.64s): "+
+			"for Fluent Bit and Fluentd use their forward output and the fluent input, or `format json_lines` in their http output", media)
 	default:
 		body = bodyType{textLines, in.lines}
 	}
