@@ -163,7 +163,7 @@ func (e *Event) PackedSize() int {
 
 func (b *Batch) appendEvent(header byte, body []byte) {
 	if b.contextEnd == 0 {
-		b.SetContext(time.Now(), b.defaultMetadata)
+		b.setDefaultContext()
 	}
 	b.reserve(RecordOverhead + len(body))
 	// In place, since each append would store a pointer, and check for the collector, for every event.
@@ -176,6 +176,8 @@ func (b *Batch) appendEvent(header byte, body []byte) {
 	b.count++
 	b.next++
 }
+
+func (b *Batch) setDefaultContext() { b.SetContext(time.Now(), b.defaultMetadata) }
 
 func (b *Batch) appendRecord(header byte, body []byte) {
 	b.reserve(RecordOverhead + len(body))

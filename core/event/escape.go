@@ -121,15 +121,16 @@ func appendPrintable(dst, json []byte) []byte {
 	return dst
 }
 
-// appendUnescaped appends the text that the inside of a valid JSON string stands for.
+// appendUnescaped appends the text that the inside of a valid JSON string stands for. It stops at a
+// closing quote.
 func appendUnescaped(dst, inside []byte) []byte {
 	for {
 		// Escapes are often a few bytes apart, as in JSON within JSON, which is too close for IndexByte.
 		i := nextSpecial(inside, 0)
-		if i == len(inside) {
-			return append(dst, inside...)
-		}
 		dst = append(dst, inside[:i]...)
+		if i == len(inside) || inside[i] == '"' {
+			return dst
+		}
 		c := inside[i+1]
 		inside = inside[i+2:]
 		switch c {

@@ -70,19 +70,27 @@ func readAhead(records []byte, read int) {
 }
 
 // AppendLines appends the message of each next event and a newline, for as long as those are plain
-// lines that fit in dst's capacity. It is [Reader.Next] and [Event.Message] without their cost.
+// lines, or objects that start with their message, and fit in dst's capacity. It is [Reader.Next] and
+// [Event.Message] without their cost.
 func (r *Reader) AppendLines(dst []byte) []byte {
 	if r.inText() {
 		return dst
 	}
 	records, lines := r.records, uint64(0)
-	for len(records) > 0 && records[4]&recordKind == recordLine {
-		_, line, rest := cutRecord(records)
-		if len(line) >= cap(dst)-len(dst) {
+	for len(records) > 0 && records[4]&recordKind <= recordObject {
+		header, body, rest := cutRecord(records)
+		if len(body) >= cap(dst)-len(dst) {
 			break
 		}
-		readAhead(rest, len(line))
-		dst, records = append(append(dst, line...), '\n'), rest
+		readAhead(rest, len(body))
+		if header&recordKind == recordLine {
+			dst = append(dst, body...)
+		} else if longer, found := appendLeadingMessage(dst, body); found {
+			dst = longer
+		} else {
+			break
+		}
+		dst, records = append(dst, '\n'), rest
 		lines++
 	}
 	r.records, r.offset = records, r.offset+lines

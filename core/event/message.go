@@ -1,0 +1,98 @@
+package event
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
+
+// messageOpening starts an object whose first member is a text in "message".
+const messageOpening = `{"message":"`
+
+// AppendMessage adds an object that has text in "message", followed by members: compact JSON with a
+// comma before each, as in `,"stream":"stdout"`. They are trusted, so the event needs no worker to decode
+// it. They must not repeat a key or hold "@metadata". stamped says that they hold "@timestamp".
+func (b *Batch) AppendMessage(text, members []byte, stamped bool) {
+	const wordSize = 8
+	header := byte(recordObject)
+	if stamped {
+		header |= flagStamped
+	}
+	if b.contextEnd == 0 {
+		b.setDefaultContext()
+	}
+	fixed := len(messageOpening) + len(members) + len(`"}`) + wordSize
+	if !b.Fits(fixed + mostEscaped*len(text)) {
+		b.reserve(RecordOverhead + fixed + quotedSize(text))
+	}
+	start := len(b.data)
+	record := b.data[start:cap(b.data)]
+	n := RecordOverhead + copy(record[RecordOverhead:], messageOpening)
+	n += copyEscaped(record[n:], text)
+	record[n] = '"'
+	n += 1 + copy(record[n+1:], members)
+	record[n] = '}'
+	n++
+	binary.LittleEndian.PutUint32(record, uint32(n-RecordOverhead))
+	record[4] = header
+	b.data = b.data[:start+n]
+	b.count++
+	b.next++
+}
+
+// copyEscaped is appendEscaped for a dst that has room for the result and a word more. It copies a word
+// before it looks at it, and steps back if that has a character to escape.
+func copyEscaped(dst, text []byte) (n int) {
+	for len(text) >= 8 {
+		word := binary.LittleEndian.Uint64(text)
+		binary.LittleEndian.PutUint64(dst[n:], word)
+		found := specials(word)
+		if found == 0 {
+			n += 8
+			text = text[8:]
+			continue
+		}
+		plain := bits.TrailingZeros64(found) >> 3
+		n += plain
+		if c := text[plain]; c >= ' ' {
+			dst[n] = '\\'
+			dst[n+1] = c
+			n += 2
+		} else {
+			n = len(appendEscaped(dst[:n], text[plain:plain+1]))
+		}
+		text = text[plain+1:]
+	}
+	return len(appendEscaped(dst[:n], text))
+}
+
+// appendLeadingMessage appends the text of an object's "message", if that is its first member. dst must
+// have room for the whole object.
+func appendLeadingMessage(dst, object []byte) (_ []byte, found bool) {
+	inside, found := bytes.CutPrefix(object, []byte(messageOpening))
+	if !found {
+		return dst, false
+	}
+	// The reverse of copyEscaped, for as long as the escapes are quotes and backslashes.
+	n, room := len(dst), dst[:cap(dst)]
+	for len(inside) >= 8 {
+		word := binary.LittleEndian.Uint64(inside)
+		binary.LittleEndian.PutUint64(room[n:], word)
+		found := specials(word)
+		if found == 0 {
+			n += 8
+			inside = inside[8:]
+			continue
+		}
+		plain := bits.TrailingZeros64(found) >> 3
+		n += plain
+		inside = inside[plain:]
+		if inside[0] == '"' || inside[1] != '"' && inside[1] != '\\' {
+			break
+		}
+		room[n] = inside[1]
+		n++
+		inside = inside[2:]
+	}
+	return appendUnescaped(room[:n], inside), true
+}
