@@ -204,7 +204,7 @@ output = [{ name = "mended", type = "http", url = "%[2]s/mended" }, { name = "br
 	if _, err := io.WriteString(harness.Dial(t, listen), "one\ntwo\nthree\n"); err != nil {
 		t.Fatal(err)
 	}
-	awaitSentence(t, d, "Outputs have rejected 6 events")
+	awaitSentence(t, d, "Outputs have set aside 6 events")
 
 	var letter struct {
 		Output, Reason string

@@ -189,7 +189,7 @@ func TestPendingLingerDoesNotDelayAReload(t *testing.T) {
 	d.Stop()
 }
 
-func TestNewcomerWaitsForBorrowedMemoryAndFloorsFollow(t *testing.T) {
+func TestNewcomerDeliversWhileItsFloorIsBorrowedAndFloorsFollow(t *testing.T) {
 	oracle := harness.NewOracle()
 	first, second, sink, healthy := harness.Address(t), harness.Address(t), harness.NewSink(t, oracle.Observe), harness.NewSink(t, oracle.Observe)
 	sink.Stall()
@@ -212,7 +212,7 @@ func TestNewcomerWaitsForBorrowedMemoryAndFloorsFollow(t *testing.T) {
 	if err := oracle.Send(harness.Dial(t, second), 1, 1, 900<<10); err != nil {
 		t.Fatal(err)
 	}
-	d.AwaitMetric(1, "pipeline_queue_rejections_total", `pipeline="second"`, `reason="SUBSCRIPTION_BUDGET_EXHAUSTED"`)
+	d.AwaitMetric(1, "pipeline_output_events_total", `pipeline="second"`)
 	sink.Resume()
 	flood.Wait()
 	oracle.ExactlyOnce(t)
