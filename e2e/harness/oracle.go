@@ -172,6 +172,21 @@ func (r *Report) note(count *int, format string, args ...any) {
 	}
 }
 
+// Missing returns how many expected events have not arrived, for each stream that lacks any.
+func (o *Oracle) Missing() map[int]int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	missing := map[int]int{}
+	for id, s := range o.streams {
+		for _, m := range s.marks {
+			if m == expected {
+				missing[id]++
+			}
+		}
+	}
+	return missing
+}
+
 // Report returns the counts so far.
 func (o *Oracle) Report() Report {
 	o.mu.Lock()

@@ -22,7 +22,7 @@ func (s *soak) crowd(connections, size int) {
 				return
 			}
 			defer conn.Close()
-			line, expect := s.oracle.Lines(int(s.streams.Add(1)), 1, size)
+			line, expect := s.oracle.Lines(s.newStream("crowd"), 1, size)
 			_, _ = conn.Write(line[:len(line)-1]) // if this fails, so does the next
 			<-finish
 			if _, err := conn.Write([]byte("\n")); err != nil {

@@ -21,7 +21,8 @@ var drawnPipelines = []string{"drawn-1", "drawn-2"}
 // drawing is the means to draw one filter.
 type drawing struct {
 	*rand.Rand
-	soak *soak
+	soak    *soak
+	plugins *int // how many the pipeline has so far
 }
 
 // filterDraws has an entry for every built-in filter. It returns the keys of one, beside its type.
@@ -75,16 +76,31 @@ func (d drawing) condition() string {
 	return d.oneOf(`trace contains "Caused by"`, `trace not contains "absent"`, `deep.a.a.a != nil`, `wide.k7 > 3`, "line matches `app\\d`")
 }
 
+// filterType draws a type. A plugin's connection is held in its pipeline's share of the inputs budget,
+// and a config with more plugins than fit is refused. At 64 MiB only that of soak.toml fits.
+func (d drawing) filterType() string {
+	types := slices.Sorted(maps.Keys(filterDraws))
+	for {
+		kind := d.oneOf(types...)
+		if kind != "plugin" {
+			return kind
+		}
+		if *d.plugins < int(*limit/256) {
+			*d.plugins++
+			return kind
+		}
+	}
+}
+
 // chain returns a list of filters, some of them conditional or in groups.
 func (d drawing) chain(length int) string {
-	types := slices.Sorted(maps.Keys(filterDraws))
 	var filters []string
 	for range length {
 		if length > 2 && d.IntN(8) == 0 {
 			filters = append(filters, fmt.Sprintf(`{ when = '%s', then = %s, else = %s }`, d.condition(), d.chain(2), d.chain(1)))
 			continue
 		}
-		kind := d.oneOf(types...)
+		kind := d.filterType()
 		d.soak.counts["filter "+kind]++
 		keys := filterDraws[kind](d)
 		if !strings.Contains(keys, "when =") && d.IntN(3) == 0 {
@@ -98,9 +114,9 @@ func (d drawing) chain(length int) string {
 // drawPipelines returns the drawn pipelines for the next config. A reload cannot change a pipeline's
 // kind of queue, so that follows from the seed alone.
 func (s *soak) drawPipelines() string {
-	d := drawing{Rand: s.random, soak: s}
 	var text strings.Builder
 	for i, name := range drawnPipelines {
+		d := drawing{Rand: s.random, soak: s, plugins: new(int)}
 		queue, ack := `queue = "wal"`+"\n"+`wal.max_size = "16MiB"`, ""
 		if (*seed+uint64(i))%2 == 0 {
 			queue, ack = `queue = "memory"`, `, ack = "delivered"`

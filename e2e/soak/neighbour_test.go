@@ -18,7 +18,7 @@ func (s *soak) watchNeighbour(ctx context.Context) {
 	served, lastLife := time.Now(), s.life.Load()
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		// A request that timed out may still be delivered after the next one, so each is a stream.
-		status, _ := s.oracle.Post(client, "http://"+s.addresses["neighbour"], int(s.streams.Add(1)), 10, 200)
+		status, _ := s.oracle.Post(client, "http://"+s.addresses["neighbour"], s.newStream("neighbour"), 10, 200)
 		life := s.life.Load()
 		if life != lastLife || life.ended() { // it cannot be served while the daemon restarts
 			served, lastLife = time.Now(), life
@@ -26,7 +26,7 @@ func (s *soak) watchNeighbour(ctx context.Context) {
 		waited := time.Since(served)
 		s.neighbourWait = max(s.neighbourWait, waited)
 		if waited > longestWait {
-			s.t.Errorf("the healthy pipeline has delivered nothing for %v\n%s", waited, s.daemon.Command("status").Stdout)
+			s.t.Errorf("the healthy pipeline has delivered nothing for %v\n%s", waited, s.status())
 			return
 		}
 		if status == http.StatusOK {

@@ -40,7 +40,7 @@ func (s *sender) run(ctx context.Context) {
 		connect = s.post
 	}
 	for ctx.Err() == nil {
-		s.stream = int(s.streams.Add(1))
+		s.stream = s.newStream(s.kind)
 		if connect(ctx) != nil {
 			time.Sleep(50 * time.Millisecond)
 		}

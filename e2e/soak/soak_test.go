@@ -57,6 +57,7 @@ type soak struct {
 
 	life          atomic.Pointer[life]
 	streams       atomic.Int64
+	kinds         sync.Map // the kind of sender, by stream
 	stops         atomic.Int64
 	halfLines     map[string]bool // guarded by the destination
 	flooding      atomic.Bool
@@ -94,7 +95,7 @@ func TestSoak(t *testing.T) {
 	senders.Wait()
 	s.stop()
 	s.start()
-	s.oracle.AtLeastOnce(t)
+	s.awaitAllEvents()
 	s.stop()
 	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s (%s), "+
 		"the neighbour's longest wait %.1f s, drawn: %v",
@@ -188,12 +189,17 @@ func (s *soak) awaitRecovery(cause string) {
 	}
 	waiting["the crowd"] = crowdGone(&s.crowds)
 	var last string
+	explained := false
 	for name, recovered := range waiting {
 		for !recovered() {
 			last = name
 			time.Sleep(100 * time.Millisecond)
+			if time.Since(began) > recovery/3 && !explained {
+				explained = true
+				s.t.Logf("%s is slow to recover from %s\n%s", name, cause, s.status())
+			}
 			if time.Since(began) > recovery {
-				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.daemon.Command("status").Stdout)
+				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.status())
 			}
 		}
 	}
@@ -208,6 +214,30 @@ func (s *soak) awaitRecovery(cause string) {
 	}
 	s.t.Logf("%s: flowing after %.1f s, %s last; peak %.1f MiB", cause, took.Seconds(), cmp.Or(last, "none"), s.peakMiB())
 }
+
+// awaitAllEvents waits for every acknowledged event, and says whose are missing if some never come.
+func (s *soak) awaitAllEvents() {
+	defer func() {
+		missing := map[any]int{}
+		for stream, events := range s.oracle.Missing() {
+			kind, _ := s.kinds.Load(stream)
+			missing[kind] += events
+		}
+		if len(missing) > 0 {
+			s.t.Logf("missing events, by sender: %v\n%s", missing, s.status())
+		}
+	}()
+	s.oracle.AtLeastOnce(s.t)
+}
+
+// newStream numbers a connection of a kind of sender.
+func (s *soak) newStream(kind string) int {
+	stream := int(s.streams.Add(1))
+	s.kinds.Store(stream, kind)
+	return stream
+}
+
+func (s *soak) status() string { return s.daemon.Command("status").Stdout }
 
 func (s *soak) checkMemory() { s.checkPeak(s.daemon.PeakMemory()) }
 

@@ -32,6 +32,8 @@ const (
 	// componentReserve is an input's or an output's goroutine, state and metrics.
 	componentReserve = 32 << 10
 
+	// eventMargin is what a batch holds beside its only event.
+	eventMargin = 2 << 10
 	// leastFloor holds a connection and a few pages.
 	leastFloor = 8 << 10
 )
@@ -202,17 +204,23 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 }
 
 // spares reports whether the budgets can give up extra bytes. They must keep half of their memory or
-// half the default limit, and still pass an event of max_event_size if they did before.
+// half the default limit, and still pass every event that they passed before.
 func (p *planner) spares(limit, extra sdk.Size) bool {
 	plain, _ := p.split(limit, 0)
 	plan, err := p.split(limit, extra)
-	passes := func(budget sdk.Size, accounts int) bool {
-		_, _, most := accounting.Shares(int64(budget), accounts)
-		return most >= int64(p.largestEvent)
+	if err != nil || limit-plan.Reserve < min((limit-plain.Reserve)/2, defaultLimit/2) {
+		return false
 	}
-	return err == nil && limit-plan.Reserve >= min((limit-plain.Reserve)/2, defaultLimit/2) &&
-		passes(plan.Inputs, p.pipelines) == passes(plain.Inputs, p.pipelines) &&
-		passes(plan.Queues, p.outputs) == passes(plain.Queues, p.outputs)
+	return p.largestBatch(plan) == p.largestBatch(plain)
+}
+
+// largestBatch returns how large a batch of one event may be on its way through the inputs and the
+// queues, up to what max_event_size needs. An input can count on only half of its account.
+func (p *planner) largestBatch(plan Plan) int64 {
+	_, _, input := accounting.Shares(int64(plan.Inputs), p.pipelines)
+	_, _, queue := accounting.Shares(int64(plan.Queues), p.outputs)
+	needed := accounting.SlabSize(int(p.largestEvent) + eventMargin)
+	return min(input/2, queue, int64(needed))
 }
 
 // shortfall is the warning for a limit that cannot hold what the filters need.

@@ -91,3 +91,15 @@ func TestALimitTooSmallForTheFiltersWarnsOfOneThatWouldDo(t *testing.T) {
 		}
 	}
 }
+
+func TestFiltersTakeNoMemoryThatTheLargestEventNeeds(t *testing.T) {
+	shares := Memory{Inputs: Portion{percent: 12}, Queues: Portion{percent: 60}, Delivery: Portion{percent: 20}}
+	p := &planner{memory: shares, pipelines: 1, outputs: 1, hasFilters: true, largestEvent: mebibyte}
+	if !p.spares(leastLimit, 2*mebibyte) {
+		t.Error("the budgets do not spare what no event needs")
+	}
+	// This would leave the inputs 2.1 MiB. Half of that is too little for an event of 1 MiB and its batch.
+	if p.spares(leastLimit, 12*mebibyte) {
+		t.Error("the budgets spare so much that lines of max_event_size would be truncated")
+	}
+}
