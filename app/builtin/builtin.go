@@ -34,8 +34,10 @@ import (
 	kafkaout "github.com/pipeline/pipeline/outputs/kafka"
 	"github.com/pipeline/pipeline/outputs/loki"
 	"github.com/pipeline/pipeline/outputs/null"
+	otlpout "github.com/pipeline/pipeline/outputs/otlp"
 	"github.com/pipeline/pipeline/outputs/pull"
 	"github.com/pipeline/pipeline/outputs/s3"
+	splunkout "github.com/pipeline/pipeline/outputs/splunkhec"
 	"github.com/pipeline/pipeline/outputs/stdout"
 	tcpout "github.com/pipeline/pipeline/outputs/tcp"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -81,8 +83,10 @@ func All() app.Components {
 			kafkaout.Spec(),
 			loki.Spec(),
 			null.Spec(),
+			otlpout.Spec(),
 			pull.Spec(),
 			s3.Spec(),
+			splunkout.Spec(),
 			stdout.Spec(),
 			tcpout.Spec(),
 			host.OutputSpec(),

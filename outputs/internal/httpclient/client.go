@@ -37,6 +37,8 @@ type Client struct {
 	secrets  []string
 	// Signer, if set before Open, signs each request.
 	Signer Signer
+	// GRPC, if set before Open, makes each request a unary gRPC call. The caller reads its status.
+	GRPC bool
 
 	env  sdk.Env
 	pool *pool
@@ -79,6 +81,7 @@ type Request struct {
 func (c *Client) Open(_ context.Context, env sdk.Env) error {
 	c.env = env
 	c.pool = newPool(env, c.tls)
+	c.pool.grpc = c.GRPC
 	c.overdrawing = make(chan struct{}, 1)
 	return nil
 }
@@ -139,6 +142,11 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 	if err != nil {
 		return err
 	}
+	if c.GRPC {
+		frame := int(min(request.ContentLength, grpcFrame))
+		_ = c.env.Memory.Reserve(frame, accounting.Overdraft)
+		defer c.env.Memory.Release(frame, accounting.Plain)
+	}
 	response, err := conn.Do(request)
 	c.cautious.Store(err != nil || response.StatusCode == http.StatusRequestEntityTooLarge)
 	if err != nil {
@@ -185,6 +193,8 @@ func (c *Client) newRequest(ctx context.Context, r Request, content *body) (*htt
 	case r.Content != nil:
 		request.ContentLength = r.Content.Size()
 		open = func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(r.Content, 0, r.Content.Size())) }
+	case c.GRPC:
+		open = frameGRPC(request, content, r.Compression)
 	case content != nil && content.length > 0:
 		request.ContentLength = content.length
 		open = content.open
@@ -203,7 +213,7 @@ func (c *Client) newRequest(ctx context.Context, r Request, content *body) (*htt
 	if request.ContentLength > 0 {
 		request.Body = open()
 	}
-	if request.ContentLength > largeBody && c.cautious.Load() {
+	if request.ContentLength > largeBody && c.cautious.Load() && !c.GRPC {
 		request.Header.Set("Expect", "100-continue")
 	}
 	return request, nil

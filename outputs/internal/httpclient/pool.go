@@ -3,6 +3,7 @@ package httpclient
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -34,6 +35,7 @@ type pool struct {
 	env    sdk.Env
 	tls    *tlsconfig.Source
 	maxAge time.Duration
+	grpc   bool
 	// front is held by the request that is first in line, and freed tells it to look again.
 	front, freed chan struct{}
 
@@ -90,6 +92,9 @@ func (p *pool) tryTake(origin string) (*connection, *accounting.Refusal) {
 		return nil, refusal
 	}
 	c := newConnection(origin, p.tls.Config(), p.maxAge)
+	if p.grpc {
+		useGRPC(c.Transport.(*http.Transport))
+	}
 	c.grant = granted
 	p.open[c] = true
 	return c, nil

@@ -40,6 +40,11 @@ func Status(err error) int {
 	return 0
 }
 
+// TooLarge returns what [Client.Do] would for 413. It is for a protocol that says so in another way.
+func TooLarge(message string) error {
+	return sdk.Permanent(&StatusError{Status: http.StatusRequestEntityTooLarge, message: message})
+}
+
 // Temporary turns the error of a response that would make dead letters into one that has the events
 // wait, with advice. It is for a status that means the settings are at fault. Other errors stay as they are.
 func Temporary(err error, advice string) error {

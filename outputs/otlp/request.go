@@ -1,0 +1,137 @@
+package otlp
+
+import (
+	"bytes"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/transport/otlp"
+	"github.com/pipeline/pipeline/outputs/internal/encoder"
+	"github.com/pipeline/pipeline/outputs/internal/httpclient"
+)
+
+// maxGroup is how many bytes of records are gathered, since their length goes before them.
+const maxGroup = 64 << 10
+
+// request writes an ExportLogsServiceRequest. Each run of events with one resource and one scope is a
+// ResourceLogs, or several if it is long, so the records stay in order and the request is never held whole.
+type request struct {
+	*output
+	out *encoder.Stream
+
+	record record
+	// The group that is being gathered.
+	resource, scope origin
+	ownKeys         map[string]bool // those of the resource's attributes
+	added           message         // the resource's attributes from the settings
+	records         message
+
+	scratch message
+	text    []byte
+	charged int
+}
+
+// encode writes the same for the same groupSize.
+func (o *output) encode(out *encoder.Stream, part httpclient.Part, groupSize int) error {
+	r := &request{output: o, out: out}
+	defer func() { o.memory.Release(r.charged, accounting.Plain) }()
+	for _, e := range part.Events() {
+		r.add(e)
+		if len(r.records) >= groupSize {
+			r.flush()
+		}
+		if out.Err() != nil {
+			break
+		}
+	}
+	r.flush()
+	return out.Err()
+}
+
+func (r *request) add(e *event.Event) {
+	record := &r.record
+	record.read(e)
+	if !r.resource.isFrom(record.resource) {
+		r.flush()
+		r.resource.read(record.resource, resourceMember)
+		r.ownKeys = nil
+		if r.resource.fits && len(r.templates) > 0 {
+			r.ownKeys = keysWithin(record.resource, "attributes")
+		}
+	}
+	if !r.scope.isFrom(record.scope) {
+		r.flush()
+		r.scope.read(record.scope, scopeMember)
+	}
+	if added := r.render(e); !bytes.Equal(added, r.added) {
+		added = bytes.Clone(added) // a flush uses the scratch
+		r.flush()
+		r.added = added
+	}
+	if record.resource.Exists() && !r.resource.fits {
+		record.addAttribute([]byte("resource"), record.resource)
+	}
+	if record.scope.Exists() && !r.scope.fits {
+		record.addAttribute([]byte("scope"), record.scope)
+	}
+	r.records.bytes(otlp.ScopeLogsRecords, record.fields)
+}
+
+// render returns the resource's attributes from the settings, in the scratch.
+func (r *request) render(e *event.Event) message {
+	r.scratch = r.scratch[:0]
+	for _, attribute := range r.templates {
+		var complete bool
+		r.text, complete = encoder.Render(r.text[:0], attribute.value, e)
+		if complete && !r.ownKeys[string(attribute.key)] {
+			r.scratch.keyValue(otlp.ResourceAttributes, attribute.key, event.TextBytes(r.text), 0)
+		}
+	}
+	return r.scratch
+}
+
+// flush writes the group. Fields may come in any order, so its records go last, and are not copied.
+func (r *request) flush() {
+	if len(r.records) == 0 {
+		return
+	}
+	m := &r.scratch
+	*m = (*m)[:0]
+	start := m.open(otlp.ResourceLogsResource)
+	*m = append(append(*m, r.resource.fields...), r.added...)
+	m.close(start)
+	if len(r.resource.schemaURL) > 0 {
+		m.text(otlp.ResourceLogsSchemaURL, r.resource.schemaURL)
+	}
+	resourceEnd := len(*m)
+	m.bytes(otlp.ScopeLogsScope, r.scope.fields)
+	if len(r.scope.schemaURL) > 0 {
+		m.text(otlp.ScopeLogsSchemaURL, r.scope.schemaURL)
+	}
+	scopeLogs := len(*m) - resourceEnd + len(r.records)
+	r.charge()
+
+	r.writeHead(otlp.RequestResourceLogs, resourceEnd+protowire.SizeTag(otlp.ResourceLogsScopeLogs)+protowire.SizeBytes(scopeLogs))
+	_, _ = r.out.Write((*m)[:resourceEnd]) // the stream keeps the error
+	r.writeHead(otlp.ResourceLogsScopeLogs, scopeLogs)
+	_, _ = r.out.Write((*m)[resourceEnd:])
+	_, _ = r.out.Write(r.records)
+	r.records = r.records[:0]
+}
+
+func (r *request) writeHead(field protowire.Number, length int) {
+	r.text = protowire.AppendVarint(protowire.AppendTag(r.text[:0], field, protowire.BytesType), uint64(length))
+	_, _ = r.out.Write(r.text) // the stream keeps the error
+}
+
+// charge brings the account up to date before a write, which may block. The buffers hold a group and an
+// event, and are part of a request that was admitted already.
+func (r *request) charge() {
+	size := cap(r.record.fields) + r.resource.size() + r.scope.size() + cap(r.added) + cap(r.records) + cap(r.scratch) + cap(r.text)
+	if size > r.charged {
+		_ = r.memory.Reserve(size-r.charged, accounting.Overdraft)
+		r.charged = size
+	}
+}
