@@ -133,11 +133,11 @@ func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bo
 			c.Listen = resource.Name
 		}
 	}
-	var err error
-	c.Instance, err = c.Rebuild()
+	instance, err := c.Rebuild()
 	if !b.check(at, err) {
-		return false
+		return false // whatever came with the error may be half built
 	}
+	c.Instance = instance
 	for _, found := range settings.Find[certificateTable](c.settings) {
 		c.Certificates = append(c.Certificates, found.Table.Expiries()...)
 	}
