@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
@@ -24,7 +25,9 @@ type Options struct {
 	Lines bool
 	// Live runs the filters that use the network too.
 	Live bool
-	Log  *slog.Logger
+	// Now, if set, stands for the present as the time at which each event is received.
+	Now time.Time
+	Log *slog.Logger
 }
 
 // Run prints what becomes of each line of in, as soon as it is known, and then what filters emit at the end.
@@ -45,7 +48,7 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 		if first {
 			line = bytes.TrimPrefix(line, []byte("\ufeff"))
 		}
-		result, err := trial.Filter(ctx, decode(line, options.Lines, p.Logstash))
+		result, err := trial.Filter(ctx, decode(line, options, p.Logstash))
 		if err := errors.Join(err, write(out, result)); err != nil {
 			return err
 		}
@@ -73,9 +76,12 @@ func offline(filters []*config.Filter, log *slog.Logger) []*config.Filter {
 	return kept
 }
 
-func decode(line []byte, asText, logstash bool) *event.Batch {
+func decode(line []byte, options Options, logstash bool) *event.Batch {
 	batch := event.NewBatch(nil)
-	if asText {
+	if !options.Now.IsZero() {
+		batch.SetContext(options.Now, nil)
+	}
+	if options.Lines {
 		batch.AppendLine(line, 0)
 	} else if len(bytes.TrimSpace(line)) > 0 {
 		batch.AppendJSON(line)

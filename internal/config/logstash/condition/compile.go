@@ -228,7 +228,7 @@ func (c *compiler) matches(x *syntax.Expression) test {
 	}
 	re, err := regex.CompileRuby(x.Right.Text, regex.Options{})
 	if err != nil {
-		c.Fail(x.Right.Position, "%v", err)
+		c.Fail(x.Right.Position, "the regular expression after %s: %v", x.Operator, err)
 		return nil
 	}
 	c.assets = append(c.assets, re.Asset())

@@ -28,7 +28,7 @@ func (m *mutations) gsub() {
 			var err error
 			fixed, err = replacement.substitution(pattern.String())
 			if err != nil {
-				m.o.FailAt(change[1].Position, "gsub", "%v", err)
+				m.o.FailAt(change[1].Position, "gsub", "the pattern %q: %v", change[1].Text, err)
 				continue
 			}
 			m.assets = append(m.assets, fixed.Pattern.Asset())

@@ -8,7 +8,8 @@ import (
 	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
 )
 
-// merge adds a repeat of an option to what it has so far.
+// merge adds a repeat of an option to what it has so far. It changes lists and hashes in place, which
+// is safe because [Context.Expand] has copied them.
 func (o *Options) merge(earlier *option, repeat syntax.Entry) {
 	old := &earlier.Value
 	switch v := repeat.Value; {
@@ -17,7 +18,7 @@ func (o *Options) merge(earlier *option, repeat syntax.Entry) {
 	case old.Kind == syntax.Hash:
 		o.Context.Note(repeat.Position, "%sis ignored, as in Logstash, since it repeats a hash and is not one", o.prefix(repeat.Key))
 	case old.Kind == syntax.List:
-		old.Items = append(slices.Clip(old.Items), v.Elements()...)
+		old.Items = append(old.Items, v.Elements()...)
 	case old.String() != v.String():
 		*old = syntax.Value{Position: old.Position, Kind: syntax.List, Items: []syntax.Value{*old, v}}
 	}
@@ -25,23 +26,26 @@ func (o *Options) merge(earlier *option, repeat syntax.Entry) {
 
 // mergeHashes gives a key that both have the values of both, without repeats.
 func mergeHashes(a, b syntax.Value) syntax.Value {
-	a.Entries = slices.Clone(a.Entries)
-	index := map[string]int{}
-	for i, entry := range a.Entries {
-		index[entry.Key] = i
+	added := map[string]syntax.Value{}
+	for _, entry := range b.Entries {
+		added[entry.Key] = entry.Value
+	}
+	for i := range a.Entries {
+		old := &a.Entries[i]
+		repeat, found := added[old.Key]
+		switch {
+		case !found:
+			continue
+		case old.Value.Kind == syntax.Hash && repeat.Kind == syntax.Hash:
+			old.Value = mergeHashes(old.Value, repeat)
+		case old.Value.String() != repeat.String():
+			old.Value = union(old.Value, repeat)
+		}
+		delete(added, old.Key)
 	}
 	for _, entry := range b.Entries {
-		i, found := index[entry.Key]
-		if !found {
+		if _, isNew := added[entry.Key]; isNew {
 			a.Entries = append(a.Entries, entry)
-			continue
-		}
-		old := &a.Entries[i].Value
-		switch {
-		case old.Kind == syntax.Hash && entry.Value.Kind == syntax.Hash:
-			*old = mergeHashes(*old, entry.Value)
-		case old.String() != entry.Value.String():
-			*old = union(*old, entry.Value)
 		}
 	}
 	return a
@@ -66,14 +70,15 @@ func inRunOrder(entries []syntax.Entry) []syntax.Entry {
 	for len(entries) > int(buckets/4*3) {
 		buckets *= 2
 	}
-	bucket := func(key string) uint32 {
+	bucket := map[string]uint32{}
+	for _, entry := range entries {
 		var hash uint32
-		for _, unit := range utf16.Encode([]rune(key)) {
+		for _, unit := range utf16.Encode([]rune(entry.Key)) {
 			hash = 31*hash + uint32(unit)
 		}
-		return (hash ^ hash>>16) % buckets
+		bucket[entry.Key] = (hash ^ hash>>16) % buckets
 	}
 	return slices.SortedStableFunc(slices.Values(entries), func(a, b syntax.Entry) int {
-		return cmp.Compare(bucket(a.Key), bucket(b.Key))
+		return cmp.Compare(bucket[a.Key], bucket[b.Key])
 	})
 }

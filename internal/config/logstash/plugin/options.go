@@ -67,7 +67,9 @@ func newOptions(c *Context, kind string, block *syntax.Plugin, ecs bool) *Option
 	if mode := o.Enum("ecs_compatibility", "", "disabled", "v1", "v8"); mode != "" {
 		o.ecs = mode != "disabled"
 	}
-	o.Bool("enable_metric", true)
+	if !o.Bool("enable_metric", true) {
+		o.Note("enable_metric", "is ignored: every plugin has metrics")
+	}
 	return o
 }
 

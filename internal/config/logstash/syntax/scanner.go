@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/internal/config"
 )
@@ -12,11 +13,13 @@ import (
 // scanner reads the files of a config as one text, since a block may begin in one and end in another.
 // After the first fault it stands at the end of the text, so that every loop ends.
 type scanner struct {
-	text     string
-	at       int
-	files    []fileStart
-	newlines []int
-	err      error
+	text  string
+	at    int
+	files []fileStart
+	err   error
+	// last is the position that was asked for last, at the offset counted, so that lines are counted once.
+	last    config.Position
+	counted int
 }
 
 type fileStart struct {
@@ -32,22 +35,23 @@ func newScanner(files []File) scanner {
 			text.WriteByte('\n')
 		}
 		s.files = append(s.files, fileStart{file.Name, text.Len()})
-		text.WriteString(strings.TrimPrefix(file.Text, "\ufeff"))
+		text.WriteString(strings.ReplaceAll(strings.TrimPrefix(file.Text, "\ufeff"), "\r\n", "\n"))
 	}
 	s.text = text.String()
-	for i := range len(s.text) {
-		if s.text[i] == '\n' {
-			s.newlines = append(s.newlines, i)
-		}
-	}
 	return s
 }
 
 func (s *scanner) position() config.Position {
 	next := sort.Search(len(s.files), func(i int) bool { return s.files[i].offset > s.at })
 	file := s.files[next-1]
-	line := sort.SearchInts(s.newlines, s.at) - sort.SearchInts(s.newlines, file.offset) + 1
-	return config.Position{File: file.name, Line: line, Offset: s.at - file.offset}
+	if s.last.Line == 0 || s.counted < file.offset || s.counted > s.at {
+		s.last = config.Position{File: file.name, Line: 1}
+		s.counted = file.offset
+	}
+	s.last.Line += strings.Count(s.text[s.counted:s.at], "\n")
+	s.last.Offset = s.at - file.offset
+	s.counted = s.at
+	return s.last
 }
 
 func (s *scanner) failAt(position config.Position, format string, args ...any) {
@@ -150,6 +154,10 @@ func (s *scanner) delimited() string {
 	rest := s.rest()
 	for i := 1; i < len(rest); i++ {
 		if rest[i] == rest[0] && rest[i-1] != '\\' {
+			if !utf8.ValidString(rest[1:i]) {
+				s.failAt(s.position(), "this text is not UTF-8: save the file as UTF-8")
+				return ""
+			}
 			s.at += i + 1
 			return rest[1:i]
 		}

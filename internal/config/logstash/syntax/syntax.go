@@ -17,7 +17,7 @@ const (
 	// MaxParts is the most operands in one condition, branches in one if, and options in one plugin.
 	MaxParts = 10_000
 	// MaxNodes is the most plugins, branches, values and operands in all.
-	MaxNodes = 500_000
+	MaxNodes = 250_000
 )
 
 // File is a part of a config.
