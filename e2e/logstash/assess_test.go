@@ -1,0 +1,63 @@
+package logstash
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pipeline/pipeline/internal/config/logstash"
+)
+
+func TestAssessSaysWhatCannotRunAndWhatIsIgnored(t *testing.T) {
+	for _, c := range []struct{ filter, fault, note string }{
+		{filter: `mutat {}`, fault: `the mutat filter is not supported: did you mean "mutate"?`},
+		{filter: `metrics {}`, fault: "read its event count from /metrics"},
+		{filter: `mutate { renam => {} }`, fault: `mutate filter: renam: unknown option; did you mean "rename"?`},
+		{filter: `mutate { convert => { a => int } }`, fault: `"int" is not one of string, integer`},
+		{filter: `mutate { gsub => ["a", "(", ""] }`, fault: "mutate filter: gsub: "},
+		{filter: `mutate { gsub => ["a", "b"] }`, fault: "three items for each change"},
+		{filter: `mutate { remove_field => "a[0]" }`, fault: `"a[0]" is not a field reference`},
+		{filter: `date { match => ["a", "yyyy-MM-ddTHH"] }`, fault: "T is no letter of a date format"},
+		{filter: `date { match => ["a", "UNIX"] timezone => "Mars" }`, fault: `"Mars" is not a zone`},
+		{filter: `kv { field_split_pattern => "(" }`, fault: "kv filter: field_split_pattern: "},
+		{filter: `split { terminator => "" }`, fault: "terminator: cannot be empty"},
+		{filter: `translate { field => "a" source => "b" }`, fault: "field: is the old name of source"},
+		{filter: `if [a] =~ /(/ { drop {} }`, fault: "the regular expression after =~: missing closing )"},
+		{filter: `date { match => ["a", "YYYY-MM-DD"] }`, note: "write dd for the day of the month"},
+		{filter: `date { match => ["a", "MMM"] locale => "xx" }`, note: "read in English"},
+		{filter: `drop { enable_metric => false }`, note: "enable_metric: is ignored"},
+		{filter: `drop { percentage => "${ASSESS_UNSET}" }`, note: "the variable ASSESS_UNSET is not set"},
+		{filter: `translate { source => "a" dictionary_path => "/absent.yml" }`, note: "/absent.yml"},
+		{filter: `if [a] in ["x"] { drop {} }`, note: "is not a list of one"},
+	} {
+		text := "input { stdin {} }\nfilter {\n" + c.filter + "\n}\noutput { stdout {} }"
+		faults, notes, err := logstash.Assess(logstash.Source{Text: text}, catalog())
+		if err != nil {
+			t.Fatal(err)
+		}
+		all := append(faults, notes...)
+		if len(all) != 1 || (len(faults) == 1) != (c.fault != "") || all[0].Position.Line != 3 || !strings.Contains(all[0].Message, c.fault+c.note) {
+			t.Errorf("%s: got the faults %v and the notes %v", c.filter, faults, notes)
+		}
+	}
+}
+
+func TestFilesAreJoinedInNameOrder(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"20.conf", "10.conf", "30.txt", ".hidden", "10.conf~", "sub/40.conf"} {
+		writeFile(t, filepath.Join(dir, name), fmt.Sprintf("filter { mutate { add_tag => %q } }", name))
+	}
+	for path, want := range map[string]string{
+		"":                `["10.conf","20.conf","30.txt"]`,
+		"*.conf":          `["10.conf","20.conf"]`,
+		"{30,10}.*":       `["10.conf","30.txt"]`,
+		"**/[24]0.conf":   `["20.conf","sub/40.conf"]`,
+		"sub/../10.conf~": `["10.conf~"]`,
+	} {
+		results, err := try(t, logstash.Source{Path: filepath.Join(dir, path)}, "{}")
+		if err != nil || !strings.Contains(results[0], `"tags":`+want) {
+			t.Errorf("%q: got %v and %v, want %s", path, results, err, want)
+		}
+	}
+}
