@@ -4,13 +4,14 @@ import "github.com/pipeline/pipeline/plugins/sdk"
 
 // assetTally adds up what a config's filters and conditions keep in memory.
 type assetTally struct {
-	seen          map[any]bool
-	size, loading int
+	seen                  map[any]bool
+	size, mapped, loading int
 }
 
 // assets returns the memory to set aside for the config's assets, in whole mebibytes: all of them,
-// and the largest being replaced in a reload. The base reserve holds the first mebibyte.
-func (c *Config) assets() sdk.Size {
+// and the largest being replaced in a reload. The base reserve holds the first mebibyte. mapped is the
+// part of that which is not on the Go heap.
+func (c *Config) assets() (all, mapped sdk.Size) {
 	t := assetTally{seen: map[any]bool{}}
 	for _, pipeline := range c.Pipelines {
 		t.addFilters(pipeline.Filters)
@@ -18,7 +19,8 @@ func (c *Config) assets() sdk.Size {
 			t.add(output.Condition)
 		}
 	}
-	return sdk.Size(t.size+t.loading) / mebibyte * mebibyte
+	all = sdk.Size(t.size+t.loading) / mebibyte * mebibyte
+	return all, min(sdk.Size(t.mapped), all)
 }
 
 func (t *assetTally) addFilters(filters []*Filter) {
@@ -39,6 +41,7 @@ func (t *assetTally) add(component any) {
 		if asset.ID == nil || !t.seen[asset.ID] {
 			t.seen[asset.ID] = true
 			t.size += asset.Size
+			t.mapped += asset.Mapped
 			t.loading = max(t.loading, asset.Loading)
 		}
 	}

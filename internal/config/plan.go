@@ -47,7 +47,7 @@ type Plan struct {
 	// Scratch is what the filters may take for one group of events, which one worker at a time can do.
 	// The reserve holds it if any pipeline has filters.
 	Scratch sdk.Size
-	// Assets is the part of the heap that is for large dictionaries and patterns.
+	// Assets is the part of the reserve that is for large dictionaries, patterns and databases.
 	Assets  sdk.Size
 	Workers int
 	// Outputs is the number of accounts in each of the last two budgets.
@@ -93,7 +93,7 @@ func (c *Config) plan() error {
 	if err != nil {
 		cgroup = 1 << 62
 	}
-	assets := c.assets()
+	assets, mapped := c.assets()
 	if m.Limit == 0 {
 		// The reserve grows with the limit, so the limit grows by a quarter more than the assets.
 		grown := (defaultLimit + assets + assets/4 + mebibyte - 1) / mebibyte * mebibyte
@@ -102,7 +102,7 @@ func (c *Config) plan() error {
 	if uint64(m.Limit) > cgroup {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("memory.limit, %v, is above the cgroup's %v: the kernel may kill the daemon", m.Limit, sdk.Size(cgroup)))
 	}
-	p := newPlanner(c, assets)
+	p := newPlanner(c, assets, mapped)
 	plain, err := p.split(m.Limit, 0)
 	if err != nil {
 		return err
@@ -138,11 +138,11 @@ type planner struct {
 	memory                         Memory
 	pipelines, outputs, components int
 	hasFilters                     bool
-	assets, largestEvent           sdk.Size
+	assets, mapped, largestEvent   sdk.Size
 }
 
-func newPlanner(c *Config, assets sdk.Size) *planner {
-	p := &planner{memory: c.Memory, pipelines: len(c.Pipelines), assets: assets}
+func newPlanner(c *Config, assets, mapped sdk.Size) *planner {
+	p := &planner{memory: c.Memory, pipelines: len(c.Pipelines), assets: assets, mapped: mapped}
 	p.hasFilters = slices.ContainsFunc(c.Pipelines, func(pipeline *Pipeline) bool { return len(pipeline.Filters) > 0 })
 	for _, pipeline := range c.Pipelines {
 		p.outputs += len(pipeline.Outputs)
@@ -177,7 +177,7 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 	reserve := baseReserve + limit/32 + sdk.Size(plan.Workers*workerReserve+p.components*componentReserve)
 	// A sixth or more of a binary never runs, and so never becomes resident. Assets count in full even
 	// if the budgets cannot spare them, since collecting all the time would not make them smaller.
-	plan.Heap = max(reserve-sdk.Size(resident.Binary())*5/6, leastHeap) + p.assets
+	plan.Heap = max(reserve-sdk.Size(resident.Binary())*5/6, leastHeap) + p.assets - p.mapped
 	plan.Reserve = reserve + extra
 	available := limit - plan.Reserve
 	if available <= 0 {

@@ -61,6 +61,15 @@ func TestTheReserveHoldsScratchAndEachSharedAssetOnce(t *testing.T) {
 	}
 }
 
+func TestAMappedFileIsInTheReserveButNotInTheHeap(t *testing.T) {
+	memory := Memory{Limit: 256 * mebibyte}
+	bare := planned(t, memory, sdk.Asset{}).Plan
+	p := planned(t, memory, sdk.Asset{Size: 64 * mebibyte, Mapped: 60 * mebibyte}).Plan
+	if p.Reserve != bare.Reserve+64*mebibyte || p.Heap != bare.Heap+4*mebibyte {
+		t.Errorf("got %+v, and without the file %+v", p, bare)
+	}
+}
+
 func TestTheDefaultLimitGrowsWithAssets(t *testing.T) {
 	small := planned(t, Memory{}, sdk.Asset{Size: 100 << 10}).Plan
 	large := planned(t, Memory{}, sdk.Asset{Size: 200 * mebibyte})

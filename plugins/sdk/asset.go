@@ -8,6 +8,8 @@ type Asset struct {
 	ID any
 	// Size is the bytes that it keeps resident, touched pages of a mapped file included.
 	Size int
+	// Mapped is the part of Size that is a mapped file, and so is not on the Go heap.
+	Mapped int
 	// Loading is the further bytes that a reload needs while it builds a replacement.
 	Loading int
 }
