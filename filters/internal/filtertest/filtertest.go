@@ -41,6 +41,19 @@ func Check(t *testing.T, spec sdk.Spec[sdk.Filter], cases []Case) {
 	}
 }
 
+// Row is a [Case] that fits on a line: its name, settings, event and outcome.
+type Row [4]string
+
+// CheckRows is [Check] for rows.
+func CheckRows(t *testing.T, spec sdk.Spec[sdk.Filter], rows []Row) {
+	t.Helper()
+	var cases []Case
+	for _, row := range rows {
+		cases = append(cases, Case{Name: row[0], Settings: row[1], In: row[2], Want: row[3]})
+	}
+	Check(t, spec, cases)
+}
+
 // CheckRefusals builds each of some settings, and expects an error with the given text in it.
 func CheckRefusals(t *testing.T, spec sdk.Spec[sdk.Filter], refusals map[string]string) {
 	t.Helper()
@@ -62,6 +75,7 @@ func Run(t testing.TB, filter sdk.Filter, in string) string {
 			t.Fatalf("%q became %q, which is not JSON", in, line)
 		}
 		text := strings.Replace(string(line), `{"@timestamp":"`+Received+`",`, "{", 1)
+		text = strings.Replace(text, `,"@timestamp":"`+Received+`"`, "", 1)
 		lines = append(lines, strings.Replace(text, `{"@timestamp":"`+Received+`"}`, "{}", 1))
 	}
 	return strings.Join(lines, "\n")
