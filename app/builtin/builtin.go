@@ -3,17 +3,34 @@ package builtin
 
 import (
 	"github.com/pipeline/pipeline/app"
+	"github.com/pipeline/pipeline/filters/cidr"
+	"github.com/pipeline/pipeline/filters/clone"
 	"github.com/pipeline/pipeline/filters/csv"
 	"github.com/pipeline/pipeline/filters/date"
+	dedot "github.com/pipeline/pipeline/filters/de_dot"
 	"github.com/pipeline/pipeline/filters/dissect"
+	"github.com/pipeline/pipeline/filters/dns"
 	"github.com/pipeline/pipeline/filters/drop"
 	"github.com/pipeline/pipeline/filters/fingerprint"
+	"github.com/pipeline/pipeline/filters/geoip"
 	"github.com/pipeline/pipeline/filters/grok"
+	httpfilter "github.com/pipeline/pipeline/filters/http"
 	"github.com/pipeline/pipeline/filters/json"
+	jsonencode "github.com/pipeline/pipeline/filters/json_encode"
 	"github.com/pipeline/pipeline/filters/kv"
+	"github.com/pipeline/pipeline/filters/logfmt"
 	"github.com/pipeline/pipeline/filters/mutate"
+	"github.com/pipeline/pipeline/filters/prune"
 	"github.com/pipeline/pipeline/filters/split"
+	syslogpri "github.com/pipeline/pipeline/filters/syslog_pri"
+	"github.com/pipeline/pipeline/filters/throttle"
+	"github.com/pipeline/pipeline/filters/tld"
 	"github.com/pipeline/pipeline/filters/translate"
+	"github.com/pipeline/pipeline/filters/truncate"
+	"github.com/pipeline/pipeline/filters/urldecode"
+	"github.com/pipeline/pipeline/filters/useragent"
+	"github.com/pipeline/pipeline/filters/uuid"
+	"github.com/pipeline/pipeline/filters/xml"
 	"github.com/pipeline/pipeline/inputs/beats"
 	"github.com/pipeline/pipeline/inputs/bulk"
 	"github.com/pipeline/pipeline/inputs/fluent"
@@ -62,17 +79,34 @@ func All() app.Components {
 			host.InputSpec(),
 		},
 		Filters: []sdk.Spec[sdk.Filter]{
+			cidr.Spec(),
+			clone.Spec(),
 			csv.Spec(),
 			date.Spec(),
+			dedot.Spec(),
 			dissect.Spec(),
+			dns.Spec(),
 			drop.Spec(),
 			fingerprint.Spec(),
+			geoip.Spec(),
 			grok.Spec(),
+			httpfilter.Spec(),
 			json.Spec(),
+			jsonencode.Spec(),
 			kv.Spec(),
+			logfmt.Spec(),
 			mutate.Spec(),
+			prune.Spec(),
 			split.Spec(),
+			syslogpri.Spec(),
+			throttle.Spec(),
+			tld.Spec(),
 			translate.Spec(),
+			truncate.Spec(),
+			urldecode.Spec(),
+			useragent.Spec(),
+			uuid.Spec(),
+			xml.Spec(),
 			host.FilterSpec(),
 		},
 		Outputs: []sdk.Spec[sdk.Output]{

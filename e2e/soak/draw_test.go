@@ -28,12 +28,21 @@ type drawing struct {
 // filterDraws has an entry for every built-in filter. It returns the keys of one, beside its type.
 // The filters work on the fields of [richEvent], and must leave "message" to the oracle.
 var filterDraws = map[string]func(drawing) string{
+	"cidr":    func(d drawing) string { return `field = "address", networks = ["10.0.0.0/17"], add_tags = ["inside"]` },
+	"clone":   func(d drawing) string { return `clones = ["copy"], remove = ["wide"]` },
 	"csv":     func(d drawing) string { return `field = "row", target = "columns"` },
 	"date":    func(d drawing) string { return `field = "time", formats = ["UNIX", "ISO8601"]` },
+	"de_dot":  func(d drawing) string { return d.oneOf(`recursive = true`, `nested = true`) },
 	"dissect": func(d drawing) string { return `field = "line", match = ["%{first} %{second} %{rest}"]` },
-	"drop":    func(d drawing) string { return `when = "noise"` },
+	"dns": func(d drawing) string {
+		return fmt.Sprintf(`reverse = ["address"], hosts_files = [%q]`, d.soak.hostsFile())
+	},
+	"drop": func(d drawing) string { return `when = "noise"` },
 	"fingerprint": func(d drawing) string {
 		return fmt.Sprintf(`fields = [%q], target = "hash"`, d.oneOf("deep", "wide", "trace"))
+	},
+	"geoip": func(d drawing) string {
+		return fmt.Sprintf(`field = "address", target = "source", database = %q`, d.soak.cityDatabase())
 	},
 	"grok": func(d drawing) string {
 		var patterns []string
@@ -42,8 +51,15 @@ var filterDraws = map[string]func(drawing) string{
 		}
 		return fmt.Sprintf(`field = %q, match = [%s]`, d.oneOf("line", "line", "trace"), strings.Join(patterns, ", "))
 	},
+	"http": func(d drawing) string {
+		return `url = "@DESTINATION@/lookup", query = { of = "%{address}" }, target = "answer"`
+	},
 	"json": func(d drawing) string { return `field = "encoded", target = "decoded"` },
-	"kv":   func(d drawing) string { return fmt.Sprintf(`field = %q, target = "values"`, d.oneOf("pairs", "trace")) },
+	"json_encode": func(d drawing) string {
+		return fmt.Sprintf(`field = %q, target = "text"`, d.oneOf("deep", "wide", "trace"))
+	},
+	"kv":     func(d drawing) string { return fmt.Sprintf(`field = %q, target = "values"`, d.oneOf("pairs", "trace")) },
+	"logfmt": func(d drawing) string { return fmt.Sprintf(`field = %q, target = "logged"`, d.oneOf("pairs", "trace")) },
 	"mutate": func(d drawing) string {
 		return d.oneOf(
 			`set = { summary = "%{line} %{wide}" }`,
@@ -54,10 +70,23 @@ var filterDraws = map[string]func(drawing) string{
 			`compute = { length = 'len(split(trace ?? "", " "))', text = "toJSON(items)" }`,
 		)
 	},
-	"plugin": func(d drawing) string { return `command = ["@PLUGIN@", "filter"]` },
-	"split":  func(d drawing) string { return fmt.Sprintf(`field = %q`, d.oneOf("items", "parts")) },
+	"plugin":     func(d drawing) string { return `command = ["@PLUGIN@", "filter"]` },
+	"prune":      func(d drawing) string { return `remove_names = ["^parts$"], remove_values = { trace = "Job" }` },
+	"split":      func(d drawing) string { return fmt.Sprintf(`field = %q`, d.oneOf("items", "parts")) },
+	"syslog_pri": func(d drawing) string { return `field = "wide.k7"` },
+	"throttle": func(d drawing) string {
+		return fmt.Sprintf(`key = %q, after_count = 2, add_tags = ["throttled"]`, d.oneOf("%{address}", "%{message}"))
+	},
+	"tld": func(d drawing) string { return `field = "host.name"` },
 	"translate": func(d drawing) string {
 		return fmt.Sprintf(`field = "address", target = "owner", dictionary_file = %q`, d.soak.dictionary([]int{100, 20_000, 80_000}[d.IntN(3)]))
+	},
+	"truncate":  func(d drawing) string { return `fields = ["trace", "wide", "deep"], length = 100` },
+	"urldecode": func(d drawing) string { return `field = "trace", plus_as_space = true` },
+	"useragent": func(d drawing) string { return fmt.Sprintf(`field = %q`, d.oneOf("agent", "agent", "trace")) },
+	"uuid":      func(d drawing) string { return `target = "id"` },
+	"xml": func(d drawing) string {
+		return `field = "markup", target = "document", xpath = { "//i/@n" = "numbers" }`
 	},
 }
 
@@ -174,7 +203,8 @@ func richEvent(random *rand.Rand, message []byte) []byte {
 	list := "[0" + strings.Repeat(",1", items) + "]"
 	return fmt.Appendf(nil, `{"message":"%s","line":"Oct 10 13:55:36 web-1.example.com app%d: 10.1.2.3 hello there",`+
 		`"time":"2026-01-02T03:04:05+01:00","address":"10.0.%d.7","pairs":"a=1 b=\"x y\"","row":"1,\"two\",3","encoded":%q,`+
-		`"items":%s,"parts":%[5]s,"deep":%s,"wide":{"first":0%s},"trace":"%sCaused by: e"}`,
+		`"items":%s,"parts":%[5]s,"deep":%s,"wide":{"first":0%s},"trace":"%sCaused by: e",`+
+		`"host.name":"web","host":{"name":"web-1.example.com"},"agent":"Mozilla/5.0 (X11) Firefox/%d.0","markup":"<r>%s</r>"}`,
 		message, random.IntN(120), random.IntN(256), deep, list, deep, wide.String(),
-		strings.Repeat(`\tat com.example.Job.run(Job.java:42) n=1\n`, frames))
+		strings.Repeat(`\tat com.example.Job.run(Job.java:42) n=1+%41\n`, frames), random.IntN(500), strings.Repeat("<i n='1'>x</i>", keys/2))
 }

@@ -146,7 +146,7 @@ func newSoak(t *testing.T) *soak {
 // observe sets aside the half line that a TCP sender may be caught in by a stop, which is delivered
 // with a tag. There can be one for each such sender and stop.
 func (s *soak) observe(route string, lines []byte) {
-	if route == "spare" {
+	if route == "spare" || route == "lookup" {
 		return
 	}
 	for line := range bytes.Lines(lines) {
