@@ -39,6 +39,9 @@ func (s *sender) run(ctx context.Context) {
 	if s.rich() {
 		connect = s.post
 	}
+	if _, ships := s.protocol(); ships {
+		connect = s.ship
+	}
 	for ctx.Err() == nil {
 		s.stream = s.newStream(s.kind)
 		if connect(ctx) != nil {
@@ -52,7 +55,7 @@ func (s *sender) rich() bool { return slices.Contains(drawnPipelines, s.kind) }
 
 // more paces the sender, but for when a fault wants memory filled, and ends its connection at random.
 func (s *sender) more(ctx context.Context) bool {
-	if !s.flooding.Load() || s.kind == "udp" || s.kind == "kafka" {
+	if !s.flooding.Load() || s.datagram() || s.kind == "kafka" {
 		time.Sleep(time.Duration(s.random.IntN(200)) * time.Millisecond)
 	}
 	return ctx.Err() == nil && s.random.IntN(20) > 0

@@ -134,6 +134,7 @@ func newSoak(t *testing.T) *soak {
 			s.senders = append(s.senders, &sender{soak: s, kind: kind, random: rand.New(rand.NewPCG(*seed, uint64(1+len(s.senders))))})
 		}
 	}
+	s.addShippers()
 	s.daemon = harness.New(t, s.drawConfig())
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -153,12 +154,12 @@ func (s *soak) observe(route string, lines []byte) {
 		if !bytes.Contains(line, []byte("~")) && bytes.Contains(line, []byte(`"noise"`)) { // for the drop filter
 			continue
 		}
-		if route != "streams" || !bytes.Contains(line, []byte(`"_truncated"`)) {
+		if route != "streams" || !bytes.Contains(line, []byte(`"_truncated"`)) && !bytes.Contains(line, []byte(`"_jsonparsefailure"`)) {
 			s.oracle.Observe(line)
 			continue
 		}
 		s.halfLines[string(line)] = true
-		if len(s.halfLines) > 2*connections*int(s.stops.Load()) {
+		if len(s.halfLines) > (2*connections+1)*int(s.stops.Load()) {
 			s.t.Errorf("a line was truncated with no stop to explain it: %.200s", line)
 		}
 	}
@@ -182,7 +183,7 @@ func (s *soak) awaitRecovery(cause string) {
 		waiting["route "+route] = func() bool { return s.destination.served(route) > before+1 }
 	}
 	// These senders make progress whether or not the daemon reads.
-	for _, input := range []string{"kafka", "tcp", "tls", "udp"} {
+	for _, input := range []string{"kafka", "tcp", "tls", "udp", "gelf", "gelf-udp"} {
 		taken := func() float64 { return s.daemon.Metric("pipeline_input_events_total", `input="`+input+`"`) }
 		before := taken()
 		waiting["the "+input+" input"] = func() bool { return taken() > before }
