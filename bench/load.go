@@ -17,6 +17,8 @@ import (
 // load is a way to send a corpus: each connection sends one block of lines after another.
 type load struct {
 	connections, linesPerBlock int
+	// encode, if not nil, turns a block of lines into what is sent, ahead of the run.
+	encode func(block []byte) []byte
 	// send sends the nth block of a connection, and reports whether it was taken.
 	send func(c *connection, n int, block []byte) (bool, error)
 	// finish, if not nil, ends a connection's part after n blocks.
@@ -47,11 +49,15 @@ func overHTTP(contentType string) load {
 
 // post writes the request itself: net/http's client would take a good part of the machine.
 func (c *connection) post(headers string, body []byte) (taken bool, err error) {
+	return c.postTo("/", headers, body)
+}
+
+func (c *connection) postTo(path, headers string, body []byte) (taken bool, err error) {
 	if c.answers == nil {
 		c.answers = bufio.NewReader(c)
 	}
 	start := time.Now()
-	request := net.Buffers{fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: %d\r\n\r\n", headers, len(body)), body}
+	request := net.Buffers{fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: %d\r\n\r\n", path, headers, len(body)), body}
 	if _, err := request.WriteTo(c.Conn); err != nil {
 		return false, err
 	}
@@ -63,7 +69,7 @@ func (c *connection) post(headers string, body []byte) (taken bool, err error) {
 	text, err := io.ReadAll(response.Body)
 	c.took = append(c.took, time.Since(start))
 	taken = response.StatusCode/100 == 2
-	if !taken && response.StatusCode != http.StatusTooManyRequests {
+	if !taken && response.StatusCode != http.StatusTooManyRequests && response.StatusCode != http.StatusServiceUnavailable {
 		return false, fmt.Errorf("%s: %s", response.Status, text)
 	}
 	return taken, err
@@ -79,6 +85,11 @@ type sending struct {
 // run sends for the given time, spreading the connections over the addresses.
 func (l load) run(t harness.T, addresses []string, lines corpus, duration time.Duration) sending {
 	blocks, connections := lines.blocks(l.linesPerBlock), make([]*connection, l.connections)
+	if l.encode != nil {
+		for i := range blocks {
+			blocks[i] = l.encode(blocks[i])
+		}
+	}
 	for i := range connections {
 		conn := harness.Dial(t, addresses[i%len(addresses)])
 		if l.connections > 64 {

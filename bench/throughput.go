@@ -46,7 +46,7 @@ func relayJob() job { return workloads()[0].job() }
 func (b *bench) throughput() {
 	var groups []chartGroup
 	titled := false
-	for _, w := range workloads() {
+	for _, w := range append(workloads(), protocolWorkloads()...) {
 		if !b.only.MatchString(w.name) {
 			continue
 		}
