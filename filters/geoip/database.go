@@ -7,7 +7,6 @@ import (
 
 	"github.com/oschwald/maxminddb-golang/v2"
 
-	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/memo"
 	"github.com/pipeline/pipeline/filters/internal/shape"
 	"github.com/pipeline/pipeline/filters/internal/sharedfile"
@@ -16,7 +15,7 @@ import (
 
 const (
 	cacheSize    = 4 << 20
-	typicalEntry = 400
+	typicalEntry = 512
 )
 
 // database is one version of a file, with the objects that have been made of its records. All the filters
@@ -29,7 +28,7 @@ type database struct {
 
 // description is the fields of a record.
 type description struct {
-	object event.Value
+	object shape.Object
 	usable bool
 }
 
@@ -81,8 +80,7 @@ func (d *database) describe(found maxminddb.Result, selected selection, legacy b
 		values := r.values(t, selected, legacy)
 		made = description{object: s.Object(values[:]), usable: true}
 	}
-	const descriptionSize = 48
-	return d.cache.Put(key[:], made, descriptionSize+len(made.object.Bytes())*9/8)
+	return d.cache.Put(key[:], made, made.object.Size())
 }
 
 // decode reports false for a damaged record, and for a City record that names no place.

@@ -148,10 +148,10 @@ func (f *filter) locate(e *event.Event, text []byte, s *edit.Scratch) bool {
 	}
 	selected := d.edition.fields(f.chosen, f.legacy)
 	described := d.describe(found, selected, f.legacy, f.shape)
-	if !described.usable || !described.object.Exists() && !selected.has(ip) && !selected.has(network) {
+	if !described.usable || !described.object.Value.Exists() && !selected.has(ip) && !selected.has(network) {
 		return false
 	}
-	ok = f.shape.Merge(e, described.object)
+	ok = f.shape.Merge(e, &described.object)
 	if selected.has(network) {
 		prefix := found.Prefix()
 		s.Text = append(f.appendAddress(s.Text[:0], prefix.Addr()), '/')

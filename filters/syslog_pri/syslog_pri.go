@@ -35,7 +35,7 @@ type filter struct {
 	config
 	shape *shape.Shape
 	// usual has the results for the priorities that syslog defines.
-	usual   [192]event.Value
+	usual   [192]shape.Object
 	success *edit.Success
 }
 
@@ -56,7 +56,7 @@ func build(c config) (sdk.Filter, error) {
 	for priority := range f.usual {
 		f.usual[priority] = f.describe(int64(priority))
 	}
-	return edit.WithAssets([]sdk.Asset{{Size: 32 << 10}}, f.apply), err
+	return edit.WithAssets([]sdk.Asset{{Size: 64 << 10}}, f.apply), err
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
@@ -86,14 +86,14 @@ func (f *filter) priority(e *event.Event) (_ int64, ok bool) {
 	return n, ok && n >= 0
 }
 
-func (f *filter) result(priority int64) event.Value {
+func (f *filter) result(priority int64) *shape.Object {
 	if uint64(priority) < uint64(len(f.usual)) {
-		return f.usual[priority]
+		return &f.usual[priority]
 	}
-	return f.describe(priority)
+	return new(f.describe(priority))
 }
 
-func (f *filter) describe(priority int64) event.Value {
+func (f *filter) describe(priority int64) shape.Object {
 	facility, severity := priority>>3, priority&7
 	values := [4]event.Value{0: event.Int(facility), 2: event.Int(severity)}
 	if f.UseLabels && facility < int64(len(f.FacilityLabels)) {

@@ -38,7 +38,7 @@ func build(c config) (sdk.Filter, error) {
 		values, ok := split(v.String())
 		switch {
 		case !ok:
-		case e.Set(c.Target, parts.Object(values[:])):
+		case e.Set(c.Target, parts.Object(values[:]).Value):
 			success.Apply(e, s)
 		default:
 			edit.Tag(e, c.TagOnFailure)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/shape"
 )
 
 // The results, as indexes of [fieldNames].
@@ -44,7 +45,7 @@ var fieldNames = [fieldCount]struct{ ecs, metadata, legacy string }{
 }
 
 // description is what a text gives a filter's target, and its part of "@metadata".
-type description struct{ fields, metadata event.Value }
+type description struct{ fields, metadata shape.Object }
 
 // results returns what the rules say about a text.
 func (s *ruleSet) results(text []byte) (values [fieldCount]event.Value) {

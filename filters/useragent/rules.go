@@ -40,9 +40,16 @@ type rule struct {
 }
 
 var (
-	stockRules = sync.OnceValues(func() (*ruleSet, error) { return parseRules(uaparser.DefinitionYaml) })
+	stockRules = sync.OnceValues(func() (*ruleSet, error) { return parseRules(stockText()) })
 	ruleFiles  sharedfile.Registry[ruleSet]
 )
+
+// stockText lifts the bounds such as {0,200} that the stock rules have to protect backtracking engines.
+// This one takes linear time anyway, and the bounds would triple the rules' size.
+func stockText() []byte {
+	bounds := strings.NewReplacer("{0,100}", "*", "{0,200}", "*", "{0,300}", "*", "{1,100}", "+", "{1,200}", "+", "{1,300}", "+")
+	return []byte(bounds.Replace(string(uaparser.DefinitionYaml)))
+}
 
 // loadRules returns the rules of a file, or without one those that are built in. keep is to be held for as
 // long as others are to share them.
@@ -105,12 +112,12 @@ func (s *ruleSet) parseList(entries []map[string]string, parts ...string) ([]rul
 			return nil, fmt.Errorf("the regex %q: %w", entry["regex"], err)
 		}
 		r := &rules[i]
-		r.requirement.add(parsed)
+		r.requirement.add(parsed, anyEnding())
 		r.expression = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 		for n, name := range parts {
 			r.parts[n] = cmp.Or(entry[name+"_replacement"], "$"+strconv.Itoa(n+1))
 		}
-		s.size += compiledSize(parsed)
+		s.size += r.requirement.size() + compiledSize(parsed)
 	}
 	return rules, nil
 }

@@ -99,11 +99,11 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	d := f.describe(text[:min(len(text), maxText)], s)
 	var stored bool
 	if f.replacesField {
-		stored = e.Set(f.Target, d.fields)
+		stored = e.Set(f.Target, d.fields.Value)
 	} else {
-		stored = f.fields.Merge(e, d.fields)
+		stored = f.fields.Merge(e, &d.fields)
 	}
-	if stored && (f.metadata == nil || f.metadata.Merge(e, d.metadata)) {
+	if stored && (f.metadata == nil || f.metadata.Merge(e, &d.metadata)) {
 		f.success.Apply(e, s)
 	} else {
 		edit.Tag(e, f.TagOnFailure)
@@ -120,6 +120,5 @@ func (f *filter) describe(text []byte, s *edit.Scratch) *description {
 	if f.metadata != nil {
 		d.metadata = f.metadata.Object(values[:])
 	}
-	const descriptionSize = 96
-	return f.rules.cache.Put(s.Text, d, descriptionSize+len(d.fields.Bytes())+len(d.metadata.Bytes()))
+	return f.rules.cache.Put(s.Text, d, d.fields.Size()+d.metadata.Size())
 }

@@ -4,6 +4,7 @@ package shape
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/lang/field"
@@ -24,34 +25,52 @@ func New(target event.Path, fields [][]string) *Shape {
 	for i, keys := range fields {
 		s := root
 		for _, key := range keys {
-			member := s.member([]byte(key))
-			if member == nil {
-				member = &Shape{key: key, path: s.path.Child(key), index: i}
-				s.members = append(s.members, member)
+			if s.find([]byte(key)) < 0 {
+				s.members = append(s.members, &Shape{key: key, path: s.path.Child(key), index: i})
 			}
-			s = member
+			s = s.members[s.find([]byte(key))]
 		}
 	}
 	return root
 }
 
-func (s *Shape) member(key []byte) *Shape {
-	for _, member := range s.members {
-		if member.key == string(key) {
-			return member
-		}
-	}
-	return nil
+// find returns the index of a member, or -1.
+func (s *Shape) find(key []byte) int {
+	return slices.IndexFunc(s.members, func(member *Shape) bool { return member.key == string(key) })
 }
 
-// Object makes the target's object from a value for each field. It is Missing if they all are. It does
-// not depend on the target, and shares no memory with the values.
-func (s *Shape) Object(values []event.Value) event.Value {
+// Object is what a target is to hold. It serves any shape of the same fields, whatever its target.
+type Object struct {
+	// Value is Missing if no field has a value.
+	Value event.Value
+	// members are those of Value by their index in the shape, so that they need not be found for each event.
+	members []indexed
+}
+
+type indexed struct {
+	index int
+	value event.Value
+}
+
+// Size returns the memory that the object takes.
+func (o *Object) Size() int {
+	const objectSize, memberSize = 56, 40
+	return objectSize + len(o.Value.Bytes())*9/8 + memberSize*cap(o.members)
+}
+
+// Object makes an object from a value for each field. It shares no memory with the values.
+func (s *Shape) Object(values []event.Value) Object {
 	text, filled := s.append(make([]byte, 0, 512), values)
 	if !filled {
-		return event.Value{}
+		return Object{}
 	}
-	return event.ParseJSON(bytes.Clone(text))
+	o := Object{Value: event.ParseJSON(bytes.Clone(text))}
+	members := make([]indexed, 0, 32)
+	for key, value := range o.Value.Members() {
+		members = append(members, indexed{s.find(key), value})
+	}
+	o.members = slices.Clone(members)
+	return o
 }
 
 func (s *Shape) append(dst []byte, values []event.Value) (_ []byte, filled bool) {
@@ -68,21 +87,35 @@ func (s *Shape) append(dst []byte, values []event.Value) (_ []byte, filled bool)
 	return append(dst, '}'), filled
 }
 
-// Merge sets the fields of an object from [Shape.Object], and keeps the target's others. It reports false
-// if something other than an object is in the way of one.
-func (s *Shape) Merge(e *event.Event, object event.Value) bool {
-	if !object.Exists() {
-		return true
+// Merge sets the fields of an object, and keeps the target's others. It reports false if something other
+// than an object is in the way of one.
+func (s *Shape) Merge(e *event.Event, o *Object) bool {
+	if o.Value.Exists() && s.takesWhole(e) {
+		return e.Set(s.path, o.Value)
 	}
-	if len(s.members) == 0 || !s.path.IsZero() && e.Get(s.path).Kind() <= event.Null {
-		return e.Set(s.path, object)
-	}
-	for key, value := range object.Members() {
-		if !s.member(key).Merge(e, value) {
+	for _, member := range o.members {
+		if !s.members[member.index].merge(e, member.value) {
 			return false
 		}
 	}
 	return true
+}
+
+func (s *Shape) merge(e *event.Event, v event.Value) bool {
+	if s.takesWhole(e) {
+		return e.Set(s.path, v)
+	}
+	for key, value := range v.Members() {
+		if !s.members[s.find(key)].merge(e, value) {
+			return false
+		}
+	}
+	return true
+}
+
+// takesWhole reports whether the event has nothing there that must be kept.
+func (s *Shape) takesWhole(e *event.Event) bool {
+	return len(s.members) == 0 || !s.path.IsZero() && e.Get(s.path).Kind() <= event.Null
 }
 
 // First returns the value to look up: v itself or, of a list, its first element.
