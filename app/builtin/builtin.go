@@ -33,12 +33,14 @@ import (
 	"github.com/pipeline/pipeline/filters/xml"
 	"github.com/pipeline/pipeline/inputs/beats"
 	"github.com/pipeline/pipeline/inputs/bulk"
+	"github.com/pipeline/pipeline/inputs/deadletters"
 	"github.com/pipeline/pipeline/inputs/fluent"
 	"github.com/pipeline/pipeline/inputs/gelf"
 	"github.com/pipeline/pipeline/inputs/generator"
 	httpin "github.com/pipeline/pipeline/inputs/http"
 	kafkain "github.com/pipeline/pipeline/inputs/kafka"
 	otlpin "github.com/pipeline/pipeline/inputs/otlp"
+	pipelinein "github.com/pipeline/pipeline/inputs/pipeline"
 	hecin "github.com/pipeline/pipeline/inputs/splunkhec"
 	"github.com/pipeline/pipeline/inputs/stdin"
 	tcpin "github.com/pipeline/pipeline/inputs/tcp"
@@ -52,6 +54,7 @@ import (
 	"github.com/pipeline/pipeline/outputs/loki"
 	"github.com/pipeline/pipeline/outputs/null"
 	otlpout "github.com/pipeline/pipeline/outputs/otlp"
+	pipelineout "github.com/pipeline/pipeline/outputs/pipeline"
 	"github.com/pipeline/pipeline/outputs/pull"
 	"github.com/pipeline/pipeline/outputs/s3"
 	splunkout "github.com/pipeline/pipeline/outputs/splunkhec"
@@ -66,6 +69,7 @@ func All() app.Components {
 		Inputs: []sdk.Spec[sdk.Input]{
 			beats.Spec(),
 			bulk.Spec(),
+			deadletters.Spec(),
 			generator.Spec(),
 			fluent.Spec(),
 			gelf.Spec(),
@@ -73,6 +77,7 @@ func All() app.Components {
 			kafkain.Spec(),
 			otlpin.Spec(),
 			hecin.Spec(),
+			pipelinein.Spec(),
 			stdin.Spec(),
 			tcpin.Spec(),
 			udp.Spec(),
@@ -118,6 +123,7 @@ func All() app.Components {
 			loki.Spec(),
 			null.Spec(),
 			otlpout.Spec(),
+			pipelineout.Spec(),
 			pull.Spec(),
 			s3.Spec(),
 			splunkout.Spec(),

@@ -28,6 +28,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/inputs/internal/socket"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -36,7 +37,12 @@ type settings struct {
 	MaxEventSize      sdk.Size      `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size, tagged _truncated and acknowledged."`
 	MaxCompressedSize sdk.Size      `toml:"max_compressed_size" default:"256MiB" help:"The largest compressed window, as it is sent. It may have to wait in a scratch file. A larger one closes its connection."`
 	KeepaliveInterval time.Duration `toml:"keepalive_interval" default:"5s" help:"How often a waiting client is told to go on waiting. Keep it below the clients' timeout."`
+
+	verbatim bool
 }
+
+// SetFraming is for a Logstash config, and has each event passed on as a line of JSON.
+func (s *settings) SetFraming(compat.Framing) { s.verbatim = true }
 
 // Spec describes the input.
 func Spec() sdk.Spec[sdk.Input] {
@@ -52,6 +58,7 @@ type input struct {
 
 func build(s settings) (sdk.Input, error) {
 	in := &input{limits: limits{event: int(s.MaxEventSize), compressed: int64(s.MaxCompressedSize)}, keepalive: s.KeepaliveInterval}
+	in.limits.verbatim = s.verbatim
 	server, err := socket.NewServer(s.Settings, in.newSession)
 	if s.KeepaliveInterval < time.Millisecond {
 		err = errors.Join(err, sdk.Invalid("keepalive_interval", "must be at least 1ms"))

@@ -32,6 +32,7 @@ var errNoSpace = errors.New("a client was closed, because its compressed window 
 	"free space on the disk under data_dir, or lower the client's bulk_max_size")
 
 type limits struct {
+	verbatim   bool // events are left as lines, for a filter to parse
 	event      int
 	compressed int64
 }
@@ -245,10 +246,13 @@ func (s *stream) takeEvent(f *frame, part []byte, last bool) bool {
 		f.held.Append(part)
 		part = f.held.Bytes()
 	}
-	if oversized {
+	switch {
+	case oversized:
 		batch.AppendLine(codec.Truncate(part, s.limits.event), event.Truncated)
 		s.to.truncated()
-	} else {
+	case s.limits.verbatim:
+		batch.AppendLine(part, 0)
+	default:
 		batch.AppendJSON(part)
 	}
 	f.held.Reset()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/inputs/internal/httpingest"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/internal/transport/forwarding"
 	"github.com/pipeline/pipeline/internal/transport/httpserver"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -24,6 +25,9 @@ type settings struct {
 	HealthPath      string            `toml:"health_path" default:"/health" help:"Where a GET, with no credentials, gets 200 while the input takes events, and else 503. An empty string is none."`
 	ResponseHeaders map[string]string `toml:"response_headers" help:"Headers to send with every answer."`
 	CORS            *cors             `toml:"cors" help:"Lets pages of other origins send events from a browser."`
+
+	framing  compat.Framing
+	endpoint *compat.Endpoint // nil but for a Logstash config
 }
 
 // Spec describes the input.
@@ -83,6 +87,10 @@ func (in *input) intercept(w http.ResponseWriter, message *http.Request, conn *h
 }
 
 func (in *input) serve(w http.ResponseWriter, message *http.Request, conn *httpserver.Conn) {
+	if in.settings.endpoint != nil {
+		in.serveVerbatim(w, message, conn)
+		return
+	}
 	if message.Method != http.MethodPost && message.Method != http.MethodPut {
 		w.Header().Set("Allow", allowedMethods)
 		conn.Refuse(w, httpserver.Refuse(http.StatusMethodNotAllowed, "send events with POST or PUT"))

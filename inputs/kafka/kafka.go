@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,7 +45,8 @@ type (
 
 type settings struct {
 	cluster
-	Topics         []string      `toml:"topics" required:"true" help:"The topics to consume."`
+	Topics         []string      `toml:"topics" help:"The topics to consume."`
+	TopicsPattern  string        `toml:"topics_pattern" help:"In place of topics, a regular expression, in RE2 syntax, for the whole names of the topics to consume. New ones are found within 10s."`
 	Group          string        `toml:"group" default:"pipeline" help:"The consumer group. Its members share the topics' partitions and their committed offsets."`
 	Start          string        `toml:"start" default:"earliest" enum:"earliest,latest" help:"Where to start in a topic for which the group has committed nothing. A partition that is added later is read from its beginning."`
 	SessionTimeout time.Duration `toml:"session_timeout" default:"45s" help:"How long the group waits for a silent member before it hands its partitions to others."`
@@ -62,8 +64,13 @@ func build(s settings) (sdk.Input, error) {
 	brokers, clusterErr := s.Cluster()
 	format, formatErr := s.Format()
 	errs := []error{clusterErr, formatErr}
-	if len(s.Topics) == 0 {
-		errs = append(errs, sdk.Invalid("topics", "needs at least one"))
+	switch _, err := regexp.Compile(s.TopicsPattern); {
+	case err != nil:
+		errs = append(errs, sdk.Invalid("topics_pattern", "%w", err))
+	case s.TopicsPattern != "" && len(s.Topics) > 0:
+		errs = append(errs, sdk.Invalid("topics_pattern", "give either this or topics, not both"))
+	case s.TopicsPattern == "" && len(s.Topics) == 0:
+		errs = append(errs, sdk.Invalid("topics", "needs at least one, unless there is a topics_pattern"))
 	}
 	for i, topic := range s.Topics {
 		if !kafkaclient.IsTopic(topic) {
@@ -76,7 +83,7 @@ func build(s settings) (sdk.Input, error) {
 	if s.SessionTimeout < time.Second || s.SessionTimeout > time.Hour {
 		errs = append(errs, sdk.Invalid("session_timeout", "%s is not between 1s and 1h", s.SessionTimeout))
 	}
-	return &input{Cluster: brokers, settings: s, format: format, topics: newTopics(s.Topics)}, errors.Join(errs...)
+	return &input{Cluster: brokers, settings: s, format: format, topics: newTopics(s)}, errors.Join(errs...)
 }
 
 type input struct {
@@ -146,7 +153,6 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 func (in *input) groupOptions(p *progress) []kgo.Opt {
 	s := in.settings
 	options := []kgo.Opt{
-		kgo.ConsumeTopics(s.Topics...),
 		kgo.ConsumerGroup(s.Group),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(s.SessionTimeout),
@@ -171,6 +177,11 @@ func (in *input) groupOptions(p *progress) []kgo.Opt {
 			p.revoke(revoked)
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { p.revoke(lost) }),
+	}
+	if pattern := in.topics.pattern; pattern != nil {
+		options = append(options, kgo.ConsumeTopics(pattern.String()), kgo.ConsumeRegex())
+	} else {
+		options = append(options, kgo.ConsumeTopics(s.Topics...))
 	}
 	return append(options, in.startOptions(p)...)
 }

@@ -61,7 +61,6 @@ func (in *input) startAtEnds(ctx context.Context, client *kgo.Client, starts map
 	if err != nil {
 		return err
 	}
-	isNew := in.topics.newOnes()
 	for _, topic := range described {
 		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
 			return err
@@ -73,7 +72,7 @@ func (in *input) startAtEnds(ctx context.Context, client *kgo.Client, starts map
 		offsets, err := committedOffsets(ctx, client, in.settings.Group, *topic.Topic, partitions)
 		if err == nil && len(offsets) == 0 {
 			which := int64(latestOffset)
-			if isNew[*topic.Topic] {
+			if in.topics.wasMadeLater(*topic.Topic) {
 				which = earliestOffset
 			}
 			offsets = listOffsets(ctx, client, partitions, which)

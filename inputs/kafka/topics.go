@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
+	"regexp"
 	"sync"
 	"time"
 
@@ -31,19 +31,25 @@ type leader struct {
 
 // topics is what the input knows of its topics. It outlives a client.
 type topics struct {
-	names []string
-	stale chan struct{}
+	names   []string // none if there is a pattern
+	pattern *regexp.Regexp
+	stale   chan struct{}
 
 	mu     sync.Mutex
 	latest map[partitionID]leader // replaced, and never changed
 	isNew  map[string]bool        // made after the input was started
 	lost   map[string]int64
+	// atStart are the topics that the pattern matched at first. It is nil until then.
+	atStart map[string]bool
 }
 
-func newTopics(names []string) *topics {
-	t := &topics{names: names, stale: make(chan struct{}, 1), isNew: map[string]bool{}, lost: map[string]int64{}}
-	for _, name := range names {
+func newTopics(s settings) *topics {
+	t := &topics{names: s.Topics, stale: make(chan struct{}, 1), isNew: map[string]bool{}, lost: map[string]int64{}}
+	for _, name := range s.Topics {
 		t.lost[name] = 0
+	}
+	if s.TopicsPattern != "" {
+		t.pattern, _ = regexp.Compile("^(?:" + s.TopicsPattern + ")$") // build reports a bad one
 	}
 	return t
 }
@@ -69,10 +75,28 @@ func (t *topics) markNew(topic string) {
 	t.isNew[topic] = true
 }
 
-func (t *topics) newOnes() map[string]bool {
+// wasMadeLater reports whether a topic was made after the input was started.
+func (t *topics) wasMadeLater(topic string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return maps.Clone(t.isNew)
+	return t.isNew[topic] || t.atStart != nil && !t.atStart[topic]
+}
+
+// matching keeps those of all the cluster's topics that the pattern stands for.
+func (t *topics) matching(all []kmsg.MetadataResponseTopic) (matched []kmsg.MetadataResponseTopic) {
+	names := map[string]bool{}
+	for _, topic := range all {
+		if topic.Topic != nil && !topic.IsInternal && t.pattern.MatchString(*topic.Topic) {
+			matched = append(matched, topic)
+			names[*topic.Topic] = true
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.atStart == nil {
+		t.atStart = names
+	}
+	return matched
 }
 
 func (t *topics) countLost(topic string, records int64) {
@@ -113,7 +137,7 @@ func (t *topics) keepLocating(ctx context.Context, client *kgo.Client, log *slog
 	}
 }
 
-// describe returns metadata that is at most so old.
+// describe returns metadata that is at most so old. With no names it is that of every topic.
 func describe(ctx context.Context, client *kgo.Client, names []string, age time.Duration) ([]kmsg.MetadataResponseTopic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range names {
@@ -131,6 +155,9 @@ func (t *topics) locate(ctx context.Context, client *kgo.Client, log *slog.Logge
 	if err != nil {
 		kafkaclient.Warn(log, "cannot ask Kafka about its topics just now", err)
 		return
+	}
+	if t.pattern != nil {
+		described = t.matching(described)
 	}
 	leaders := map[partitionID]leader{}
 	for _, topic := range described {

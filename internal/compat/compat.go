@@ -39,3 +39,18 @@ type Encoding struct {
 	// NoNewline leaves out the newline that follows each event in a stream or a file.
 	NoNewline bool
 }
+
+// Endpoint has the http input take every request, whatever its method, and record it in "@metadata":
+//
+//	"request": {"method", "target", "protocol", "host", "type", "headers": {lower-case name: value}}
+//
+// "type" is the media type. Beside "request", "split" is true if a large body was cut between its JSON
+// values. A request without a body is one empty line.
+//
+// Settings take it with SetEndpoint, beside a [Framing].
+type Endpoint struct {
+	// Status is that of success.
+	Status int
+	// Framings are for the bodies of some media types.
+	Framings map[string]Framing
+}

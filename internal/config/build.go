@@ -22,6 +22,7 @@ func Build(tree Tree) (*Config, error) {
 		errors:   slices.Clone(tree.Errors),
 		warnings: slices.Clone(tree.Warnings),
 		claims:   map[claimKey][]claim{},
+		links:    links{receivers: map[string]receiver{}},
 	}
 	c := b.config(tree)
 	if len(b.errors) == 0 {
@@ -44,6 +45,7 @@ func sorted(diagnostics []Diagnostic) []Diagnostic {
 type builder struct {
 	errors, warnings []Diagnostic
 	claims           map[claimKey][]claim
+	links            links
 }
 
 // place is a table, and what messages call it.
@@ -115,6 +117,7 @@ func (b *builder) config(tree Tree) *Config {
 		b.checkName(at, p.Name, names)
 		c.Pipelines = append(c.Pipelines, p)
 	}
+	b.connect()
 	for _, warning := range sorted(b.warnings) {
 		c.Warnings = append(c.Warnings, warning.Error())
 	}

@@ -59,6 +59,8 @@ type Pipeline struct {
 	Filters []*Filter
 	Outputs []*Output
 	Tests   []Test
+	// Upstream are the pipelines that send to this one. They form no cycle.
+	Upstream []*Pipeline
 	// Logstash says that the components come from a Logstash config.
 	Logstash bool
 }
@@ -91,6 +93,8 @@ type Condition interface {
 type Input struct {
 	InputSettings
 	Component[sdk.Input]
+	// Address is where other pipelines send to it, if they can.
+	Address string
 }
 
 // InputSettings are the keys that every input takes.
@@ -119,6 +123,8 @@ type Output struct {
 	Component[sdk.Output]
 	// Condition selects the output's events. It is nil for every event.
 	Condition Condition
+	// Destinations are the addresses of the inputs that it sends to, if any.
+	Destinations []string
 }
 
 // OutputSettings are the keys that every output takes.

@@ -36,6 +36,7 @@ func (b *builder) inputs(nodes []Node, specs []sdk.Spec[sdk.Input], p *Pipeline)
 		if at.has("ack") && input.Ack == "delivered" && p.Durable() {
 			b.fail(at, "ack", "is for memory queues: with a WAL, senders are acknowledged after the sync")
 		}
+		b.links.addInput(at, p, input)
 		inputs = append(inputs, input)
 	}
 	return inputs
@@ -80,6 +81,7 @@ func (b *builder) outputs(nodes []Node, specs []sdk.Spec[sdk.Output], p *Pipelin
 				o.Writers[i] = "" // the WAL's name for the local writer
 			}
 		}
+		b.links.addOutput(at, p, o)
 		outputs = append(outputs, o)
 	}
 	return outputs

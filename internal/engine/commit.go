@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,11 +19,15 @@ const droppedWithOutput = "OUTPUT_REMOVED"
 
 func (c *change) commit() {
 	d := c.daemon
-	for _, p := range c.old.pipelines {
-		if c.next.byName[p.name] == nil {
-			d.shutdowns[p.name] = p.shutDown(c.next.config.ShutdownTimeout, true)
+	for _, p := range c.pipelines {
+		for _, o := range p.old.outputs {
+			if p.next.output(o.name) == nil {
+				o.holdDestinations()
+			}
 		}
 	}
+	removed := slices.DeleteFunc(slices.Clone(c.old.pipelines), func(p *pipeline) bool { return c.next.byName[p.name] != nil })
+	d.shutDownLocked(removed, c.next.config.ShutdownTimeout, true)
 	var handovers sync.WaitGroup // in parallel, so that many stuck outputs take no longer than one
 	for _, p := range c.pipelines {
 		p.blockedScratch.SetLimit(int(c.next.config.Plan.Scratch))
@@ -109,6 +114,7 @@ func (o *output) remove() {
 		r.flush(ctx)
 	}
 	r.close(ctx)
+	o.releaseDestinations()
 	if lost := min(owed(), o.queue.Remove()); lost > 0 {
 		o.pipeline.dropped.add(droppedWithOutput, lost)
 		o.logger.WarnContext(logging.Unlimited(), "the output was removed before it had delivered everything", "events", lost)

@@ -13,6 +13,7 @@ import (
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/transport/bus"
 )
 
 // Options is what a daemon needs from its process.
@@ -36,6 +37,7 @@ type Daemon struct {
 	quotas        *quotas
 	workers       *workers
 	scratch       *event.Allowance // of the groups that workers have
+	bus           bus.Bus
 
 	current     atomic.Pointer[generation]
 	reloads     atomic.Pointer[Reloads]
@@ -143,14 +145,21 @@ func (d *Daemon) allInputsEnded() bool {
 	return d.current.Load().allInputsEnded()
 }
 
+// allInputsEnded leaves out the inputs that other pipelines feed, unless there are no others.
 func (g *generation) allInputsEnded() bool {
+	fed, ended := false, false
 	for _, p := range g.pipelines {
 		for _, in := range p.parts.Load().inputs {
+			if in.config.Address != "" {
+				fed = true
+				continue
+			}
 			// One that was stopped has not reached its end: a reload is about to bring its successor.
 			if !wait.IsClosed(in.ended) || in.stopped.Load() {
 				return false
 			}
+			ended = true
 		}
 	}
-	return true
+	return ended || !fed
 }

@@ -10,7 +10,7 @@
 //	chain/        how a group of events passes the filters, each stateful one exactly once
 //	pack.go       what memory filtering may take beyond the pipeline's account
 //	prepare.go    a reload, up to the point of no return; commit.go, the rest
-//	shutdown.go   the phases of a stop
+//	shutdown.go   the phases of a stop; links.go, of pipelines that feed each other
 //
 // # Invariants
 //

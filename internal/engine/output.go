@@ -24,6 +24,8 @@ type output struct {
 	queue    *queue.Queue
 
 	runner atomic.Pointer[runner]
+	// releaseDestinations is set once the output is on its way out. See links.go.
+	releaseDestinations func()
 }
 
 func (p *pipeline) newOutput(name string) *output {

@@ -113,7 +113,7 @@ func (r *runner) keptBy(settings *config.Output) bool {
 func (o *output) env() sdk.Env {
 	env := o.pipeline.env("output", o.name, o.name)
 	env.Memory = o.encoding
-	env.Queue = o.queue
+	env.Queue = queueWithBus{o.queue, &o.pipeline.daemon.bus}
 	return env
 }
 

@@ -44,18 +44,28 @@ type shutdown struct {
 	deliverTime, saveTime time.Duration
 	deliveryDeadline      context.Context
 	saveNow               context.CancelFunc // brings that deadline forward to now
-	logged                <-chan struct{}
+	// delivering is that deadline, or an earlier moment at which the pipeline is found to be held back.
+	delivering context.Context
+	giveUp     context.CancelFunc
+	logged     <-chan struct{}
+	listeners  map[string]*shutdown // the pipelines that stop with this one, by their inputs' addresses
 
 	done chan struct{} // closed when the next two are set
 	left queue.Leftover
 	err  error
 }
 
-// shutDown stops the pipeline in the background. If it is removed, nobody waits to report a loss.
-func (p *pipeline) shutDown(timeout time.Duration, removed bool) *shutdown {
-	s := &shutdown{pipeline: p, done: make(chan struct{})}
+func (p *pipeline) newShutdown(timeout time.Duration, listeners map[string]*shutdown) *shutdown {
+	s := &shutdown{pipeline: p, listeners: listeners, done: make(chan struct{})}
 	s.deliverTime, s.saveTime = splitTimeout(timeout)
 	s.deliveryDeadline, s.saveNow = context.WithTimeout(p.daemon.deliveryDeadline, s.deliverTime)
+	s.delivering, s.giveUp = context.WithCancel(s.deliveryDeadline)
+	return s
+}
+
+// start stops the pipeline in the background. If it is removed, nobody waits to report a loss.
+func (s *shutdown) start(removed bool) {
+	p := s.pipeline
 	for _, in := range p.parts.Load().inputs {
 		in.stop()
 	}
@@ -73,17 +83,15 @@ func (p *pipeline) shutDown(timeout time.Duration, removed bool) *shutdown {
 				"lost", s.left.Lost, "error", s.err)
 		}
 	}()
-	return s
 }
 
 func (s *shutdown) run() {
-	// delivering is the deadline, or an earlier moment at which the pipeline is found to be held back.
-	delivering, cancel := context.WithCancel(s.deliveryDeadline)
-	defer cancel()
-	go s.watchForHoldUp(delivering, cancel)
+	defer s.giveUp()
+	go s.watchForHoldUp(s.delivering, s.giveUp)
 
-	s.pipeline.deliver(delivering, s.logged, s.pipeline.durable)
-	outputsClosed := s.closeOutputs(delivering)
+	s.pipeline.deliver(s.delivering, s.logged, s.pipeline.durable)
+	s.hurryDownstream()
+	outputsClosed := s.closeOutputs(s.delivering)
 	if !s.saveFiltered() && !s.saveUnfiltered() {
 		s.cutOff()
 	}
@@ -110,7 +118,10 @@ func (s *shutdown) closeOutputs(delivering context.Context) <-chan struct{} {
 	closed := wait.Go(func() {
 		var outputs sync.WaitGroup
 		for _, o := range s.pipeline.parts.Load().outputs {
-			outputs.Go(func() { o.runner.Load().close(delivering) })
+			outputs.Go(func() {
+				o.runner.Load().close(delivering)
+				o.releaseDestinations()
+			})
 		}
 		outputs.Wait()
 	})

@@ -27,9 +27,7 @@ func (d *Daemon) Stop(ctx context.Context) error {
 
 	d.control.Lock()
 	d.forgetStoppedLocked()
-	for _, p := range d.current.Load().pipelines {
-		d.shutdowns[p.name] = p.shutDown(timeout, false)
-	}
+	d.shutDownLocked(d.current.Load().pipelines, timeout, false)
 	d.control.Unlock()
 
 	var left queue.Leftover
@@ -70,9 +68,16 @@ func (d *Daemon) Drain(ctx context.Context) bool {
 	defer cancel()
 	current := d.current.Load()
 	drained := wait.Go(func() {
+		each := map[string]chan struct{}{}
+		for _, p := range current.pipelines {
+			each[p.name] = make(chan struct{})
+		}
 		var all sync.WaitGroup
 		for _, p := range current.pipelines {
-			all.Go(func() { p.deliver(ctx, wait.Go(p.awaitLogged), false) })
+			all.Go(func() {
+				defer close(each[p.name])
+				p.deliver(ctx, wait.Go(func() { p.awaitLoggedAfter(each) }), false)
+			})
 		}
 		all.Wait()
 	})

@@ -12,6 +12,13 @@ func (s *Settings) SetFraming(framing compat.Framing) { s.verbatim = &framing }
 // Verbatim returns what [Settings.SetFraming] was given, or nil.
 func (f *Format) Verbatim() *compat.Framing { return f.verbatim }
 
+// WithFraming returns a format of lines with the given framing in place of its own.
+func (f *Format) WithFraming(framing compat.Framing) *Format {
+	changed := *f
+	changed.verbatim = &framing
+	return &changed
+}
+
 // cutVerbatim returns the part of data that belongs to the current frame, how many bytes of data that
 // uses, and whether it ends the frame. A long delimiter may begin in what is held, so all but its last
 // byte stay in the frame until [Decoder.trimVerbatim].

@@ -28,7 +28,7 @@ func (r *reader) inputs(statements []syntax.Statement) (inputs, filters []config
 			continue
 		}
 		for _, native := range in.Natives() {
-			name := taken.add(o)
+			name := taken.add(o, native)
 			inputs = append(inputs, newNode(o, native, name))
 			decoder.Add(name, &in)
 			identity += name + o.Identity()

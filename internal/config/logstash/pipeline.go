@@ -247,9 +247,13 @@ func (r *reader) output(block *syntax.Plugin, route *condition.Route, table plug
 	if !o.Finish() {
 		return nil
 	}
-	node := newNode(o, out.Native, taken.add(o))
-	if route != nil {
-		node.Condition = route
+	var nodes []config.Node
+	for _, native := range append([]plugin.Native{out.Native}, out.More...) {
+		node := newNode(o, native, taken.add(o, native))
+		if route != nil {
+			node.Condition = route
+		}
+		nodes = append(nodes, node)
 	}
-	return []config.Node{node}
+	return nodes
 }

@@ -62,7 +62,9 @@ type reading struct {
 
 	// envelope is the JSON of an event whose message is being decoded, and whose fields the results get.
 	envelope []byte
-	values   [][]byte
+	// lastTag, unless empty, follows the input's own tags.
+	lastTag string
+	values  [][]byte
 }
 
 func (r *reading) read(e *event.Event, s *edit.Scratch) {
@@ -119,6 +121,9 @@ func (r *reading) deliver(e *event.Event) bool {
 		e.Set(r.eventType, event.Text(in.eventType))
 	}
 	in.success.Apply(e, r.scratch)
+	if r.lastTag != "" {
+		e.Tag(r.lastTag)
+	}
 	if in.finish != nil {
 		in.finish(e, r.scratch)
 	}

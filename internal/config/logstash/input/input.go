@@ -24,11 +24,18 @@ func Table() plugin.Table[Input] {
 	const broker = "have the senders use kafka, http or beats, or write an input plugin"
 	return plugin.Table[Input]{
 		Plugins: map[string]func(*plugin.Options) Input{
-			"gelf":      gelf,
-			"generator": generator,
-			"heartbeat": heartbeat,
-			"stdin":     stdin,
-			"tcp":       tcp,
+			"gelf":              gelf,
+			"generator":         generator,
+			"heartbeat":         heartbeat,
+			"stdin":             stdin,
+			"tcp":               tcp,
+			"beats":             beats,
+			"dead_letter_queue": deadLetterQueue,
+			"elastic_agent":     beats,
+			"http":              httpInput,
+			"kafka":             kafka,
+			"pipeline":          pipeline,
+			"udp":               udp,
 		},
 		Instead: map[string]string{
 			"elasticsearch": poll,

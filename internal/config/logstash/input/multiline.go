@@ -1,17 +1,23 @@
 package input
 
 import (
-	"strings"
+	"errors"
+	"io/fs"
 	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
+	"github.com/pipeline/pipeline/internal/lang/grok"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 // longSilence ends the last event of a multiline codec without auto_flush_interval. Logstash would hold
 // it for as long as the stream stays open.
 const longSilence = time.Hour
+
+// matchTimeout is short, since lines are joined on event loops that pipelines share. Past it, a line does
+// not match.
+const matchTimeout = 50 * time.Millisecond
 
 // readMultiline has the native input join the lines, by a grok pattern.
 func (in *Input) readMultiline(o *plugin.Options, c *codec) {
@@ -26,19 +32,26 @@ func (in *Input) readMultiline(o *plugin.Options, c *codec) {
 	in.Set("multiline.max_lines", "codec", o.Int("max_lines", 500)+1)
 	in.Set("multiline.flush_after", "codec", max(o.Duration("auto_flush_interval", time.Second, longSilence), time.Millisecond).String())
 
-	if strings.Contains(o.String("pattern", ""), "%{") {
-		o.Refuse("write the expression out, without grok's names", "pattern")
+	library := grok.NewLibrary(o.ECS())
+	library.Timeout = matchTimeout
+	for _, dir := range o.Strings("patterns_dir") {
+		err := library.Read(o.Abs(dir), "*")
+		if errors.Is(err, fs.ErrNotExist) {
+			o.Absent("patterns_dir", "%v", err)
+			return
+		}
+		o.Check("patterns_dir", err)
 	}
-	pattern, err := regex.CompileRuby(o.String("pattern", ""), regex.Options{DotAll: true})
+	pattern, err := library.Compile(o.String("pattern", ""))
 	if err != nil {
 		o.Fail("pattern", "%v", err)
 		return
 	}
-	in.assets = append(in.assets, pattern.Asset())
+	in.assets = append(in.assets, pattern.Regexp.Asset())
 	matchers := sync.Pool{New: func() any { return new(regex.Matcher) }}
 	c.framing.Match = func(line []byte) bool {
 		m := matchers.Get().(*regex.Matcher)
 		defer matchers.Put(m)
-		return m.Find(pattern, line, 0) != nil
+		return m.Find(pattern.Regexp, line, 0) != nil
 	}
 }

@@ -8,8 +8,9 @@ func Table() plugin.Table[plugin.Output] {
 	const other = "use the http, kafka or tcp output, or write an output plugin"
 	return plugin.Table[plugin.Output]{
 		Plugins: map[string]func(*plugin.Options) plugin.Output{
-			"null":   null,
-			"stdout": stdout,
+			"null":     null,
+			"pipeline": pipeline,
+			"stdout":   stdout,
 		},
 		Instead: map[string]string{
 			"csv":                `use the file output with codec => line { format => "%{a},%{b}" }`,

@@ -56,3 +56,18 @@ func (o *Options) Address(host string, port int) string {
 	host = strings.Trim(o.String("host", host), "[]")
 	return net.JoinHostPort(host, strconv.Itoa(o.Int("port", port)))
 }
+
+// SafeName makes an id fit to be a file's name.
+func SafeName(id string) string {
+	const longest = 120
+	name := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '.' {
+			return r
+		}
+		return '_'
+	}, id)
+	if name == "" || name[0] == '-' || name[0] == '.' {
+		name = "_" + name
+	}
+	return name[:min(len(name), longest)]
+}

@@ -14,6 +14,8 @@ import (
 type Native struct {
 	// Type is its name in a TOML config.
 	Type string
+	// Name, if set, names a plugin without an id better than its type does.
+	Name string
 	// Settings are its keys, as a TOML table would give them. Those of a nested table are a map.
 	Settings map[string]any
 	// Options names the option behind a key, such as "ssl_key" for "tls.key", where they differ. Errors
@@ -38,7 +40,11 @@ type Filter struct {
 }
 
 // Output is a Native output.
-type Output struct{ Native }
+type Output struct {
+	Native
+	// More are further outputs that get the same events.
+	More []Native
+}
 
 // Table has the plugins of one kind.
 type Table[C any] struct {
