@@ -60,6 +60,7 @@ import (
 	splunkout "github.com/pipeline/pipeline/outputs/splunkhec"
 	"github.com/pipeline/pipeline/outputs/stdout"
 	tcpout "github.com/pipeline/pipeline/outputs/tcp"
+	udpout "github.com/pipeline/pipeline/outputs/udp"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -129,6 +130,7 @@ func All() app.Components {
 			splunkout.Spec(),
 			stdout.Spec(),
 			tcpout.Spec(),
+			udpout.Spec(),
 			host.OutputSpec(),
 		},
 	}

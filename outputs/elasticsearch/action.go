@@ -3,10 +3,12 @@ package elasticsearch
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -19,13 +21,22 @@ const (
 
 // actions say what to do with each document.
 type actions struct {
-	verb                string
-	index, id, pipeline event.Template
-	dataStream          bool
+	verb                         string
+	index, id, pipeline, routing event.Template
+	dataStream, upsert           bool
+	bulk                         compat.Bulk
 }
 
 func newActions(s settings) (actions, error) {
-	a := actions{verb: s.Action, index: s.Index, id: s.ID, pipeline: s.Pipeline}
+	a := actions{verb: s.Action, index: s.Index, id: s.ID, pipeline: s.Pipeline, routing: s.Routing, upsert: s.Upsert, bulk: s.bulk}
+	switch {
+	case needsID(s.Action) && !s.DataStream.IsZero():
+		return a, sdk.Invalid("action", "a data stream takes only new documents: use index in place of data_stream")
+	case needsID(s.Action) && s.ID.IsZero():
+		return a, sdk.Invalid("action", "%s needs the ID of the document: give one", s.Action)
+	case s.Upsert && s.Action != "update" && s.bulk.Action.IsZero():
+		return a, sdk.Invalid("upsert", `has no effect without action = "update"`)
+	}
 	key := "index"
 	switch {
 	case !s.DataStream.IsZero() && !s.Index.IsZero():
@@ -45,6 +56,8 @@ func newActions(s settings) (actions, error) {
 	return a, nil
 }
 
+func needsID(verb string) bool { return verb == "update" || verb == "delete" }
+
 // dateMath reports whether the index is an expression for the server, such as <logs-{now/d}>.
 func (a actions) dateMath() bool { return strings.HasPrefix(a.index.String(), "<") }
 
@@ -53,26 +66,78 @@ func (a actions) dateMath() bool { return strings.HasPrefix(a.index.String(), "<
 type actionLines struct {
 	actions
 	line, text []byte
+	// These two are the last event's: its action, and the document that its update falls back on.
+	current  string
+	fallback event.Value
 }
 
 // of returns an event's line, valid until the next call, or why the event cannot be sent.
 func (l *actionLines) of(e *event.Event) ([]byte, error) {
-	l.line = append(append(append(l.line[:0], `{"`...), l.verb...), `":{`...)
+	if err := l.chooseAction(e); err != nil {
+		return nil, err
+	}
+	l.line = append(append(append(l.line[:0], `{"`...), l.current...), `":{`...)
 	switch {
+	case l.bulk.DataStream != nil:
+		l.nameStream(e)
 	case !l.render(l.index, e):
 		return nil, fmt.Errorf("the event has no text for the index name %q", l.index)
-	case l.text[0] == '<' && !l.dateMath():
+	}
+	if l.text[0] == '<' && !l.dateMath() {
 		return nil, errors.New("the index name would start with <, which the server takes for an expression")
 	}
 	err := l.add(`"_index":`, "index name", maxNameBytes)
 	if l.render(l.id, e) {
 		err = errors.Join(err, l.add(`,"_id":`, "document ID", maxIDBytes))
+	} else if needsID(l.current) {
+		return nil, fmt.Errorf("the event has no text for the ID of the document to %s", l.current)
 	}
 	if l.render(l.pipeline, e) {
 		err = errors.Join(err, l.add(`,"pipeline":`, "ingest pipeline's name", maxNameBytes))
 	}
+	if l.render(l.routing, e) {
+		err = errors.Join(err, l.add(`,"routing":`, "routing value", maxIDBytes))
+	}
+	if l.render(l.bulk.Version, e) {
+		err = errors.Join(err, l.addVersion(e))
+	}
+	if l.current == "update" && l.bulk.RetryOnConflict > 0 {
+		l.line = strconv.AppendInt(append(l.line, `,"retry_on_conflict":`...), int64(l.bulk.RetryOnConflict), 10)
+	}
 	l.line = append(l.line, "}}\n"...)
 	return l.line, err
+}
+
+func (l *actionLines) chooseAction(e *event.Event) error {
+	l.current = l.verb
+	if !l.bulk.Action.IsZero() {
+		l.render(l.bulk.Action, e)
+		l.current = string(l.text)
+		if l.current != "index" && l.current != "create" && !needsID(l.current) {
+			return fmt.Errorf("the action %.64q is not one of index, create, update, delete", l.current)
+		}
+	}
+	if l.current != "update" || l.bulk.Upsert.IsZero() {
+		return nil
+	}
+	l.fallback = renderUpsert(l.bulk.Upsert, e)
+	if !l.fallback.Exists() {
+		return errors.New("the document to upsert is not a JSON object")
+	}
+	return nil
+}
+
+// addVersion adds the version that is in l.text, and its type.
+func (l *actionLines) addVersion(e *event.Event) error {
+	version, err := strconv.ParseUint(string(l.text), 10, 63)
+	if err != nil {
+		return fmt.Errorf("the version %.64q is not a whole number", l.text)
+	}
+	l.line = strconv.AppendUint(append(l.line, `,"version":`...), version, 10)
+	if !l.render(l.bulk.VersionType, e) {
+		return nil
+	}
+	return l.add(`,"version_type":`, "version type", maxNameBytes)
 }
 
 // render puts a template's text in l.text, and reports whether it is complete and not empty.

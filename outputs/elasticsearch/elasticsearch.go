@@ -17,23 +17,32 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 type settings struct {
-	URLs       []sdk.Secret   `toml:"urls" required:"true" help:"Nodes of one cluster. Requests take turns among those that answer."`
-	Index      event.Template `toml:"index" help:"The index or alias, as a template. Default: pipeline-%{+yyyy.MM.dd}."`
-	DataStream event.Template `toml:"data_stream" help:"A data stream's name, as a template, in place of index."`
-	Action     string         `toml:"action" default:"index" enum:"index,create" help:"Whether a document replaces one with the same ID, or gives way to it. Data streams always create."`
-	ID         event.Template `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, and where its field is missing: the server's choice."`
-	Pipeline   event.Template `toml:"pipeline" help:"An ingest pipeline to run, as a template. None where its field is missing."`
-	APIKey     sdk.Secret     `toml:"api_key" help:"An API key, as id:key or encoded, in place of auth."`
-	AWS        *awsSettings   `toml:"aws" help:"Sign requests for Amazon OpenSearch, in place of auth."`
+	URLs       []sdk.Secret      `toml:"urls" required:"true" help:"Nodes of one cluster. Requests take turns among those that answer."`
+	Index      event.Template    `toml:"index" help:"The index or alias, as a template. Default: pipeline-%{+yyyy.MM.dd}."`
+	DataStream event.Template    `toml:"data_stream" help:"A data stream's name, as a template, in place of index."`
+	Action     string            `toml:"action" default:"index" enum:"index,create,update,delete" help:"Whether a document replaces one with the same ID, gives way to it, is merged into it, or deletes it. Data streams always create."`
+	Upsert     bool              `toml:"upsert" help:"With update, make the document if there is none."`
+	ID         event.Template    `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, and where its field is missing: the server's choice."`
+	Pipeline   event.Template    `toml:"pipeline" help:"An ingest pipeline to run, as a template. None where its field is missing."`
+	Routing    event.Template    `toml:"routing" help:"What picks a document's shard, as a template. Default, and where its field is missing: its ID."`
+	Template   *templateSettings `toml:"template" help:"An index template to install before the first document."`
+	APIKey     sdk.Secret        `toml:"api_key" help:"An API key, as id:key or encoded, in place of auth."`
+	AWS        *awsSettings      `toml:"aws" help:"Sign requests for Amazon OpenSearch, in place of auth."`
 	deadLetters
 	httpclient.Settings
+
+	bulk compat.Bulk
 }
+
+// SetBulk is for a Logstash config.
+func (s *settings) SetBulk(bulk compat.Bulk) { s.bulk = bulk }
 
 // Spec describes the elasticsearch output.
 func Spec() sdk.Spec[sdk.Output] {
@@ -50,7 +59,10 @@ func build(s settings) (sdk.Output, error) {
 	keyErr := s.addAPIKey()
 	client, clientErr := s.Client(urls...)
 	o := &output{Client: client, nodes: newNodes(urls), actions: actions, deadLetters: s.deadLetters, compression: s.Compression}
-	return o, errors.Join(urlErr, actionErr, keyErr, s.check(), clientErr, s.addSigner(client))
+	o.settingUp = make(chan struct{}, 1)
+	var templateErr error
+	o.template, templateErr = s.Template.load(s.bulk.Template.API)
+	return o, errors.Join(urlErr, actionErr, templateErr, keyErr, s.check(), clientErr, s.addSigner(client))
 }
 
 func (s *settings) bulkURLs() (urls []*url.URL, err error) {
@@ -103,6 +115,10 @@ type output struct {
 	actions     actions
 	deadLetters deadLetters
 	compression string
+	template    *indexTemplate // or nil
+
+	settingUp chan struct{} // full while isSetUp is read, or the cluster is being set up
+	isSetUp   bool
 
 	log       *slog.Logger
 	lacksZstd atomic.Bool
@@ -116,6 +132,9 @@ func (o *output) Open(ctx context.Context, env sdk.Env) error {
 }
 
 func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
+	if err := o.setUp(ctx); err != nil {
+		return err
+	}
 	return o.Deliver(d, func(part httpclient.Part) error {
 		return o.nodes.try(ctx, func(u *url.URL) error {
 			err := o.send(ctx, u, part)
@@ -152,7 +171,6 @@ func (o *output) send(ctx context.Context, u *url.URL, part httpclient.Part) err
 }
 
 func (o *output) encode(s *encoder.Stream, part httpclient.Part) error {
-	var json encoder.Encoder
 	lines, sent := actionLines{actions: o.actions}, false
 	for at, e := range part.Events() {
 		line, err := lines.of(e)
@@ -161,7 +179,7 @@ func (o *output) encode(s *encoder.Stream, part httpclient.Part) error {
 			continue
 		}
 		_, _ = s.Write(line) // the stream keeps the error
-		if err := json.EncodeLine(s, e); err != nil {
+		if err := lines.writeDocument(s, e); err != nil {
 			return err
 		}
 		sent = true

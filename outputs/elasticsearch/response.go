@@ -1,6 +1,7 @@
 package elasticsearch
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type item struct {
 	Index  string `json:"_index"`
 	Status int    `json:"status"`
 	Error  cause  `json:"error"`
+
+	creates, deletes bool // its action
 }
 
 type cause struct {
@@ -176,14 +179,14 @@ func readItems(d *json.Decoder, clipped *clipper, visit func(item) error) error 
 	}
 	for d.More() {
 		clipped.nextValue()
-		var byAction struct{ Index, Create item }
+		var byAction struct{ Index, Create, Update, Delete *item }
 		if err := d.Decode(&byAction); err != nil {
 			return err
 		}
-		if byAction.Index.Status == 0 {
-			byAction.Index = byAction.Create
-		}
-		if err := visit(byAction.Index); err != nil {
+		verdict := cmp.Or(byAction.Index, byAction.Create, byAction.Update, byAction.Delete, new(item))
+		verdict.creates = verdict == byAction.Create
+		verdict.deletes = verdict == byAction.Delete
+		if err := visit(*verdict); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,9 @@ func (d deadLetters) check() error {
 // index it must go to, and is retried if the fault is a state of the cluster.
 func (o *output) judge(i item) delivery.Verdict {
 	switch {
-	case i.Status/100 == 2, i.Status == http.StatusConflict && o.actions.verb == "create":
+	case i.Status/100 == 2, i.Status == http.StatusConflict && (i.creates || o.actions.verb == "create"):
+		return delivery.Accepted
+	case i.Status == http.StatusNotFound && i.deletes: // it is gone already
 		return delivery.Accepted
 	case slices.Contains(o.deadLetters.Statuses, i.Status), slices.ContainsFunc(o.deadLetters.ErrorTypes, i.hasType):
 		return delivery.Rejected

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 )
 
@@ -37,12 +39,13 @@ func (o *output) openAppender(ctx context.Context, path string) (*appender, erro
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	const flags, mode = os.O_RDWR | os.O_APPEND | os.O_CREATE | syscall.O_NOCTTY, 0o640
-	file, err := os.OpenFile(path, flags, mode)
+	const flags = os.O_RDWR | os.O_APPEND | os.O_CREATE | syscall.O_NOCTTY
+	modes := cmp.Or(o.modes, &compat.Modes{File: 0o640, Folder: 0o750})
+	file, err := os.OpenFile(path, flags, modes.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = makeFolder(filepath.Dir(path))
+		err = makeFolder(filepath.Dir(path), modes.Folder)
 		if err == nil {
-			file, err = os.OpenFile(path, flags, mode)
+			file, err = os.OpenFile(path, flags, modes.File)
 		}
 	}
 	if err != nil {
@@ -94,6 +97,9 @@ func (o *output) prepare(a *appender) error {
 	}
 	if a.hasMarks() {
 		return errOtherFormat
+	}
+	if !o.codec.WritesLines() {
+		return nil
 	}
 	cut, err := a.mendLastLine(o.Codec == "json")
 	if cut > 0 {
@@ -195,12 +201,11 @@ func (a *appender) commit() error {
 }
 
 // makeFolder is os.MkdirAll, made durable.
-func makeFolder(path string) error {
-	const mode = 0o750
+func makeFolder(path string, mode fs.FileMode) error {
 	parent := filepath.Dir(path)
 	err := os.Mkdir(path, mode)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		err = makeFolder(parent)
+		err = makeFolder(parent, mode)
 		if err == nil {
 			err = os.Mkdir(path, mode)
 		}

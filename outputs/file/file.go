@@ -15,6 +15,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/sorter"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -32,7 +33,12 @@ type settings struct {
 	MaxFiles     int      `toml:"max_files" min:"0" help:"How many rotated files to keep for each path. Default: all."`
 	MaxOpenFiles int      `toml:"max_open_files" default:"16" min:"1" max:"256" help:"How many files may be open, and syncing, at once."`
 	Dir          sdk.ConfigDir
+
+	modes *compat.Modes
 }
+
+// SetModes is for a Logstash config.
+func (s *settings) SetModes(modes compat.Modes) { s.modes = &modes }
 
 // Spec describes the file output.
 func Spec() sdk.Spec[sdk.Output] {

@@ -2,11 +2,13 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -21,9 +23,11 @@ type (
 type settings struct {
 	URL    sdk.Secret `toml:"url" required:"true" help:"Where to send the events."`
 	Method string     `toml:"method" default:"POST" enum:"POST,PUT,PATCH" help:"The requests' method."`
-	Body   string     `toml:"body" default:"ndjson" enum:"ndjson,array" help:"The shape of a request: one event a line, or a JSON array."`
+	Body   string     `toml:"body" default:"ndjson" enum:"ndjson,array,single" help:"The shape of a request: one event a line, a JSON array, or one event alone."`
 	encoding
 	client
+
+	requests compat.Requests
 }
 
 // Spec describes the http output.
@@ -37,34 +41,40 @@ func build(s settings) (sdk.Output, error) {
 	target, urlErr := httpclient.ParseURL("url", s.URL)
 	codec, codecErr := s.Encoder()
 	c, clientErr := s.Client(target)
-	o := &output{Client: c, url: target, method: s.Method, codec: codec, array: s.Body == "array"}
+	o := &output{Client: c, url: target, method: cmp.Or(s.requests.Method, s.Method), codec: codec, body: s.Body, requests: s.requests}
 	o.header = http.Header{"Content-Type": {codec.ContentType()}}
 	var bodyErr error
-	if o.array {
+	switch {
+	case s.Body == "array" && s.Codec == "line":
+		bodyErr = sdk.Invalid("body", `an array holds JSON: remove it, or codec = "line"`)
+	case s.requests.ContentType != "":
+		o.header.Set("Content-Type", s.requests.ContentType)
+	case s.Body != "ndjson" && s.Codec == "json":
 		o.header.Set("Content-Type", "application/json")
-		if s.Codec == "line" {
-			bodyErr = sdk.Invalid("body", `an array holds JSON: remove it, or codec = "line"`)
-		}
 	}
 	return o, errors.Join(urlErr, codecErr, clientErr, bodyErr)
 }
 
 type output struct {
 	*httpclient.Client
-	url    *url.URL
-	method string
-	header http.Header
-	codec  encoder.Encoder
-	array  bool
+	url      *url.URL
+	method   string
+	header   http.Header
+	codec    encoder.Encoder
+	body     string
+	requests compat.Requests
 }
 
 func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 	write := o.writeLines
-	if o.array {
+	if o.body == "array" {
 		write = o.writeArray
 	}
 	return o.Deliver(d, func(part httpclient.Part) error {
-		return o.Do(ctx, httpclient.Request{
+		if o.body == "single" {
+			return o.sendSingly(ctx, part)
+		}
+		return o.send(ctx, httpclient.Request{
 			Method: o.method,
 			URL:    o.url,
 			Header: o.header,

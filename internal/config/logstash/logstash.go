@@ -92,7 +92,6 @@ func (s Source) read(purpose Purpose, catalog config.Catalog) (config.Tree, erro
 	}
 	tree := config.Tree{Settings: r.root.Table, Errors: r.Errors, Warnings: r.Notes}
 	for _, p := range pipelines {
-		p.ECS = cmp.Or(s.ECS, p.ECS)
 		node := config.PipelineNode{Settings: p.settings.Table, Catalog: catalog}
 		switch err := p.Read(purpose, &node, &tree); {
 		case err == nil:

@@ -1,10 +1,12 @@
 package input
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/compat"
+	"github.com/pipeline/pipeline/internal/config/logstash/cef"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 )
 
@@ -74,6 +76,10 @@ func (in *Input) readCodec(o *plugin.Options, from source) *codec {
 		} else {
 			in.readMultiline(o, c)
 		}
+	case "cef":
+		options := cef.Read(o)
+		c.decoder = cefDecoder{options}
+		c.framing.Delimiter = cmp.Or(options.Delimiter, c.framing.Delimiter)
 	default:
 		o.Unsupported("an input takes plain, line, json, json_lines, multiline and cef")
 	}

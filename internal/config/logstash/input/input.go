@@ -36,6 +36,7 @@ func Table() plugin.Table[Input] {
 			"kafka":             kafka,
 			"pipeline":          pipeline,
 			"udp":               udp,
+			"syslog":            syslog,
 		},
 		Instead: map[string]string{
 			"elasticsearch": poll,

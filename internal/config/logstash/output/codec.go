@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/compat"
+	"github.com/pipeline/pipeline/internal/config/logstash/cef"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 )
 
@@ -35,7 +36,7 @@ func useCodec(o *plugin.Options, n *plugin.Native, fallback string, to target) {
 }
 
 func (c codec) apply(n *plugin.Native) {
-	if c.format != "" || c.encoding.Write != nil {
+	if c.format != "" {
 		n.Set("codec", "codec", "line")
 		n.Set("format", "codec", c.format)
 	}
@@ -63,6 +64,10 @@ func readCodec(o *plugin.Options, to target) codec {
 		delimiter = "\n"
 	case "dots":
 		c.encoding.Write = func(w io.Writer, _ *event.Event) { _, _ = io.WriteString(w, ".") }
+	case "cef":
+		options := cef.Read(o)
+		c.encoding.Write = options.Write
+		delimiter = options.Delimiter
 	default:
 		o.Unsupported("an output takes plain, line, json, json_lines, rubydebug, dots and cef")
 	}

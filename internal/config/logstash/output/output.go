@@ -8,9 +8,16 @@ func Table() plugin.Table[plugin.Output] {
 	const other = "use the http, kafka or tcp output, or write an output plugin"
 	return plugin.Table[plugin.Output]{
 		Plugins: map[string]func(*plugin.Options) plugin.Output{
-			"null":     null,
-			"pipeline": pipeline,
-			"stdout":   stdout,
+			"null":          null,
+			"pipeline":      pipeline,
+			"elasticsearch": elasticsearch,
+			"file":          file,
+			"http":          httpOutput,
+			"kafka":         kafka,
+			"opensearch":    elasticsearch,
+			"tcp":           tcp,
+			"udp":           udp,
+			"stdout":        stdout,
 		},
 		Instead: map[string]string{
 			"csv":                `use the file output with codec => line { format => "%{a},%{b}" }`,
