@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+// newWithSettings returns a daemon, not started, whose folder is that of --path.settings and has the given
+// files. logstash.yml is given the admin listener's port.
+func newWithSettings(t *testing.T, files map[string]string) *harness.Daemon {
+	t.Helper()
+	d := harness.New(t, "")
+	d.Prepare = func(command *exec.Cmd) { command.Args = append(command.Args, "--path.settings", d.Dir) }
+	files["logstash.yml"] += "\napi.http.port: " + portIn(d.Admin) + "\n"
+	saveSettings(t, d.Dir, files)
+	return d
+}
+
+func saveSettings(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func portIn(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
+// loopbackOptions spells an address as a plugin's options.
+func loopbackOptions(address string) string { return `host => "127.0.0.1" port => ` + portIn(address) }
+
+func TestLogstashSettingsGiveEachPipelineItsQueueAndMode(t *testing.T) {
+	t.Parallel()
+	d := newWithSettings(t, map[string]string{
+		"logstash.yml": "\ufeffpath:\r\n  data: ${STATE:state}\r\npipeline:\r\n  workers: 4\r\n  ecs_compatibility: disabled\r\nhttp.host: 0.0.0.0\r\n",
+		"pipelines.yml": `
+- pipeline.id: durable
+  path.config: "conf.d/*.conf"
+  queue: { type: persisted, max_bytes: 64mb }
+- pipeline.id: modern
+  pipeline.ecs_compatibility: v8
+  config.string: |
+    input { generator { count => 1 } }
+    output { stdout { codec => line { format => "modern %{[event][sequence]}" } } }
+`,
+		"conf.d/1.conf": `input { generator { count => 1 } }`,
+		"conf.d/2.conf": `output { stdout { codec => line { format => "durable %{sequence}" } } }`,
+	})
+	d.Launch()
+	if status := d.Wait(); status != 0 {
+		t.Fatalf("exit status %d", status)
+	}
+	for _, line := range []string{"modern 0\n", "durable 0\n"} {
+		if !strings.Contains(d.Stdout(), line) {
+			t.Errorf("%q is not in %q", line, d.Stdout())
+		}
+	}
+	for _, note := range []string{"logstash.yml:4: pipeline.workers: is ignored", "logstash.yml:6: the admin listener stays on loopback"} {
+		if !strings.Contains(d.Log(), note) {
+			t.Errorf("the log lacks %q", note)
+		}
+	}
+	logs, _ := filepath.Glob(filepath.Join(d.Dir, "state", "wal", "*"))
+	if len(logs) != 1 || filepath.Base(logs[0]) != "durable" {
+		t.Errorf("the WALs are %q", logs)
+	}
+}
+
+func TestFaultsInLogstashSettingsNameTheirLine(t *testing.T) {
+	t.Parallel()
+	const valid = "- pipeline.id: a\n  config.string: 'input { stdin {} }'\n"
+	for want, pipelines := range map[string]string{
+		`pipelines.yml:3: queue.type: "disk" is not one of`:      valid + "  queue.type: disk\n",
+		`pipelines.yml:3: qeue.type: unknown setting; did you`:   valid + "  qeue.type: memory\n",
+		`pipelines.yml:4: pipeline: wal.max_size: "much" is not`: valid + "  queue.type: persisted\n  queue.max_bytes: much\n",
+		`pipelines.yml:3: a pipeline needs either`:               valid + "- pipeline.id: b\n",
+		`pipelines.yml:4: cannot read the config`:                valid + "- pipeline.id: b\n  path.config: absent.conf\n",
+		`pipelines.yml:3: pipeline: name: another is named`:      valid + valid,
+		`pipelines.yml:1: must be a list`:                        "pipeline.id: a\n",
+		`pipelines.yml:2: is not YAML`:                           "- a: b\n\t- c\n",
+		`pipelines.yml lists no pipeline`:                        "# - pipeline.id: a\n",
+		`pipelines.yml:1: has more than 10000 settings`:          "- &loop { a: *loop, b: *loop }\n",
+	} {
+		dir := t.TempDir()
+		saveSettings(t, dir, map[string]string{"pipelines.yml": pipelines})
+		result := harness.Run(t, dir, "", "check", "--path.settings", dir)
+		if result.Status == 0 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("got status %d and %.300q, want %q", result.Status, result.Stderr, want)
+		}
+	}
+}
