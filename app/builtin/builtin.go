@@ -37,6 +37,7 @@ import (
 	"github.com/pipeline/pipeline/inputs/fluent"
 	"github.com/pipeline/pipeline/inputs/gelf"
 	"github.com/pipeline/pipeline/inputs/generator"
+	filein "github.com/pipeline/pipeline/inputs/file"
 	httpin "github.com/pipeline/pipeline/inputs/http"
 	kafkain "github.com/pipeline/pipeline/inputs/kafka"
 	otlpin "github.com/pipeline/pipeline/inputs/otlp"
@@ -74,6 +75,7 @@ func All() app.Components {
 			generator.Spec(),
 			fluent.Spec(),
 			gelf.Spec(),
+			filein.Spec(),
 			httpin.Spec(),
 			kafkain.Spec(),
 			otlpin.Spec(),

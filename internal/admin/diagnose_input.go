@@ -30,6 +30,7 @@ func (d *diagnosis) checkInput(in *inputStatus) {
 	}
 	for _, metric := range in.Metrics {
 		d.checkKafka(name, metric)
+		d.checkFiles(name, metric)
 	}
 }
 

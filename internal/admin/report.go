@@ -103,6 +103,9 @@ func inputState(p Pipeline, in Input) string {
 	if in.Connections != nil {
 		state += ", " + Count(*in.Connections, "connection")
 	}
+	if in.Files != nil {
+		state += ", " + in.Files.String()
+	}
 	return state
 }
 

@@ -92,6 +92,7 @@ type Input struct {
 	Component
 	Events      int64                       `json:"events"`
 	Connections *int64                      `json:"connections,omitempty"`
+	Files       *Files                      `json:"files,omitempty"`
 	Rejections  map[accounting.Reason]int64 `json:"rejections,omitempty"`
 	Ended       bool                        `json:"ended,omitempty"`
 }
@@ -186,6 +187,7 @@ func describePipeline(p *pipelineStatus, node string, now time.Time) Pipeline {
 		if connections, ok := measure(in.ComponentStatus, "input_connections"); ok {
 			input.Connections = new(int64(connections))
 		}
+		input.Files = describeFiles(in.ComponentStatus)
 		d.Inputs = append(d.Inputs, input)
 	}
 	for _, f := range p.Filters {

@@ -94,7 +94,8 @@ function input(pipeline, part) {
   const tone = pipeline.paused ? (pipeline.state === "stuck" ? "stuck" : "warning") : moving(part.history) ? "ok" : "idle";
   return element("div", "branch", element("div", `node ${tone}`, component(part,
     part.ended ? "ended" : pipeline.paused && "paused", part.listen,
-    part.connections !== undefined && count(part.connections, "connection"))));
+    part.connections !== undefined && count(part.connections, "connection"),
+    part.files && `${count(part.files.open, "file")} open, ${size(part.files.behind_bytes)} behind`)));
 }
 
 function output(pipeline, part, now) {

@@ -28,6 +28,8 @@ type Pipeline struct {
 	Path, Text string
 	// Dir is the absolute folder that relative paths within the config start from.
 	Dir string
+	// DataDir is Logstash's path.data, if that is set.
+	DataDir string
 	// ECS is the plugins' mode. Any other than "disabled" is the Elastic Common Schema.
 	ECS string
 	// Escapes is Logstash's config.support_escapes.
@@ -49,6 +51,7 @@ func (p Pipeline) Read(purpose Purpose, node *config.PipelineNode, tree *config.
 		Context: &plugin.Context{
 			Pipeline:  p.Name,
 			Dir:       p.Dir,
+			DataDir:   p.DataDir,
 			ECS:       p.ECS != "disabled",
 			Assessing: purpose == Assessing,
 			Trying:    purpose == Trying,

@@ -225,6 +225,7 @@ func (r *settingsReader) pipeline(values map[string]setting, fallbackDir string)
 			Path:    path.text,
 			Text:    text.text,
 			Dir:     r.Dir,
+			DataDir: values["path.data"].text,
 			ECS:     r.choose(values, "pipeline.ecs_compatibility", "v8", "v1", "disabled"),
 			Escapes: r.choose(values, "config.support_escapes", "false", "true") == "true",
 		},

@@ -24,6 +24,7 @@ func Table() plugin.Table[Input] {
 	const broker = "have the senders use kafka, http or beats, or write an input plugin"
 	return plugin.Table[Input]{
 		Plugins: map[string]func(*plugin.Options) Input{
+			"file":              file,
 			"gelf":              gelf,
 			"generator":         generator,
 			"heartbeat":         heartbeat,

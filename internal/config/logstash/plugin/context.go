@@ -18,6 +18,8 @@ type Context struct {
 	Pipeline string
 	// Dir is the absolute folder that relative paths start from.
 	Dir string
+	// DataDir is Logstash's path.data, if that is set.
+	DataDir string
 	// ECS is the mode of plugins that do not set ecs_compatibility: false for "disabled".
 	ECS bool
 	// Assessing says that the config is only being assessed, perhaps on another machine. A missing file

@@ -1,0 +1,173 @@
+package file
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"time"
+)
+
+// admit returns the file that is at a source's path, if the source is to read it. isNew says that it has had
+// no record until now.
+func (t *tracker) admit(s *source) (_ *file, isNew bool) {
+	target := targetOf(s.path)
+	info, err := statPath(target)
+	if err != nil {
+		return nil, false
+	}
+	// The file may have come from another source, which has yet to notice.
+	first := t.first
+	t.first = false
+	original := t.originalOf(target)
+	if f := t.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
+		t.check(f.source, false)
+	} else if f == nil && original != nil && original != s && original.current() != nil {
+		t.check(original, false)
+	}
+	t.first = first
+	if f := t.known(info); f != nil {
+		return t.readmit(s, f, target, info), false
+	}
+	if original != nil && isGzipName(target) && !t.config.readMode() {
+		return nil, false
+	}
+
+	f, head, err := t.inspect(target)
+	order := t.framing.ByteOrder(head)
+	switch {
+	case isAbsent(err) || errors.Is(err, errFolder):
+		return nil, false
+	case err != nil:
+		t.problems.unreadable(s.path, err)
+		return nil, false
+	case t.known(f.info()) != nil: // the path has changed again, and will be checked again
+	case (f.Compressed || isGzipName(target)) && !t.config.readMode():
+		t.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
+	case !first && original != nil && t.isClaimedBy(original, f):
+		t.searchDue = true
+	default:
+		t.byInode[f.inode()] = f
+		t.chooseStart(s, f, order)
+		f.safe = f.Position
+		t.release(f)
+		return f, true
+	}
+	t.closeFile(f)
+	return nil, false
+}
+
+// readmit returns a file that has a record, if it is to pass to the source whose path it is at now.
+func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *file {
+	if !f.Rotated || f.source == nil {
+		return nil // this is a second name for it
+	}
+	t.moveTo(f, target, info)
+	if f.source != s && isRotationOf(f.source.target, target) {
+		f.matched = true
+		return nil // it keeps its place in the order of its source
+	}
+	t.changed[s] = struct{}{} // the next check compares its content
+	f.restored = true
+	return f
+}
+
+// isClaimedBy reports whether a new file is, or may come to be, a rotation of a source. The source is checked last,
+// in case it has been truncated since the file was copied from it.
+func (t *tracker) isClaimedBy(original *source, f *file) bool {
+	if current := original.current(); current != nil && t.mayBecomeCopy(f, current) {
+		return true
+	}
+	if original.current() != nil {
+		t.check(original, false)
+	} else if len(original.files) > 0 {
+		t.adoptMissed(original, nil, false, true)
+		t.tend(original)
+	}
+	_, moved := hasMovedOn(f)
+	return moved || t.known(f.info()) != nil
+}
+
+// inspectSibling is inspect, and returns errMoved if another file has the sibling's name by now, or none.
+func (t *tracker) inspectSibling(other sibling) (*file, error) {
+	f, _, err := t.inspect(other.path)
+	if err == nil && !f.is(other.fileInfo) {
+		t.closeFile(f)
+		return nil, errMoved
+	}
+	if isAbsent(err) {
+		return nil, errMoved
+	}
+	return f, err
+}
+
+// inspect opens a file, and returns a record that the tracker does not know yet, with the file's head.
+func (t *tracker) inspect(path string) (_ *file, head []byte, _ error) {
+	fd, info, err := openPath(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := &file{fd: fd, location: path, changed: t.now}
+	f.Device = info.device
+	f.Inode = info.number
+	f.Born = info.born
+	f.Size = info.size
+	f.Modified = info.modified
+	if info.regular {
+		head, err = fd.head(&t.samples[1])
+	} else {
+		err = whyIrregular(path)
+	}
+	if err != nil {
+		fd.close()
+		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	f.Compressed = bytes.HasPrefix(head, []byte(gzipMagic))
+	if f.Compressed {
+		head, _ = newInflater(f).head(nil) // damage is reported when it is read
+	}
+	f.extendHead(head)
+	f.Tail = t.tailAt(fd, f.Size)
+	return f, head, nil
+}
+
+// chooseStart sets the position of a file that is found.
+func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder) {
+	c := t.config
+	old := c.IgnoreOlder > 0 && time.Since(time.Unix(0, f.Modified)) > c.IgnoreOlder
+	offset, imported := t.sincedb.offset(f, s.path)
+	switch {
+	case imported && f.Compressed:
+		f.Finished = offset >= f.Size
+	case imported:
+		t.placeAt(f, f.fd, offset)
+	case old && f.Compressed:
+		f.Finished = true
+	case old && c.readMode():
+		t.placeAt(f, f.fd, f.Size)
+	case old || t.first && c.Start != "beginning" && !c.readMode():
+		t.placeAtLastLine(f, t.format.Delimiter(order))
+	}
+	f.Ignored = old && !imported
+}
+
+// placeAtLastLine moves the position to the end of a file, or to the start of the line that is being written.
+func (t *tracker) placeAtLastLine(f *file, delimiter []byte) {
+	sample := t.samples[0][:]
+	for end := f.Size; end > 0; end -= int64(sampleSize - len(delimiter)) {
+		if f.Size-end > int64(t.framing.MaxEventSize()) {
+			t.placeAt(f, f.fd, f.Size)
+			f.Skipping[0] = true
+			return
+		}
+		from := max(end-sampleSize, 0)
+		n, _ := f.fd.readAt(sample[:end-from], from) // a failure is reported when it is read
+		if i := bytes.LastIndex(sample[:n], delimiter); i >= 0 {
+			t.placeAt(f, f.fd, from+int64(i+len(delimiter)))
+			return
+		}
+		if from == 0 || len(delimiter) >= sampleSize {
+			return
+		}
+	}
+}

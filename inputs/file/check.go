@@ -1,0 +1,215 @@
+package file
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// rotationWait is how long a rotated file must stay quiet before it is closed, and its last line is taken
+	// to be whole.
+	rotationWait = 5 * time.Second
+	// handoverWait replaces that for the last line once a newer file has something to read.
+	handoverWait = time.Second
+	// rotatedLife is how long a quiet rotated file is still looked at, for a writer that has not reopened its log.
+	rotatedLife = time.Hour
+)
+
+// check finds out what has happened at a source's path, and queues the source if there is something to read.
+// thorough has it look at the rotated files that have settled too.
+func (t *tracker) check(s *source, thorough bool) {
+	current := s.current()
+	info, err := statPath(s.path)
+	switch {
+	case err != nil && !isAbsent(err):
+		t.problems.unreadable(s.path, err)
+	case err == nil && current != nil && current.is(info):
+		if !t.refresh(current, info) {
+			t.truncated(current)
+		}
+	case err == nil || current != nil || thorough && slices.ContainsFunc(s.files, isRestored):
+		t.replaced(s)
+	}
+	t.checkRotated(s, thorough)
+	t.tend(s)
+}
+
+func isRestored(f *file) bool { return f.restored }
+
+// refresh takes note of a file's size. It reports false if the file no longer holds what was read from it, or
+// if it was empty, so that there is no telling.
+func (t *tracker) refresh(f *file, info fileInfo) bool {
+	unchanged := info.size == f.Size && info.modified == f.Modified
+	if unchanged && !f.failed && (!f.restored || f.Compressed) {
+		f.restored = false
+		return true
+	}
+	if unchanged && f.Compressed && f.examined == f.Size {
+		t.problems.unreadable(f.location, errDamaged)
+		return true
+	}
+	if !unchanged && f.HeadSize == 0 && !f.Rotated {
+		return false
+	}
+	if err := t.open(f); err != nil {
+		t.fail(f, err)
+		return true
+	}
+	defer t.release(f)
+	c := t.contentOf(f)
+	likeness, err := t.compare(f, c)
+	if err != nil && !f.Compressed {
+		t.fail(f, err)
+		return true
+	}
+	if likeness != same || !t.keepsTail(f, info.size) {
+		return false
+	}
+	head, _ := c.head(&t.samples[1]) // after a failure it is not extended
+	if f.hasHead(head) {
+		f.extendHead(head)
+	}
+	f.failed = false
+	f.restored = false
+	if !unchanged {
+		t.resize(f, info)
+	}
+	return true
+}
+
+// keepsTail reports whether an open file still has the bytes that it ended with, and notes those that it ends with
+// now. It matters only while so little has been read that the next file could start with all of that.
+func (t *tracker) keepsTail(f *file, size int64) bool {
+	if f.Compressed || f.safe.Offset >= provenLength {
+		return true
+	}
+	tail := f.Tail
+	if size != f.Size || f.Rotated {
+		tail = t.tailAt(f.fd, size)
+	}
+	if !f.Rotated && t.tailAt(f.fd, f.Size) != f.Tail {
+		return false
+	}
+	f.Tail = tail
+	return true
+}
+
+func (t *tracker) resize(f *file, info fileInfo) {
+	f.Size = info.size
+	f.Modified = info.modified
+	f.examined = min(f.examined, info.size)
+	f.changed = t.now
+	f.settled = false
+	f.Finished = false
+	t.touch(f)
+}
+
+// fail notes that a file cannot be read for now. One that has just been renamed is found by the next check.
+func (t *tracker) fail(f *file, err error) {
+	f.failed = true
+	if isAbsent(err) && t.config.endless() {
+		t.changed[f.source] = struct{}{}
+		return
+	}
+	t.problems.unreadable(f.location, err)
+}
+
+// checkRotated takes the sizes of a source's rotated files, from the newest to the oldest.
+func (t *tracker) checkRotated(s *source, thorough bool) {
+	for _, f := range slices.Backward(s.files) {
+		if !f.Rotated || f.missing || f.settled && !thorough {
+			continue
+		}
+		info, found := t.statRotated(f)
+		switch {
+		case !found:
+			t.locate(f)
+		case !t.refresh(f, info):
+			t.overwritten(f)
+		}
+	}
+}
+
+// overwritten is for when a rotated file no longer holds what was read from it.
+func (t *tracker) overwritten(f *file) {
+	t.closeFile(f)
+	t.forgetInode(f)
+	f.missing = true
+	t.searchDue = true // what it holds now is a new file, if its name matches
+}
+
+func (t *tracker) statRotated(f *file) (info fileInfo, found bool) {
+	if f.fd == closed {
+		info, err := statPath(f.location)
+		return info, err == nil && f.is(info)
+	}
+	info, err := statDescriptor(int(f.fd))
+	if err != nil {
+		t.closeFile(f)
+		return info, false
+	}
+	f.deleted = info.deleted
+	return info, true
+}
+
+// tend does what time has made due for a source's files, and queues the source if it has something to read.
+func (t *tracker) tend(s *source) {
+	waiting := false
+	for _, f := range slices.Clone(s.files) {
+		if f.Rotated {
+			waiting = t.tendRotated(f) || waiting
+		} else if f.unread() == 0 && f.safe == f.Position {
+			t.deleteCompleted(f)
+		}
+		waiting = waiting || f.heldTo > 0 && !f.missing || t.isArriving(f)
+	}
+	switch {
+	case len(s.files) == 0:
+		t.removeSource(s)
+		return
+	case waiting:
+		t.schedule(s)
+	default:
+		delete(t.scheduled, s)
+	}
+	if !s.queued && t.next(s) != nil {
+		s.queued = true
+		t.queue = append(t.queue, s)
+	}
+}
+
+// schedule has a source tended again shortly.
+func (t *tracker) schedule(s *source) { t.scheduled[s] = struct{}{} }
+
+// tendRotated closes a rotated file that is done with, and in the end drops it. It reports whether it must be
+// called again soon.
+func (t *tracker) tendRotated(f *file) bool {
+	quiet, safe := t.now-f.changed, f.safe == f.Position
+	switch {
+	case f.missing && f.HeadSize == 0 && f.Size == 0 && !f.restored:
+		t.drop(f)
+		return false
+	case f.missing:
+		// A search may yet find it under another name that matches.
+		if !safe || t.searchDue && !t.stopping && t.config.endless() || t.out.sink == nil {
+			return true
+		}
+		t.reportLoss(f)
+		t.drop(f)
+		return false
+	case f.settled:
+		if quiet > rotatedLife && safe && !f.matched {
+			t.drop(f)
+		}
+		return false
+	case f.unread() > 0 || quiet < rotationWait || !safe:
+		return true
+	}
+	f.settled = true
+	if path := currentPath(int(f.fd)); path != "" && !f.deleted && path != f.location {
+		f.location = path
+		t.touch(f)
+	}
+	t.closeFile(f)
+	return f.missing
+}

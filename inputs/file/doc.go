@@ -1,0 +1,51 @@
+// Package file is the input that follows files as they grow and are rotated, or reads them once.
+//
+// One goroutine, the tracker, does all of it, and waits in one place. Backpressure only stops it from
+// reading: it goes on looking, so a paused input still opens each new file before that can be deleted.
+//
+//	search.go    which paths match                identity.go  whether a file is the one that was read
+//	check.go     what has happened at a path      locate.go    where a rotated file went
+//	admit.go     where a new file starts          missed.go    the rotations that nobody saw
+//	read.go      one turn of reading              save.go      which positions are safe, and storing them
+//
+// # Identity
+//
+// A source is a path that matches, with the files that have been at it, oldest first. Only the last can be
+// there now; the others are rotated. A file is known by its inode, and by the inode's time of birth where
+// the filesystem has one. So it keeps its position when renamed, and files that start alike stay apart.
+//
+// An inode can be reused, and its content replaced. So a file also has two hashes: the head, of its first
+// KiB, and the anchor, of the KiB before its position. Each read fetches the anchor's bytes in the same
+// system call as the new ones. No truncation can therefore come between the check and the read. While
+// little has been read, the next file could start with all of it, so the KiB that a file was last seen to end
+// with, its tail, must stay the same too.
+//
+// # Positions
+//
+// A position is the first byte that is in no event. Unfinished lines and multiline events are not kept in
+// memory, but read again, so there is no other state to lose. A file has the position up to which it has been
+// read, and the one up to which its events are safe. Only the second is saved, and it is synced. So a crash
+// repeats events and loses none, and an orderly stop, which waits for the two to meet, repeats none.
+//
+// The first search is saved before the daemon is ready. From then on, a file without a record is new, and is
+// read from its start.
+//
+// # Rotation
+//
+// What is noticed is the same whether the daemon was running, paused or down:
+//
+//   - Another file is at the path, or none. The old one is read through its descriptor if it is open, even
+//     when deleted, and is otherwise looked for beside the path by its inode.
+//   - The file's hashes no longer match. It was truncated, and starts again as a new file. Its old record
+//     moves to the file beside it that has those hashes: the copy. A compressed file is found in the same way.
+//
+// In both cases there may have been more rotations than one. Files that are named as rotations of the path,
+// have no record, and were written later than the last file that has one, are taken in between.
+//
+// A source reads a file only when its older files have nothing more. Sizes are taken from the newest file to
+// the oldest, and no read goes past the size taken. So a writer that goes on with a renamed file, and then
+// turns to the new one, has its lines delivered in the order that it wrote them.
+//
+// A record is dropped only when all that was read from it is safe. If its file has gone with bytes unread,
+// or without a last look at it, that is logged and counted.
+package file

@@ -1,0 +1,145 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pipeline/pipeline/inputs/file/internal/glob"
+	"github.com/pipeline/pipeline/inputs/file/internal/lines"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
+	"github.com/pipeline/pipeline/internal/compat"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+type settings struct {
+	Paths       []string        `toml:"paths" required:"true" help:"The files, as patterns with *, ?, [a-z], {a,b}, and ** for any number of folders. A relative one starts at the config's folder."`
+	Exclude     []string        `toml:"exclude" help:"Patterns for files to leave out. One without a slash is matched with the file's name."`
+	Mode        string          `toml:"mode" default:"tail" enum:"tail,read" help:"Whether to follow the files for good, or to read them to their ends, gzip included, and then end."`
+	Start       string          `toml:"start" enum:"end,beginning" help:"Where to start in the files that exist when a pattern is first searched. Later files are read from the beginning. Default: end, or beginning in read mode."`
+	IgnoreOlder time.Duration   `toml:"ignore_older" help:"A file that has not been written for this long when it is found starts at its end. Default: no limit."`
+	Format      lines.Container `toml:"format" default:"plain" enum:"plain,cri,docker" help:"What a container runtime has put around each line: nothing, the prefix of containerd and CRI-O, or Docker's JSON."`
+	// Codec hides that of Settings, since only a stream has lines to join.
+	Codec string `toml:"codec" default:"line" enum:"line,json,syslog,multiline" help:"What each line holds: text for message, JSON objects or an array of them, a syslog message, or one line of several."`
+	codec.Settings
+	Multiline    *codec.Multiline `toml:"multiline" help:"How to join lines. With the json or syslog codec, they are joined first and then decoded."`
+	MaxOpenFiles int              `toml:"max_open_files" default:"4096" min:"1" help:"How many files may be open at once. Others are followed all the same, and opened when they change."`
+
+	Dir      sdk.ConfigDir
+	logstash compat.File
+}
+
+// SetFile is for a Logstash config.
+func (s *settings) SetFile(options compat.File) { s.logstash = options }
+
+// Spec describes the input.
+func Spec() sdk.Spec[sdk.Input] {
+	spec := sdk.NewSpec("file", "Follows files as they grow and are rotated, container logs included, or reads them once.", build)
+	spec.Defaults = map[string]string{"ack": "delivered"}
+	return spec
+}
+
+// config is the settings, checked.
+type config struct {
+	settings
+	paths, exclude []glob.Pattern
+	// framing has the charset and the rule for joining. decoding is nil unless events are JSON or syslog.
+	framing, decoding *codec.Format
+}
+
+func (c *config) readMode() bool { return c.Mode == "read" }
+
+// endless reports whether the input waits for more when it has read all that there is.
+func (c *config) endless() bool { return !c.readMode() || c.logstash.KeepWatching }
+
+func build(s settings) (sdk.Input, error) {
+	c := &config{settings: s}
+	if err := errors.Join(c.compilePatterns(), c.compileCodec(), c.checkStart()); err != nil {
+		return nil, err
+	}
+	return &input{config: c}, nil
+}
+
+func (c *config) compilePatterns() error {
+	var errs []error
+	compile := func(key string, i int, text string, isPath bool) glob.Pattern {
+		if isPath && text != "" && !filepath.IsAbs(text) {
+			dir, _ := filepath.Abs(string(c.Dir)) // if that fails, the pattern matches nothing, with a warning
+			text = filepath.Join(glob.Quote(dir), text)
+		}
+		pattern, err := glob.Compile(text)
+		if err != nil {
+			errs = append(errs, sdk.Invalid(key+"."+strconv.Itoa(i), "%w", err))
+		}
+		return pattern
+	}
+	for i, text := range c.Paths {
+		c.paths = append(c.paths, compile("paths", i, text, true))
+	}
+	for i, text := range c.Exclude {
+		c.exclude = append(c.exclude, compile("exclude", i, text, strings.Contains(text, "/") && !strings.HasPrefix(text, "**/")))
+	}
+	if len(c.Paths) == 0 {
+		errs = append(errs, sdk.Invalid("paths", `is empty: name the files, as in ["/var/log/app/*.log"]`))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *config) compileCodec() (err error) {
+	framing := codec.StreamSettings{Codec: "line", Settings: c.Settings, Multiline: c.Multiline}
+	if c.Multiline != nil || c.Codec == "multiline" {
+		framing.Codec = "multiline"
+	}
+	if c.Codec == "json" || c.Codec == "syslog" {
+		framing.Syslog = codec.Syslog{}
+		// The framing converts the text and keeps it within max_event_size.
+		decoding := codec.Settings{Codec: c.Codec, Syslog: c.Syslog, MaxEventSize: 1 << 30}
+		c.decoding, err = decoding.Format()
+	}
+	var framingErr error
+	c.framing, framingErr = framing.Format()
+	if c.Format != lines.Plain && framingErr == nil && c.framing.ByteOrder(nil) != nil {
+		framingErr = sdk.Invalid("charset", "a container runtime does not write UTF-16: remove charset, or format")
+	}
+	return errors.Join(err, framingErr)
+}
+
+func (c *config) checkStart() error {
+	switch {
+	case c.readMode() && c.Start == "end":
+		return sdk.Invalid("start", `"end" would leave nothing for mode = "read" to read: remove one of them`)
+	case c.IgnoreOlder < 0:
+		return sdk.Invalid("ignore_older", "cannot be negative")
+	}
+	return nil
+}
+
+type input struct {
+	config  *config
+	tracker *tracker
+}
+
+func (in *input) Open(_ context.Context, env sdk.Env) error {
+	in.tracker = newTracker(in.config, env)
+	err := in.tracker.start()
+	if err != nil {
+		in.tracker.close()
+	}
+	return err
+}
+
+func (in *input) Run(ctx context.Context, sink sdk.Sink) error {
+	return in.tracker.run(ctx, sink.(intake.Sink))
+}
+
+func (in *input) Measure() []sdk.Metric { return in.tracker.metrics.measure() }
+
+// Close comes when the events are safe, so what it saves repeats none of them.
+func (in *input) Close() error {
+	defer in.tracker.close()
+	return in.tracker.saveLast()
+}

@@ -1,0 +1,111 @@
+package file
+
+import (
+	"cmp"
+	"slices"
+)
+
+// attempts bounds how often a look is repeated because a rotation came in the middle of it.
+const attempts = 8
+
+// replaced is for when the file at a source's path is not its current one, or there is none.
+func (t *tracker) replaced(s *source) {
+	previous := s.current()
+	if previous != nil {
+		t.markRotated(previous)
+	}
+	// The new file is opened before the others are looked for. If it is rotated in between, it is known.
+	arrived, isNew := t.admit(s)
+	down := slices.ContainsFunc(s.files, isRestored)
+	if previous == nil && arrived == nil && !down {
+		return
+	}
+	t.checkRotated(s, true)
+	if isNew && previous != nil && t.continues(arrived, previous) {
+		return
+	}
+	if !t.first && (len(s.files) > 0 || isNew) {
+		t.adoptMissed(s, arrived, false, previous != nil || down)
+	}
+	if arrived != nil {
+		arrived.Rotated = false
+		arrived.settled = false
+		t.attach(s, arrived)
+		t.setTarget(s, arrived.location)
+	}
+}
+
+func (t *tracker) markRotated(f *file) {
+	t.env.Log.Debug("a file was rotated", "path", f.source.path, "read_bytes", f.Offset)
+	f.Rotated = true
+	f.changed = t.now
+	t.unlist(f)
+	if f.fd != closed {
+		if info, err := statDescriptor(int(f.fd)); err == nil && !info.deleted {
+			f.location = cmp.Or(currentPath(int(f.fd)), f.location)
+		}
+	}
+	t.touch(f)
+}
+
+// continues reports whether a new file is an old one that was written out again, as editors and rsync do it.
+// The old record then stands for the new file.
+func (t *tracker) continues(arrived, previous *file) bool {
+	gone := previous.missing || previous.deleted && previous.Size <= arrived.Size
+	if !gone || previous.Offset < provenLength || previous.Compressed != arrived.Compressed || t.open(arrived) != nil {
+		return false
+	}
+	defer t.release(arrived)
+	if likeness, _ := t.compare(previous, t.contentOf(arrived)); likeness != same {
+		return false
+	}
+	t.closeFile(arrived)
+	t.moveTo(previous, arrived.location, arrived.info())
+	previous.Tail = arrived.Tail
+	previous.Rotated = false
+	previous.restored = false
+	t.touch(previous)
+	return true
+}
+
+func (f *file) info() fileInfo {
+	return fileInfo{inode: f.inode(), born: f.Born, size: f.Size, modified: f.Modified, regular: true}
+}
+
+// truncated is for when the current file of a source no longer holds what was read from it.
+func (t *tracker) truncated(f *file) {
+	s := f.source
+	wasEmpty := f.HeadSize == 0
+	t.closeFile(f)
+	t.forgetInode(f)
+	t.markRotated(f)
+	f.Inode = 0 // what is at the path is another file now
+	f.missing = true
+	f.restored = f.restored && !wasEmpty
+
+	arrived, _ := t.admit(s)
+	if !wasEmpty {
+		t.checkRotated(s, true)
+		t.locate(f)
+	}
+	t.adoptMissed(s, arrived, true, !wasEmpty)
+	// If it has been truncated again meanwhile, what it held is in a copy, which may have been adopted.
+	for attempt := 1; arrived != nil && attempt < attempts && !t.isIntact(arrived); attempt++ {
+		t.closeFile(arrived)
+		t.forgetInode(arrived)
+		arrived, _ = t.admit(s)
+		t.adoptMissed(s, arrived, true, true)
+	}
+	if arrived != nil {
+		t.attach(s, arrived)
+	}
+}
+
+// isIntact reports whether a file that was just inspected still ends as it did, as far as can be told.
+func (t *tracker) isIntact(f *file) bool {
+	if f.source != nil || t.open(f) != nil {
+		return true
+	}
+	defer t.release(f)
+	return t.tailAt(f.fd, f.Size) == f.Tail
+}

@@ -1,0 +1,119 @@
+package file
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/inputs/file/internal/glob"
+)
+
+// clockSlack covers the clock that stamps files, which is some milliseconds behind.
+const clockSlack = 20 * time.Millisecond
+
+// search finds the paths that match and have no source. isNew says which patterns are searched for the first
+// time, or is nil.
+func (t *tracker) search(isNew func(glob.Pattern) bool) {
+	began := time.Now().Add(-clockSlack).UnixNano()
+	t.searchDue = false
+	t.polling = false
+	t.names = 0
+	unmatched := 0
+	// The new patterns come last, so that what an older one matches too is read from its beginning.
+	for _, first := range []bool{false, true} {
+		for _, pattern := range t.config.paths {
+			if first == (isNew != nil && isNew(pattern)) && !t.searchPattern(pattern, first) {
+				unmatched++
+				t.problems.warn(pattern.String(), "no file matches a pattern", "pattern", pattern.String())
+			}
+		}
+	}
+	watched := map[string]bool{}
+	for target := range t.byTarget {
+		if folder := filepath.Dir(target); !watched[folder] {
+			watched[folder] = true
+			t.watch(folder)
+		}
+	}
+	t.watcher.Prune()
+	t.searched = began
+	t.lastSearch = t.now
+	t.metrics.unmatched.Store(int64(unmatched))
+}
+
+func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
+	t.names += pattern.Walk(glob.Visitor{
+		Folder: t.watch,
+		Error:  func(err error) { t.problems.unreadable(err.Error(), err) },
+		File: func(path string) {
+			if t.sources[path] == nil && !t.isExcluded(path) {
+				found = t.discover(path, first) || found
+			} else if t.sources[path] != nil {
+				found = true
+			}
+		},
+	})
+	return found
+}
+
+func (t *tracker) isExcluded(path string) bool {
+	return slices.ContainsFunc(t.config.exclude, func(p glob.Pattern) bool { return p.Match(path) })
+}
+
+func (t *tracker) watch(folder string) {
+	if !t.config.endless() {
+		return
+	}
+	complete, err := t.watcher.Add(folder)
+	t.polling = t.polling || !complete
+	if err != nil {
+		t.problems.warn("watch", "folders cannot be watched, so they are polled", "error", err)
+	}
+}
+
+func (t *tracker) watchFolderOf(path string) { t.watch(filepath.Dir(path)) }
+
+// discover starts a source for a path, unless it has nothing to read. It reports whether there is a file.
+func (t *tracker) discover(path string, first bool) bool {
+	info, err := statPath(path)
+	if isAbsent(err) { // as for a link whose file is yet to be made
+		if target, err := os.Readlink(path); err == nil {
+			t.watchFolderOf(resolveLink(path, target))
+		}
+		return false
+	}
+	if t.known(info) == nil {
+		cost := fileCost + len(path)
+		if refusal := t.env.Memory.Reserve(cost, accounting.Pinned); refusal != nil {
+			t.problems.unreadable(path, errTooMany)
+			return true
+		}
+		t.env.Memory.Release(cost, accounting.Pinned)
+	}
+	s := &source{path: path, target: path, seen: t.searched}
+	t.sources[path] = s
+	t.first = first
+	t.check(s, false)
+	t.first = false
+	return true
+}
+
+func resolveLink(path, target string) string {
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return filepath.Join(filepath.Dir(path), target)
+}
+
+// targetOf returns the file that a link leads to, or the path itself if it is no link.
+func targetOf(path string) string {
+	if _, err := os.Readlink(path); err != nil {
+		return path
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}

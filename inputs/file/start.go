@@ -1,0 +1,106 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pipeline/pipeline/inputs/file/internal/glob"
+	"github.com/pipeline/pipeline/inputs/file/internal/positions"
+)
+
+// start restores the saved positions, makes the first search, and saves the result.
+func (t *tracker) start() error {
+	saved, err := positions.State{}, fs.ErrNotExist
+	if t.saver.store != nil {
+		saved, err = t.saver.store.Load()
+	}
+	isNew := func(p glob.Pattern) bool { return !slices.Contains(saved.Patterns, p.String()) }
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		t.sincedb, err = readSincedb(t.config.logstash.Sincedbs, t.env.Log)
+	case errors.Is(err, positions.ErrDamaged):
+		t.env.Log.Error("every file is read from its beginning, so that nothing is lost", "error", err)
+		saved.Searched = time.Now().UnixNano()
+		isNew = nil
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	t.searched = saved.Searched
+	t.problems.begin()
+	t.restore(saved.Records)
+	t.search(isNew)
+	t.problems.end()
+	t.sincedb = nil
+	clear(t.listings)
+	if t.config.readMode() {
+		slices.SortStableFunc(t.queue, func(a, b *source) int {
+			return cmp.Or(cmp.Compare(a.modified(), b.modified()), cmp.Compare(a.path, b.path))
+		})
+	}
+	if t.saver.store == nil {
+		return nil
+	}
+	err = t.prepareSave()()
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) { // which may pass
+		t.saver.finished(err)
+	} else if err != nil {
+		return fmt.Errorf("positions cannot be saved; set data_dir to a folder that can be written: %w", err)
+	}
+	return nil
+}
+
+func (s *source) modified() int64 {
+	if f := s.newest(); f != nil {
+		return f.Modified
+	}
+	return 0
+}
+
+// restore makes sources of the saved records, and finds out what has happened to them since.
+func (t *tracker) restore(records []positions.Record) {
+	for _, r := range records {
+		t.serial = max(t.serial, r.Serial)
+		if t.isExcluded(r.Path) || !slices.ContainsFunc(t.config.paths, func(p glob.Pattern) bool { return p.Match(r.Path) }) {
+			continue
+		}
+		s := t.sources[r.Path]
+		if s == nil {
+			s = &source{path: r.Path, target: r.Path}
+			t.sources[r.Path] = s
+		}
+		f := &file{File: r.File, safe: r.Position, location: r.Location, fd: closed, restored: true}
+		// A device may have another number after a reboot.
+		if info, err := statPath(r.Location); err == nil {
+			f.Device = info.device
+		} else if info, err := statPath(filepath.Dir(r.Location)); err == nil {
+			f.Device = info.device
+		}
+		if !f.Compressed {
+			f.examined = f.Offset
+		}
+		f.settled = f.Rotated && f.unread() == 0 && time.Since(time.Unix(0, f.Modified)) > rotationWait
+		if f.Inode != 0 {
+			t.byInode[f.inode()] = f
+		}
+		s.seen = max(s.seen, r.Seen)
+		t.link(s, f)
+		t.touch(f)
+		if f.Rotated {
+			t.setTarget(s, targetOf(s.path))
+		} else {
+			t.setTarget(s, f.location)
+		}
+	}
+	for _, s := range t.sources {
+		t.check(s, true)
+	}
+}

@@ -1,0 +1,306 @@
+package file
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pipeline/pipeline/inputs/file/internal/lines"
+	"github.com/pipeline/pipeline/inputs/file/internal/watch"
+	"github.com/pipeline/pipeline/inputs/internal/codec"
+	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/plugins/sdk"
+)
+
+// How often the tracker looks. With many files it looks less often, so that the cost stays about the same.
+const (
+	// lookGap is the least time between two looks at what has changed, so that a look finds many lines.
+	lookGap = 10 * time.Millisecond
+	// tick is for sources that wait for time to pass.
+	tick = 100 * time.Millisecond
+	// retryGap is for asking for memory again unprompted, since no signal says that only pinned bytes are left.
+	retryGap = time.Second
+	// A search follows the appearance of a file.
+	searchGap, searchGapPerName = 25 * time.Millisecond, 10 * time.Microsecond
+	// A sweep searches and checks everything. Where changes are reported, it only finds what a report missed.
+	sweepGap, sweepGapPerName = 2 * time.Second, time.Millisecond
+	pollGap, pollGapPerName   = 200 * time.Millisecond, 400 * time.Microsecond
+)
+
+// tracker follows the files of one input. Only the goroutine that opens, runs or closes the input uses it,
+// but for its metrics.
+type tracker struct {
+	config  *config
+	env     sdk.Env
+	framing *codec.Format
+	format  *lines.Format
+
+	sources  map[string]*source // by path
+	byTarget map[string]*source // those that are links
+	byInode  map[inode]*file
+	serial   uint64
+
+	queue     []*source            // those with something to read, in turn
+	changed   map[*source]struct{} // those to check
+	scheduled map[*source]struct{} // those to tend at each tick
+	idle      list.List            // of the open files that have been read, longest idle first
+	slots     int
+
+	watcher   *watch.Watcher
+	polling   bool // a folder's changes are not reported
+	searchDue bool
+	searched  int64 // when the last search began, in Unix nanoseconds
+	names     int   // that it looked at
+	first     bool  // the path being discovered is of a pattern's first search
+	listings  map[string]*listing
+	sincedb   sincedb
+
+	began time.Time
+	// now is the time since began, at the start of the current step. The others are on the same clock.
+	now, lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
+	stopping                                                bool
+
+	windowSize      int
+	window, scratch workspace
+	samples         [2][sampleSize]byte
+	inflater        *inflater
+	lastRetry       <-chan struct{}
+	emit            func(*lines.Event) bool // out.add, bound once
+
+	out      output
+	saver    saver
+	problems problems
+	metrics  metrics
+}
+
+func newTracker(c *config, env sdk.Env) *tracker {
+	t := &tracker{
+		config: c, env: env, framing: c.framing.Within(env), began: time.Now(), watcher: watch.New(),
+		sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
+		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{}, listings: map[string]*listing{},
+		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
+	}
+	t.format = lines.NewFormat(t.framing, c.Format)
+	t.slots = t.slotLimit()
+	t.out.env = env
+	t.out.wake = make(chan struct{}, 1)
+	t.out.fields = newFields(t.framing.Verbatim() != nil, c.Format != lines.Plain)
+	if c.decoding != nil {
+		t.out.decoder = c.decoding.NewDecoder(&t.out.decoded, nil)
+	}
+	t.emit = t.out.add
+	t.saver = newSaver(c, env)
+	t.problems = problems{log: env.Log, count: &t.metrics.unreadable}
+	return t
+}
+
+func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
+	t.out.sink = sink
+	progress := t.newProgress()
+	defer progress.end()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		t.now = time.Since(t.began)
+		t.look()
+		progress.show(t.now)
+		switch {
+		case len(t.queue) > 0 && t.out.refusal == nil:
+			t.lastTry = t.now
+			t.turn()
+		case len(t.queue) == 0 && len(t.changed) == 0 && !t.config.endless():
+			return t.finish()
+		default:
+			t.wait(ctx, timer)
+		}
+	}
+	return t.stop(timer)
+}
+
+// look does all that is due, but for reading.
+func (t *tracker) look() {
+	if t.now-t.lastLook < lookGap {
+		return
+	}
+	t.lastLook = t.now
+	t.applySafe()
+	unknown := t.readChanges()
+	if unknown || t.now >= t.nextSweep() {
+		t.sweep()
+	}
+	t.checkChanged()
+	if t.searchDue && t.now >= t.nextSearch() {
+		t.search(nil)
+	}
+	if t.now-t.lastTick >= tick {
+		t.lastTick = t.now
+		for s := range t.scheduled {
+			t.checkRotated(s, false)
+			t.tend(s)
+		}
+	}
+	clear(t.listings)
+	t.reportLosses()
+	t.saveIfDue()
+}
+
+// readChanges notes the sources that have changed. It reports whether others may have too.
+func (t *tracker) readChanges() (unknown bool) {
+	changes := t.watcher.Read(func(path []byte) {
+		if s := t.sources[string(path)]; s != nil {
+			t.changed[s] = struct{}{}
+		}
+		if s := t.byTarget[string(path)]; s != nil {
+			t.changed[s] = struct{}{}
+		}
+	})
+	t.searchDue = t.searchDue || changes.Appeared
+	return changes.Unknown
+}
+
+func (t *tracker) checkChanged() {
+	if len(t.changed) == 0 {
+		return
+	}
+	changed := t.changed
+	t.changed = map[*source]struct{}{}
+	for s := range changed {
+		if t.sources[s.path] == s {
+			t.check(s, false)
+		}
+	}
+}
+
+func (t *tracker) sweep() {
+	t.lastSweep = t.now
+	t.slots = t.slotLimit()
+	for excess := int(t.metrics.open.Load()) - t.slots; excess > 0; excess-- {
+		t.closeIdlest()
+	}
+	t.problems.begin()
+	for _, s := range t.sources {
+		t.check(s, true)
+	}
+	t.search(nil)
+	t.problems.end()
+}
+
+// never is a time that does not come.
+const never = time.Duration(1<<63 - 1)
+
+func (t *tracker) nextSweep() time.Duration {
+	names := time.Duration(max(t.names, len(t.byInode)))
+	switch {
+	case !t.config.endless():
+		return never
+	case t.polling:
+		return t.lastSweep + max(pollGap, names*pollGapPerName)
+	}
+	return t.lastSweep + max(sweepGap, names*sweepGapPerName)
+}
+
+func (t *tracker) nextSearch() time.Duration {
+	if !t.searchDue || !t.config.endless() {
+		return never
+	}
+	return t.lastSearch + max(searchGap, time.Duration(t.names)*searchGapPerName)
+}
+
+// wait returns when there may be something to do.
+func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
+	t.out.flush()
+	var retry <-chan struct{}
+	due := min(t.nextSweep(), t.nextSearch(), t.saver.nextSave())
+	if len(t.scheduled) > 0 || len(t.changed) > 0 {
+		due = min(due, t.lastTick+tick)
+	}
+	if refusal := t.out.refusal; refusal != nil {
+		if refusal.Retry != t.lastRetry { // one pause is counted once
+			t.lastRetry = refusal.Retry
+			t.out.sink.Refused(refusal)
+		}
+		retry = refusal.Retry
+		due = min(due, t.lastTry+retryGap)
+	} else {
+		t.window.free()
+		t.scratch.free()
+	}
+	changes, safe := t.watcher.Ready(), (<-chan struct{})(t.out.wake)
+	nextLook := t.lastLook + lookGap
+	if t.now < nextLook {
+		// Whatever comes meanwhile would have to wait until then.
+		changes, safe = nil, nil
+		due = nextLook
+	}
+	timer.Reset(max(due, nextLook) - time.Since(t.began))
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-changes:
+	case <-safe:
+	case err := <-t.saver.done:
+		t.saver.finished(err)
+	case <-retry:
+		t.out.refusal = nil
+	}
+	if t.now >= t.lastTry+retryGap {
+		t.out.refusal = nil
+	}
+}
+
+// finish ends read mode.
+func (t *tracker) finish() error {
+	t.out.flush()
+	t.reportLosses()
+	if n := t.metrics.unreadable.Load(); n > 0 {
+		return fmt.Errorf("%w: %d of its files could not be read to the end, as the warnings above say", intake.ErrUnreadable, n)
+	}
+	return nil
+}
+
+// stop reads what a later start could not, which is above all the files that are deleted and still open.
+func (t *tracker) stop(timer *time.Timer) error {
+	t.now = time.Since(t.began)
+	if t.readChanges() || t.polling {
+		t.sweep()
+	}
+	t.checkChanged()
+	t.stopping = true
+	for s := range t.scheduled {
+		t.checkRotated(s, false)
+		t.tend(s)
+	}
+	defer t.reportLosses()
+	defer t.out.flush()
+	for draining := t.out.sink.Draining(); len(t.queue) > 0; {
+		t.out.refusal = nil
+		t.turn()
+		if t.out.refusal == nil {
+			continue
+		}
+		t.out.flush()
+		timer.Reset(retryGap)
+		select {
+		case <-t.out.refusal.Retry:
+		case <-timer.C:
+		case <-draining.Done():
+			return fmt.Errorf("what was left to read of %s found no room: %w", t.queue[0].path, t.out.refusal)
+		}
+	}
+	return nil
+}
+
+// close gives back all that the tracker holds.
+func (t *tracker) close() {
+	for _, s := range t.sources {
+		for len(s.files) > 0 {
+			t.drop(s.files[0])
+		}
+	}
+	t.closeInflater()
+	t.window.free()
+	t.scratch.free()
+	t.watcher.Close()
+	t.saver.close()
+}
