@@ -21,6 +21,7 @@ import (
 	"github.com/pipeline/pipeline/filters/logfmt"
 	"github.com/pipeline/pipeline/filters/mutate"
 	"github.com/pipeline/pipeline/filters/prune"
+	"github.com/pipeline/pipeline/filters/ruby"
 	"github.com/pipeline/pipeline/filters/split"
 	syslogpri "github.com/pipeline/pipeline/filters/syslog_pri"
 	"github.com/pipeline/pipeline/filters/throttle"
@@ -105,6 +106,7 @@ func All() app.Components {
 			logfmt.Spec(),
 			mutate.Spec(),
 			prune.Spec(),
+			ruby.Spec(),
 			split.Spec(),
 			syslogpri.Spec(),
 			throttle.Spec(),

@@ -31,7 +31,7 @@ func testCommand(catalog config.Catalog) *cobra.Command {
 		case err != nil:
 			return err
 		case passed+failed == 0:
-			return usageError{errors.New("the config has no [[pipeline.test]] cases")}
+			return usageError{errors.New("the config has no [[pipeline.test]] cases, and no Ruby script with test blocks")}
 		}
 		fmt.Printf("%d passed, %d failed\n", passed, failed)
 		if failed > 0 {

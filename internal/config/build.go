@@ -92,6 +92,11 @@ func (b *builder) check(at place, err error) bool {
 			diagnostic = at.Diagnose(at.label, fault.Key, placed.Message)
 			diagnostic.Position = placed.Position
 		}
+		if placed, ok := errors.AsType[placedError](fault.Err); ok {
+			file, line, message := placed.Place()
+			diagnostic = at.Diagnose(at.label, fault.Key, message)
+			diagnostic.Position = Position{File: file, Line: line}
+		}
 		diagnostic.Cause = fault.Err
 		b.errors = append(b.errors, diagnostic)
 	}

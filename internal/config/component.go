@@ -34,16 +34,41 @@ type Component[C any] struct {
 func (c Component[C]) Rebuild() (C, error) { return c.Spec.Build(c.settings) }
 
 // Same reports whether two components have the same type and the same keys of that type's own.
-// Specs of one name, from different catalogs, are told apart by their settings structs.
+// Specs of one name, from different catalogs, are told apart by their settings structs. A component
+// that was made from files may say that they have changed, and is then the same as no other.
 func (c Component[C]) Same(other Component[C]) bool {
 	sameType := c.Spec.Name == other.Spec.Name && c.Spec.Settings() == other.Spec.Settings()
-	return sameType && c.identity == other.identity && reflect.DeepEqual(c.table, other.table)
+	if !sameType || c.identity != other.identity || !reflect.DeepEqual(c.table, other.table) {
+		return false
+	}
+	fromFiles, ok := any(c.Instance).(interface{ Outdated() bool })
+	return !ok || !fromFiles.Outdated()
 }
 
 // warner is a settings struct, or a table within one, that can tell what is valid but unlikely to be
 // wanted. It names its own keys with sdk.Invalid.
 type warner interface {
 	Warnings() []error
+}
+
+// textLocator is a settings struct with scripts, whose faults it reports by their own lines.
+type textLocator interface {
+	LocateText(func(key string) (file string, line int))
+}
+
+// placedError is such a fault.
+type placedError interface {
+	error
+	Place() (file string, line int, message string)
+}
+
+// locateText returns where the text of a key's value begins.
+func (t Table) locateText(key string) (file string, line int) {
+	at := t.Locate(key)
+	if at.TextBelow {
+		at.Line++
+	}
+	return at.File, at.Line
 }
 
 // certificateTable is a `tls` table.
@@ -121,6 +146,9 @@ func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bo
 	own := reflect.New(c.Spec.Settings())
 	if !b.check(at, at.decode(own.Interface(), c.Spec.Defaults)) || len(at.Unresolved) > 0 {
 		return false
+	}
+	if scripts, ok := own.Interface().(textLocator); ok {
+		scripts.LocateText(at.locateText)
 	}
 	if adjust != nil {
 		adjust(own.Interface())

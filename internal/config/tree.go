@@ -75,6 +75,8 @@ type Position struct {
 	Line int
 	// Offset is in bytes from the start of the file. It orders the keys of a table.
 	Offset int
+	// TextBelow says that the key's value is text that begins on the next line.
+	TextBelow bool
 }
 
 // String returns FILE:LINE.

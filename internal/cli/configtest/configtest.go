@@ -22,6 +22,12 @@ const caseTimeout = 30 * time.Second
 // Run reports on each case to out. Its error is for a filter that could not be opened.
 func Run(ctx context.Context, c *config.Config, out io.Writer, log *slog.Logger) (passed, failed int, err error) {
 	for _, p := range c.Pipelines {
+		good, bad, err := runScriptTests(p, out)
+		passed += good
+		failed += bad
+		if err != nil {
+			return passed, failed, err
+		}
 		for _, test := range p.Tests {
 			// Each case has filters of its own, so that none depends on the state that another left.
 			trial, err := engine.NewTrial(ctx, c, p, log)

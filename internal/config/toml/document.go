@@ -22,6 +22,7 @@ const maxFileSize = 16 << 20
 // document is parsed TOML, and where its keys stand.
 type document struct {
 	path     string
+	source   string
 	values   map[string]any
 	offsets  map[string]int // in bytes, by key from the root
 	newlines []int
@@ -39,7 +40,7 @@ func readDocument(path string, file io.Reader) (*document, error) {
 	}
 	// A string that spans lines must not change with the editor that saved it.
 	source := strings.ReplaceAll(string(text), "\r\n", "\n")
-	d := &document{path: path}
+	d := &document{path: path, source: source}
 	for i := range len(source) {
 		if source[i] == '\n' {
 			d.newlines = append(d.newlines, i)
@@ -92,5 +93,15 @@ func (d *document) position(key string) config.Position {
 		key = key[:max(strings.LastIndexByte(key, '.'), 0)]
 		offset, found = d.offsets[key]
 	}
-	return config.Position{File: d.path, Line: 1 + sort.SearchInts(d.newlines, offset), Offset: offset}
+	return config.Position{File: d.path, Line: 1 + sort.SearchInts(d.newlines, offset), Offset: offset, TextBelow: d.textBelow(offset)}
+}
+
+// textBelow reports whether the key at an offset has a string that opens with three quotes and a newline,
+// which TOML leaves out.
+func (d *document) textBelow(offset int) bool {
+	const longestKey = 256
+	line := d.source[offset:min(offset+longestKey, len(d.source))]
+	_, value, _ := strings.Cut(line, "=")
+	value = strings.TrimLeft(value, " \t")
+	return strings.HasPrefix(value, "'''\n") || strings.HasPrefix(value, `"""`+"\n")
 }

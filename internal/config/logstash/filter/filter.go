@@ -27,6 +27,7 @@ func Table() plugin.Table[plugin.Filter] {
 			"logfmt":      logfmtFilter,
 			"mutate":      mutateFilter,
 			"prune":       pruneFilter,
+			"ruby":        rubyFilter,
 			"sleep":       sleepFilter,
 			"split":       splitFilter,
 			"syslog_pri":  syslogPriFilter,
