@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"cmp"
 	"compress/gzip"
 	"io"
 	"net/http"
@@ -51,7 +52,10 @@ func (d *destination) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	route := strings.TrimPrefix(r.URL.Path, "/")
+	if lines, err := linesOf(r, body); err == nil {
+		body = lines // or else the oracle finds it altered
+	}
+	route := cmp.Or(r.Header.Get("X-Route"), strings.TrimPrefix(r.URL.Path, "/"))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.moods[route] == stalled {
@@ -66,6 +70,7 @@ func (d *destination) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	d.requests[route]++
+	confirm(w, r)
 }
 
 func (d *destination) set(m mood, routes ...string) {

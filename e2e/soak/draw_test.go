@@ -160,10 +160,10 @@ input = [
 ]
 filter = %[4]s
 output = [
-  { type = "http", url = "@DESTINATION@/%[1]s"%[5]s },
+  { %[7]s%[5]s },
   { type = "http", name = "spare", url = "@DESTINATION@/spare", when_full = "drop", max_in_flight = %[6]s, batch.max_events = 200 },
 ]
-`, name, queue, ack, d.chain(1+d.IntN(10)), d.oneOf("", `, fields = ["message", "noise"]`, `, compression = "gzip"`), d.oneOf("1", "16", "128"))
+`, name, queue, ack, d.chain(1+d.IntN(10)), d.oneOf("", `, fields = ["message", "noise"]`), d.oneOf("1", "16", "128"), s.drawOutput(name, i))
 	}
 	return text.String()
 }

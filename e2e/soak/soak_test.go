@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -97,6 +98,7 @@ func TestSoak(t *testing.T) {
 	s.start()
 	s.awaitAllEvents()
 	s.stop()
+	s.checkCompressedFiles()
 	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s (%s), "+
 		"the neighbour's longest wait %.1f s, drawn: %v",
 		*seed, *duration, s.peakMiB(), *limit, s.slowest.Seconds(), s.slowestCause, s.neighbourWait.Seconds(), s.counts)
@@ -107,7 +109,11 @@ func newSoak(t *testing.T) *soak {
 		files: t.TempDir(), disk: harness.SmallDisk(t, 288+int(*limit)), addresses: map[string]string{}, counts: map[string]int{}, halfLines: map[string]bool{}}
 	s.checkEveryFilterIsDrawn()
 	s.destination = newDestination(s.observe)
-	server := httptest.NewServer(s.destination)
+	server := httptest.NewUnstartedServer(s.destination)
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetHTTP1(true)
+	server.Config.Protocols.SetUnencryptedHTTP2(true) // for gRPC
+	server.Start()
 	t.Cleanup(server.Close)
 	cluster := kafkatest.Start(t, partitions)
 	s.producer = cluster.Client()
