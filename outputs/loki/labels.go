@@ -1,14 +1,15 @@
 package loki
 
 import (
+	"bytes"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -16,6 +17,7 @@ import (
 const (
 	// maxValue is Loki's default limit on a label's value.
 	maxValue      = 2048
+	maxName       = 1000
 	maxTenant     = 150
 	tenantRule    = "a tenant has 1 to 150 letters, digits or any of !-_.*'(), and is not . or .."
 	overflowValue = "_overflow"
@@ -23,63 +25,105 @@ const (
 	fallbackLabels = `{"job":"pipeline"}`
 )
 
-// labels are in the order of their names.
-type labels []label
+// labels are those of a stream, or an entry's structured metadata.
+type labels struct {
+	named  []label       // in the order of their names
+	fields compat.Fields // in place of those, for a Logstash config
+}
 
 type label struct {
-	name  string
+	name  []byte
 	value event.Template
 }
 
-func newLabels(key string, templates map[string]event.Template) (labels, error) {
-	var all labels
+func newLabels(key string, templates map[string]event.Template, fields compat.Fields) (labels, error) {
+	all := labels{fields: fields}
 	var errs []error
-	valid := regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 	for _, name := range slices.Sorted(maps.Keys(templates)) {
-		if !valid.MatchString(name) || strings.HasPrefix(name, "__") {
+		if string(appendName(nil, []byte(name))) != name {
 			errs = append(errs, sdk.Invalid(key, "%q is not a label's name: use letters, digits and _, and start with neither a digit nor __", name))
 		}
-		all = append(all, label{name, templates[name]})
+		all.named = append(all.named, label{[]byte(name), templates[name]})
 	}
 	return all, errors.Join(errs...)
 }
 
 func (l labels) areLiteral() bool {
-	return !slices.ContainsFunc(l, func(one label) bool { return !one.value.IsLiteral() })
+	return l.fields == nil && !slices.ContainsFunc(l.named, func(one label) bool { return !one.value.IsLiteral() })
 }
 
-// appendJSON appends an event's labels as an object, or nothing if it has none. With a nil event, each
-// label that varies is overflowValue.
+// appendJSON appends an event's labels as an object, or nothing if it has none.
 func (l labels) appendJSON(dst []byte, e *event.Event) []byte {
 	start := len(dst)
-	for _, one := range l {
-		// The value is rendered at the end of dst, quoted after itself, and then moved into place.
-		at, complete := len(dst), true
-		switch {
-		case one.value.IsLiteral():
-			dst = append(dst, one.value.String()...)
-		case e == nil:
-			dst = append(dst, overflowValue...)
-		default:
-			dst, complete = encoder.Render(dst, one.value, e)
+	for _, one := range l.named {
+		at := len(dst)
+		rendered, complete := encoder.Render(dst, one.value, e)
+		if complete {
+			// The member is written after its value, and then moved over it.
+			end := len(rendered)
+			rendered = appendMember(rendered, one.name, rendered[at:])
+			dst = append(rendered[:at], rendered[end:]...)
 		}
-		if !complete || len(dst) == at {
-			dst = dst[:at]
-			continue
-		}
-		value := tidy(dst[at:])
-		member := len(dst)
-		dst = append(dst, `,"`...)
-		dst = append(dst, one.name...)
-		dst = append(dst, `":`...)
-		dst = event.TextBytes(value).AppendJSON(dst)
-		dst = append(dst[:at], dst[member:]...)
 	}
+	if l.fields != nil {
+		for name, value := range l.fields(e) {
+			dst = appendMember(dst, name, value)
+		}
+	}
+	return closeObject(dst, start)
+}
+
+// overflow returns the labels of the stream for events past the cap.
+func (l labels) overflow() string {
+	var text []byte
+	for _, one := range l.named {
+		value := overflowValue
+		if one.value.IsLiteral() {
+			value = one.value.String()
+		}
+		text = appendMember(text, one.name, []byte(value))
+	}
+	if l.fields != nil {
+		text = appendMember(text, []byte("job"), []byte(overflowValue))
+	}
+	return string(closeObject(text, 0))
+}
+
+// appendMember appends a comma and a label, unless that is empty.
+func appendMember(dst, name, value []byte) []byte {
+	if len(value) == 0 {
+		return dst
+	}
+	dst = appendName(append(dst, `,"`...), name)
+	return event.TextBytes(tidy(value)).AppendJSON(append(dst, `":`...))
+}
+
+// closeObject puts braces around the members from start on, if there are any.
+func closeObject(dst []byte, start int) []byte {
 	if len(dst) == start {
 		return dst
 	}
 	dst[start] = '{'
 	return append(dst, '}')
+}
+
+// appendName appends the nearest name that Loki takes.
+func appendName(dst, name []byte) []byte {
+	start := len(dst)
+	for _, c := range name[:min(len(name), maxName)] {
+		if !isAlphanumeric(rune(c)) {
+			c = '_'
+		}
+		dst = append(dst, c)
+	}
+	if own := dst[start:]; len(own) == 0 || own[0] <= '9' || bytes.HasPrefix(own, []byte("__")) {
+		return slices.Insert(dst, start, []byte("key_")...)
+	}
+	return dst
+}
+
+func isAlphanumeric(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
 }
 
 // tidy returns a value that Loki takes: valid UTF-8, and not too long.
@@ -101,7 +145,7 @@ func tidy(value []byte) []byte {
 // isTenant reports whether Loki takes a tenant's name. It allows nothing that could break a header.
 func isTenant(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= maxTenant && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("!-_.*'()", r)
+		return !isAlphanumeric(r) && !strings.ContainsRune("!-_.*'()", r)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 	"github.com/pipeline/pipeline/outputs/internal/sorter"
@@ -40,7 +41,12 @@ type settings struct {
 	MaxStreams int                       `toml:"max_streams" default:"5000" min:"1" help:"How many streams may be active. Events of further ones get _overflow for each label that varies."`
 	encoding
 	client
+
+	logstash compat.Loki
 }
+
+// SetLoki is for a Logstash config.
+func (s *settings) SetLoki(l compat.Loki) { s.logstash = l }
 
 // Spec describes the loki output.
 func Spec() sdk.Spec[sdk.Output] {
@@ -53,8 +59,8 @@ func Spec() sdk.Spec[sdk.Output] {
 func build(s settings) (sdk.Output, error) {
 	target, urlErr := httpclient.ParseURL("url", s.URL)
 	codec, codecErr := s.Encoder()
-	labels, labelsErr := newLabels("labels", s.Labels)
-	metadata, metadataErr := newLabels("structured_metadata", s.Metadata)
+	labels, labelsErr := newLabels("labels", s.Labels, s.logstash.Labels)
+	metadata, metadataErr := newLabels("structured_metadata", s.Metadata, s.logstash.Metadata)
 	c, clientErr := s.Client(target)
 	if err := errors.Join(urlErr, codecErr, labelsErr, metadataErr, clientErr, s.check()); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func (o *output) newRound(s *sorter.Sorter, whole httpclient.Part) *round {
 			o.log.Warn("too many streams are active, so events of new ones get the label value "+overflowValue+
 				"; move labels with many values to structured_metadata, or raise max_streams", "streams", o.active.count())
 			o.active.overflowed.Add(int64(p.Count))
-			labels = string(o.labels.appendJSON(nil, nil))
+			labels = o.labels.overflow()
 		}
 		t := byName[name]
 		if t == nil {

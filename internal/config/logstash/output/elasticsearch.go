@@ -22,7 +22,8 @@ type search struct {
 
 func elasticsearch(o *plugin.Options) plugin.Output {
 	s := &search{Options: o, native: plugin.NewNative("elasticsearch")}
-	s.readConnection()
+	s.readConnection(false, 9200)
+	s.Ignore("each host's own scheme is used", "protocol")
 	s.readCredentials()
 	s.readAction()
 	s.readDestination()
@@ -31,11 +32,11 @@ func elasticsearch(o *plugin.Options) plugin.Output {
 	return plugin.Output{Native: s.native}
 }
 
-func (s *search) readConnection() {
+func (s *search) readConnection(secure bool, port int) {
 	s.Renamed("host", "hosts")
 	s.Renamed("ssl", "ssl_enabled")
-	secure := s.Bool("ssl_enabled", false)
-	port := s.Int("port", 9200)
+	secure = s.Bool("ssl_enabled", secure)
+	port = s.Int("port", port)
 	path := s.String("path", "")
 	query := url.Values{}
 	for _, entry := range s.Hash("parameters") {
@@ -131,8 +132,10 @@ func (s *search) readCredentials() {
 		if auth["type"] == "basic" {
 			user = auth["user"]
 			password = auth["password"]
+		} else if auth["type"] == "aws_iam" {
+			s.readIAM(auth)
 		} else if len(auth) > 0 {
-			s.Refuse(`use type => "basic"`, "auth_type")
+			s.Refuse(`use type => "basic" or "aws_iam"`, "auth_type")
 		}
 	}
 	setLogin(&s.native, user, password)
@@ -154,7 +157,7 @@ func (s *search) readTuning() {
 	s.Value("codec") // which Logstash does not use either
 	s.Ignore("requests take turns among the hosts that are listed, and a host that fails rests for 30 s",
 		"sniffing", "sniffing_delay", "sniffing_path", "healthcheck_path", "resurrect_delay", "validate_after_inactivity",
-		"pool_max", "pool_max_per_route", "protocol", "cluster", "node_name", "default_server_major_version")
+		"pool_max", "pool_max_per_route", "cluster", "node_name", "default_server_major_version")
 	s.Ignore("a request has up to 2 MiB, and is retried with a backoff for as long as it takes",
 		"flush_size", "idle_flush_time", "target_bulk_bytes", "retry_initial_interval", "retry_max_interval", "max_retries")
 	s.Ignore("a document that is refused for good is kept as a dead letter",

@@ -8,6 +8,9 @@ func Table() plugin.Table[plugin.Output] {
 	const other = "use the http, kafka or tcp output, or write an output plugin"
 	return plugin.Table[plugin.Output]{
 		Plugins: map[string]func(*plugin.Options) plugin.Output{
+			"amazon_es":     amazonES,
+			"loki":          loki,
+			"s3":            s3,
 			"null":          null,
 			"pipeline":      pipeline,
 			"elasticsearch": elasticsearch,
