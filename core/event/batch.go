@@ -99,6 +99,20 @@ func (b *Batch) AppendJSON(text []byte) {
 	b.appendEvent(recordText, text)
 }
 
+// AppendObject is [Batch.AppendJSON] for an object that the caller has written itself, and spares it being
+// decoded. It must be valid and compact, with strings as [Value.AppendJSON] spells them, no key twice in an
+// object, and no "@metadata". stamped says that it has a "@timestamp", which must be in RFC 3339.
+func (b *Batch) AppendObject(object []byte, stamped bool) {
+	switch {
+	case !validUTF8(object):
+		b.AppendJSON(object) // which tags it
+	case stamped:
+		b.appendEvent(recordObject|flagStamped, object)
+	default:
+		b.appendEvent(recordObject, object)
+	}
+}
+
 // Append adds a copy of an event, with its time of receipt and "@metadata".
 func (b *Batch) Append(e *Event) {
 	if e.tagDue {

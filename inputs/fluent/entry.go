@@ -25,6 +25,8 @@ const (
 type transcoder struct {
 	reader
 	w *transcode.Writer
+	// untidy says that a key may come twice or have a meaning, so that the event has to be parsed.
+	untidy bool
 }
 
 // entry reads [time, record]. Fluent Bit sends [time, metadata] in place of the time.
@@ -57,9 +59,10 @@ func (t *transcoder) timeAndRecord() {
 	}
 
 	// Of two members with one key the later wins, so a record's own "@timestamp" does.
-	t.w.Byte('{')
-	if occurred.Unix() > 0 {
-		t.w.Key("@timestamp")
+	t.w.Open('{')
+	stamped := occurred.Unix() > 0
+	if stamped {
+		t.w.Literal(`"@timestamp":`)
 		t.w.Time(occurred)
 	}
 	if hasMetadata {
@@ -67,11 +70,15 @@ func (t *transcoder) timeAndRecord() {
 	}
 	t.members(record.length, 1)
 	t.w.Byte('}')
+	if !t.untidy {
+		t.w.Vouch(stamped)
+	}
 }
 
 func (t *transcoder) metadata(from reader) {
 	inner := transcoder{reader: from, w: t.w}
 	if h := inner.next(); h.kind == kindMap && h.length > 0 {
+		t.untidy = true
 		t.w.Key("@metadata")
 		t.w.Literal(`{"fluent":`)
 		inner.value(h, 0)
@@ -114,21 +121,43 @@ func eventTime(payload []byte) time.Time {
 }
 
 func (t *transcoder) members(count int64, depth int) {
+	var keys transcode.Keys
+	w := t.w
 	for ; count > 0 && t.err == nil; count-- {
-		t.w.Next()
-		switch key := t.next(); key.kind {
-		case kindString:
-			t.w.String(t.payload(key))
-		case kindArray, kindMap, kindExtension:
-			t.fail(errors.New("a key is not a string, a number, a boolean or nil"))
-		default:
-			t.w.Byte('"')
-			t.value(key, depth)
-			t.w.Byte('"')
+		w.Next()
+		key, isShort := t.shortString()
+		if isShort {
+			w.String(key)
+		} else {
+			key = t.otherKey()
 		}
-		t.w.Byte(':')
-		t.value(t.next(), depth)
+		if !keys.Add(key) || depth == 1 && len(key) > 0 && key[0] == '@' {
+			t.untidy = true
+		}
+		w.Byte(':')
+		if text, isShort := t.shortString(); isShort {
+			w.String(text)
+		} else {
+			t.value(t.next(), depth)
+		}
 	}
+}
+
+// otherKey writes a key that is not a short string, and returns it if it is a string at all.
+func (t *transcoder) otherKey() (key []byte) {
+	switch h := t.next(); h.kind {
+	case kindString:
+		key = t.payload(h)
+		t.w.String(key)
+	case kindArray, kindMap, kindExtension:
+		t.fail(errors.New("a key is not a string, a number, a boolean or nil"))
+	default:
+		t.untidy = true
+		t.w.Byte('"')
+		t.value(h, 0)
+		t.w.Byte('"')
+	}
+	return key
 }
 
 func (t *transcoder) value(h head, depth int) {
@@ -150,11 +179,11 @@ func (t *transcoder) value(h head, depth int) {
 	case kindNil:
 		w.Literal("null")
 	case kindMap:
-		w.Byte('{')
+		w.Open('{')
 		t.members(h.length, depth+1)
 		w.Byte('}')
 	case kindArray:
-		w.Byte('[')
+		w.Open('[')
 		for left := h.length; left > 0 && t.err == nil; left-- {
 			w.Next()
 			t.value(t.next(), depth+1)

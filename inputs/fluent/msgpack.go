@@ -169,6 +169,15 @@ func (r *reader) next() head {
 	return h
 }
 
+// shortString takes the next value if it is a string of under 32 bytes, as nearly all keys and many values are.
+func (r *reader) shortString() (text []byte, ok bool) {
+	if len(r.rest) > 32 && r.rest[0]-shortString < 32 {
+		text = r.rest[1 : 1+r.rest[0]-shortString]
+		r.rest = r.rest[1+len(text):]
+	}
+	return text, text != nil
+}
+
 // payload returns the bytes that follow the head of a string or an extension, or as many as there are.
 func (r *reader) payload(h head) []byte {
 	rest := r.rest

@@ -107,6 +107,22 @@ func TestEveryModeGivesTheSameEventsHoweverItIsCut(t *testing.T) {
 	}
 }
 
+func TestARecordsKeysAreTreatedAsThoseOfJSON(t *testing.T) {
+	records := []string{
+		object(str("a"), "\x01", str("a"), "\x02"),
+		object(str("1"), "\x01", "\x01", "\x02"),
+		object(str("m"), object(str("a long key, a long key, a long key"), "\x01", bin("a long key, a long key, a long key"), "\x02")),
+		object(str("@timestamp"), str("2020-01-01T00:00:00Z"), str("@metadata"), object(str("k"), "\x01")),
+		object(str("a"), str("\xff")),
+	}
+	for i := range records {
+		records[i] = array(wholeSeconds, records[i])
+	}
+	r, _ := decodeInPieces(t, array(str("t"), array(records...)), 1<<20)
+	inputtest.ExpectJSON(t, r.Events(), stamp+`"a":2}`, stamp+`"1":2}`, stamp+`"m":{"a long key, a long key, a long key":2}}`,
+		`{"@timestamp":"2020-01-01T00:00:00Z"}`, stamp+`"a":"\\xFF","tags":["_charsetfailure"]}`)
+}
+
 func TestAnOversizedEntryIsCutAndItsNeighboursAreWhole(t *testing.T) {
 	entries := entry("a") + entry(strings.Repeat("x", 50_000)) + entry("b")
 	for _, packed := range []string{entries, inputtest.Gzip(entries)} {

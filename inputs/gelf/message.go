@@ -63,7 +63,7 @@ func (m *message) writeRemapped(object []byte) {
 		i := slices.Index(ownFields[:], name)
 		return i >= 0 && has[i]
 	}
-	m.Byte('{')
+	m.Open('{')
 	for key, value := range transcode.Members(object) {
 		name, additional := bytes.CutPrefix(key, []byte("_"))
 		switch {

@@ -21,7 +21,8 @@ type decoder struct {
 	maxRepeated int64
 
 	err      error
-	rejected int // records that are larger than an event may be
+	untidy   bool // a key may come twice in what is being written, so its event has to be parsed
+	rejected int  // records that are larger than an event may be
 	bodySize int
 	written  int // the size of the events
 }
@@ -31,6 +32,7 @@ type origin struct {
 	resource, resourceSchema []byte
 	scope, scopeSchema       []byte
 	json                     []byte // of all that, once a record has it; in that record's batch
+	untidy                   bool
 }
 
 func (o *origin) size() int {
@@ -111,15 +113,22 @@ func (d *decoder) pair(message []byte, firstField, secondField uint64) (first, s
 func (d *decoder) append(record []byte, o *origin) bool {
 	w, originStart := &d.w, 0
 	outcome, err := w.Append(d.to, len(record), func() error {
-		w.Byte('{')
-		d.record(record)
+		w.Open('{')
+		d.untidy = false
+		stamped := d.record(record)
+		tidy := !d.untidy
 		originStart = w.Len()
 		if o.json != nil {
 			w.Raw(o.json)
 		} else {
+			d.untidy = false
 			d.resource(o.resource, o.resourceSchema)
 			d.scope(o.scope, o.scopeSchema)
 			w.Byte('}')
+			o.untidy = d.untidy
+		}
+		if tidy && !o.untidy {
+			w.Vouch(stamped)
 		}
 		return d.err
 	})
@@ -135,8 +144,8 @@ func (d *decoder) append(record []byte, o *origin) bool {
 	return true
 }
 
-// record writes at least one member.
-func (d *decoder) record(message []byte) {
+// record writes at least one member, and reports whether "@timestamp" is among them.
+func (d *decoder) record(message []byte) (stamped bool) {
 	var occurred, observed, severity, flags, dropped uint64
 	var body, severityText, eventName, traceID, spanID, attributes []byte
 	f := d.read(message)
@@ -180,8 +189,12 @@ func (d *decoder) record(message []byte) {
 	d.id("trace_id", traceID)
 	d.id("span_id", spanID)
 	d.number("flags", int64(flags))
-	d.attributes(attributes, otlp.RecordAttributes)
+	if attributes != nil {
+		d.w.Key("attributes")
+		d.object(attributes, otlp.RecordAttributes, 0)
+	}
 	d.number("dropped_attributes_count", int64(uint32(dropped)))
+	return occurred != 0 || observed != 0
 }
 
 func (d *decoder) times(occurred, observed uint64) {
@@ -205,7 +218,7 @@ func (d *decoder) resource(message, schema []byte) {
 	}
 	w := &d.w
 	w.Key("resource")
-	w.Byte('{')
+	w.Open('{')
 	d.attributes(message, otlp.ResourceAttributes)
 	for f := d.read(message); f.next(); {
 		if f.tag == otlp.ResourceDroppedAttributes<<3|varint {
@@ -215,7 +228,7 @@ func (d *decoder) resource(message, schema []byte) {
 	d.text("schema_url", schema)
 	d.list("entity_refs", message, otlp.ResourceEntityRefs, func(entity []byte) {
 		schema, kind := d.pair(entity, otlp.EntityRefSchemaURL, otlp.EntityRefType)
-		w.Byte('{')
+		w.Open('{')
 		d.text("schema_url", schema)
 		d.text("type", kind)
 		d.list("id_keys", entity, otlp.EntityRefIDKeys, w.String)
@@ -230,7 +243,7 @@ func (d *decoder) scope(message, schema []byte) {
 		return
 	}
 	d.w.Key("scope")
-	d.w.Byte('{')
+	d.w.Open('{')
 	name, version := d.pair(message, otlp.ScopeName, otlp.ScopeVersion)
 	d.text("name", name)
 	d.text("version", version)

@@ -102,6 +102,16 @@ var fullEvents = []string{
 	`{"timestamp_source":"received","message":{"k":"v"}}`,
 }
 
+func TestOfARepeatedKeyTheLastCounts(t *testing.T) {
+	twice := func(number protowire.Number) string {
+		return attribute(number, "k", integer(3, 1)) + attribute(number, "k", field(1, "x")+integer(3, 2)+integer(9, 3))
+	}
+	f := start(t, 8<<20, "")
+	f.post(protobufType, request(twice(1), "", "")+request("", twice(6))).Expect(200)
+	const opening = `{"timestamp_source":"received",`
+	inputtest.ExpectJSON(t, f.Await(0), opening+`"resource":{"attributes":{"k":2}}}`, opening+`"resource":{"attributes":{"k":2}}}`, opening+`"attributes":{"k":2}}`)
+}
+
 // checkDecodes fails if a body makes an event that is not JSON.
 func checkDecodes(t *testing.T, body []byte) error {
 	to := inputtest.NewTarget(t)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/pipeline/pipeline/inputs/internal/transcode"
 	"github.com/pipeline/pipeline/internal/transport/otlp"
 )
 
@@ -20,11 +21,11 @@ func (d *decoder) value(message []byte, depth int) {
 		d.err = tooDeep()
 		return
 	}
-	var v fields // the last that is a kind of value
-	f := d.read(message)
-	for f.next() {
-		if f.tag>>3 <= otlp.ValueBytes {
-			v = f
+	v := d.read(message)
+	v.next()
+	for others := v; others.next(); { // the last kind of value counts
+		if others.tag>>3 <= otlp.ValueBytes {
+			v = others
 		}
 	}
 	switch w := &d.w; v.tag {
@@ -93,14 +94,27 @@ func (d *decoder) looksLikeOtherValue(message []byte) bool {
 
 // object writes the KeyValues in a repeated field.
 func (d *decoder) object(message []byte, field uint64, depth int) {
-	d.w.Byte('{')
+	var keys transcode.Keys
+	d.w.Open('{')
 	f := d.read(message)
 	for f.next() {
-		if f.tag == field<<3|delimited {
-			key, value := d.pair(f.bytes, otlp.KeyValueKey, otlp.KeyValueValue)
-			d.w.Next()
-			d.w.String(key)
-			d.w.Byte(':')
+		if f.tag != field<<3|delimited {
+			continue
+		}
+		key, rest, _ := cutShort(f.bytes, otlp.KeyValueKey)
+		value, rest, _ := cutShort(rest, otlp.KeyValueValue)
+		if len(rest) > 0 {
+			key, value = d.pair(f.bytes, otlp.KeyValueKey, otlp.KeyValueValue)
+		}
+		if !keys.Add(key) {
+			d.untidy = true
+		}
+		d.w.Next()
+		d.w.String(key)
+		d.w.Byte(':')
+		if text, rest, ok := cutShort(value, otlp.ValueString); ok && len(rest) == 0 {
+			d.w.String(text)
+		} else {
 			d.value(value, depth)
 		}
 	}
@@ -109,7 +123,7 @@ func (d *decoder) object(message []byte, field uint64, depth int) {
 
 // array writes a repeated field.
 func (d *decoder) array(message []byte, field uint64, element func([]byte)) {
-	d.w.Byte('[')
+	d.w.Open('[')
 	f := d.read(message)
 	for f.next() {
 		if f.tag == field<<3|delimited {

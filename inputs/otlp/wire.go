@@ -25,16 +25,22 @@ type fields struct {
 	bytes  []byte // the value, if it is; never nil then
 }
 
-func (f *fields) next() bool {
+func (f *fields) next() bool { return len(f.rest) > 0 && *f.err == nil && f.read() }
+
+func (f *fields) read() bool {
 	rest := f.rest
-	if len(rest) == 0 || *f.err != nil {
-		return false
-	}
-	// Most fields are strings or messages with a one-byte tag and a one-byte length.
-	if len(rest) >= 2 && rest[0]&0x87 == byte(delimited) && rest[0] >= 8 && rest[1] < 0x80 && int(rest[1]) <= len(rest)-2 {
-		end := 2 + int(rest[1])
-		f.tag, f.bytes, f.rest = uint64(rest[0]), rest[2:end], rest[end:]
-		return true
+	// Most fields are strings or messages, with a tag of one byte and a length of one or two.
+	if len(rest) > 2 && rest[0]&0x87 == byte(delimited) && rest[0] >= 8 && rest[1]&rest[2] < 0x80 {
+		start, length := 2, int(rest[1])
+		if length >= 0x80 {
+			start, length = 3, length-0x80+int(rest[2])<<7
+		}
+		if end := start + length; end <= len(rest) {
+			f.tag = uint64(rest[0])
+			f.bytes = rest[start:end]
+			f.rest = rest[end:]
+			return true
+		}
 	}
 	field, kind, n := protowire.ConsumeTag(rest)
 	if n >= 0 {
@@ -67,4 +73,13 @@ func (f *fields) readValue(kind protowire.Type, data []byte) (n int) {
 		n = protowire.ConsumeFieldValue(0, protowire.EndGroupType, data)
 	}
 	return n
+}
+
+// cutShort splits off a message's first field, if that is the given one and has under 128 bytes.
+func cutShort(message []byte, field byte) (value, rest []byte, ok bool) {
+	if len(message) < 2 || message[0] != field<<3|byte(delimited) || int(message[1]) > min(len(message)-2, 0x7f) {
+		return nil, message, false
+	}
+	end := 2 + int(message[1])
+	return message[2:end], message[end:], true
 }

@@ -93,7 +93,7 @@ func (e *envelope) read(object []byte) error {
 
 // write writes the event. A raw line, unless it is nil, is its message.
 func (e *envelope) write(w *transcode.Writer, line []byte) error {
-	w.Byte('{')
+	w.Open('{')
 	if err := e.writeTime(w); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (e *envelope) write(w *transcode.Writer, line []byte) error {
 		}
 		if !opened {
 			w.Key("splunk")
-			w.Byte('{')
+			w.Open('{')
 			opened = true
 		}
 		w.Key(describedKeys[i])

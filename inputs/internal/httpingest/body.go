@@ -89,6 +89,7 @@ func (r *Request) openBody() error {
 		if r.message.ContentLength > int64(r.server.settings.MaxBodySize) {
 			return r.tooLarge()
 		}
+		r.text.Expect(int(min(r.message.ContentLength, wholeSize)))
 		return nil
 	case "gzip", "x-gzip", "deflate", "zstd":
 		r.encoding = encoding
@@ -156,6 +157,10 @@ func readSpooled(frame *spool.Frame, dst []byte, at int) error {
 // view lends use a part of a spool in one piece. The caller must hold an admitted buffer that is as
 // large, and use must not wait: if the account is full, requests take turns to overdraw it for the copy.
 func (r *Request) view(frame *spool.Frame, at, length int, use func([]byte) error) error {
+	if whole := frame.Lend(); whole != nil {
+		defer frame.Unload()
+		return use(whole[at : at+length])
+	}
 	piece := r.buffer[:]
 	if length > len(piece) {
 		larger, refusal := r.server.memory.Alloc(length, accounting.Plain)

@@ -4,7 +4,6 @@ package inputtest
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"io"
 	"net"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
@@ -137,7 +137,9 @@ func (to *Target) Events() []*event.Event {
 	for e := range event.Events(to.batch.Span()) {
 		wroteBadJSON := bytes.HasPrefix(e.Message().Bytes(), []byte("{")) && e.Size() == len(e.Message().Bytes()) &&
 			strings.Contains(e.Get(event.PathOf("tags")).String(), "_jsonparsefailure")
-		if wroteBadJSON || !json.Valid(e.AppendJSON(nil)) {
+		// Parsing changes an object that has white space or a key twice.
+		text := e.AppendJSON(nil)
+		if wroteBadJSON || utf8.Valid(e.Get(event.Path{}).Bytes()) && !bytes.Equal(event.ParseJSON(text).Bytes(), text) {
 			to.t.Errorf("an event is not JSON: %.500s", e.AppendJSON(nil))
 		}
 		to.events = append(to.events, event.New().Insert(e))

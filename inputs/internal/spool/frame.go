@@ -11,6 +11,7 @@ type Frame struct {
 	store    *Store
 	size     int
 	inline   []byte
+	expected int       // the size that it is likely to reach
 	overflow *overflow // nil while the bytes are inline
 }
 
@@ -19,6 +20,9 @@ func (s *Store) NewFrame() Frame { return Frame{store: s} }
 
 // Len returns the number of bytes.
 func (f *Frame) Len() int { return f.size }
+
+// Expect says what size an empty frame is likely to reach, so that it can grow in fewer steps.
+func (f *Frame) Expect(size int) { f.expected = size }
 
 // Append adds a copy of data. It never fails or waits for memory; see [Store.Refusal].
 func (f *Frame) Append(data []byte) {
@@ -36,7 +40,7 @@ func (f *Frame) Append(data []byte) {
 		f.store.mu.Lock()
 		defer f.store.mu.Unlock()
 		if f.overflow == nil {
-			f.overflow = &overflow{sender: f.store.sender}
+			f.overflow = &overflow{sender: f.store.sender, expected: f.expected}
 			if len(f.inline) > 0 {
 				f.store.extendLocked(f.overflow, f.inline)
 			}
@@ -61,7 +65,22 @@ func (f *Frame) Bytes() []byte {
 	return o.tail()
 }
 
-// Unload undoes [Frame.Bytes], for a user that has to wait after all. The frame may move to the scratch
+// Lend is [Frame.Bytes] for a frame that is all in memory, and otherwise returns nil and does nothing.
+func (f *Frame) Lend() []byte {
+	o, s := f.overflow, f.store
+	if o == nil {
+		return f.inline
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if o.onDisk.Size() > 0 {
+		return nil
+	}
+	s.unlistLocked(o)
+	return o.tail()
+}
+
+// Unload undoes [Frame.Bytes] and [Frame.Lend], for a user that has to wait after all. The frame may move to the scratch
 // file again.
 func (f *Frame) Unload() {
 	o, s := f.overflow, f.store
@@ -113,6 +132,7 @@ func (f *Frame) ReadAt(dst []byte, offset int64) (int, error) {
 // Reset empties the frame and gives back its charge.
 func (f *Frame) Reset() {
 	f.size = 0
+	f.expected = 0
 	f.inline = f.inline[:0]
 	if f.overflow != nil {
 		f.store.mu.Lock()

@@ -39,6 +39,7 @@ type overflow struct {
 	sender   *Sender
 	onDisk   scratch.Extent
 	inMemory int
+	expected int
 	slab     *accounting.Buffer
 	place    *list.Element // in evictable, or nil
 }
@@ -131,7 +132,8 @@ func (s *storage) extendLocked(o *overflow, more []byte) {
 	s.unlistLocked(o)
 	if needed := o.inMemory + len(more); needed > len(bytesOf(o.slab)) {
 		var slab *accounting.Buffer
-		roomy := needed + o.inMemory/2
+		// What a sender has only announced is believed up to a multiple of what it has sent.
+		roomy := max(needed+o.inMemory/2, min(o.expected, 32*needed))
 		if o.onDisk.Size() == 0 && s.makeRoomLocked(accounting.SlabSize(roomy)) {
 			slab, _ = s.memory.Alloc(roomy, accounting.Pinned) // a refusal sends the frame to disk
 		}

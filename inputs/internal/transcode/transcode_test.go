@@ -29,7 +29,7 @@ func TestARecordIsTheSameEventHoweverItIsCutAndHoweverLittleRoomThereIs(t *testi
 		outcome := NoRoom
 		for outcome == NoRoom {
 			outcome, _ = r.Deliver(to, func(record []byte) error {
-				r.Byte('{')
+				r.Open('{')
 				r.Key("message")
 				r.String(record)
 				r.Byte('}')
@@ -48,14 +48,27 @@ func TestARecordIsTheSameEventHoweverItIsCutAndHoweverLittleRoomThereIs(t *testi
 }
 
 func TestATimeIsSpelledAsEventsSpellIt(t *testing.T) {
-	w := Writer{text: make([]byte, 0, 64)}
+	w := Writer{room: make([]byte, 64)}
 	for _, nanoseconds := range []int64{0, 1, 1e3, 1e6, 1e9 + 120e6, 1700000000123456789, 1700000000123456000} {
-		w.text = w.text[:0]
+		w.size = 0
 		w.Time(time.Unix(0, nanoseconds))
-		if want := event.Timestamp(nil, time.Unix(0, nanoseconds)).AppendJSON(nil); string(w.text) != string(want) {
-			t.Errorf("got %s, want %s", w.text, want)
+		if want := event.Timestamp(nil, time.Unix(0, nanoseconds)).AppendJSON(nil); string(w.Since(0)) != string(want) {
+			t.Errorf("got %s, want %s", w.Since(0), want)
 		}
 	}
+}
+
+func TestAStringIsSpelledAsEventsSpellItWhateverFollowsItInMemory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		all := rapid.SliceOf(rapid.SampledFrom([]byte("aaaa !#[]\"\\\n\x00\x1f\x7f\xa2\xdc\xff"))).Draw(t, "bytes")
+		text := all[:rapid.IntRange(0, len(all)).Draw(t, "length")]
+		w := Writer{room: make([]byte, rapid.IntRange(0, 200).Draw(t, "room"))}
+		w.String(text)
+		want := event.TextBytes(text).AppendJSON(nil)
+		if w.Len() != len(want) || string(w.Since(0)) != string(want[:min(len(want), len(w.room))]) {
+			t.Fatalf("got %q of %d bytes, want %q", w.Since(0), w.Len(), want)
+		}
+	})
 }
 
 func FuzzObjects(f *testing.F) {

@@ -5,11 +5,6 @@
 package transcode
 
 import (
-	"encoding/base64"
-	"encoding/hex"
-	"strconv"
-	"time"
-
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 )
@@ -32,89 +27,102 @@ type Writer struct {
 	// Truncate makes an oversized event a line of its start, tagged _truncated. Without it there is none.
 	Truncate bool
 
-	text    []byte // in the batch; it never grows past its capacity
-	dropped int    // the bytes that did not fit
-	last    byte   // the last one given to Byte, or 0 if anything followed it
+	room    []byte // the free end of the batch
+	size    int    // of the event so far, which may be more than room holds
+	opened  int    // the size just after the last opening bracket
 	partial bool
 
+	vouched, stamped bool
+
 	second     int64 // the last that Time spelled
-	secondText [len("2006-01-02T15:04:05")]byte
+	secondText [len(`"2006-01-02T15:04:05.`)]byte
 }
 
 // Append makes an event of what write writes, which is likely to be about that many bytes. write may be
 // called again, and must then write the same. After an error there is no event.
 func (w *Writer) Append(to codec.Target, likely int, write func() error) (Outcome, error) {
 	most := w.Limit + 1 // one more shows whether a cut splits a character
-	for needed := min(likely, most); ; needed = min(w.Len(), most) {
+	for needed := min(likely, most); ; needed = min(w.size, most) {
 		batch := to.Room(needed)
 		if batch == nil {
 			return NoRoom, nil
 		}
 		// This is where the batch puts its next event, so appending that copies nothing.
 		free := batch.Buffer().Bytes()[batch.Size()+event.RecordOverhead:]
-		w.text = free[:0:min(len(free), most)]
-		w.dropped = 0
-		w.last = 0
+		w.room = free[:min(len(free), most)]
+		w.size = 0
+		w.opened = 0
 		w.partial = false
+		w.vouched = false
 		if err := write(); err != nil {
 			return Taken, err
 		}
-		oversized := w.partial || w.Len() > w.Limit
+		oversized := w.partial || w.size > w.Limit
 		switch {
 		case oversized && !w.Truncate:
 			return Oversized, nil
 		case w.mustRepeat():
 			continue
 		case oversized:
-			batch.AppendLine(codec.Truncate(w.text, w.Limit), event.Truncated)
+			batch.AppendLine(codec.Truncate(w.Since(0), w.Limit), event.Truncated)
 			return Oversized, nil
-		case len(w.text) > 0:
-			batch.AppendJSON(w.text)
+		case w.vouched:
+			batch.AppendObject(w.room[:w.size], w.stamped)
+		case w.size > 0:
+			batch.AppendJSON(w.room[:w.size])
 		}
 		return Taken, nil
 	}
 }
 
 // mustRepeat reports whether more room would hold more of the event.
-func (w *Writer) mustRepeat() bool { return w.dropped > 0 && len(w.text) <= w.Limit }
+func (w *Writer) mustRepeat() bool { return w.size > len(w.room) && len(w.room) <= w.Limit }
+
+// Vouch says that the event is as [event.Batch.AppendObject] needs it, so that it is not parsed again.
+func (w *Writer) Vouch(stamped bool) {
+	w.vouched = true
+	w.stamped = stamped
+}
 
 // Len returns the length of the event so far.
-func (w *Writer) Len() int { return len(w.text) + w.dropped }
+func (w *Writer) Len() int { return w.size }
 
 // Since returns the end of the event that was last taken, from an earlier [Writer.Len] on. It is valid
 // until the batch is emitted.
-func (w *Writer) Since(start int) []byte { return w.text[start:] }
+func (w *Writer) Since(start int) []byte { return w.room[start:min(w.size, len(w.room))] }
+
+// free returns the room that is left.
+func (w *Writer) free() []byte { return w.room[min(w.size, len(w.room)):] }
 
 // Raw writes text that is JSON already.
 func (w *Writer) Raw(text []byte) {
-	n := copy(w.text[len(w.text):cap(w.text)], text)
-	w.text = w.text[:len(w.text)+n]
-	w.dropped += len(text) - n
-	w.last = 0
+	copy(w.free(), text)
+	w.size += len(text)
 }
 
 // Literal is Raw for a string.
 func (w *Writer) Literal(text string) {
-	n := copy(w.text[len(w.text):cap(w.text)], text)
-	w.text = w.text[:len(w.text)+n]
-	w.dropped += len(text) - n
-	w.last = 0
+	copy(w.free(), text)
+	w.size += len(text)
 }
 
-// Byte writes punctuation.
+// Byte writes punctuation other than an opening bracket.
 func (w *Writer) Byte(c byte) {
-	w.last = c
-	if n := len(w.text); n < cap(w.text) {
-		w.text = w.text[:n+1]
-		w.text[n] = c
-	} else {
-		w.dropped++
+	if uint(w.size) < uint(len(w.room)) {
+		w.room[w.size] = c
 	}
+	w.size++
+}
+
+// Open writes an opening bracket.
+func (w *Writer) Open(bracket byte) {
+	w.Byte(bracket)
+	w.opened = w.size
 }
 
 // Next starts a member or an element, with a comma unless it is the first.
 func (w *Writer) Next() {
-	if w.last != '{' && w.last != '[' {
+	if w.size != w.opened {
 		w.Byte(',')
 	}
 }
@@ -124,90 +132,6 @@ func (w *Writer) Key(name string) {
 	w.Next()
 	w.Byte('"')
 	w.Literal(name)
-	w.Literal(`":`)
-}
-
-// A value that may not fit is encoded in pieces.
-const (
-	pieceSize   = 3 * 64 // base64 pads only the last
-	mostEscaped = len(`\u0000`)
-)
-
-// String writes text as a string.
-func (w *Writer) String(text []byte) {
-	if free := w.text[len(w.text):]; mostEscaped*len(text)+2 <= cap(free) {
-		w.text = w.text[:len(w.text)+len(event.TextBytes(text).AppendJSON(free))]
-		w.last = 0
-		return
-	}
-	w.quote(text, func(dst, piece []byte) []byte {
-		quoted := event.TextBytes(piece).AppendJSON(dst)
-		return quoted[1 : len(quoted)-1]
-	})
-}
-
-// Base64 writes bytes as a string.
-func (w *Writer) Base64(data []byte) { w.quote(data, base64.StdEncoding.AppendEncode) }
-
-// Hex writes bytes as a string.
-func (w *Writer) Hex(data []byte) { w.quote(data, hex.AppendEncode) }
-
-// quote writes a string of any length, a piece at a time.
-func (w *Writer) quote(data []byte, encode func(dst, piece []byte) []byte) {
-	const encodedSize = mostEscaped*pieceSize + 2
-	var scratch []byte
 	w.Byte('"')
-	for len(data) > 0 {
-		piece := data[:min(len(data), pieceSize)]
-		data = data[len(piece):]
-		dst := w.text[len(w.text):]
-		if cap(dst) < encodedSize { // which happens once in a batch
-			if scratch == nil {
-				scratch = make([]byte, 0, encodedSize)
-			}
-			dst = scratch
-		}
-		w.Raw(encode(dst, piece))
-	}
-	w.Byte('"')
-}
-
-// Int writes a number.
-func (w *Writer) Int(n int64) {
-	var digits [20]byte
-	w.Raw(strconv.AppendInt(digits[:0], n, 10))
-}
-
-// Uint writes a number.
-func (w *Writer) Uint(n uint64) {
-	var digits [20]byte
-	w.Raw(strconv.AppendUint(digits[:0], n, 10))
-}
-
-// Float writes a number with a point or an exponent, or null for NaN and the infinities.
-func (w *Writer) Float(f float64) {
-	var digits [32]byte
-	w.Raw(event.Float(f).AppendJSON(digits[:0]))
-}
-
-// Time writes a time between the years 0 and 9999 as [event.Timestamp] spells it.
-func (w *Writer) Time(t time.Time) {
-	if second := t.Unix(); second != w.second || w.secondText[0] == 0 {
-		w.second = second
-		t.UTC().AppendFormat(w.secondText[:0], "2006-01-02T15:04:05")
-	}
-	fraction, digits := t.Nanosecond(), 9
-	for digits > 3 && fraction%1000 == 0 {
-		fraction /= 1000
-		digits -= 3
-	}
-	text := [...]byte{'.', 9: 0}
-	for i := digits; i > 0; i-- {
-		text[i] = '0' + byte(fraction%10)
-		fraction /= 10
-	}
-	w.Byte('"')
-	w.Raw(w.secondText[:])
-	w.Raw(text[:1+digits])
-	w.Literal(`Z"`)
+	w.Byte(':')
 }
