@@ -160,7 +160,7 @@ func TestLinkedPipelinesDrainAndEndWithTheirSource(t *testing.T) {
 		[[pipeline]]
 		name = "last"
 		input = [{ type = "pipeline", name = "in", address = "b" }]
-		output = [{ type = "stdout", codec = "line", format = "%{message} %{@metadata.input} %{@metadata.upstream.pipeline}" }]
+		output = [{ type = "stdout", codec = "line", format = "%{message} %{@metadata.input} %{@metadata.came_from.pipeline}" }]
 		[[pipeline]]
 		name = "middle"
 		input = [{ type = "pipeline", address = "a" }]

@@ -82,6 +82,7 @@ func TestOpenSearch(t *testing.T) {
 	s.part("a mapping conflict is a dead letter that can be replayed", mappingConflictIsReplayed)
 	s.part("data streams, ingest pipelines, gzip and duplicates work", dataStreamTakesEachIDOnce)
 	s.part("a document that an ingest pipeline fails is a dead letter", ingestFailureIsADeadLetter)
+	s.part("a Logstash config runs unchanged", logstashConfigRunsUnchanged)
 	testRefusals(s)
 	s.part("a restart in mid-stream loses nothing", restartLosesNothing)
 }

@@ -32,6 +32,8 @@ type framer struct {
 	count    int
 	skipping bool // the frame's first part was delivered as truncated
 	cutter   event.ObjectCutter
+	// delimited says that the last part of a verbatim frame ended at its delimiter.
+	delimited bool
 }
 
 // split frames data, and returns how much of it was taken.

@@ -24,6 +24,7 @@ func (f *Format) WithFraming(framing compat.Framing) *Format {
 // byte stay in the frame until [Decoder.trimVerbatim].
 func (d *Decoder) cutVerbatim(data []byte) (part []byte, used int, last bool) {
 	v := d.format.verbatim
+	d.delimited = false
 	for v.Delimiter != "" {
 		i := bytes.IndexByte(data[used:], v.Delimiter[len(v.Delimiter)-1])
 		if i < 0 {
@@ -33,6 +34,7 @@ func (d *Decoder) cutVerbatim(data []byte) (part []byte, used int, last bool) {
 		if !d.endsWith(data[:used], v.Delimiter) {
 			continue
 		}
+		d.delimited = true
 		if v.KeepDelimiter {
 			return data[:used], used, true
 		}
@@ -58,7 +60,7 @@ func (d *Decoder) endsWith(part []byte, suffix string) bool {
 // trimVerbatim takes from a frame what is no part of its event.
 func (d *Decoder) trimVerbatim(frame []byte) []byte {
 	v := d.format.verbatim
-	if len(v.Delimiter) > 1 && !v.KeepDelimiter {
+	if d.delimited && !v.KeepDelimiter {
 		frame = bytes.TrimSuffix(frame, []byte(v.Delimiter[:len(v.Delimiter)-1]))
 	}
 	if !v.KeepMark || d.wide != nil {

@@ -9,7 +9,7 @@ import (
 
 // Labeler names a new input in events' "@metadata", and says where they were before:
 //
-//	{"input": NAME, "upstream": {"pipeline": FROM, "input": what "input" held}, and the other members}
+//	{"input": NAME, "came_from": {"pipeline": FROM, "input": what "input" held}, and the other members}
 type Labeler struct {
 	opening       []byte // up to the end of the pipeline's name
 	before, after []byte // of the last event
@@ -18,7 +18,7 @@ type Labeler struct {
 // NewLabeler returns a labeler for the named input, of events from the named pipeline.
 func NewLabeler(input, from string) *Labeler {
 	opening := event.Text(input).AppendJSON([]byte(`{"input":`))
-	return &Labeler{opening: event.Text(from).AppendJSON(append(opening, `,"upstream":{"pipeline":`...))}
+	return &Labeler{opening: event.Text(from).AppendJSON(append(opening, `,"came_from":{"pipeline":`...))}
 }
 
 // Growth returns the most bytes that [Labeler.Label] adds to an event's "@metadata".
@@ -42,7 +42,7 @@ func (l *Labeler) appendLabeled(dst []byte, metadata event.Value) []byte {
 	}
 	dst = append(dst, '}')
 	for key, value := range metadata.Members() {
-		if string(key) != "input" && string(key) != "upstream" {
+		if string(key) != "input" && string(key) != "came_from" {
 			dst = event.TextBytes(key).AppendJSON(append(dst, ','))
 			dst = value.AppendJSON(append(dst, ':'))
 		}

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"slices"
+
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
 	"github.com/pipeline/pipeline/internal/lang/field"
@@ -34,7 +36,7 @@ func deadLetterQueue(o *plugin.Options) Input {
 	o.Value("codec") // which Logstash does not use either
 	in.origin = func(recorded event.Value, to *origin) {
 		letter := member(recorded, "dead_letter")
-		restoreMetadata(recorded, to)
+		restoreMetadata(recorded, to, "dead_letter", "dead_letter_queue")
 		to.metadata = field.Separate(to.metadata)
 		to.writeMetadata(`"dead_letter_queue":{"entry_time":?,"plugin_id":?,"plugin_type":?,"reason":?}}`,
 			member(letter, "time"), member(letter, "output"), member(letter, "type"), member(letter, "reason"))
@@ -42,21 +44,15 @@ func deadLetterQueue(o *plugin.Options) Input {
 	return in
 }
 
-// restoreMetadata writes the "@metadata" that events had in the pipeline before, and leaves it open.
-func restoreMetadata(recorded event.Value, to *origin) {
+// restoreMetadata writes the "@metadata" that events had in the pipeline before, without some members, and
+// leaves it open.
+func restoreMetadata(recorded event.Value, to *origin, without ...string) {
 	to.writeMetadata("{")
 	for key, value := range recorded.Members() {
-		switch string(key) {
-		case "upstream", "dead_letter":
-			continue
-		case "dead_letter_queue":
-			if member(recorded, "dead_letter").Exists() {
-				continue
-			}
-		case "input":
-			value = member(recorded, "upstream", "input")
+		if string(key) == "input" {
+			value = member(recorded, "came_from", "input")
 		}
-		if value.Exists() {
+		if value.Exists() && string(key) != "came_from" && !slices.Contains(without, string(key)) {
 			to.metadata = value.AppendJSON(field.AppendKey(to.metadata, key))
 		}
 	}

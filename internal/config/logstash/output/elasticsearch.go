@@ -63,6 +63,12 @@ func (s *search) readConnection(secure bool, port int) {
 	}
 	s.native.Set("urls", "hosts", urls)
 	s.ClientTLS(&s.native, len(urls) > 0 && strings.HasPrefix(urls[0], "https:"), names...)
+	if s.String("protocol", "http") != "http" {
+		s.Refuse("only HTTP is spoken: remove it, and give the nodes' HTTP ports in hosts", "protocol")
+	}
+	if s.Bool("embedded", false) {
+		s.Refuse("run a server of its own, and name it in hosts", "embedded")
+	}
 	refuseProxy(s.Options)
 	s.Refuse("give the prefix as path, and the ingest pipeline as pipeline", "bulk_path")
 }
