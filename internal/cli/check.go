@@ -50,6 +50,9 @@ func printPlan(out io.Writer, c *config.Config) error {
 	if plan.Assets > 0 {
 		fmt.Fprintf(w, "Dictionaries and patterns need %v with room for a reload, which counts toward the reserve.\n", plan.Assets)
 	}
+	if plan.Automata > 0 {
+		fmt.Fprintf(w, "The automata of the patterns may use a further %v, which counts toward the reserve.\n", plan.Automata)
+	}
 	fmt.Fprintln(w, "\nBUDGET\tSIZE\tACCOUNTS\tSHARE\tFLOOR\tMAX")
 	fmt.Fprintf(w, "inputs\t%v\t%d\t%s\n", plan.Inputs, len(c.Pipelines), shares(plan.Inputs, len(c.Pipelines)))
 	fmt.Fprintf(w, "queues\t%v\t%d\t%s\n", plan.Queues, plan.Outputs, shares(plan.Queues, plan.Outputs))

@@ -48,8 +48,10 @@ type Plan struct {
 	// The reserve holds it if any pipeline has filters.
 	Scratch sdk.Size
 	// Assets is the part of the reserve that is for large dictionaries, patterns and databases.
-	Assets  sdk.Size
-	Workers int
+	Assets sdk.Size
+	// Automata is the part of the heap that long lists of patterns add to the cache of their automata.
+	Automata sdk.Size
+	Workers  int
 	// Outputs is the number of accounts in each of the last two budgets.
 	Outputs int
 }
@@ -93,7 +95,7 @@ func (c *Config) plan() error {
 	if err != nil {
 		cgroup = 1 << 62
 	}
-	assets, mapped := c.assets()
+	assets, mapped, automata := c.assets()
 	if m.Limit == 0 {
 		// The reserve grows with the limit, so the limit grows by a quarter more than the assets.
 		grown := (defaultLimit + assets + assets/4 + mebibyte - 1) / mebibyte * mebibyte
@@ -109,11 +111,15 @@ func (c *Config) plan() error {
 	}
 	// A config that runs is never refused for its filters: they get what the budgets can spare.
 	needed := p.filtersNeed(m.Limit)
-	steps := sort.Search(int(needed/mebibyte), func(n int) bool { return !p.spares(m.Limit, sdk.Size(n+1)*mebibyte) })
+	// Automata come last, and without a warning: with less memory they are only slower.
+	wanted := needed + min(automata, m.Limit/8)
+	steps := sort.Search(int(wanted/mebibyte), func(n int) bool { return !p.spares(m.Limit, sdk.Size(n+1)*mebibyte) })
 	c.Plan = plain
 	if steps > 0 {
 		c.Plan, _ = p.split(m.Limit, sdk.Size(steps)*mebibyte) // spares has tried it
 	}
+	c.Plan.Automata = max(sdk.Size(steps)*mebibyte-needed, 0)
+	c.Plan.Heap += c.Plan.Automata
 	if sdk.Size(steps)*mebibyte < needed {
 		c.Warnings = append(c.Warnings, p.shortfall(m.Limit))
 	}

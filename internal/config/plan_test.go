@@ -3,12 +3,14 @@ package config
 import (
 	"context"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -110,5 +112,26 @@ func TestFiltersTakeNoMemoryThatTheLargestEventNeeds(t *testing.T) {
 	// This would leave the inputs 2.1 MiB. Half of that is too little for an event of 1 MiB and its batch.
 	if p.spares(leastLimit, 12*mebibyte) {
 		t.Error("the budgets spare so much that lines of max_event_size would be truncated")
+	}
+}
+
+func TestAutomataGetWhatTheBudgetsCanSpareUpToAnEighth(t *testing.T) {
+	var patterns []sdk.Asset
+	for i := range 30 {
+		re, err := regex.Compile(strings.Repeat(`\d{1000}`, 25) + strconv.Itoa(i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		patterns = append(patterns, sdk.Asset{ID: re})
+	}
+	memory := Memory{Limit: 256 * mebibyte}
+	few, many := planned(t, memory, patterns[0]).Plan, planned(t, memory, patterns...).Plan
+	const eighth = 32 * mebibyte
+	if few.Automata != 0 || many.Automata != eighth || many.Heap != few.Heap+eighth || many.Reserve != few.Reserve+eighth {
+		t.Errorf("got %+v for one pattern, and %+v for many", few, many)
+	}
+	least := planned(t, Memory{Limit: leastLimit}, patterns...)
+	if least.Plan.Automata > leastLimit/8 || len(least.Warnings) != len(planned(t, Memory{Limit: leastLimit}, patterns[0]).Warnings) {
+		t.Errorf("got %+v, with the warnings %q", least.Plan, least.Warnings)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -33,6 +34,7 @@ func (m *memory) resize(c *config.Config) {
 	m.inputs.SetStandby(standby(c.Plan.Inputs))
 	m.queues.SetStandby(standby(c.Plan.Queues))
 	m.delivery.SetStandby(standby(c.Plan.Delivery))
+	regex.SetCacheSize(regex.BaseCacheSize + int(c.Plan.Automata))
 	m.setHeap(&m.reserve, int64(c.Plan.Heap))
 }
 

@@ -2,21 +2,24 @@ package regex
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// An edge is a remembered step, in 32 bits: the next state, a kind, and the index of its first
-// link, which is 0 if its links do not matter. An edge that is 0 has not been built.
+// An edge is a remembered step, in 32 bits: the next state, a kind, the index of its first link, and a
+// bit that says whether its links matter. An edge that is 0 has not been built.
 const (
-	stateMask = 1<<16 - 1
-	kindMask  = 3 << 16
-	plainEdge = 1 << 16
-	runEdge   = 2 << 16 // loops, and its state has a run
-	finalEdge = 3 << 16 // decides the search; in place of a state it has 1 for a match
-	linkShift = 18
-	maxLinks  = 1 << (32 - linkShift)
+	// The state is kept as its offset in a column, which leaves a scan the least to do between loads.
+	edgeSize   = 4
+	stateMask  = 1<<16 - 1
+	maxStates  = stateMask / edgeSize
+	kindMask   = 3 << 16
+	finalEdge  = 0 << 16 // decides the search, and has an outcome in place of a state
+	plainEdge  = 1 << 16
+	runEdge    = 2 << 16 // loops, and its state has a run
+	linkShift  = 18
+	maxLinks   = 1 << (31 - linkShift)
+	linkedEdge = 1 << 31
 )
 
 // table is what a scan reads, without a lock. An edge is stored atomically, after whatever it
@@ -26,12 +29,36 @@ type table struct {
 	// edges lead, by the class of the previous character, to the start of each entry.
 	edges []uint32
 	runs  []run // by state
-	links []link
+	links []packedLink
+	// columns has the offset in edges, in bytes, of the column of each ASCII character. Other bytes get
+	// that of class 0.
+	columns [256]uint32
+}
+
+// packedLink is a link that can be followed without a loop, since few have more than two marks. Marks
+// count from 1 here, and 0 is none.
+type packedLink struct {
+	from, first, second uint16
+	more                *[]uint16
+}
+
+func packLink(l link) packedLink {
+	marks := make([]uint16, max(len(l.marks), 2))
+	for i, mark := range l.marks {
+		marks[i] = mark + 1
+	}
+	packed := packedLink{from: l.from, first: marks[0], second: marks[1]}
+	if len(marks) > 2 {
+		packed.more = new(marks[2:])
+	}
+	return packed
 }
 
 // dfa builds a program's table.
 type dfa struct {
-	table atomic.Pointer[table]
+	table   atomic.Pointer[table]
+	used    atomic.Bool // by a search, since the cache last looked
+	charged int         // bytes, guarded by the cache's lock
 
 	mu        sync.Mutex
 	states    []state
@@ -65,17 +92,23 @@ func (d *dfa) extend(p *program, m *Matcher, from, class uint32) (t *table, cost
 	} else {
 		d.step(p, m, from, class)
 	}
-	if len(d.states) > stateMask || d.linkCount+len(s.links) > maxLinks {
+	if len(d.states) > maxStates || d.linkCount+len(s.links) > maxLinks {
 		return nil, 0
 	}
-	t, cost = d.grow(len(p.classes), len(s.links))
+	t, cost = d.grow(&p.alphabet, len(s.links))
 	edge := d.internLinks(t, s.links, &cost) << linkShift
-	if s.decided(p) {
-		edge |= finalEdge | uint32(min(len(s.threads), 1))
-	} else {
-		edge |= plainEdge | d.internState(s, &cost)
+	if edge != 0 {
+		edge |= linkedEdge
 	}
-	if edge&(kindMask|stateMask) == plainEdge|from && !d.states[from].studied {
+	switch {
+	case len(s.threads) == 0:
+		edge |= finalEdge | uint32(failed)
+	case s.decided(p):
+		edge |= finalEdge | uint32(matched)
+	default:
+		edge |= plainEdge | edgeSize*d.internState(s, &cost)
+	}
+	if edge&(kindMask|stateMask) == plainEdge|edgeSize*from && !d.states[from].studied {
 		d.studyLoop(p, m, t, from, edge)
 	}
 	if edge == d.states[from].run {
@@ -95,9 +128,10 @@ func (d *dfa) step(p *program, m *Matcher, from, class uint32) {
 }
 
 // grow makes room for one more state and some more links.
-func (d *dfa) grow(classes, links int) (t *table, cost int) {
-	const runSize, linkSize = 4, 32
-	const emptySize = 1 << 10 // of a DFA with its maps
+func (d *dfa) grow(a *alphabet, links int) (t *table, cost int) {
+	const runSize, linkSize = 4, 16
+	const emptySize = 2 << 10 // of a DFA with its table and maps
+	classes := len(a.classes)
 	old := d.table.Load()
 	if len(d.states) < len(old.runs) && d.linkCount+links <= len(old.links) {
 		return old, 0
@@ -114,10 +148,13 @@ func (d *dfa) grow(classes, links int) (t *table, cost int) {
 		for class := range classes {
 			copy(t.edges[class*size:], old.edges[class*len(old.runs):][:len(old.runs)])
 		}
+		for b, class := range a.ofByte {
+			t.columns[b] = edgeSize * class * uint32(size)
+		}
 		cost += (size - len(old.runs)) * (runSize + 4*classes)
 	}
 	if d.linkCount+links > len(old.links) {
-		t.links = make([]link, 2*(d.linkCount+links))
+		t.links = make([]packedLink, 2*(d.linkCount+links))
 		copy(t.links, old.links)
 		cost += (len(t.links) - len(old.links)) * linkSize
 	}
@@ -142,7 +179,7 @@ func (d *dfa) internLinks(t *table, links []link, cost *int) uint32 {
 	if key != "" && d.linkIDs[key] == 0 {
 		d.linkIDs[key] = uint32(d.linkCount)
 		for _, l := range links {
-			t.links[d.linkCount] = link{from: l.from, marks: slices.Clone(l.marks)}
+			t.links[d.linkCount] = packLink(l)
 			d.linkCount++
 		}
 		*cost += 2*len(key) + entryCost

@@ -12,12 +12,12 @@ type lowering struct {
 	loose   bool // something was replaced
 }
 
-// lowerRuby compiles a tree, and reports whether the program's matches are exactly the tree's.
+// lowerRuby compiles a tree, which it spoils, and reports whether the program's matches are exactly the tree's.
 func lowerRuby(tree *node, names []string) (p *program, exact bool) {
 	l := lowering{program: &program{names: names, unicodeWords: true}}
 	tree, ahead := cutLastLookahead(tree)
 	whole := newNode(syntax.OpConcat, newNode(syntax.OpCapture, l.lower(tree)), l.lower(ahead))
-	if instructionCount(whole) <= maxInstructions && l.program.compile(whole) == nil {
+	if l.program.compile(whole) == nil {
 		return l.program, !l.loose
 	}
 	anything := &program{names: []string{""}}
@@ -59,15 +59,10 @@ func (l *lowering) lower(n *node) *node {
 		notAtEnd := l.look(setNode(anyRune()), group{})
 		return newNode(syntax.OpConcat, n, newNode(syntax.OpAlternate, notAtEnd, newNode(syntax.OpBeginText)))
 	}
-	if len(n.Sub) == 0 {
-		return n
-	}
-	lowered := *n
-	lowered.Sub = make([]*node, len(n.Sub))
 	for i, sub := range n.Sub {
-		lowered.Sub[i] = l.lower(sub)
+		n.Sub[i] = l.lower(sub)
 	}
-	return &lowered
+	return n
 }
 
 // look handles lookaround for one character, for an anchor, or for a choice of those.
@@ -121,19 +116,4 @@ func isCharacter(n *node) bool {
 
 func hasChoices(n *node) bool {
 	return n.Op == syntax.OpAlternate || n.Op == syntax.OpRepeat && n.Min != n.Max || slices.ContainsFunc(n.Sub, hasChoices)
-}
-
-// instructionCount estimates the size of a tree's program, up to a little past the limit.
-func instructionCount(n *node) int {
-	count := 1
-	if n.Op == syntax.OpLiteral {
-		count = len(n.Rune)
-	}
-	for _, sub := range n.Sub {
-		count += instructionCount(sub)
-	}
-	if n.Op == syntax.OpRepeat {
-		count *= max(n.Min, n.Max, 1)
-	}
-	return min(count, maxInstructions+1)
 }

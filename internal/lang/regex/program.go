@@ -1,7 +1,6 @@
 package regex
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp/syntax"
@@ -83,57 +82,7 @@ func compileProgram(source string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.compile(newNode(syntax.OpCapture, tree))
-}
-
-// compile completes a program that has its names and looks. The tree includes group 0.
-func (p *program) compile(tree *node) error {
-	compiled, err := syntax.Compile(tree.Simplify())
-	if err != nil {
-		return err
-	}
-	if len(compiled.Inst) > maxInstructions || len(p.names) > maxInstructions {
-		return fmt.Errorf("it compiles to more than %d instructions: split it, or lower its repeat counts", maxInstructions)
-	}
-	prefix, _ := compiled.Prefix()
-	p.prefix = []byte(prefix)
-	p.startCond = compiled.StartCond()
-	p.literals = findLiterals(tree)
-	search := uint32(len(compiled.Inst))
-	p.pack(append(compiled.Inst, []syntax.Inst{
-		{Op: syntax.InstAlt, Out: uint32(compiled.Start), Arg: search + 1},
-		{Op: syntax.InstRuneAny, Out: search, Rune: anyRune()},
-	}...))
-	p.entries = [2]uint16{here: uint16(compiled.Start), anywhere: uint16(search)}
-	p.findNeeds()
-	p.alphabet = newAlphabet(p)
-	return nil
-}
-
-// pack gives the program its instructions and sets.
-func (p *program) pack(instructions []syntax.Inst) {
-	p.instructions = make([]instruction, len(instructions))
-	known := map[string]uint16{}
-	var key []byte
-	for pc, inst := range instructions {
-		p.instructions[pc] = instruction{op: inst.Op, out: uint16(inst.Out), arg: uint16(inst.Arg)}
-		if !consumes(&inst) {
-			continue
-		}
-		key = append(key[:0], byte(inst.Arg))
-		for _, r := range inst.Rune {
-			key = binary.AppendUvarint(key, uint64(r))
-		}
-		set, ok := known[string(key)]
-		if !ok {
-			set = uint16(len(p.sets))
-			known[string(key)] = set
-			inst.Rune = slices.Clone(inst.Rune) // or it would keep the parser's tree alive
-			p.sets = append(p.sets, inst)
-		}
-		p.instructions[pc].arg = set
-	}
-	p.sets = slices.Clone(p.sets)
+	return p, p.compile(newNode(syntax.OpCapture, tree.Simplify()))
 }
 
 // size returns about how many bytes the program takes.
@@ -236,7 +185,7 @@ func (p *program) findNeeds() {
 	all := make([]facts, len(p.instructions))
 	for changed := true; changed; {
 		changed = false
-		for pc := len(p.instructions) - 1; pc >= 0; pc-- {
+		for pc := range p.instructions {
 			if needs := p.needsOf(&p.instructions[pc], all); needs != all[pc] {
 				all[pc] = needs
 				changed = true
@@ -244,10 +193,12 @@ func (p *program) findNeeds() {
 		}
 	}
 	for pc, needs := range all {
-		if !slices.Contains(p.needs, needs) {
+		i := slices.Index(p.needs, needs)
+		if i < 0 {
+			i = len(p.needs)
 			p.needs = append(p.needs, needs)
 		}
-		p.instructions[pc].needs = uint16(slices.Index(p.needs, needs))
+		p.instructions[pc].needs = uint16(i)
 	}
 }
 
@@ -270,7 +221,6 @@ func (p *program) needsOf(inst *instruction, all []facts) facts {
 		if op&(syntax.EmptyBeginLine|syntax.EmptyBeginText) != 0 {
 			needs |= afterNewline | atStart
 		}
-	case syntax.InstNop:
 	default:
 		return 0
 	}

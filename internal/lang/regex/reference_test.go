@@ -39,8 +39,6 @@ func (b *reference) try(pc uint16, pos int) bool {
 	switch inst.op {
 	case syntax.InstMatch, syntax.InstFail:
 		return inst.op == syntax.InstMatch
-	case syntax.InstNop:
-		return b.try(inst.out, pos)
 	case syntax.InstAlt:
 		return b.try(inst.out, pos) || b.try(inst.arg, pos)
 	case syntax.InstEmptyWidth:

@@ -13,15 +13,10 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// maxCacheBytes is the memory of all DFAs together. An access log's needs 100 to 300 KiB.
-const maxCacheBytes = 4 << 20
-
-// cache is global because its bound is the process's, and so that a thousand pipelines with one
-// pattern compile it once.
-var cache struct {
+// compiled is global so that a thousand pipelines with one pattern compile it once.
+var compiled struct {
 	sync.Mutex
-	compiled map[digest]weak.Pointer[Regexp]
-	bytes    int // that DFAs have taken since they were last dropped
+	bySource map[digest]weak.Pointer[Regexp]
 }
 
 // digest stands for a source, which can be far longer.
@@ -71,6 +66,7 @@ func CompileRuby(source string, o Options) (*Regexp, error) {
 		p, exact := lowerRuby(tree, names)
 		re := &Regexp{program: p, groupNames: names}
 		if !exact {
+			tree, _, _ = parseRuby(source, o) // the first has been rewritten
 			re.backtracker, err = newBacktracker(tree, len(names), o.Timeout)
 		}
 		return re, err
@@ -101,9 +97,9 @@ func Quote(text string) string {
 
 func compileOnce(identity string, compile func() (*Regexp, error)) (*Regexp, error) {
 	key := digest(sha256.Sum256([]byte(identity)))
-	cache.Lock()
-	re := cache.compiled[key].Value()
-	cache.Unlock()
+	compiled.Lock()
+	re := compiled.bySource[key].Value()
+	compiled.Unlock()
 	if re != nil {
 		return re, nil
 	}
@@ -111,18 +107,18 @@ func compileOnce(identity string, compile func() (*Regexp, error)) (*Regexp, err
 	if err != nil {
 		return nil, err
 	}
-	cache.Lock()
-	defer cache.Unlock()
-	if rival := cache.compiled[key].Value(); rival != nil {
+	compiled.Lock()
+	defer compiled.Unlock()
+	if rival := compiled.bySource[key].Value(); rival != nil {
 		return rival, nil
 	}
-	if cache.compiled == nil {
-		cache.compiled = map[digest]weak.Pointer[Regexp]{}
+	if compiled.bySource == nil {
+		compiled.bySource = map[digest]weak.Pointer[Regexp]{}
 	}
-	if n := len(cache.compiled); n&(n-1) == 0 {
-		maps.DeleteFunc(cache.compiled, func(_ digest, re weak.Pointer[Regexp]) bool { return re.Value() == nil })
+	if n := len(compiled.bySource); n&(n-1) == 0 {
+		maps.DeleteFunc(compiled.bySource, func(_ digest, re weak.Pointer[Regexp]) bool { return re.Value() == nil })
 	}
-	cache.compiled[key] = weak.Make(re)
+	compiled.bySource[key] = weak.Make(re)
 	return re, nil
 }
 
@@ -133,9 +129,9 @@ func Check(source string) error {
 }
 
 // Asset describes the expression's memory, which all who compile the same source share. The automata
-// of all expressions have a fixed amount between them, and are not part of it.
+// are not part of it: see [SetCacheSize].
 func (re *Regexp) Asset() sdk.Asset {
-	const overhead = 256 // its entry in the cache
+	const overhead = 256 // its entry in compiled
 	size := re.size() + overhead
 	if re.backtracker != nil {
 		size += re.backtracker.size
@@ -149,35 +145,3 @@ func (re *Regexp) Names() []string { return re.groupNames }
 
 // Backtracks reports whether a search may take more than linear time, and so may time out.
 func (re *Regexp) Backtracks() bool { return re.backtracker != nil }
-
-func (re *Regexp) automaton() *dfa {
-	d := re.dfa.Load()
-	if d == nil {
-		d = newDFA()
-		re.dfa.CompareAndSwap(nil, d)
-	}
-	return d
-}
-
-// extend adds an edge to d within the memory for DFAs. It returns nil if d has been dropped.
-func (re *Regexp) extend(d *dfa, m *Matcher, state, class uint32) *table {
-	t, cost := d.extend(re.program, m, state, class)
-	if t == nil {
-		re.dfa.CompareAndSwap(d, nil)
-	}
-	cache.Lock()
-	defer cache.Unlock()
-	cache.bytes += cost
-	if cache.bytes > maxCacheBytes {
-		cache.bytes = 0
-		for _, entry := range cache.compiled {
-			if other := entry.Value(); other != nil {
-				other.dfa.Store(nil)
-			}
-		}
-	}
-	if re.dfa.Load() != d {
-		return nil
-	}
-	return t
-}

@@ -30,7 +30,11 @@ const (
 	opGrapheme      // \X
 )
 
-func newNode(op syntax.Op, subs ...*node) *node { return &node{Op: op, Sub: subs} }
+func newNode(op syntax.Op, subs ...*node) *node {
+	n := &node{Op: op}
+	n.Sub = append(n.Sub0[:0], subs...)
+	return n
+}
 
 func setNode(set charset) *node { return &node{Op: syntax.OpCharClass, Rune: set} }
 
@@ -40,6 +44,7 @@ type rubyParser struct {
 	Options // those in force here
 	rest    string
 	depth   int
+	classes map[classKey]charset
 	groups  []*node // that may capture, in order
 	// references are the nodes that refer to a group, by Name or else by their place in groups.
 	references []*node
@@ -51,7 +56,7 @@ func parseRuby(source string, o Options) (*node, []string, error) {
 	if len(source) > maxSource {
 		return nil, nil, fmt.Errorf("it is longer than %d bytes", maxSource)
 	}
-	p := rubyParser{Options: o, rest: source}
+	p := rubyParser{Options: o, rest: source, classes: map[classKey]charset{}}
 	tree := p.alternatives()
 	if p.rest != "" {
 		p.fail("unexpected )")
@@ -108,7 +113,7 @@ func (p *rubyParser) alternatives() *node {
 }
 
 func (p *rubyParser) sequence() *node {
-	var items []*node
+	items := make([]*node, 0, 16)
 	for p.skipComments(); p.rest != "" && p.rest[0] != '|' && p.rest[0] != ')'; p.skipComments() {
 		item := p.repeats(p.atom())
 		last := len(items) - 1
@@ -147,7 +152,7 @@ func (p *rubyParser) atom() *node {
 	case '(':
 		return p.group()
 	case '[':
-		return setNode(p.class())
+		return setNode(p.knownClass())
 	case '\\':
 		return p.escape()
 	case '^':
@@ -167,7 +172,8 @@ func (p *rubyParser) atom() *node {
 }
 
 func (p *rubyParser) literal(runes ...rune) *node {
-	n := &node{Op: syntax.OpLiteral, Rune: runes}
+	n := &node{Op: syntax.OpLiteral}
+	n.Rune = append(n.Rune0[:0], runes...)
 	if p.IgnoreCase {
 		n.Flags = syntax.FoldCase
 	}
@@ -210,7 +216,10 @@ func (p *rubyParser) repeat(item *node) *node {
 }
 
 func repeatNode(item *node, least, most int) *node {
-	return &node{Op: syntax.OpRepeat, Sub: []*node{item}, Min: least, Max: most}
+	n := newNode(syntax.OpRepeat, item)
+	n.Min = least
+	n.Max = most
+	return n
 }
 
 // countedRepeat reads {n}, {n,}, {,m} or {n,m}. With anything else it returns nil: the brace is a literal.

@@ -80,11 +80,11 @@ func (p *rubyParser) escapedSet() charset {
 	letter := p.rest[0]
 	if set := shorthand(letter); set != nil {
 		p.rest = p.rest[1:]
-		name := map[byte]string{'d': "digit", 's': "space", 'w': "word"}[letter|0x20]
-		if p.characters == 'u' && name != "" {
-			return p.named(name, letter < 'a')
+		if p.characters != 'u' || letter|0x20 == 'h' {
+			return set
 		}
-		return set
+		names := map[byte]string{'d': "digit", 's': "space", 'w': "word"}
+		return p.named(names[letter|0x20], letter < 'a')
 	}
 	if letter|0x20 == 'p' && len(p.rest) > 1 && strings.IndexByte("CLMNPSZ", p.rest[1]) >= 0 { // Go's \pL
 		name := p.rest[1:2]
@@ -178,102 +178,4 @@ func (p *rubyParser) encoded(first rune) rune {
 	}
 	p.rest = rest
 	return r
-}
-
-// class reads what follows an opening bracket.
-func (p *rubyParser) class() charset {
-	p.descend()
-	negated := p.eat("^")
-	set := p.classItems(true)
-	for p.eat("&&") {
-		set = set.intersect(p.classItems(false))
-	}
-	if !p.eat("]") {
-		p.fail("missing closing ]")
-	}
-	p.depth--
-	if negated {
-		return set.negated()
-	}
-	return set
-}
-
-func (p *rubyParser) classItems(first bool) charset {
-	var ranges charset
-	var sets []charset
-	for ; p.rest != "" && (first || p.rest[0] != ']') && !strings.HasPrefix(p.rest, "&&"); first = false {
-		if set := p.classSet(); set != nil {
-			sets = append(sets, set)
-			if len(sets) > 16 {
-				sets = []charset{union(sets...)} // each may be large
-			}
-			continue
-		}
-		for _, r := range p.classRunes() {
-			ranges = append(ranges, r, r)
-		}
-		if p.atRange() {
-			p.eat("-")
-			low, high := ranges[len(ranges)-1], p.classRunes()[0]
-			if high < low {
-				p.fail("the range %c-%c is empty", low, high)
-			}
-			ranges[len(ranges)-1] = high
-		}
-	}
-	if p.IgnoreCase {
-		ranges = union(ranges).folded()
-	}
-	return union(append(sets, ranges)...)
-}
-
-// atRange reports whether a hyphen follows, and then a single character.
-func (p *rubyParser) atRange() bool {
-	end, found := strings.CutPrefix(p.rest, "-")
-	if !found || end == "" || end[0] == ']' || end[0] == '[' || strings.HasPrefix(end, "&&") {
-		return false
-	}
-	return len(end) < 2 || end[0] != '\\' || shorthand(end[1]) == nil
-}
-
-// classSet reads an item of a class that is a set itself, or returns nil.
-func (p *rubyParser) classSet() charset {
-	start := p.rest
-	if p.eat(`\`) {
-		set := p.escapedSet()
-		if set == nil {
-			p.rest = start
-		}
-		return set
-	}
-	if !p.eat("[") {
-		return nil
-	}
-	if p.eat(":") {
-		negated := p.eat("^")
-		name, _, closed := strings.Cut(p.rest[:min(len(p.rest), len("xdigit:]"))], ":]")
-		if closed && namedSet(name) != nil {
-			p.eat(name + ":]")
-			set := p.named(name, false)
-			if p.characters == 'a' {
-				set = set.intersect(namedSet("ascii"))
-			}
-			if negated {
-				return set.negated()
-			}
-			return set
-		}
-		p.rest = start[1:]
-	}
-	return p.class()
-}
-
-func (p *rubyParser) classRunes() []rune {
-	switch {
-	case p.eat(`\b`):
-		return []rune{'\b'}
-	case p.eat(`\`):
-		return p.escapedRunes()
-	}
-	return []rune{p.nextRune("missing closing ]")}
 }

@@ -52,8 +52,8 @@ func (d *dfa) studyLoop(p *program, m *Matcher, t *table, id, edge uint32) {
 	t.runs[id], d.states[id].run = r, edge
 }
 
-// end returns the position of the first byte from pos on that may end the run, or len(text).
-func (r run) end(text []byte, pos int) int {
+// endByWords is [run.end] for any processor.
+func (r run) endByWords(text []byte, pos int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	below, high := ones*uint64(r.below), ones*uint64(r.high)
 	a, b := ones*uint64(r.stops[0]), ones*uint64(r.stops[1])

@@ -73,8 +73,6 @@ func (s *stepper) visit(pc, lineage uint16) {
 	case syntax.InstAlt:
 		s.visit(inst.out, lineage)
 		s.visit(inst.arg, lineage)
-	case syntax.InstNop:
-		s.visit(inst.out, lineage)
 	case syntax.InstEmptyWidth:
 		if syntax.EmptyOp(inst.arg)&^s.holds == 0 {
 			s.visit(inst.out, lineage)
