@@ -92,8 +92,15 @@ func (l *Layout) Add(e *Event, values []Value) {
 		key := t.size() + int32(len(`,"`))
 		t.bytes = b.append(t.bytes, values)
 		if t.size() > key {
-			keyEnd := key + int32(len(b.key))
-			t.link(root, t.add(node{key: key, keyEnd: keyEnd, start: keyEnd + 2, end: t.size(), state: verbatim}))
+			// The node is filled in place, as one that is passed by value goes through memory twice.
+			t.nodes = append(t.nodes, node{})
+			n := &t.nodes[len(t.nodes)-1]
+			n.key = key
+			n.keyEnd = key + int32(len(b.key))
+			n.start = n.keyEnd + 2
+			n.end = t.size()
+			n.state = verbatim
+			t.link(root, int32(len(t.nodes)-1))
 			e.changed = true
 		}
 	}

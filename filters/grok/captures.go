@@ -18,11 +18,13 @@ type captures struct {
 type field struct {
 	path      event.Path
 	overwrite bool
+	repeated  bool // an earlier capture has the same field
 }
 
 func newCaptures(p *grok.Pattern, c *config) (captures, error) {
 	var destinations []grok.Destination
 	var fields []field
+	var paths []event.Path
 	for _, capture := range p.Captures {
 		convert, known := converter(capture.Type)
 		if !known {
@@ -33,7 +35,12 @@ func newCaptures(p *grok.Pattern, c *config) (captures, error) {
 			return captures{}, err
 		}
 		path := c.Target.Child(named.Keys()...)
-		fields = append(fields, field{path, edit.IndexOf(c.Overwrite, named) >= 0 || edit.IndexOf(c.Overwrite, path) >= 0})
+		fields = append(fields, field{
+			path:      path,
+			overwrite: edit.IndexOf(c.Overwrite, named) >= 0 || edit.IndexOf(c.Overwrite, path) >= 0,
+			repeated:  edit.IndexOf(paths, path) >= 0,
+		})
+		paths = append(paths, path)
 		destinations = append(destinations, grok.Destination{
 			Group:      capture.Group,
 			Path:       path,
@@ -74,8 +81,8 @@ func leadingNumber(parse func([]byte) event.Value, zero event.Value) func([]byte
 // store sets the fields of a match. It reports false if something in the event is in the way of one.
 func (c *captures) store(e *event.Event, text []byte, found []int, s *edit.Scratch) bool {
 	stored := true
-	c.writer.Write(e, text, found, s, func(i int, v event.Value, repeated bool) bool {
-		if !repeated || v.Kind() != event.Null {
+	c.writer.Write(e, text, found, s, func(i int, v event.Value) bool {
+		if !c.fields[i].repeated || v.Kind() != event.Null {
 			stored = c.fields[i].add(e, v, s) && stored
 		}
 		return true

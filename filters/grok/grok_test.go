@@ -198,3 +198,15 @@ func FuzzGrok(f *testing.F) {
 		}
 	})
 }
+
+func TestAFailureCanBeExplained(t *testing.T) {
+	filter := settingstest.Build(t, Spec(), `match = 'code %{INT:code}'`).(interface{ Explain(*event.Event) string })
+	e := event.New()
+	if got := filter.Explain(e); got != "the event has no field message" {
+		t.Errorf("got %q", got)
+	}
+	e.Set(event.PathOf("message"), event.Text("code red"))
+	if got := filter.Explain(e); !strings.Contains(got, "`%{INT:code}` does not fit \"red\"") {
+		t.Errorf("got %q", got)
+	}
+}

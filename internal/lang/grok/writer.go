@@ -20,75 +20,86 @@ type Destination struct {
 // Writer sets the fields of a match. It is safe for concurrent use.
 type Writer struct {
 	destinations []Destination
-	// slots has the place in layout of each destination's field. Several may share one.
-	slots  []int
-	layout *event.Layout
-	fields int
+	layout       *event.Layout // has a path for each destination, which is zero if its field repeats another's
+	// special lists the destinations that need more than their text, if they have any.
+	special []special
+	groups  []int // by destination
+}
+
+type special struct {
+	index int // of the destination
+	first int // the first destination that has the same field
 }
 
 // NewWriter returns a writer, which keeps the destinations.
 func NewWriter(destinations []Destination) *Writer {
-	w := &Writer{destinations: destinations, slots: make([]int, len(destinations))}
-	var paths []event.Path
+	w := &Writer{destinations: destinations, groups: make([]int, len(destinations))}
+	paths := make([]event.Path, len(destinations))
 	for i, d := range destinations {
-		w.slots[i] = edit.IndexOf(paths, d.Path)
-		if w.slots[i] < 0 {
-			w.slots[i] = len(paths)
-			paths = append(paths, d.Path)
+		w.groups[i] = d.Group
+		first := edit.IndexOf(paths[:i], d.Path)
+		if first < 0 {
+			first = i
+			paths[i] = d.Path
+		}
+		if first != i || d.Convert != nil || d.KeepEmpty || d.KeepAbsent {
+			w.special = append(w.special, special{i, first})
 		}
 	}
 	w.layout = event.NewLayout(paths)
-	w.fields = len(paths)
 	return w
 }
 
 // Write sets the fields that are new to the event all at once. For each other value, in order, it calls add
-// with the index of the destination, and whether this match has had a value for the field already. If add
-// returns false so does Write, and no later destination is set. It uses s.Values and s.Order.
-func (w *Writer) Write(e *event.Event, text []byte, found []int, s *edit.Scratch, add func(int, event.Value, bool) bool) bool {
-	// values has the first value of each field, and then any further ones. places has the index in values
-	// for each destination, or -1.
-	values := slices.Grow(s.Values[:0], w.fields)[:w.fields]
-	places := slices.Grow(s.Order[:0], len(w.slots))[:len(w.slots)]
-	clear(values)
-	for i := range w.destinations {
-		d := &w.destinations[i]
-		start, end := found[2*d.Group], found[2*d.Group+1]
-		if start < 0 && !d.KeepAbsent || start >= 0 && start == end && !d.KeepEmpty {
-			places[i] = -1
-			continue
-		}
-		place := w.slots[i]
-		if values[place].Exists() {
-			place = len(values)
-			values = append(values, event.Value{})
-		}
-		places[i] = place
-		switch {
-		case start < 0:
-			values[place] = event.Nil()
-		case d.Convert == nil:
-			values[place] = event.TextBytes(text[start:end])
-		default:
-			values[place] = d.Convert(text[start:end])
+// with the index of the destination. If add returns false so does Write, and no later destination is set.
+// It uses s.Values.
+func (w *Writer) Write(e *event.Event, text []byte, found []int, s *edit.Scratch, add func(int, event.Value) bool) bool {
+	s.Values = slices.Grow(s.Values[:0], len(w.groups))
+	values := s.Values[:len(w.groups)]
+	for i, group := range w.groups {
+		values[i] = event.Value{}
+		if start, end := found[2*group], found[2*group+1]; start < end {
+			values[i] = event.TextBytes(text[start:end])
 		}
 	}
-	s.Values = values
-	s.Order = places
+	for _, special := range w.special {
+		v := w.destinations[special.index].value(text, found)
+		values[special.index] = event.Value{}
+		if values[special.first].Exists() {
+			values[special.index] = v
+		} else {
+			values[special.first] = v
+		}
+	}
 	w.layout.Add(e, values)
-	for i, place := range places {
-		if place >= 0 && values[place].Exists() && !add(i, values[place], place >= w.fields) {
-			w.takeBack(e, values, places, i)
+	for i := range values {
+		if values[i].Exists() && !add(i, values[i]) {
+			w.takeBack(e, text, found, values, i)
 			return false
 		}
 	}
 	return true
 }
 
+func (d *Destination) value(text []byte, found []int) event.Value {
+	switch start, end := found[2*d.Group], found[2*d.Group+1]; {
+	case start < 0 && d.KeepAbsent:
+		return event.Nil()
+	case start < 0, start == end && !d.KeepEmpty:
+		return event.Value{}
+	case d.Convert != nil:
+		return d.Convert(text[start:end])
+	default:
+		return event.TextBytes(text[start:end])
+	}
+}
+
 // takeBack removes the fields after a destination that the layout has set, and the objects made for them.
-func (w *Writer) takeBack(e *event.Event, values []event.Value, places []int, after int) {
-	for i := after + 1; i < len(places); i++ {
-		if places[i] < 0 || values[places[i]].Exists() {
+func (w *Writer) takeBack(e *event.Event, text []byte, found []int, values []event.Value, after int) {
+	for i := after + 1; i < len(values); i++ {
+		// The layout has set a field if that had a value, and its first destination has none left.
+		first := slices.IndexFunc(w.destinations, func(d Destination) bool { return d.Path.String() == w.destinations[i].Path.String() })
+		if first <= after || values[first].Exists() || !w.destinations[i].value(text, found).Exists() {
 			continue
 		}
 		e.Remove(w.destinations[i].Path)

@@ -81,7 +81,7 @@ func withoutDigitSeparators(text []byte) []byte {
 
 // store sets the fields of a match. It stops, and reports false, at one that cannot be set.
 func (c *grokCaptures) store(e *event.Event, text []byte, found []int, s *edit.Scratch) bool {
-	return c.writer.Write(e, text, found, s, func(i int, v event.Value, _ bool) bool { return c.fields[i].add(e, v, s) })
+	return c.writer.Write(e, text, found, s, func(i int, v event.Value) bool { return c.fields[i].add(e, v, s) })
 }
 
 func (f *grokField) add(e *event.Event, v event.Value, s *edit.Scratch) bool {
