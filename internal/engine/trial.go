@@ -26,7 +26,9 @@ func NewTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, 
 	t := &Trial{filters: new(filterSet), scratch: p.daemon.scratch}
 	for _, plan := range planFilters(nil, settings.Filters) {
 		plan.config = new(*plan.config)
-		o := newOpening(&plan.config.Component, "filter", p.env("filter", plan.config.Name, plan.folder))
+		env := p.env("filter", plan.config.Name, plan.folder)
+		env.InTrial = true
+		o := newOpening(&plan.config.Component, "filter", env)
 		err := o.rebuild()
 		if err == nil {
 			err = o.open(ctx)

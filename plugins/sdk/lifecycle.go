@@ -39,6 +39,9 @@ type Env struct {
 	// InPlugin says that the component runs in a plugin process. There, Queue has no frontier, and the
 	// spans of a delivery have no Time.
 	InPlugin bool
+	// InTrial says that a filter is only being tried, by `pipeline try` or `pipeline test`, perhaps beside
+	// a running daemon. It must leave alone what that daemon stores. It is false in a plugin process.
+	InTrial bool
 }
 
 // Reloader is a component that reads files, such as certificates. Reload is called, while the
