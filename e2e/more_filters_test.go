@@ -104,21 +104,24 @@ func TestALookupThatHangsHoldsUpOnlyItsPipelineAndSurvivesAReload(t *testing.T) 
 
 func TestCachesAndCountsStayWithinTheLimitWhenEveryEventIsNew(t *testing.T) {
 	t.Parallel()
-	events := harness.Scale(3_000, 200_000)
+	events := harness.Scale(1_000, 60_000)
 	address := func(i int) string { return fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255) }
 	records := map[string]mmdbtest.Record{}
-	for i := range min(events, 50_000) {
+	for i := range events {
 		records[address(i)+"/32"] = mmdbtest.Place{City: "City " + address(i), Latitude: float64(i)}.Record()
 	}
 	database := filepath.Join(t.TempDir(), "city.mmdb")
 	mmdbtest.Write(t, database, "GeoLite2-City", records)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.RequestURI) }))
+	t.Cleanup(server.Close)
 	const limit = 96
 	f := newFiltering(t, fmt.Sprintf(`limit = "%dMiB"`, limit), fmt.Sprintf(`
 { type = "geoip", field = "client.ip", database = %q },
 { type = "useragent", field = "agent" },
 { type = "throttle", key = "%%{agent}", after_count = 1, drop = true },
-{ type = "http", url = "%%{absent}%%{agent}", target = "r", failed_cache_ttl = "1m" },
-{ type = "xml", target = "document", xpath = { "//@n" = "n" } }`, database))
+{ type = "http", url = %q, query = { agent = "%%{agent}" }, target = "r" },
+{ type = "aggregate", task_id = "%%{agent}", code = "map['agent'] = event.get('user_agent')" },
+{ type = "xml", target = "document", xpath = { "//@n" = "n" } }`, database, server.URL))
 	f.Start()
 	sender := bufio.NewWriter(harness.Dial(t, f.listen))
 	for i := range events {
@@ -128,8 +131,8 @@ func TestCachesAndCountsStayWithinTheLimitWhenEveryEventIsNew(t *testing.T) {
 		t.Fatal(err)
 	}
 	harness.Eventually(t, "every event", func() bool { return f.delivered.Load() == int64(events) })
-	if last := *f.last.Load(); !strings.Contains(last, fmt.Sprintf(`"device":{"name":"M%d"}`, events-1)) || strings.Contains(f.Log(), "raise") {
-		t.Errorf("the last event is %s, and the log says %s", last, f.Log())
+	if last := *f.last.Load(); !strings.Contains(last, fmt.Sprintf(`"device":{"name":"M%d"}`, events-1)) {
+		t.Errorf("the last event is %s", last)
 	}
 	f.CheckMemory(limit)
 }

@@ -3,6 +3,7 @@ package builtin
 
 import (
 	"github.com/pipeline/pipeline/app"
+	"github.com/pipeline/pipeline/filters/aggregate"
 	"github.com/pipeline/pipeline/filters/cidr"
 	"github.com/pipeline/pipeline/filters/clone"
 	"github.com/pipeline/pipeline/filters/csv"
@@ -35,10 +36,10 @@ import (
 	"github.com/pipeline/pipeline/inputs/beats"
 	"github.com/pipeline/pipeline/inputs/bulk"
 	"github.com/pipeline/pipeline/inputs/deadletters"
+	filein "github.com/pipeline/pipeline/inputs/file"
 	"github.com/pipeline/pipeline/inputs/fluent"
 	"github.com/pipeline/pipeline/inputs/gelf"
 	"github.com/pipeline/pipeline/inputs/generator"
-	filein "github.com/pipeline/pipeline/inputs/file"
 	httpin "github.com/pipeline/pipeline/inputs/http"
 	kafkain "github.com/pipeline/pipeline/inputs/kafka"
 	otlpin "github.com/pipeline/pipeline/inputs/otlp"
@@ -88,6 +89,7 @@ func All() app.Components {
 			host.InputSpec(),
 		},
 		Filters: []sdk.Spec[sdk.Filter]{
+			aggregate.Spec(),
 			cidr.Spec(),
 			clone.Spec(),
 			csv.Spec(),

@@ -28,6 +28,10 @@ type drawing struct {
 // filterDraws has an entry for every built-in filter. It returns the keys of one, beside its type.
 // The filters work on the fields of [richEvent], and must leave "message" to the oracle.
 var filterDraws = map[string]func(drawing) string{
+	"aggregate": func(d drawing) string {
+		return fmt.Sprintf(`task_id = %q, timeout = "3s", code = "map['trace'] = event.get('trace'); event.set('seen', map['n'] = map['n'].to_i + 1)"`,
+			d.oneOf("%{address}", "%{message}"))
+	},
 	"cidr":    func(d drawing) string { return `field = "address", networks = ["10.0.0.0/17"], add_tags = ["inside"]` },
 	"clone":   func(d drawing) string { return `clones = ["copy"], remove = ["wide"]` },
 	"csv":     func(d drawing) string { return `field = "row", target = "columns"` },

@@ -8,6 +8,7 @@ func Table() plugin.Table[plugin.Filter] {
 	const lookup = "export the data to a file for the translate filter, or serve it to the http filter"
 	return plugin.Table[plugin.Filter]{
 		Plugins: map[string]func(*plugin.Options) plugin.Filter{
+			"aggregate":   aggregateFilter,
 			"anonymize":   anonymizeFilter,
 			"cidr":        cidrFilter,
 			"clone":       cloneFilter,
