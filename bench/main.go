@@ -54,7 +54,7 @@ func main() {
 	}{
 		{"connections", b.connections}, {"isolation", b.isolation}, {"latency", b.latency}, {"order", b.order},
 		{"idle", b.idle}, {"scaling", b.scaling}, {"kafka", b.kafka}, {"stress", b.stress},
-		{"logstash", b.logstash}, {"conditions", b.conditions},
+		{"logstash", b.logstash}, {"ruby", b.ruby}, {"conditions", b.conditions},
 		{"patterns", b.patterns},
 	} {
 		if b.only.MatchString(section.name) {

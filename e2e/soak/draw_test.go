@@ -41,6 +41,13 @@ var filterDraws = map[string]func(drawing) string{
 	"dns": func(d drawing) string {
 		return fmt.Sprintf(`reverse = ["address"], hosts_files = [%q]`, d.soak.hostsFile())
 	},
+	"ruby": func(d drawing) string {
+		return fmt.Sprintf(`code = %q`, d.oneOf(
+			`event.set('words', event.get('line').to_s.split.map(&:upcase))`,
+			`event.set('keys', event.to_hash.size + event.get('wide').to_h.size)`,
+			`@seen ||= Hash.new(0); event.set('seen', @seen[event.get('message')] += 1)`,
+			`event.set('lines', event.get('trace').to_s.scan(/at (\S+)/).size); 'x' * 10**9 if event.get('deep')`))
+	},
 	"drop": func(d drawing) string { return `when = "noise"` },
 	"fingerprint": func(d drawing) string {
 		return fmt.Sprintf(`fields = [%q], target = "hash"`, d.oneOf("deep", "wide", "trace"))

@@ -374,6 +374,9 @@ func (a *analysis) call(n *syntax.Call) sharing {
 	if makesNew(n.Name) {
 		result = max(a.fresh(), min(inputs, holding))
 	}
+	if n.Name == "catch" {
+		result = a.unknown()
+	}
 	if own && n.Receiver == nil {
 		result = min(result, a.fresh())
 	}

@@ -64,8 +64,12 @@ func (p *Program) Check() []Fault {
 	return p.faults
 }
 
-// anyMethod is among the defined names of a program in which any name may be a method's.
-const anyMethod = "method_missing"
+// These are among the defined names of a program for which they are true.
+const (
+	anyMethod  = "method_missing" // any name may be a method's
+	otherSelf  = "other self"     // self is not always the filter, or has a module's methods
+	otherEvent = "other event"    // a variable named event may be something else
+)
 
 // collectNames finds the methods and constants that a script defines.
 func collectNames(tree syntax.Node, defined map[string]bool) {
@@ -74,12 +78,19 @@ func collectNames(tree syntax.Node, defined map[string]bool) {
 		case *syntax.Def:
 			defined[n.Name] = true
 		case *syntax.Class:
+			defined[otherSelf] = true
 			if n.Name != nil {
 				defined[n.Name.Name] = true
 			}
+		case *syntax.Function:
+			isEvent := func(p syntax.Param) bool { return p.Name == "event" }
+			defined[otherEvent] = defined[otherEvent] || n != tree && slices.ContainsFunc(n.Params, isEvent)
 		case *syntax.Assign:
 			if target, ok := n.Target.(*syntax.Constant); ok {
 				defined[target.Name] = true
+			}
+			if target, ok := n.Target.(*syntax.Local); ok && target.Name == "event" {
+				defined[otherEvent] = true
 			}
 		case *syntax.Constant:
 			defined[anyMethod] = defined[anyMethod] || n.Name == "OpenStruct"
@@ -95,6 +106,10 @@ func collectDeclared(n *syntax.Call, defined map[string]bool) {
 	owner, _ := n.Receiver.(*syntax.Constant)
 	declares := strings.HasPrefix(n.Name, "attr_") || n.Name == "define_method" || n.Name == "alias_method" ||
 		owner != nil && owner.Name == "Struct"
+	makesClass := owner != nil && (owner.Name == "Struct" || owner.Name == "Class")
+	if n.Name == "include" || n.Name == "class_eval" || makesClass && n.Block != nil {
+		defined[otherSelf] = true
+	}
 	for _, arg := range n.Args {
 		name, literal := syntax.Name(arg)
 		switch {
@@ -192,7 +207,7 @@ func (c *checker) method(n *syntax.Call, name string) {
 	label := name
 	switch receiver := n.Receiver.(type) {
 	case nil:
-		exists = exists && (!n.Bare || c.mayBeOwnMethod(name)) || (&compiler{Script: c.Script}).frameFunction(n) != nil
+		exists = exists && c.mayBeOwnMethod(name) || (&compiler{Script: c.Script}).frameFunction(n) != nil
 	case *syntax.Constant:
 		if owner, builtin := c.program.builtinConstant(receiver); builtin && !c.defined[receiver.Name] {
 			exists = m.findMethod(owner, name) != nil && (name != "new" || canInstantiate(owner))
@@ -204,11 +219,12 @@ func (c *checker) method(n *syntax.Call, name string) {
 		if receiver.Name != "event" {
 			break
 		}
-		if name == "[]" || name == "[]=" {
+		if (name == "[]" || name == "[]=") && c.role == perEvent && !c.defined[otherEvent] {
 			c.fault(Doubtful, n.Line(), "event[...] raises an exception, as it has since Logstash 5: write event.get or event.set")
 			return
 		}
-		if c.role == perEvent && receiver.Slot == 0 && receiver.Up == 0 && !exists {
+		if c.role == perEvent && !c.defined[otherEvent] {
+			exists = m.search(lib.core[coreEvent].ancestors, name) != nil
 			label = "event." + name
 		}
 	}
@@ -224,15 +240,8 @@ func (c *checker) method(n *syntax.Call, name string) {
 // mayBeOwnMethod reports whether a built-in method can be called on self. Within a script's class, any can.
 func (c *checker) mayBeOwnMethod(name string) bool {
 	lib := c.program.lib
-	if lib.kernel.meta.methods[name] != nil || lib.object.methods[name] != nil {
-		return true
-	}
-	for defined := range c.defined {
-		if 'A' <= defined[0] && defined[0] <= 'Z' {
-			return true
-		}
-	}
-	return false
+	inTest := lib.classes[(*scriptTest)(nil).className()].methods[name] != nil
+	return c.defined[otherSelf] || inTest || lib.kernel.meta.methods[name] != nil || lib.object.methods[name] != nil
 }
 
 func canInstantiate(v value) bool {

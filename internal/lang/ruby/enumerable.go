@@ -222,11 +222,14 @@ func (l *library) addEnumerable() {
 		}},
 		{"grep", 1, 1, reads, grepper(true)},
 		{"grep_v", 1, 1, reads, grepper(false)},
-		{"find detect", 0, 0, yields, func(m *machine, v value, c call) value {
+		{"find detect", 0, 1, yields, func(m *machine, v value, c call) value {
 			for item := range m.items(v) {
 				if m.holds(c.block, item) {
 					return item
 				}
+			}
+			if c.arg(0) != nil {
+				return m.send(c.args[0], "call")
 			}
 			return nil
 		}},

@@ -2,6 +2,7 @@ package ruby
 
 import (
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -87,8 +88,8 @@ func (m *machine) setEventField(e *eventObject, name *fieldName, v value) value 
 	if s, isText := v.(*str); name.isTimestamp && !is[*timestamp](v) && !is[*instant](v) && (!isText || !s.stamp) {
 		m.raise("TypeError", "wrong argument type %s (expected LogStash::Timestamp)", m.classOf(v).name)
 	}
-	if name.isTags && !is[*str](v) && !is[*array](v) {
-		m.raise("TypeError", "the field tags must be a string or an array, and not %s", m.typeName(v))
+	if name.isTags && !areTags(v) {
+		m.raise("TypeError", "the field tags must be a string or an array of strings")
 	}
 	if !m.write(e, name.ref, m.eventValue(v)) {
 		m.raise("RuntimeError", "could not set the field %s: something other than an object is in the way", name.text)
@@ -97,6 +98,13 @@ func (m *machine) setEventField(e *eventObject, name *fieldName, v value) value 
 		m.linkStrings(v, m.addLink(link{event: e, name: name, set: true}))
 	}
 	return v
+}
+
+func areTags(v value) bool {
+	if list, ok := v.(*array); ok {
+		return !slices.ContainsFunc(list.items, func(tag value) bool { return !is[*str](tag) })
+	}
+	return is[*str](v)
 }
 
 func (m *machine) write(e *eventObject, ref field.Ref, v event.Value) (done bool) {

@@ -17,7 +17,7 @@ func formatFloat(f float64) string {
 		return "-Infinity"
 	}
 	format := byte('f')
-	if size := math.Abs(f); size >= 1e16 || size < 1e-4 && size != 0 {
+	if size := math.Abs(f); size >= 1e15 && size == math.Trunc(size) || size < 1e-4 && size != 0 {
 		format = 'e'
 	}
 	text := strconv.FormatFloat(f, format, -1, 64)

@@ -85,6 +85,8 @@ func (m *machine) duplicate(v value) value {
 		return &set{members: v.members.clone(m)}
 	case *instant:
 		return m.newTime(v.t)
+	case *enumerator:
+		return m.enumerator(v.receiver, v.method, v.args.items)
 	case *digest:
 		return v.clone(m)
 	case *instance:

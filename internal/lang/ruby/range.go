@@ -48,6 +48,9 @@ func (r *span) each(m *machine, yield func(value) bool) {
 		}
 		return
 	}
+	if s, ok := r.from.(*str); ok && r.to != nil && m.compare(s, r.to) > 0 && digitsLength(s.s, 10) < len(s.s) {
+		return
+	}
 	v := m.duplicate(r.from)
 	for r.reaches(m, v) {
 		next := m.send(v, "succ")

@@ -147,7 +147,7 @@ func (m *machine) inspectString(s *str) *str {
 			b.add(`\`, letters[i:i+1])
 		case char == "#" && at < len(s.s) && strings.IndexByte("{$@", s.s[at]) >= 0:
 			b.add(`\#`)
-		case len(char) == 1 && (r >= 0x7f || r < ' ' && s.enc != utf8Encoding):
+		case len(char) == 1 && (r > 0x7f || !unicode.IsPrint(r) && s.enc != utf8Encoding):
 			b.add(fmt.Sprintf(`\x%02X`, r))
 		case unicode.IsGraphic(r) || unicode.In(r, unicode.Cf, unicode.Co):
 			b.add(char)

@@ -16,7 +16,7 @@ func (p *parser) startsValue() bool {
 // Ruby, `size -1` has one and `size - 1` has none.
 func (p *parser) startsBareArgument() bool {
 	if !p.token.spaceBefore {
-		return p.token.kind == operand && isString(p.token.node)
+		return p.token.kind == operand && isString(p.token.node) || p.token.kind == constantName // is_a?String
 	}
 	return p.startsValue() || p.isAny("-", "*", "**", "&", "::") && !p.token.spaceAfter
 }

@@ -67,6 +67,7 @@ func (p *parser) interpolated() Node {
 		return p.variable()
 	}
 	p.pos++
+	defer p.nest()()
 	outer := p.token
 	p.token = token{}
 	p.expect = expectValue
