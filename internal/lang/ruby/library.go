@@ -50,7 +50,7 @@ var builtins = sync.OnceValue(func() *library {
 		l.addEnumerable, l.addAggregates, l.addEnumerator, l.addArray, l.addArrayEdits, l.addHash, l.addHashEdits, l.addRange, l.addSet,
 		l.addTime, l.addDate, l.addTimestamp, l.addEvent, l.addTask, l.addLogger, l.addScriptTests,
 		l.addJSON, l.addYAML, l.addCSV, l.addIPAddr, l.addSocket, l.addURI, l.addCGI, l.addDigest, l.addBase64, l.addRandom,
-		l.addFile, l.addEnv, l.addConcurrent,
+		l.addFile, l.addEnv, l.addConcurrent, l.addCache,
 	} {
 		add()
 	}
@@ -112,7 +112,7 @@ func (l *library) singleton(className string, defs []def[value]) *instance {
 func provides(feature string) bool {
 	const features = " addressable addressable/uri base64 bigdecimal bigdecimal/util cgi cgi/escape cgi/util concurrent csv date " +
 		"deep_merge digest digest/md5 digest/sha1 digest/sha2 erb ipaddr json logger logstash/event logstash/json " +
-		"logstash/namespace logstash/timestamp monitor openssl ostruct pp psych resolv rubygems securerandom set socket thread time uri " +
+		"logstash/namespace logstash/timestamp lru_redux lru_reredux monitor openssl ostruct pp psych resolv rubygems securerandom set socket thread time uri " +
 		"yaml zlib "
 	return strings.Contains(features, " "+strings.TrimSuffix(feature, ".rb")+" ")
 }
