@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/config/logstash/syntax"
 	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/field"
 )
@@ -39,12 +40,24 @@ func newSuccess(o *Options, tagsOption string) *Success {
 	c := &Success{addTags: o.Templates(tagsOption), tags: field.Of("tags")}
 	for _, entry := range o.Hash("add_field") {
 		a := addition{name: o.ParseName("add_field", entry.Key)}
-		for _, value := range entry.Value.Elements() {
+		for _, value := range rubyArray(entry.Value) {
 			a.values = append(a.values, o.ParseTemplate("add_field", value.String()))
 		}
 		c.added = append(c.added, a)
 	}
 	return c
+}
+
+// rubyArray is Ruby's Array(), which makes a list of a hash by pairing its keys and values.
+func rubyArray(v syntax.Value) []syntax.Value {
+	if v.Kind != syntax.Hash {
+		return v.Elements()
+	}
+	var pairs []syntax.Value
+	for _, entry := range inRunOrder(v.Entries) {
+		pairs = append(pairs, syntax.Value{Kind: syntax.List, Items: []syntax.Value{{Text: entry.Key}, entry.Value}})
+	}
+	return pairs
 }
 
 // Apply changes an event, and uses s.Text and s.List. If a field cannot be added, because something
