@@ -37,6 +37,7 @@ func TestMutate(t *testing.T) {
 		{convert("boolean"), `{"a":["YES","","maybe",2]}`, `{"a":[true,false,"maybe",2]}`},
 		{convert("string"), `{"a":[1.50,1e16,{"k":"é\n"}]}`, `{"a":["1.5","1.0e+16","{\"k\"=>\"é\\n\"}"]}`},
 		{`mutate { add_field => { "a" => { "k" => "v" } } }`, `{}`, `{"a":"[\"k\", \"v\"]"}`},
+		{`mutate { rename => { "a" => "[l][k]" } add_field => { "[l][k]" => 1 } add_tag => "ok" }`, `{"a":1,"l":[]}`, `{"a":1,"l":[],"tags":["ok"]}`},
 		{`mutate { split => { "a" => " " } }`, `{"a":" p \t q\n"}`, `{"a":["p","q"]}`},
 		{`mutate { strip => "a" add_tag => "ok" }`, `{"a":[" p",1]}`, `{"a":[" p",1],"tags":["_mutate_error"]}`},
 		{`mutate { merge => { "a" => ["b", "c"] } }`, `{"a":[1],"b":2,"c":[3]}`, `{"a":[1,2,3],"b":2,"c":[3]}`},

@@ -113,6 +113,18 @@ func (r Ref) Remove(e *event.Event) bool {
 	return e.Remove(r.path) || r.indexed && r.Get(e).Exists() && r.changeInList(e, event.Value{})
 }
 
+// IsNameInList reports whether the way to the field looks for a name in a list. Setting such a field
+// fails here, where Logstash does nothing and raises no error.
+func (r Ref) IsNameInList(e *event.Event) bool {
+	keys := r.path.Keys()
+	for n := 1; n < len(keys); n++ {
+		if _, err := strconv.Atoi(keys[n]); err != nil && e.Get(event.PathOf(keys[:n]...)).Kind() == event.Array {
+			return true
+		}
+	}
+	return false
+}
+
 // changeInList rewrites the outermost list on the way to the field. A Missing v removes the field.
 func (r Ref) changeInList(e *event.Event, v event.Value) bool {
 	keys := r.path.Keys()

@@ -67,7 +67,7 @@ func (m *mutations) assign(option string, when func(old event.Value) bool) {
 			if when != nil && !when(target.Get(e)) {
 				return true
 			}
-			return target.Set(e, template.Value(e, s))
+			return target.Set(e, template.Value(e, s)) || target.IsNameInList(e)
 		})
 	}
 }
@@ -92,7 +92,10 @@ func moveField(e *event.Event, v event.Value, source, target field.Ref) bool {
 	case target.Within(source):
 		return edit.Reserve(e, v) && source.Remove(e) && target.Set(e, v)
 	}
-	return target.Set(e, v) && source.Remove(e)
+	if target.Set(e, v) {
+		return source.Remove(e)
+	}
+	return target.IsNameInList(e)
 }
 
 func (m *mutations) merge() {
@@ -145,7 +148,7 @@ func (m *mutations) copy() {
 		target := m.o.ParseField("copy", entry.Value.Elements()[0].String())
 		m.add(func(e *event.Event, _ *edit.Scratch) bool {
 			v := source.Get(e)
-			return v.Kind() <= event.Null || target.Set(e, v)
+			return v.Kind() <= event.Null || target.Set(e, v) || target.IsNameInList(e)
 		})
 	}
 }

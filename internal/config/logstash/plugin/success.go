@@ -73,7 +73,7 @@ func (c *Success) Try(e *event.Event, s *edit.Scratch) bool {
 	for i := range c.added {
 		target := c.added[i].name.Resolve(e)
 		for _, value := range c.added[i].values {
-			if !target.Add(e, value.Value(e, s), s) {
+			if !target.Add(e, value.Value(e, s), s) && !target.IsNameInList(e) {
 				return false
 			}
 		}
