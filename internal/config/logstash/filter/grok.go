@@ -138,7 +138,7 @@ func (g *grokker) Reload() error {
 		for _, text := range source.patterns {
 			p, err := library.Compile(text.String())
 			if err != nil {
-				errs = append(errs, config.Diagnostic{Position: text.Position, Message: "grok filter: match: " + err.Error()})
+				errs = append(errs, config.Diagnostic{Position: text.Position, Message: "match: " + err.Error()})
 				continue
 			}
 			patterns = append(patterns, p)
