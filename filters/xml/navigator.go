@@ -19,6 +19,16 @@ type search struct {
 	steps int
 }
 
+// steps returns the work that a search may do, which is enough to read the document several times.
+func (d document) steps() int {
+	const least, forEachNode = 1 << 18, 64
+	steps := least
+	for i := range d {
+		steps += forEachNode + len(d[i].text)
+	}
+	return steps
+}
+
 // outOfSteps is the panic that ends a search.
 type outOfSteps struct{}
 

@@ -38,10 +38,9 @@ func newQuery(source string, namespaces map[string]string, target event.Path) (*
 // run leaves the results' texts in s.List, and returns how many there are. It reports false if the
 // expression fails, or takes too long or too much memory.
 func (q *query) run(e *event.Event, d document, c *config, s *edit.Scratch) (results int, ok bool) {
-	const leastSteps, stepsForNode = 1 << 18, 64
 	// The library also panics at a function's argument of the wrong type.
 	defer func() { ok = recover() == nil && ok }()
-	root := &navigator{search: &search{d, c.RemoveNamespaces, q.truePrefixes, leastSteps + stepsForNode*len(d)}}
+	root := &navigator{search: &search{d, c.RemoveNamespaces, q.truePrefixes, d.steps()}}
 	expression := q.compiled.Get().(*xpath.Expr)
 	s.List = s.List[:0]
 	add := func(text []byte) {

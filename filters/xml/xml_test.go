@@ -36,6 +36,7 @@ func TestXPath(t *testing.T) {
 		{"elements, in order", find("//ship | //item[1]"), order, `{"x":["<item sku=\"a\">Pen &amp; ink</item>","<ship>\n  <city>Ulm</city>\n</ship>"]}`},
 		{"a number", find("count(//item/@*)"), order, `{"x":"2"}`},
 		{"backwards", find("string(//city/ancestor::ship/preceding-sibling::*[1])"), order, `{"x":"Pad"}`},
+		{"a long text, read often", find("string-length(/r[contains(., 'x')][contains(., 'xx')])"), "<r>" + strings.Repeat("x", 1e6) + "</r>", `{"x":"1000000"}`},
 		{"nothing is no success", find("/none"), `<r/>`, `{"message":"<r/>"}`},
 		{"the document's prefixes", find("/e:log/xmlns:who/@e:role"), spaced, `{"x":"x"}`},
 		{"one's own prefixes", find("/p:log/d:who/text()") + `namespaces = { p = "urn:e", d = "urn:d" }`, spaced, `{"x":"kim"}`},
