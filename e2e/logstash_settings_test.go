@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -97,5 +99,26 @@ func TestFaultsInLogstashSettingsNameTheirLine(t *testing.T) {
 		if result.Status == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("got status %d and %.300q, want %q", result.Status, result.Stderr, want)
 		}
+	}
+}
+
+func TestTheAdminListenerTakesTheFirstFreePortOfARange(t *testing.T) {
+	t.Parallel()
+	var taken, free string
+	for next := 0; portIn(free) != strconv.Itoa(next); {
+		taken = harness.Address(t)
+		free = harness.Address(t)
+		next, _ = strconv.Atoi(portIn(taken))
+		next++
+	}
+	listener, err := net.Listen("tcp", taken)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	dir := t.TempDir()
+	saveSettings(t, dir, map[string]string{"logstash.yml": "api.http.port: " + portIn(taken) + "-" + portIn(free)})
+	if result := harness.Run(t, dir, "", "run", "--path.settings", dir, "-e", "input { stdin {} }"); result.Status != 0 || !strings.Contains(result.Stderr, "http://"+free) {
+		t.Errorf("got status %d and %s", result.Status, result.Stderr)
 	}
 }

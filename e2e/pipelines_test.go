@@ -185,6 +185,7 @@ func TestLinksThatCannotWorkAreRefused(t *testing.T) {
 		`:4: pipeline output: send_to: "a" makes a cycle, one -> one,`:                  link("one", "a", "a"),
 		`:12: pipeline output: send_to: "a" makes a cycle, one -> two -> three -> one,`: link("one", "a", "b") + link("two", "b", "c") + link("three", "c", "a"),
 		`no pipeline input has the address "acces"; did you mean "access"?`:             link("one", "access", "acces"),
+		`this config has no pipeline "on"; did you mean "one"?`:                         "[[pipeline]]\nname = 'one'\ninput = [{ type = 'dead_letters', pipeline = 'on' }]\noutput = [{ type = 'null' }]",
 		`:7: pipeline input: address: the address "a" is taken by`:                      link("one", "a", "b") + link("two", "a", "b"),
 	} {
 		dir := t.TempDir()

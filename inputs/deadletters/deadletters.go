@@ -17,6 +17,9 @@ type settings struct {
 	Pipeline string `toml:"pipeline" required:"true" help:"The pipeline of this daemon whose dead letters to take. If it is the input's own, only those that it has at the start are taken."`
 }
 
+// DeadLettersOf lets the config check that there is such a pipeline.
+func (s settings) DeadLettersOf() string { return s.Pipeline }
+
 // Spec describes the input.
 func Spec() sdk.Spec[sdk.Input] {
 	spec := sdk.NewSpec("dead_letters", "Takes a pipeline's dead letters as they come, and deletes them once they are safe.",

@@ -16,6 +16,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/pipeline/pipeline/core/queue"
@@ -57,9 +59,21 @@ type Server struct {
 	scrapes, letters turn
 }
 
+// bind takes the first of the ports that is free.
+func bind(settings config.Admin) (net.Listener, error) {
+	listener, err := net.Listen("tcp", settings.Listen)
+	host, first, _ := net.SplitHostPort(settings.Listen)
+	port, _ := strconv.Atoi(first)
+	for port < settings.LastPort && errors.Is(err, syscall.EADDRINUSE) {
+		port++
+		listener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	}
+	return listener, err
+}
+
 // Listen serves the daemon at settings.Listen until Close.
 func Listen(settings config.Admin, daemon Daemon, version string, log *slog.Logger) (*Server, error) {
-	listener, err := net.Listen("tcp", settings.Listen)
+	listener, err := bind(settings)
 	if err != nil {
 		return nil, fmt.Errorf(`admin: %w: choose another admin.listen, or set it to "" for none`, err)
 	}

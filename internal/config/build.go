@@ -114,6 +114,7 @@ func (b *builder) config(tree Tree) *Config {
 	if c.DataDir == "" {
 		b.fail(root, "data_dir", "cannot be empty")
 	}
+	c.Admin.LastPort = tree.LastAdminPort
 	b.checkAdmin(root, c.Admin)
 	names := map[string]bool{}
 	for _, node := range tree.Pipelines {
@@ -123,6 +124,7 @@ func (b *builder) config(tree Tree) *Config {
 		c.Pipelines = append(c.Pipelines, p)
 	}
 	b.connect()
+	b.checkDeadLetterReaders(c.Pipelines)
 	for _, warning := range sorted(b.warnings) {
 		c.Warnings = append(c.Warnings, warning.Error())
 	}

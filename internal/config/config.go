@@ -34,6 +34,8 @@ type Admin struct {
 	Listen string     `toml:"listen" default:"127.0.0.1:9600" help:"The address. Any other than loopback needs a token. Empty turns the listener off."`
 	Token  sdk.Secret `toml:"token" help:"The bearer token that requests must carry, but for /healthz and /readyz."`
 	Pprof  bool       `toml:"pprof" help:"Serve Go's profiler at /debug/pprof/."`
+	// LastPort, if it is above that of Listen, lets the first free port up to it be taken.
+	LastPort int `toml:"-"`
 }
 
 // Log is the [log] table.

@@ -15,10 +15,20 @@ type (
 	busOutput interface{ BusDestinations() []string }
 )
 
+// deadLetterInput is the settings of an input that takes the named pipeline's dead letters.
+type deadLetterInput interface{ DeadLettersOf() string }
+
 // links are the ways from one pipeline to another.
 type links struct {
 	receivers map[string]receiver // by address
 	senders   []sender
+	readers   []deadLetterReader
+}
+
+type deadLetterReader struct {
+	at       place
+	pipeline *Pipeline
+	of       string
 }
 
 type receiver struct {
@@ -37,6 +47,9 @@ func (l *links) addInput(at place, p *Pipeline, in *Input) {
 	if s, ok := in.settings.(busInput); ok {
 		in.Address = s.BusAddress()
 		l.receivers[in.Address] = receiver{pipeline: p, input: in, choseAck: at.has("ack")}
+	}
+	if s, ok := in.settings.(deadLetterInput); ok {
+		l.readers = append(l.readers, deadLetterReader{at: at, pipeline: p, of: s.DeadLettersOf()})
 	}
 }
 
@@ -67,17 +80,34 @@ func (b *builder) connect() {
 	}
 }
 
-// reportAbsent only warns of a Logstash config, whose pipelines are often checked one at a time.
 func (b *builder) reportAbsent(s sender, address string) {
 	message := fmt.Sprintf("no pipeline input has the address %q", address)
 	remedy := "add one"
 	if len(b.links.receivers) > 0 {
 		remedy = settings.Suggest(address, slices.Sorted(maps.Keys(b.links.receivers)))
 	}
-	if s.pipeline.Logstash {
-		b.warnings = append(b.warnings, s.at.Diagnose(s.at.label, "send_to", message+", so its events would wait; "+remedy))
+	b.failLink(s.at, s.pipeline, "send_to", message+"; "+remedy)
+}
+
+func (b *builder) checkDeadLetterReaders(pipelines []*Pipeline) {
+	var names []string
+	for _, p := range pipelines {
+		names = append(names, p.Name)
+	}
+	for _, r := range b.links.readers {
+		if !slices.Contains(names, r.of) {
+			b.failLink(r.at, r.pipeline, "pipeline", fmt.Sprintf("this config has no pipeline %q; %s", r.of, settings.Suggest(r.of, names)))
+		}
+	}
+}
+
+// failLink reports a link that leads nowhere. It only warns of one in a Logstash config, whose pipelines are
+// often checked one at a time.
+func (b *builder) failLink(at place, p *Pipeline, key, message string) {
+	if p.Logstash {
+		b.warnings = append(b.warnings, at.Diagnose(at.label, key, message))
 	} else {
-		b.fail(s.at, "send_to", "%s; %s", message, remedy)
+		b.fail(at, key, "%s", message)
 	}
 }
 

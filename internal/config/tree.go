@@ -8,8 +8,10 @@ import "fmt"
 // parts must be present. It goes on past an error, so that one run reports them all.
 type Tree struct {
 	// Settings has the keys of [Settings].
-	Settings  Table
-	Pipelines []PipelineNode
+	Settings Table
+	// LastAdminPort is [Admin.LastPort].
+	LastAdminPort int
+	Pipelines     []PipelineNode
 	// Errors and Warnings are the front end's. Build adds its own.
 	Errors, Warnings []Diagnostic
 }

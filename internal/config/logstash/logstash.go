@@ -90,7 +90,7 @@ func (s Source) read(purpose Purpose, catalog config.Catalog) (config.Tree, erro
 	if err != nil {
 		return config.Tree{}, err
 	}
-	tree := config.Tree{Settings: r.root.Table, Errors: r.Errors, Warnings: r.Notes}
+	tree := config.Tree{Settings: r.root.Table, LastAdminPort: r.lastAdminPort, Errors: r.Errors, Warnings: r.Notes}
 	for _, p := range pipelines {
 		node := config.PipelineNode{Settings: p.settings.Table, Catalog: catalog}
 		switch err := p.Read(purpose, &node, &tree); {

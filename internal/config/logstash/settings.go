@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pipeline/pipeline/internal/config"
@@ -46,7 +47,8 @@ func (t table) set(key string, s setting) {
 // settingsReader reads logstash.yml and pipelines.yml.
 type settingsReader struct {
 	plugin.Context
-	root table
+	root          table
+	lastAdminPort int
 }
 
 type declaredPipeline struct {
@@ -58,8 +60,9 @@ type declaredPipeline struct {
 
 func newSettingsReader(dir string, purpose Purpose) *settingsReader {
 	return &settingsReader{
-		Context: plugin.Context{Dir: dir, Assessing: purpose == Assessing},
-		root:    newTable(dir, config.Position{File: textName, Line: 1}),
+		Context:       plugin.Context{Dir: dir, Assessing: purpose == Assessing},
+		lastAdminPort: 9700, // as in Logstash, which may itself have 9600
+		root:          newTable(dir, config.Position{File: textName, Line: 1}),
 	}
 }
 
@@ -202,7 +205,8 @@ func (r *settingsReader) applyToDaemon(values map[string]setting) {
 		host.text = ""
 	}
 	listen := cmp.Or(values["api.http.port"], values["http.port"], host)
-	port, _, _ := strings.Cut(cmp.Or(values["api.http.port"].text, values["http.port"].text, "9600"), "-") // the first of a range
+	port, last, _ := strings.Cut(cmp.Or(values["api.http.port"].text, values["http.port"].text, "9600-9700"), "-")
+	r.lastAdminPort, _ = strconv.Atoi(last) // 0 for a single port
 	listen.text = net.JoinHostPort(cmp.Or(host.text, "127.0.0.1"), port)
 	if cmp.Or(values["api.enabled"], values["http.enabled"]).text == "false" {
 		listen.text = ""
