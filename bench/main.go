@@ -53,7 +53,7 @@ func main() {
 		run  func()
 	}{
 		{"connections", b.connections}, {"isolation", b.isolation}, {"latency", b.latency}, {"order", b.order},
-		{"idle", b.idle}, {"scaling", b.scaling}, {"kafka", b.kafka}, {"stress", b.stress},
+		{"idle", b.idle}, {"scaling", b.scaling}, {"kafka", b.kafka}, {"tail", b.tail}, {"files", b.idleFiles}, {"stress", b.stress},
 		{"logstash", b.logstash}, {"ruby", b.ruby}, {"conditions", b.conditions},
 		{"patterns", b.patterns},
 	} {
