@@ -27,6 +27,7 @@ type inputRecording struct {
 	SendHex           string `json:"send_hex"`
 	Write             map[string]string
 	Expected          []map[string]any
+	AtShutdown        []map[string]any `json:"at_shutdown"`
 	Metadata          []map[string]any
 	Ignore            []string
 
@@ -66,6 +67,7 @@ func TestInputsSetTheFieldsThatLogstashDoes(t *testing.T) {
 	for _, r := range recordings {
 		r.send(t)
 		r.keepWhatLogstashLoses()
+		r.keepLinesOfFiles()
 	}
 	for _, r := range recordings {
 		harness.Eventually(t, "the events of "+r.Name, func() bool {
@@ -77,6 +79,10 @@ func TestInputsSetTheFieldsThatLogstashDoes(t *testing.T) {
 	d.Stop()
 	harness.Eventually(t, "the sink to have read all", func() bool { return sink.Connections() == 0 })
 	for _, r := range recordings {
+		r.Expected = append(r.Expected, r.AtShutdown...)
+		for len(r.Metadata) < len(r.Expected) { // those at the shutdown are from the same file
+			r.Metadata = append(r.Metadata, r.Metadata[0])
+		}
 		r.compare(t, got[r.Name])
 	}
 }
@@ -98,9 +104,7 @@ func readInputRecordings(t *testing.T) (recordings []*inputRecording) {
 		if err := json.Unmarshal(line, r); err != nil {
 			t.Fatal(err)
 		}
-		if !strings.HasPrefix(r.Name, "file/") {
-			recordings = append(recordings, r)
-		}
+		recordings = append(recordings, r)
 	}
 	return recordings
 }
@@ -146,6 +150,25 @@ func (r *inputRecording) keepWhatLogstashLoses() {
 	r.Expected = slices.Insert(r.Expected, 3, trailing)
 	r.Expected = slices.Insert(r.Expected, 5, second)
 	r.Metadata = append(r.Metadata, r.Metadata[:2]...)
+}
+
+// keepLinesOfFiles expects the events of a file with the codec line or json_lines, of which Logstash makes none.
+func (r *inputRecording) keepLinesOfFiles() {
+	if !strings.HasPrefix(r.Name, "file/") || len(r.Expected) > 0 {
+		return
+	}
+	const path = "@REPO@/logs/a.log"
+	r.Ignore = []string{"[@metadata][host]", "[@timestamp]", "[host][name]"}
+	for line := range strings.Lines(r.Write["logs/a.log"]) {
+		line = strings.TrimSuffix(line, "\n")
+		e := map[string]any{"@timestamp": "", "@version": "1", "host": map[string]any{"name": ""}, "log": map[string]any{"file": map[string]any{"path": path}}}
+		if json.Unmarshal([]byte(line), &e) != nil {
+			e["message"] = line
+			e["event"] = map[string]any{"original": line}
+		}
+		r.Expected = append(r.Expected, e)
+		r.Metadata = append(r.Metadata, map[string]any{"host": "", "path": path})
+	}
 }
 
 func (r *inputRecording) compare(t *testing.T, got []map[string]any) {

@@ -35,6 +35,7 @@ func (s *sender) run(ctx context.Context) {
 	connect := map[string]func(context.Context) error{
 		"http": s.post, "https": s.post, "beats": s.beats, "beats+tls": s.beats,
 		"tcp": s.lines, "tls": s.lines, "udp": s.datagrams, "kafka": s.produce,
+		"renamed": s.writeLog, "copied": s.writeLog,
 	}[s.kind]
 	if s.rich() {
 		connect = s.post

@@ -142,6 +142,7 @@ func newSoak(t *testing.T) *soak {
 		}
 	}
 	s.addShippers()
+	s.addFileWriters()
 	s.daemon = harness.New(t, s.drawConfig())
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -190,7 +191,7 @@ func (s *soak) awaitRecovery(cause string) {
 		waiting["route "+route] = func() bool { return s.destination.served(route) > before+1 }
 	}
 	// These senders make progress whether or not the daemon reads.
-	for _, input := range []string{"generator", "pipeline", "kafka", "tcp", "tls", "udp", "gelf", "gelf-udp"} {
+	for _, input := range []string{"generator", "renamed", "copied", "pipeline", "kafka", "tcp", "tls", "udp", "gelf", "gelf-udp"} {
 		taken := func() float64 { return s.daemon.Metric("pipeline_input_events_total", `input="`+input+`"`) }
 		before := taken()
 		waiting["the "+input+" input"] = func() bool { return taken() > before }

@@ -50,7 +50,9 @@ func (d *jsonDecoder) deliver(e *event.Event, text []byte, original bool, r *rea
 	if original {
 		r.addOriginal(e, text)
 	}
-	if r.deliver(e) {
+	// The sender's "event" may be in the way of [event][original].
+	blocked := original && !e.Get(r.original).Exists() && e.Reserve(0)
+	if !blocked && r.deliver(e) {
 		return true
 	}
 	r.fail(e, text, jsonFailureTag)
