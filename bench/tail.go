@@ -78,11 +78,11 @@ func (b *bench) measureTail(t harness.T, job tailJob) {
 		}
 	}
 	events, check := int64(tailedFiles*blocks*len(job.messages)), job.check(logs)
-	contenders := []func() result{tailTrial(ours(job.config, "", "@LOGS@", logs), events, check)}
+	contenders := []func() result{tailTrial(ours(job.config, "", "@LOGS@", logs), events, check, true)}
 	for _, p := range b.peers {
 		p.env = append(slices.Clone(p.env), "LOGS="+logs)
 		if subject := p.running(job.config); subject != nil {
-			contenders = append(contenders, tailTrial(subject, events, check))
+			contenders = append(contenders, tailTrial(subject, events, check, false))
 		}
 	}
 	results := b.compare(contenders...)
@@ -115,11 +115,18 @@ func (job tailJob) check(logs string) check {
 }
 
 // tailTrial times a subject from its first event, so that its start does not count. Nor does the wait before each
-// file's last multiline event is taken to be whole.
-func tailTrial(start subject, events int64, check check) func() result {
+// file's last multiline event is taken to be whole. Unless it must be exact, it may split one event in a thousand:
+// Fluent Bit's multiline filter flushes on a timer, also in the middle of an event.
+func tailTrial(start subject, events int64, check check, exact bool) func() result {
 	return func() (r result) {
 		must(func(t harness.T) {
-			sink := newSink(t, check, 5*time.Millisecond)
+			wrong := 0 // guarded by the sink
+			sink := newSink(t, func(line []byte) bool {
+				if !check(line) {
+					wrong++
+				}
+				return wrong == 0 || !exact && wrong <= 2
+			}, 5*time.Millisecond)
 			ctx, cancel := context.WithCancel(context.Background())
 			defer cancel()
 			took := make(chan time.Duration, 1)
@@ -128,7 +135,13 @@ func tailTrial(start subject, events int64, check check) func() result {
 				took <- sink.reached(ctx, events-tailedFiles).Sub(first)
 			}()
 			process, _ := start(t, sink.address)
-			sink.await(t, events)
+			arrived := events
+			if !exact {
+				harness.Eventually(t, "every event", func() bool { return sink.lines.Load() >= events })
+				time.Sleep(3 * time.Second) // for the last flush
+				arrived = min(sink.lines.Load(), events+events/1000)
+			}
+			sink.await(t, arrived)
 			r = result{events: events, elapsed: <-took, cpu: process.CPU(), peak: process.PeakMemory()}
 		})
 		return r

@@ -24,6 +24,10 @@ func (t *tracker) check(s *source, thorough bool) {
 	case err != nil && !isAbsent(err):
 		t.problems.unreadable(s.path, err)
 	case err == nil && current != nil && current.is(info):
+		if current.failed { // a link may have followed it to another name
+			t.setTarget(s, targetOf(s.path))
+			current.location = s.target
+		}
 		if !t.refresh(current, info) {
 			t.truncated(current)
 		}

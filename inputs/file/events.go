@@ -35,7 +35,7 @@ func (o *output) add(e *lines.Event) bool {
 
 func (o *output) addMessage(e *lines.Event) bool {
 	const opening = 32 // of the object, and its end
-	if !utf8.Valid(e.Text) {
+	if !o.valid && !utf8.Valid(e.Text) {
 		e.Faults |= event.BadCharset
 	}
 	members, stamped := o.fields.membersOf(e)

@@ -28,6 +28,7 @@ type output struct {
 	events   int64               // emitted, in all
 	received time.Time
 	current  bool // the batch has the context of the file being read
+	valid    bool // its events need no check of their UTF-8
 
 	fields  fields
 	decoder *codec.Decoder // nil unless events are JSON or syslog
@@ -38,8 +39,9 @@ type output struct {
 	wake chan struct{} // has a value when safe has marks
 }
 
-// begin says which source the next events are from.
-func (o *output) begin(path string) {
+// begin says which source the next events are from, and whether they are known to be valid UTF-8.
+func (o *output) begin(path string, valid bool) {
+	o.valid = valid
 	o.fields.describe(o.env.Name, path)
 	o.received = time.Now()
 	o.current = false

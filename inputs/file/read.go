@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/inputs/file/internal/lines"
@@ -205,7 +206,9 @@ func (t *tracker) cut(f *file, w *lines.Window, before []byte, atEnd bool) (held
 	if atEnd && t.isHeldLongEnough(f) {
 		w.Silent = f.heldTo
 	}
-	t.out.begin(f.source.path)
+	// Checking the whole lines at once is cheaper than one by one.
+	wholeLines := w.Data[:bytes.LastIndexByte(w.Data, '\n')+1]
+	t.out.begin(f.source.path, t.format.Direct(w.Order) && !w.Final && !w.Full && utf8.Valid(wholeLines))
 	return t.format.Cut(w, &f.Cursor, t.emit)
 }
 
