@@ -23,6 +23,8 @@ import (
 	"github.com/pipeline/pipeline/internal/s3test"
 )
 
+const seaweedLimit = "memory.limit = '64MiB'\n"
+
 const seaweedIdentity = `{"identities":[{"name":"test","credentials":[{"accessKey":"test-key","secretKey":"test-secret"}],"actions":["Admin","Read","List","Write"]}]}`
 
 // seaweed is a real SeaweedFS on loopback, with the bucket "logs". It keeps its data across restarts.
@@ -110,7 +112,7 @@ func (s *seaweed) each(prefix string, take func(key string, text []byte)) {
 
 // daemon has its keys in the environment, and looks for no others.
 func (s *seaweed) daemon(config string) *harness.Daemon {
-	d := harness.New(s.t, "memory.limit = '64MiB'\n"+config)
+	d := harness.New(s.t, seaweedLimit+config)
 	d.Prepare = func(command *exec.Cmd) {
 		command.Env = []string{"ADMIN=" + d.Admin, "HOME=" + d.Dir, "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + s.url,
 			"AWS_ACCESS_KEY_ID=test-key", "AWS_SECRET_ACCESS_KEY=test-secret"}
@@ -136,7 +138,7 @@ output = [{ type = "s3", bucket = "logs", prefix = "odd/host=%%{host}/", codec =
 	d := store.daemon(strings.Replace(config, "@KEYS@", `, access_key_id = "test-key", secret_access_key = "wrong"`, 1))
 	fmt.Fprintln(harness.Dial(t, address), `{"host":"a b+c?é%41/..","message":"hello"}`)
 	d.AwaitLog("SignatureDoesNotMatch")
-	if !d.Reload("memory.limit = '64MiB'\n" + strings.Replace(config, "@KEYS@", "", 1)) {
+	if !d.Reload(seaweedLimit + strings.Replace(config, "@KEYS@", "", 1)) {
 		t.Fatal("the reload failed")
 	}
 	d.AwaitMetric(1, "pipeline_s3_objects_total")
@@ -154,14 +156,15 @@ func testSeaweedFaults(t *testing.T, store *seaweed) {
 	const eventSize, perRequest = 1023, 1024 // so a request makes 1 MiB
 	objectMiB := harness.Scale(32, 256)
 	address := harness.Address(t)
-	d := store.daemon(fmt.Sprintf(`
+	config := fmt.Sprintf(`
 [[pipeline]]
 name = "archive"
 queue = "wal"
 wal.max_size = "4GiB"
 input = [{ type = "http", listen = %q }]
 output = [{ type = "s3", bucket = "logs", prefix = "large/", codec = "line", max_size = "%dMiB", max_age = "1h" }]
-`, address, objectMiB))
+`, address, objectMiB)
+	d := store.daemon(config)
 	oracle := harness.NewOracle()
 	send := func(mebibytes int) {
 		for range mebibytes {
@@ -189,6 +192,10 @@ output = [{ type = "s3", bucket = "logs", prefix = "large/", codec = "line", max
 	d.AwaitLog("connection refused")
 	store.start()
 	d.AwaitMetric(1, "pipeline_s3_objects_total")
+	if !d.Reload(seaweedLimit + strings.Replace(config, `"1h"`, `"100ms"`, 1)) {
+		t.Fatal("the reload failed")
+	}
+	harness.Eventually(t, "the last object", func() bool { return d.Metric("pipeline_queue_lag_events") == 0 })
 	d.CheckMemory(64)
 	d.Stop()
 

@@ -4,6 +4,7 @@ package scratch
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -119,9 +120,15 @@ func (s *File) freeBlocks(blocks []int32) {
 		s.close()
 		return
 	}
-	for _, block := range blocks {
-		// On a filesystem without holes, the block is still used again before the file grows.
-		_ = punchHole(s.file, int64(block)*blockSize, blockSize)
+	// Each hole costs a journal entry, so neighbouring blocks share one.
+	for rest := slices.Sorted(slices.Values(blocks)); len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n] == rest[n-1]+1 {
+			n++
+		}
+		// On a filesystem without holes, the blocks are still used again before the file grows.
+		_ = punchHole(s.file, int64(rest[0])*blockSize, int64(n)*blockSize)
+		rest = rest[n:]
 	}
 }
 

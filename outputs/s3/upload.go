@@ -103,12 +103,12 @@ func (o *output) uploadOne(ctx context.Context, obj *object) error {
 	if err := o.upload(ctx, obj.storedKey(), contentType, io.NewSectionReader(obj.content, 0, int64(size)), &obj.progress); err != nil {
 		return o.explain(err)
 	}
-	o.completed.Add(1)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.sealed = slices.DeleteFunc(o.sealed, func(other *object) bool { return other == obj })
+	o.acceptLocked() // first, since giving back the disk can take a while
+	o.completed.Add(1)
 	o.forgetLocked(obj)
-	o.acceptLocked()
 	return nil
 }
 
