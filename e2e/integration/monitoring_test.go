@@ -68,7 +68,7 @@ listen = "${ADMIN}"
 		t.Fatal(err)
 	}
 	harness.Eventually(t, "the event", func() bool { return d.Stdout() != "" })
-	d.AwaitMetric(1, "pipeline_kafka_partition_blocked")
+	d.AwaitLog("cannot consume a Kafka partition")
 	return d
 }
 
