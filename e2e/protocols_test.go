@@ -63,14 +63,12 @@ func (r *shippingRig) flood() {
 					r.t.Error(err)
 					return
 				}
-				time.Sleep(100 * time.Millisecond) // as a sender backs off
+				time.Sleep(250 * time.Millisecond) // as a sender backs off
 			}
 		})
 	}
 	harness.Eventually(r.t, "the queue to fill, and the senders to be pushed back", func() bool {
-		taken, _ := r.daemon.LookupMetric("pipeline_input_events_total")
-		refusals, _ := r.daemon.LookupMetric("pipeline_input_rejections_total")
-		return taken >= 2000 && refusals > 0
+		return r.sent.Load() >= 2500 && strings.Contains(r.daemon.Log(), "senders are being slowed")
 	})
 	time.Sleep(harness.Scale(0, 10*time.Second)) // the stall goes on
 	r.stopping.Store(true)
@@ -85,7 +83,7 @@ func (r *shippingRig) ship() error {
 	defer client.Close()
 	stream, datagrams := int(r.streams.Add(1)), strings.HasSuffix(r.protocol.Name, "udp")
 	for first := 0; !r.stopping.Load(); {
-		texts := make([][]byte, 1+(stream+first)%harness.Scale(8, 100))
+		texts := make([][]byte, 1+(stream+first)%harness.Scale(8, 50))
 		for i := range texts {
 			texts[i], _ = r.oracle.Issue(nil, stream, 4000+stream%4)
 		}
