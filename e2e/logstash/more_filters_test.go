@@ -34,8 +34,8 @@ func TestLookupFilters(t *testing.T) {
 func TestReshapingFilters(t *testing.T) {
 	check(t, []example{
 		{
-			`logfmt { source => "message" }`, `{"message":"level=info a.b=1 host= msg=\"x \\\"y\\\" \\n\" stacktrace=[p][q]"}`,
-			`{"logfmt":{"level":"info","a":{"b":"1"},"host":"true","msg":"x \"y\" \\n","stacktrace":"[\"p\", \"q\"]"}}`,
+			`logfmt { source => "message" }`, `{"message":"level=info a.b=1 r=1e-3 took=2ms host= verbose msg=\"x \\\"y\\\" \\n\" stacktrace=[p][q]"}`,
+			`{"logfmt":{"level":"info","a":{"b":1},"r":0.001,"took":"2ms","msg":"x \"y\" \\n","stacktrace":"[\"p\", \"q\"]"}}`,
 		},
 		{`logfmt { source => "a" target => "t" remove_source => true }`, `{"a":"level=x","t":{"old":1}}`, `{"a":null,"t":{"level":"x"}}`},
 		{`logfmt { source => "a" add_tag => "ok" }`, `{"a":"lvl=x"}`, `{"a":"lvl=x"}`},

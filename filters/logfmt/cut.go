@@ -12,7 +12,7 @@ import (
 // cut leaves a line's keys and values in s.Values by turns, some of them in s.Text. A key that stands
 // alone is true. It reports false unless there is a pair, and at most edit.MaxFields keys.
 //
-// To Logstash's plugin, "key=" is true as well, and only a quote can be escaped.
+// Logstash's plugin leaves out a key with no value, reads numbers as numbers, and knows only the escaped quote.
 func cut(line []byte, asLogstash bool, s *edit.Scratch) (found bool) {
 	s.Values = s.Values[:0]
 	s.Text = s.Text[:0]
@@ -28,18 +28,34 @@ func cut(line []byte, asLogstash bool, s *edit.Scratch) (found bool) {
 		value := event.Boolean(true)
 		var paired bool
 		line, paired = bytes.CutPrefix(line[len(key):], []byte("="))
-		switch length := wordLength(line, ' '); {
-		case !paired:
-		case len(line) > 0 && line[0] == '"':
+		word := line[:wordLength(line, ' ')]
+		switch {
+		case paired && bytes.HasPrefix(line, []byte(`"`)):
 			value, line = cutQuoted(line[1:], asLogstash, s)
-		case length > 0 || !asLogstash:
-			value = event.TextBytes(line[:length])
-			line = line[length:]
+		case asLogstash && (!paired || len(word) == 0):
+			continue
+		case asLogstash:
+			value = numberOrText(word)
+			line = line[len(word):]
+		case paired:
+			value = event.TextBytes(word)
+			line = line[len(word):]
 		}
 		s.Values = append(s.Values, event.TextBytes(key), value)
 		found = found || paired
 	}
 	return found
+}
+
+func numberOrText(word []byte) event.Value {
+	number := edit.Integer(word)
+	if bytes.ContainsAny(word, ".eE") {
+		number = edit.Float(word)
+	}
+	if !number.Exists() {
+		return event.TextBytes(word)
+	}
+	return number
 }
 
 // wordLength returns how many bytes come before a space, a quote or stop.

@@ -79,18 +79,16 @@ func (f *filter) set(e *event.Event, key []byte, v event.Value) bool {
 }
 
 // prepareAsLogstash reports whether the pairs have a level, without which Logstash's plugin does nothing.
-// If so it empties the target, and makes text of every value.
+// If so it empties the target.
 func (f *filter) prepareAsLogstash(e *event.Event, s *edit.Scratch) bool {
 	hasLevel := false
 	for i := 0; i < len(s.Values); i += 2 {
 		switch v := s.Values[i+1]; string(s.Values[i].Bytes()) {
 		case "level":
-			hasLevel = v.Kind() == event.String && len(v.Bytes()) > 0 && !edit.Float(v.Bytes()).Exists()
+			hasLevel = v.Kind() == event.String && len(v.Bytes()) > 0
 		case "stacktrace":
 			s.Values[i+1] = event.Text(inspectFrames(v.String()))
-			continue
 		}
-		s.Values[i+1] = event.TextBytes(s.Values[i+1].Bytes())
 	}
 	return hasLevel && e.Set(f.Target, event.ParseJSON([]byte("{}")))
 }
