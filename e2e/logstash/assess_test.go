@@ -43,6 +43,18 @@ func TestAssessSaysWhatCannotRunAndWhatIsIgnored(t *testing.T) {
 	}
 }
 
+func TestAssessOnlyNotesWhatLogstashWouldStartWith(t *testing.T) {
+	for text, note := range map[string]string{
+		`input { stdin { codec => multiline { patterns_dir => "/absent" pattern => "%{OWN}" what => previous } } } output { null {} }`: "/absent",
+		`input { stdin {} } output { elasticsearch { index => "Logs" } }`:                                                              "will become dead letters",
+	} {
+		faults, notes, err := logstash.Assess(logstash.Source{Text: text}, catalog())
+		if err != nil || len(faults) > 0 || len(notes) != 1 || !strings.Contains(notes[0].Message, note) {
+			t.Errorf("%s: got %v, the faults %v and the notes %v", text, err, faults, notes)
+		}
+	}
+}
+
 func TestFilesAreJoinedInNameOrder(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"20.conf", "10.conf", "30.txt", ".hidden", "10.conf~", "sub/40.conf"} {

@@ -19,6 +19,7 @@ func TestLookupFilters(t *testing.T) {
 			`{"c":{"ip":"1.128.0.9","as":{"number":1221,"organization":{"name":"Telstra Pty Ltd"}}},"tags":["ok"]}`,
 		},
 		{`geoip { source => "a" tag_on_failure => [] ` + legacy + ` }`, `{"a":"a name"}`, `{"a":"a name","geoip":{}}`},
+		{`geoip { source => "a" fields => ["country_code2"] }`, `{"a":"2001:218::1"}`, `{"a":"2001:218::1","geoip":{"geo":{"country_iso_code":"JP"}}}`},
 		{
 			`useragent { source => "a.b" target => "a.b" ` + legacy + ` }`, `{"a.b":"zzz"}`,
 			`{"a.b":{"name":"Other","device":"Other","os":"Other","os_name":"Other","os_full":"Other"}}`,

@@ -1,6 +1,11 @@
 package compat
 
-import "github.com/pipeline/pipeline/core/event"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pipeline/pipeline/core/event"
+)
 
 // Bulk is for the elasticsearch output. Settings take it with SetBulk.
 type Bulk struct {
@@ -19,6 +24,18 @@ type Bulk struct {
 	Lifecycle *Lifecycle
 	// Template is about the index template of the settings, and what to install without one.
 	Template Template
+	// AnyIndex accepts an index that CheckIndex does not, since Logstash starts with one.
+	AnyIndex bool
+}
+
+// CheckIndex reports an index template whose fixed start no server would accept.
+func CheckIndex(template string) error {
+	fixed, _, _ := strings.Cut(template, "%{")
+	isDateMath := strings.HasPrefix(template, "<")
+	if isDateMath || fixed == strings.ToLower(fixed) && !strings.ContainsAny(fixed, ` "*\<|,>/?#`) {
+		return nil
+	}
+	return fmt.Errorf(`%q would be refused: a name is in lower case, with no space and none of "*\<|,>/?#`, template)
 }
 
 // Script updates a document, and gets the event as a parameter.

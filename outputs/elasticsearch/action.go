@@ -49,9 +49,8 @@ func newActions(s settings) (actions, error) {
 	case s.Index.IsZero():
 		return a, a.index.UnmarshalText([]byte("pipeline-%{+yyyy.MM.dd}"))
 	}
-	fixed, _, _ := strings.Cut(a.index.String(), "%{")
-	if !a.dateMath() && (fixed != strings.ToLower(fixed) || strings.ContainsAny(fixed, ` "*\<|,>/?#`)) {
-		return a, sdk.Invalid(key, `%q would be refused: a name is in lower case, with no space and none of "*\<|,>/?#`, a.index)
+	if err := compat.CheckIndex(a.index.String()); err != nil && !s.bulk.AnyIndex {
+		return a, sdk.Invalid(key, "%w", err)
 	}
 	return a, nil
 }

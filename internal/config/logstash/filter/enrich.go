@@ -19,8 +19,11 @@ func geoipFilter(o *plugin.Options) plugin.Filter {
 	m.strings("fields", "fields")
 	m.strings("tag_on_failure", "tag_on_failure")
 	m.names()
-	if keys := o.Field("source", "").Path().Keys(); o.ECS() && !o.Has("target") && len(keys) > 0 && (len(keys) == 1 || keys[len(keys)-1] != "ip") {
-		o.Fail("target", "is required in ECS mode, unless source is a field such as [client][ip]: set it, or run with --ecs-compatibility disabled")
+	keys := o.Field("source", "").Path().Keys()
+	sourceNamesTarget := len(keys) > 1 && keys[len(keys)-1] == "ip" // as [client][ip] does
+	if o.ECS() && !o.Has("target") && !sourceNamesTarget {
+		o.Note("target", "is not set, so the results go into [geoip], with ECS names: for Logstash 7's names, run with --ecs-compatibility disabled")
+		m.Set("target", "target", "geoip")
 	}
 	edition := o.Enum("default_database_type", "City", "City", "ASN")
 	database := o.File("database")

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -44,7 +43,7 @@ type grokSource struct {
 func grokFilter(o *plugin.Options) plugin.Filter {
 	options := grokOptions{
 		ecs:          o.ECS(),
-		folders:      grokFolders(o),
+		folders:      o.PatternFolders(),
 		glob:         o.String("patterns_files_glob", "*"),
 		definitions:  o.Hash("pattern_definitions"),
 		overwrite:    o.Strings("overwrite"),
@@ -75,24 +74,6 @@ func grokFilter(o *plugin.Options) plugin.Filter {
 		g.Func = g.apply
 		return g, g.Reload()
 	}}
-}
-
-// grokFolders reads patterns_dir. Logstash passes over a path that leads nowhere, and the patterns may not
-// need it. But if the config is only being assessed, they may be on another machine.
-func grokFolders(o *plugin.Options) []string {
-	var folders []string
-	for _, folder := range o.Strings("patterns_dir") {
-		folder = o.Abs(folder)
-		folders = append(folders, folder)
-		switch _, err := os.Stat(folder); {
-		case err == nil || strings.ContainsAny(folder, "*?[{"):
-		case o.Assessing:
-			o.Absent("patterns_dir", "%v", err)
-		default:
-			o.Note("patterns_dir", "%v", err)
-		}
-	}
-	return folders
 }
 
 type grokker struct {

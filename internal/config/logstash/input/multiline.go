@@ -1,8 +1,6 @@
 package input
 
 import (
-	"errors"
-	"io/fs"
 	"sync"
 	"time"
 
@@ -34,13 +32,11 @@ func (in *Input) readMultiline(o *plugin.Options, c *codec) {
 
 	library := grok.NewLibrary(o.ECS())
 	library.Timeout = matchTimeout
-	for _, dir := range o.Strings("patterns_dir") {
-		err := library.Read(o.Abs(dir), "*")
-		if errors.Is(err, fs.ErrNotExist) {
-			o.Absent("patterns_dir", "%v", err)
-			return
-		}
-		o.Check("patterns_dir", err)
+	for _, folder := range o.PatternFolders() {
+		o.Check("patterns_dir", library.Read(folder, "*"))
+	}
+	if o.Failed() {
+		return
 	}
 	pattern, err := library.Compile(o.String("pattern", ""))
 	if err != nil {

@@ -58,6 +58,10 @@ func (s *search) readDestination() {
 		return
 	}
 	s.native.Set("index", "index", index)
+	s.bulk.AnyIndex = true
+	if err := compat.CheckIndex(index); err != nil {
+		s.Note("index", "%v, so this output's events will become dead letters", err)
+	}
 	// The default template is of no use to an index of another name.
 	s.readTemplate(prefix, s.bulk.Lifecycle != nil || strings.HasPrefix(index, prefix+"-"))
 }

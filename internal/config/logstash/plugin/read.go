@@ -251,3 +251,21 @@ func (o *Options) Abs(path string) string {
 	}
 	return filepath.Join(o.Dir, path)
 }
+
+// PatternFolders reads patterns_dir. Logstash passes over a path that leads nowhere, and the patterns may not
+// need it. But if the config is only being assessed, they may be on another machine.
+func (o *Options) PatternFolders() []string {
+	var folders []string
+	for _, folder := range o.Strings("patterns_dir") {
+		folder = o.Abs(folder)
+		folders = append(folders, folder)
+		switch _, err := os.Stat(folder); {
+		case err == nil || strings.ContainsAny(folder, "*?[{"):
+		case o.Assessing:
+			o.Absent("patterns_dir", "%v", err)
+		default:
+			o.Note("patterns_dir", "%v", err)
+		}
+	}
+	return folders
+}
