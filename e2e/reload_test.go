@@ -85,6 +85,8 @@ output = [{ type = "tcp", address = %q }]
 				t.Fatal(err)
 			}
 			_ = conn.Close()
+			// A stop waits only a second for what is still in the sender's socket buffer.
+			d.AwaitMetric(float64(oracle.Report().Expected), "pipeline_input_events_total", `pipeline="main"`)
 			d.Stop()
 
 			harness.Eventually(t, "the sinks to read everything", func() bool {
