@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -32,6 +33,12 @@ type Component[C any] struct {
 
 // Rebuild returns another instance, for when the first has been closed.
 func (c Component[C]) Rebuild() (C, error) { return c.Spec.Build(c.settings) }
+
+// Written returns the type and its own keys as text, which is the same each time a config is loaded.
+// It may hold secrets.
+func (c Component[C]) Written() string {
+	return fmt.Sprintf("%s %q %#v", c.Spec.Name, c.identity, c.table)
+}
 
 // Same reports whether two components have the same type and the same keys of that type's own.
 // Specs of one name, from different catalogs, are told apart by their settings structs. A component

@@ -429,3 +429,44 @@ func TestSavedPositionOfAFilterThatIsGoneIsTheStart(t *testing.T) {
 		t.Errorf("got %v", position)
 	}
 }
+
+func TestEventsSkipNoFilterThatMovesAheadOfThem(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			delivered := r.record()
+			r.serial("serial", func(context.Context, *event.Event) error { return nil })
+			r.stateless("fails", func(context.Context, *event.Event) error { return errors.New("not now") })
+			r.tagger("redact")
+			r.configure("", withFilters("serial", "fails", "redact"))
+			r.start()
+			r.sink.Emit(r.line("a"), nil)
+			time.Sleep(time.Minute)
+			if restart {
+				r.stopClean()
+				r.configure("", withFilters("redact", "serial"))
+				r.start()
+			} else {
+				r.reload(withFilters("redact", "serial"))
+			}
+			r.stopClean()
+			delivered.expect(t, "a redact")
+		})
+	}
+}
+
+func TestSavedEventsDoNotSkipAnotherFilterOfTheSameName(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		delivered := r.record()
+		r.serial("serial", func(context.Context, *event.Event) error { return nil })
+		r.stateless("fails", func(context.Context, *event.Event) error { return errors.New("not now") })
+		r.tagger("redact")
+		r.configure("", relay+"filter = [{ type = 'custom', id = 'serial' }, { type = 'custom', id = 'fails' }]")
+		r.start()
+		r.sink.Emit(r.line("a"), nil)
+		r.stopClean()
+		r.configure("", relay+"filter = [{ type = 'custom', id = 'redact' }]")
+		r.start()
+		r.stopClean()
+		delivered.expect(t, "a redact")
+	})
+}

@@ -16,14 +16,16 @@ import (
 
 // Filter is an open instance of a filter. It is safe for concurrent use.
 type Filter struct {
-	name     string
-	instance sdk.Filter
-	emitter  sdk.Emitter // nil if it emits nothing
-	serial   bool
-	blocking bool
-	closer   bool
-	logger   *slog.Logger
-	history  *history
+	name string
+	// fingerprint is equal for filters with the same name and settings, also in another process.
+	fingerprint string
+	instance    sdk.Filter
+	emitter     sdk.Emitter // nil if it emits nothing
+	serial      bool
+	blocking    bool
+	closer      bool
+	logger      *slog.Logger
+	history     *history
 
 	active context.Context // ends at Retire
 	retire context.CancelFunc
@@ -71,6 +73,7 @@ var errRetired = errors.New("the filter was closed")
 // NewFilter wraps an instance that has been opened. predecessor is the one whose place it takes, or nil.
 func NewFilter(c *config.Filter, predecessor *Filter, logger *slog.Logger) *Filter {
 	f := &Filter{name: c.Name, instance: c.Instance, blocking: c.Spec.Blocking, logger: logger, history: new(history)}
+	f.fingerprint = digest(c.Name + " " + c.Written())
 	if predecessor != nil {
 		f.history = predecessor.history
 	}

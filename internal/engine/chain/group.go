@@ -28,11 +28,12 @@ type Group struct {
 	spare          [][]*event.Event
 }
 
-// stop is where a group was interrupted: at filters[len(filters)-1], which has finished with the events
+// stop is where a group was interrupted: at chain.filters[filter], which has finished with the events
 // ahead of next. next is nil if that is none.
 type stop struct {
-	filters []*Filter
-	next    *event.Event
+	chain  *Chain
+	filter int
+	next   *event.Event
 }
 
 var idleGroups = sync.Pool{New: func() any { return new(Group) }}
@@ -75,8 +76,8 @@ type Remainder struct {
 
 // Remainders returns the events of an [Interrupted] group, in order.
 func (g *Group) Remainders() []Remainder {
-	through := Position{passed: g.stop.filters}
-	before := Position{passed: g.stop.filters[:len(g.stop.filters)-1]}
+	through := g.stop.chain.after(g.stop.filter+1, false)
+	before := g.stop.chain.after(g.stop.filter, false)
 	done := slices.Index(g.Events, g.stop.next)
 	if done <= 0 {
 		return []Remainder{{g.Events, before}}

@@ -183,7 +183,7 @@ func (r *run) filter(s *step, events []*event.Event) Outcome {
 	if done == len(events) {
 		return Filtered
 	}
-	g.stop = stop{filters: r.chain.filters[:s.end]}
+	g.stop = stop{chain: r.chain, filter: s.end - 1}
 	if done > 0 {
 		g.stop.next = events[done]
 	}
