@@ -171,3 +171,17 @@ func FuzzCompile(f *testing.F) {
 	f.Add(`[http][status] >= 500 and "a\"" in [tags] or @metadata.beat matches 'x'`)
 	f.Fuzz(func(t *testing.T, source string) { agree(t, source) })
 }
+
+func TestKeysThatCollideAsTextAreAnErrorAndNotALoss(t *testing.T) {
+	var x Expression
+	if err := x.UnmarshalText([]byte(`[groupBy([1, "1"], #)]`)); err != nil {
+		t.Fatal(err)
+	}
+	batch := event.NewBatch(nil)
+	batch.AppendJSON([]byte("{}"))
+	for e := range event.Events(batch.Span()) {
+		if v, err := x.Eval(e); err == nil || !strings.Contains(err.Error(), `would both be "1"`) {
+			t.Errorf("got %v and %v", v, err)
+		}
+	}
+}

@@ -109,7 +109,11 @@ func callerOf(name string) func(...any) (any, error) {
 	f := builtin.Builtins[builtin.Index[name]]
 	return func(arguments ...any) (any, error) {
 		if name == "toJSON" {
-			arguments[0] = withTextKeys(arguments[0])
+			value, err := withTextKeys(arguments[0])
+			if err != nil {
+				return nil, err
+			}
+			arguments[0] = value
 		}
 		switch {
 		case f.Fast != nil:

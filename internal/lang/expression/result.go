@@ -24,28 +24,36 @@ func (ev *evaluation) valueOf(result any) (event.Value, error) {
 	if err := ev.spend(2 * printedSize(result, 0, ev.room())); err != nil {
 		return event.Value{}, err
 	}
-	return event.ValueOf(withTextKeys(result))
+	result, err := withTextKeys(result)
+	if err != nil {
+		return event.Value{}, err
+	}
+	return event.ValueOf(result)
 }
 
 // withTextKeys returns a value that JSON can express: fromPairs, groupBy and merge make maps whose keys
 // are of any type. It copies only what holds such a map.
-func withTextKeys(value any) any {
+func withTextKeys(value any) (_ any, err error) {
 	v := reflect.ValueOf(value)
 	switch {
 	case !hasOtherKeys(v):
-		return value
+		return value, nil
 	case v.Kind() == reflect.Map:
 		object := make(map[string]any, v.Len())
-		for member := v.MapRange(); member.Next(); {
-			object[keyText(member.Key().Interface())] = withTextKeys(member.Value().Interface())
+		for member := v.MapRange(); err == nil && member.Next(); {
+			key := keyText(member.Key().Interface())
+			if _, taken := object[key]; taken {
+				return nil, fmt.Errorf("two keys of different types would both be %q: make them text with string()", key)
+			}
+			object[key], err = withTextKeys(member.Value().Interface())
 		}
-		return object
+		return object, err
 	}
 	list := make([]any, v.Len())
-	for i := range list {
-		list[i] = withTextKeys(v.Index(i).Interface())
+	for i := 0; err == nil && i < len(list); i++ {
+		list[i], err = withTextKeys(v.Index(i).Interface())
 	}
-	return list
+	return list, err
 }
 
 // hasOtherKeys reports whether a value is or holds a map whose keys are not of the type string.
