@@ -172,3 +172,19 @@ func TestManyPatternsRunWithinTheLimitAndCheckNamesOneThatHoldsThem(t *testing.T
 		t.Errorf("with %s: %+v", advice[1], result)
 	}
 }
+
+func TestAnEventTooLargeForAnOutputsConditionIsDeliveredWithAWarning(t *testing.T) {
+	var delivered atomic.Int64
+	listen, sink := harness.Address(t), harness.NewSink(t, func([]byte) { delivered.Add(1) })
+	d := harness.Start(t, fmt.Sprintf(`memory.limit = "64MiB"
+[[pipeline]]
+name = "main"
+input = [{ type = "tcp", listen = %q }]
+output = [{ type = "tcp", address = %q, when = 'len(split(message, "")) > 3' }]`, listen, sink.Address))
+	if _, err := fmt.Fprintf(harness.Dial(t, listen), "no\n%s\n", strings.Repeat("x", 900_000)); err != nil {
+		t.Fatal(err)
+	}
+	d.AwaitLog("the output's condition cannot be tested")
+	d.Stop()
+	harness.Eventually(t, "the large event alone", func() bool { return delivered.Load() == 1 })
+}

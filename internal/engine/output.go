@@ -50,21 +50,38 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		s.WhenOversized = queue.OversizedDeadLetter
 	}
 	if c.Condition != nil {
-		s.When = guardedMatch(c.Condition, o.logger)
+		s.When = o.selects(c.Condition)
 	}
 	return s
 }
 
-// guardedMatch treats an event that makes a condition panic as one that does not match.
-func guardedMatch(condition config.Condition, logger *slog.Logger) func(*event.Event) bool {
+// bounded is a condition that an event may be too large for.
+type bounded interface {
+	// TryMatch is Match, with an error in place of a guess.
+	TryMatch(*event.Event) (bool, error)
+}
+
+// selects returns the output's test of an event. An event that is too large for the condition matches,
+// since it cannot be tagged here and must not vanish. One that makes the condition panic does not.
+func (o *output) selects(condition config.Condition) func(*event.Event) bool {
+	limited, isBounded := condition.(bounded)
 	return func(e *event.Event) bool {
 		defer func() {
 			if cause := recover(); cause != nil {
-				logger.Error("the output's condition panicked, so the event does not go to this output",
+				o.logger.Error("the output's condition panicked, so the event does not go to this output",
 					"panic", cause, "stack", string(debug.Stack()))
 			}
 		}()
-		return condition.Match(e)
+		o.pipeline.conditionsTested.Add(1)
+		if !isBounded {
+			return condition.Match(e)
+		}
+		matches, err := limited.TryMatch(e)
+		if err != nil {
+			o.logger.Warn("the output's condition cannot be tested on an event, so the event goes to this output", "error", err)
+			return true
+		}
+		return matches
 	}
 }
 

@@ -43,7 +43,9 @@ type pipeline struct {
 	draining      context.Context // until the inputs are
 	endDraining   context.CancelFunc
 	cutOff        atomic.Bool // a component was given up on while it still held events
-	unread        atomic.Bool // an input ended because it could not be read
+	// conditionsTested counts the calls of the outputs' conditions, so that a stop sees a slow one advance.
+	conditionsTested atomic.Int64
+	unread           atomic.Bool // an input ended because it could not be read
 
 	taps    taps
 	dropped tally[string]

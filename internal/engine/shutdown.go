@@ -44,8 +44,8 @@ type shutdown struct {
 	deliverTime, saveTime time.Duration
 	deliveryDeadline      context.Context
 	saveNow               context.CancelFunc // brings that deadline forward to now
-	// delivering is that deadline, or an earlier moment at which the pipeline is found to be held back.
-	delivering context.Context
+	// firstPhase ends at that deadline, or earlier if the pipeline is found to be held back.
+	firstPhase context.Context
 	giveUp     context.CancelFunc
 	logged     <-chan struct{}
 	listeners  map[string]*shutdown // the pipelines that stop with this one, by their inputs' addresses
@@ -59,7 +59,7 @@ func (p *pipeline) newShutdown(timeout time.Duration, listeners map[string]*shut
 	s := &shutdown{pipeline: p, listeners: listeners, done: make(chan struct{})}
 	s.deliverTime, s.saveTime = splitTimeout(timeout)
 	s.deliveryDeadline, s.saveNow = context.WithTimeout(p.daemon.deliveryDeadline, s.deliverTime)
-	s.delivering, s.giveUp = context.WithCancel(s.deliveryDeadline)
+	s.firstPhase, s.giveUp = context.WithCancel(s.deliveryDeadline)
 	return s
 }
 
@@ -87,11 +87,11 @@ func (s *shutdown) start(removed bool) {
 
 func (s *shutdown) run() {
 	defer s.giveUp()
-	go s.watchForHoldUp(s.delivering, s.giveUp)
+	go s.watchForHoldUp(s.firstPhase, s.giveUp)
 
-	s.pipeline.deliver(s.delivering, s.logged, s.pipeline.durable)
+	s.pipeline.deliver(s.firstPhase, s.logged, s.pipeline.durable)
 	s.hurryDownstream()
-	outputsClosed := s.closeOutputs(s.delivering)
+	outputsClosed := s.closeOutputs(s.firstPhase)
 	if !s.saveFiltered() && !s.saveUnfiltered() {
 		s.cutOff()
 	}
@@ -113,19 +113,19 @@ func (s *shutdown) watchForHoldUp(ctx context.Context, giveUp func()) {
 
 // closeOutputs waits for the outputs' last answers, which spare repeats, but does not let one that
 // hangs use up the time for saving.
-func (s *shutdown) closeOutputs(delivering context.Context) <-chan struct{} {
+func (s *shutdown) closeOutputs(firstPhase context.Context) <-chan struct{} {
 	s.pipeline.endDelivering()
 	closed := wait.Go(func() {
 		var outputs sync.WaitGroup
 		for _, o := range s.pipeline.parts.Load().outputs {
 			outputs.Go(func() {
-				o.runner.Load().close(delivering)
+				o.runner.Load().close(firstPhase)
 				o.releaseDestinations()
 			})
 		}
 		outputs.Wait()
 	})
-	if !wait.For(delivering, closed) {
+	if !wait.For(firstPhase, closed) {
 		wait.Within(s.saveTime/4, closed)
 	}
 	return closed
@@ -144,16 +144,17 @@ func (s *shutdown) saveUnfiltered() bool {
 	return wait.For(ctx, s.logged)
 }
 
-// cutOff waits for a slow disk for as long as it takes batches.
+// cutOff waits for a slow disk for as long as it takes batches, and for an output's slow condition for as
+// long as it takes events.
 func (s *shutdown) cutOff() {
 	p := s.pipeline
 	p.endDraining()
 	for {
-		oldest := p.scheduler.oldest()
+		oldest, tested := p.scheduler.oldest(), p.conditionsTested.Load()
 		if wait.Within(stopTimeout, s.logged) {
 			return
 		}
-		if p.scheduler.oldest().Equal(oldest) {
+		if p.scheduler.oldest().Equal(oldest) && p.conditionsTested.Load() == tested {
 			p.cutOff.Store(true)
 			return
 		}
@@ -167,7 +168,7 @@ func (s *shutdown) close(outputsClosed <-chan struct{}) {
 		errs = append(errs, errors.New("an input could not be read to its end"))
 	}
 	if p.cutOff.Load() {
-		errs = append(errs, errors.New("an input or a filter did not finish in time, and the events that it held are lost"))
+		errs = append(errs, errors.New("an input, a filter or an output's condition did not finish in time, and the events that it held are lost"))
 	}
 	left, err := p.log.Close()
 	errs = append(errs, err)

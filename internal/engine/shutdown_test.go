@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -219,4 +220,38 @@ func TestStopDoesNotWaitPastItsTimeForAReload(t *testing.T) {
 	if err := <-reloaded; !errors.Is(err, context.Canceled) {
 		t.Errorf("the reload ended with %v", err)
 	}
+}
+
+// slowCondition holds for every event, after a second.
+type slowCondition struct{}
+
+func (slowCondition) String() string { return "slow" }
+
+func (slowCondition) Match(*event.Event) bool {
+	time.Sleep(time.Second)
+	return true
+}
+
+func TestStopLosesNothingBehindAnOutputsSlowCondition(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		delivered := r.record()
+		r.configure("shutdown_timeout = '2s'", relay)
+		c, err := r.load()
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Pipelines[0].Outputs[0].Condition = slowCondition{}
+		r.Daemon = New(c, Options{Log: slog.New(slog.DiscardHandler)})
+		if err := r.Start(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		r.sink = <-r.sinks
+		r.sink.Emit(r.line(numbers(0, 30)...), nil)
+		r.sink.Emit(r.line(numbers(30, 60)...), nil)
+		r.stopClean()
+
+		r.start()
+		r.stopClean()
+		delivered.expect(t, numbers(0, 60)...)
+	})
 }

@@ -122,16 +122,25 @@ func (x Expression) LimitMemory(bytes int) {
 // Match reports whether the expression holds for an event: it does unless it is nil or false, or fails.
 // The zero Expression matches every event.
 func (x Expression) Match(e *event.Event) bool {
+	matches, _ := x.TryMatch(e)
+	return matches
+}
+
+// TryMatch is [Expression.Match], but it returns an error if there is no answer for lack of memory.
+func (x Expression) TryMatch(e *event.Event) (bool, error) {
 	if x.IsZero() {
-		return true
+		return true, nil
 	}
 	if x.direct != nil {
 		if v := x.direct(e, event.Value{}); v.Exists() {
-			return holds(v)
+			return holds(v), nil
 		}
 	}
-	matches, _ := evaluate(x, e, func(_ *evaluation, result any) (bool, error) { return truthy(result), nil })
-	return matches
+	matches, err := evaluate(x, e, func(_ *evaluation, result any) (bool, error) { return truthy(result), nil })
+	if errors.Is(err, errNoRoom) {
+		return false, errNoRoom
+	}
+	return matches, nil
 }
 
 // Eval returns the expression's value for an event: null for nil and for the zero Expression, and a
