@@ -20,7 +20,7 @@ func (b bodyType) newDecoder(r *httpingest.Request) httpingest.Decoder {
 
 func (d *decoder) Write(piece []byte) error {
 	if !d.started && d.needsReframing(piece) {
-		d.reframer = &reframer{out: d, joins: d.content == jsonValues}
+		d.reframer = &reframer{out: d, joins: d.content == jsonValues, leads: d.format.LeadBytes()}
 	}
 	d.started = true
 	if d.reframer != nil {

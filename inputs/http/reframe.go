@@ -11,6 +11,8 @@ import "bytes"
 type reframer struct {
 	out   interface{ write(text []byte) }
 	joins bool // values may span lines
+	// leads, unless it is nil, are the bytes after which a backslash is half of a character.
+	leads *[256]bool
 
 	place   place
 	inArray bool // the values are elements of an array that is being broken up
@@ -19,6 +21,7 @@ type reframer struct {
 	depth             int
 	arrays            uint64 // a bit for each of the innermost containers, set if it is an array
 	inString, escaped bool
+	afterLead         bool
 	last              byte // the latest that is neither space nor within a string
 	joined            bool
 }
@@ -155,7 +158,7 @@ func wholeObjectLines(text []byte) (n int) {
 }
 
 func (f *reframer) startValue() {
-	*f = reframer{out: f.out, joins: f.joins, inArray: f.inArray, place: inValue}
+	*f = reframer{out: f.out, joins: f.joins, leads: f.leads, inArray: f.inArray, place: inValue}
 }
 
 // scan goes through a value up to a newline or, for an element, the comma or bracket after it.
@@ -166,7 +169,8 @@ func (f *reframer) scan(text []byte) int {
 			return i
 		case f.inString:
 			f.inString = c != '"' || f.escaped
-			f.escaped = c == '\\' && !f.escaped
+			f.escaped = c == '\\' && !f.escaped && !f.afterLead
+			f.afterLead = f.leads != nil && f.leads[c] && !f.afterLead
 			continue
 		case c <= ' ':
 			continue

@@ -112,7 +112,7 @@ func (d *verbatimDecoder) begin(start []byte) {
 	d.request.SetMetadata(d.metadata)
 	d.decoder = &decoder{request: d.request, codec: d.request.NewCodec(d.format.WithFraming(d.framing)), started: true}
 	if split {
-		d.reframer = &reframer{out: d.decoder, joins: true}
+		d.reframer = &reframer{out: d.decoder, joins: true, leads: d.format.LeadBytes()}
 	}
 }
 

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -45,6 +46,9 @@ func findCharset(name string) (charset, error) {
 	if found == nil {
 		found, _ = htmlindex.Get(name) // for common aliases, such as cp1252
 	}
+	if found == nil {
+		found, _ = ianaindex.IANA.Encoding(withoutPunctuation.Replace(name)) // such as latin-1
+	}
 	if found != nil {
 		if newline, _ := found.NewDecoder().String("\n"); newline == "\n" {
 			return charset{legacy: found}, nil
@@ -59,6 +63,28 @@ func findCharset(name string) (charset, error) {
 func (c charset) keepsASCII() bool {
 	_, singleByte := c.legacy.(*charmap.Charmap)
 	return c.legacy == nil || singleByte
+}
+
+// LeadBytes returns the bytes that begin a character of several, if the format's charset is one in which a
+// backslash can be the second byte, such as Shift_JIS, GBK or Big5. It returns nil for any other.
+func (f *Format) LeadBytes() *[256]bool {
+	if f.charset.keepsASCII() {
+		return nil
+	}
+	var leads [256]bool
+	var text [2 * utf8.UTFMax]byte
+	hidesBackslash := false
+	decoder := f.charset.legacy.NewDecoder()
+	for c := utf8.RuneSelf; c < len(leads); c++ {
+		_, _, err := decoder.Transform(text[:], []byte{byte(c)}, false)
+		leads[c] = errors.Is(err, transform.ErrShortSrc)
+		pair, _ := decoder.Bytes([]byte{byte(c), '\\'})
+		hidesBackslash = hidesBackslash || !bytes.HasSuffix(pair, []byte(`\`))
+	}
+	if !hidesBackslash {
+		return nil
+	}
+	return &leads
 }
 
 // orderOf returns the byte order of text that starts so, or nil unless it is UTF-16.

@@ -20,7 +20,9 @@ const (
 func (f *Format) ByteOrder(start []byte) binary.ByteOrder { return f.charset.orderOf(start) }
 
 // Converts reports whether a stream with this byte order is in another character set than UTF-8.
-func (f *Format) Converts(order binary.ByteOrder) bool { return order != nil || f.charset.legacy != nil }
+func (f *Format) Converts(order binary.ByteOrder) bool {
+	return order != nil || f.charset.legacy != nil
+}
 
 // AppendText appends a line of a stream with this byte order, as UTF-8.
 func (f *Format) AppendText(dst, line []byte, order binary.ByteOrder) ([]byte, event.Fault) {

@@ -72,6 +72,7 @@ func TestTheHeadersOfRealDevicesAreRead(t *testing.T) {
 		"<34>Jun  5 10:04:05 box https://example.com/ is up":                    at + "|box|||https://example.com/ is up",
 		`<34>Jun  5 10:04:05 box {"a": 1}`:                                      at + `|box|||{"a": 1}`,
 		"<34>JUN  5 10:04:05 2026 box app: year last":                           at + "|box|app||year last",
+		"<13>Fri Jun  5 10:04:05 2026 box app: weekday":                         at + "|box|app||weekday",
 		"Jun  5 10:04:05 box app: from a file":                                  at + "|box|app||from a file",
 		"<34>2026-06-05T09:04:05+01:00 box app[x]: rsyslog":                     at + "|box|app|x|rsyslog",
 		"<34> 2026-06-05 10:04:05 box app: no zone":                             at + "|box|app||no zone",

@@ -93,8 +93,10 @@ func (c *cursor) isoDateTime() (t civil) {
 	return t
 }
 
-// bsdDateTime reads Jan _2 15:04:05, which devices give a year before the month or before the clock.
+// bsdDateTime reads Jan _2 15:04:05, which devices give a year before the month or before the clock, and
+// some a weekday first.
 func (c *cursor) bsdDateTime() (t civil) {
+	c.acceptWeekday()
 	if len(c.rest) > 0 && isDigit(c.rest[0]) {
 		t.year = c.number(4, 4)
 		c.require(isPlausibleYear(t.year))
@@ -110,6 +112,16 @@ func (c *cursor) bsdDateTime() (t civil) {
 	c.expect(' ')
 	c.clock(&t)
 	return t
+}
+
+func (c *cursor) acceptWeekday() {
+	if len(c.rest) < 4 {
+		return
+	}
+	switch string(c.rest[:4]) {
+	case "Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun ":
+		c.rest = c.rest[4:]
+	}
 }
 
 func isPlausibleYear(year int) bool { return year >= 1970 && year <= 2099 }
