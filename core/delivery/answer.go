@@ -62,7 +62,7 @@ func (r *Results) Answer(err error) Answer {
 	return answer
 }
 
-// Permanent marks a failure that no retry can mend.
+// Permanent marks a failure that no retry can fix.
 func Permanent(err error) error { return permanent{err} }
 
 type permanent struct{ error }

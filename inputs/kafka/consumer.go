@@ -290,7 +290,7 @@ func (c *consumer) recover(p *partition) {
 	c.progress.block(p, "")
 }
 
-// fail backs a partition off, and reports what an operator must mend.
+// fail backs a partition off, and reports what an operator must fix.
 func (c *consumer) fail(p *partition, err error) {
 	where := []any{"topic", p.topic, "partition", p.number, "offset", p.next.Offset}
 	tooLarge := errors.Is(err, errBatchTooLarge) || isResponseTooLarge(err)

@@ -19,7 +19,7 @@ func (d *diagnosis) checkFilter(f *engine.FilterStatus) {
 			"fix what it depends on, and its events are tried again automatically")
 	case busy >= patience:
 		d.add(Problem{Severity: Stuck}, d.inputsWait()+fmt.Sprintf("%s has been working on the same events for %s", name, span(busy)),
-			"look for a slow pattern, or a plugin that hangs")
+			"look for a slow pattern, or for a plugin or a lookup service that does not answer")
 	}
 	if f.Panics > 0 {
 		d.add(Problem{Severity: Warning}, fmt.Sprintf("%s has had %s", name, Count(f.Panics, "panic")),

@@ -84,20 +84,20 @@ func (i item) deadLetterReason() string {
 
 // remedy says how to get a document taken that is being retried, and how to get past it.
 func (i item) remedy() string {
-	mend := "wait for the cluster to recover"
+	remedy := "wait for the cluster to recover"
 	switch {
 	case i.hasType("index_closed_exception"):
-		mend = "open the index"
+		remedy = "open the index"
 	case i.isShardLimit():
-		mend = "delete indices or raise cluster.max_shards_per_node"
+		remedy = "delete indices or raise cluster.max_shards_per_node"
 	case i.hasType("cluster_block_exception"):
-		mend = "lift the block"
+		remedy = "lift the block"
 	case i.Status == http.StatusUnauthorized, i.Status == http.StatusForbidden:
-		mend = "check what the credentials are allowed to do"
+		remedy = "check what the credentials are allowed to do"
 	}
 	setting := fmt.Sprintf("%d to dead_letter_statuses", i.Status)
 	if i.Error.Type != "" {
 		setting = fmt.Sprintf("%.80q to dead_letter_error_types", i.Error.Type)
 	}
-	return mend + ", or to go on without such documents add " + setting + " and reload"
+	return remedy + ", or to go on without such documents add " + setting + " and reload"
 }

@@ -194,7 +194,7 @@ func (a *appender) commit() error {
 		a.err = a.sync(a.file)
 	}
 	if a.regular && a.err != nil {
-		_ = a.file.Truncate(a.start) // or else the next open mends it
+		_ = a.file.Truncate(a.start) // or else the next open repairs it
 	}
 	_ = a.file.Close() // the sync has reported whatever this could
 	return a.err

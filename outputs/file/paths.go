@@ -46,7 +46,7 @@ func (p paths) append(dst []byte, e *event.Event) []byte {
 func (p paths) resolve(name string) string { return filepath.Join(p.base, name) }
 
 // hopeless reports whether a failure is due to what the event made of the path, and not to the
-// folder or the disk, which someone can mend.
+// folder or the disk, which someone can fix.
 func (p paths) hopeless(err error) bool {
 	misnamed := errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.EISDIR) ||
 		errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EILSEQ)

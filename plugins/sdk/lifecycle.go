@@ -9,7 +9,7 @@ import (
 )
 
 // Opener is a component with something to start. Open is called once, before any other method. An
-// error stops the daemon from starting, so it is for what waiting cannot mend, such as a port in
+// error stops the daemon from starting, so it is for what waiting cannot fix, such as a port in
 // use, and not for a destination that is down. ctx ends when Open returns.
 //
 // A component with something to release is an io.Closer as well. Close is called once, after Open

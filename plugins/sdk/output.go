@@ -39,7 +39,7 @@ type Flusher interface {
 	Flush(ctx context.Context) error
 }
 
-// Permanent marks a failure that no retry can mend. The events become dead letters.
+// Permanent marks a failure that no retry can fix. The events become dead letters.
 func Permanent(err error) error { return delivery.Permanent(err) }
 
 // RetryAfter is a temporary failure for which the destination has said how long to wait.

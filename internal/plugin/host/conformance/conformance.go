@@ -1,5 +1,5 @@
 // Package conformance checks that a program in any language keeps to plugin.proto. It plays the
-// daemon, but reports the faults that the daemon would forgive or mend by a restart.
+// daemon, but reports the faults that the daemon would forgive or repair by a restart.
 package conformance
 
 import (
