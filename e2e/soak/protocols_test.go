@@ -16,16 +16,27 @@ import (
 )
 
 // addShippers gives each of the other products' protocols an input and a sender. Those that are acknowledged
-// go to a pipeline that makes them safe, which the seed picks, and the others to "streams".
+// go to a pipeline that makes them safe, which the seed picks, and the others to "streams". The connections
+// of all of them do not fit in a small limit beside the rest, so there the seed picks two of the former.
 func (s *soak) addShippers() {
 	inputs := map[string]string{"durable": "", "confirmed": "", "streams": ""}
-	for i, protocol := range shipper.Protocols() {
+	protocols := shipper.Protocols()
+	s.random.Shuffle(len(protocols), func(i, j int) { protocols[i], protocols[j] = protocols[j], protocols[i] })
+	acknowledged := 0
+	for _, protocol := range protocols {
+		if protocol.Acknowledged {
+			acknowledged++
+			if acknowledged > 2 && *limit < 128 {
+				continue
+			}
+		}
+		s.counts["input "+protocol.Name]++
 		s.addresses[protocol.Name] = harness.Address(s.t)
 		keys := fmt.Sprintf("name = %q, "+protocol.Keys, protocol.Name, s.addresses[protocol.Name])
 		switch {
 		case !protocol.Acknowledged:
 			inputs["streams"] += "{ " + keys + " },"
-		case (*seed+uint64(i))%2 == 0:
+		case acknowledged%2 == 0:
 			inputs["durable"] += "{ " + keys + " },"
 		default:
 			inputs["confirmed"] += "{ " + keys + `, ack = "delivered" },`
@@ -55,7 +66,7 @@ func (s *sender) ship(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	for s.more(ctx) {
 		texts, expect := s.events(false)
 		if s.datagram() {
