@@ -41,6 +41,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/pipeline/pipeline/inputs/internal
+            - github.com/pipeline/pipeline/inputs/file/internal
             - github.com/pipeline/pipeline/filters/internal
             - github.com/pipeline/pipeline/outputs/internal
           deny:

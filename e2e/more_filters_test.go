@@ -112,7 +112,7 @@ func TestCachesAndCountsStayWithinTheLimitWhenEveryEventIsNew(t *testing.T) {
 	}
 	database := filepath.Join(t.TempDir(), "city.mmdb")
 	mmdbtest.Write(t, database, "GeoLite2-City", records)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.RequestURI) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RequestURI) }))
 	t.Cleanup(server.Close)
 	const limit = 96
 	f := newFiltering(t, fmt.Sprintf(`limit = "%dMiB"`, limit), fmt.Sprintf(`

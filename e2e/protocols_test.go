@@ -80,7 +80,7 @@ func (r *shippingRig) ship() error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	stream, datagrams := int(r.streams.Add(1)), strings.HasSuffix(r.protocol.Name, "udp")
 	for first := 0; !r.stopping.Load(); {
 		texts := make([][]byte, 1+(stream+first)%harness.Scale(8, 50))

@@ -26,10 +26,11 @@ func openFile(path, separator string, lenient bool) (*sharedfile.File[networks],
 				line, _, _ = bytes.Cut(line, []byte("#"))
 			}
 			for entry := range bytes.SplitSeq(line, []byte(separator)) {
+				entry = bytes.TrimSpace(entry)
 				network, ok := parseNetwork(entry)
 				if ok {
 					all = append(all, network)
-				} else if entry = bytes.TrimSpace(entry); len(entry) > 0 && !lenient {
+				} else if len(entry) > 0 && !lenient {
 					return nil, fmt.Errorf("%s:%d: %w", path, number, notANetwork(entry))
 				}
 			}

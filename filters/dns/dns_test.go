@@ -50,7 +50,7 @@ func (s *server) serve() {
 			return
 		}
 		name := m.Questions[0].Name.String()
-		reply := func() { s.conn.WriteTo(answer(m), peer) }
+		reply := func() { _, _ = s.conn.WriteTo(answer(m), peer) }
 		s.mu.Lock()
 		s.asked[name]++
 		switch {
@@ -80,7 +80,7 @@ func answer(m dnsmessage.Message) []byte {
 	case name == "web.example." || name == "xn--bcher-kva.example.":
 		body = &dnsmessage.AResource{A: [4]byte{127, 0, 9, 1}}
 	case strings.HasPrefix(name, "wait"):
-		fmt.Sscanf(name, "wait%d", &n)
+		_, _ = fmt.Sscanf(name, "wait%d", &n)
 		body = &dnsmessage.AResource{A: [4]byte{127, 0, 8, n}}
 	case name == "six.example." && q.Type == dnsmessage.TypeAAAA:
 		body = &dnsmessage.AAAAResource{AAAA: [16]byte{15: 1}}

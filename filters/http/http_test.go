@@ -66,9 +66,9 @@ func TestResponses(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		switch r.URL.Path {
 		case "/json":
-			io.WriteString(w, "\uFEFF{ \"n\": 12345678901234567890 }\r\n")
+			_, _ = io.WriteString(w, "\uFEFF{ \"n\": 12345678901234567890 }\r\n")
 		case "/broken":
-			io.WriteString(w, "{")
+			_, _ = io.WriteString(w, "{")
 		case "/none":
 			w.Header()["X-Twice"] = []string{"a", "b"}
 			w.WriteHeader(http.StatusNoContent)
@@ -78,7 +78,7 @@ func TestResponses(t *testing.T) {
 			http.Redirect(w, r, other, http.StatusFound)
 		case "/endless":
 			for r.Context().Err() == nil {
-				w.Write(make([]byte, 4096))
+				_, _ = w.Write(make([]byte, 4096))
 			}
 		case "/silent":
 			<-r.Context().Done()
@@ -111,7 +111,7 @@ func TestRequestsRunTogetherAndLargeResponsesKeepTheirOrder(t *testing.T) {
 			arrived.Wait()
 		}
 		active.Add(-1)
-		io.WriteString(w, strings.Repeat(r.URL.Path, smallBody))
+		_, _ = io.WriteString(w, strings.Repeat(r.URL.Path, smallBody))
 	})
 	var in, want []string
 	for i := range 20 {

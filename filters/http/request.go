@@ -76,9 +76,10 @@ func jsonText(t event.Template) func([]byte, *event.Event) []byte {
 		read, quoted := len(dst), false
 		return t.AppendEscaped(dst, e, func(dst, text []byte) []byte {
 			for ; read < len(dst); read++ {
-				if dst[read] == '\\' {
+				switch dst[read] {
+				case '\\':
 					read++
-				} else if dst[read] == '"' {
+				case '"':
 					quoted = !quoted
 				}
 			}

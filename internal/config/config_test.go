@@ -221,7 +221,7 @@ func TestEachSlipHasOneError(t *testing.T) {
 		{"log.format = 'structured'\n" + minimal, `p.toml:1: log.format: "structured" is not one of text, json`},
 		{"[[pipelines]]", `p.toml:1: pipelines: unknown key; did you mean "pipeline"?`},
 		{minimal + "when = 'true'", `p.toml:6: probe input: when: unknown key; the nearest is`},
-		{filter + "type = 'probe'\nwhn = 'true'", `p.toml:8: probe filter: whn: unknown key; did you mean "when"?`},
+		{filter + "type = 'probe'\nwehen = 'true'", `p.toml:8: probe filter: wehen: unknown key; did you mean "when"?`},
 		{filter + "type = 'probe'\nwhen = '${PIPELINE_UNSET} =='", "p.toml:8: the environment variable"},
 		{filter + "type = '${PIPELINE_UNSET}'", "p.toml:7: the environment variable"},
 		{filter + "type = 'Group'", "p.toml:6: filter: a group needs filters under `then`"},

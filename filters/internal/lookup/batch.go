@@ -27,7 +27,7 @@ type Call struct {
 func (c *Call) AwaitTurn(ctx context.Context, n int) error {
 	select {
 	case <-c.oldest:
-		c.memory.Reserve(n, accounting.Overdraft)
+		_ = c.memory.Reserve(n, accounting.Overdraft) // never refused
 		c.charged += n
 		return nil
 	case <-ctx.Done():
@@ -94,7 +94,7 @@ func (b *batch) start(question string) *Call {
 	c.done = make(chan struct{})
 	// The batch itself is charged, and only this work can free it, so the first calls may overdraw.
 	if c.memory.Reserve(c.charged, accounting.Plain) != nil {
-		c.memory.Reserve(c.charged, accounting.Overdraft)
+		_ = c.memory.Reserve(c.charged, accounting.Overdraft) // never refused
 		b.overdrawn = true
 	}
 	if b.CacheSize > 0 {

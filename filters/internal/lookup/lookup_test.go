@@ -32,7 +32,7 @@ func run(ctx context.Context, t *testing.T, n int, memory int64, fetch func(cont
 		CallSize:    callSize,
 		CacheSize:   100,
 	}}
-	f.Open(ctx, sdk.Env{Memory: account, Descriptors: descriptors, Log: slog.New(slog.DiscardHandler)})
+	_ = f.Open(ctx, sdk.Env{Memory: account, Descriptors: descriptors, Log: slog.New(slog.DiscardHandler)})
 	var events []*event.Event
 	for i := range n {
 		events = append(events, event.New())

@@ -42,7 +42,7 @@ func newBacktracker(tree *node, groups int, timeout time.Duration) (*backtracker
 	engine, err := regexp2.Compile(string(w.text),
 		regexp2.OptionMaxBacktrackingStackSize(maxBacktrackStack), regexp2.OptionMaxCachedReplacerDataEntries(0))
 	if err != nil {
-		return nil, fmt.Errorf("%.100s", err) // the rest quotes the translation
+		return nil, fmt.Errorf("%.100s", err.Error()) // the rest quotes the translation
 	}
 	engine.MatchTimeout = cmp.Or(timeout, defaultTimeout)
 	return &backtracker{engine: engine, groups: groups, size: 4<<10 + 12*len(w.text)}, nil

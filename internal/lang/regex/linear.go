@@ -67,7 +67,8 @@ func (l *lowering) lower(n *node) *node {
 
 // look handles lookaround for one character, for an anchor, or for a choice of those.
 func (l *lowering) look(inside *node, kind group) *node {
-	switch inside = unwrap(inside); {
+	inside = unwrap(inside)
+	switch {
 	case inside.Op == syntax.OpAlternate:
 		all := newNode(syntax.OpAlternate)
 		if kind.negated {

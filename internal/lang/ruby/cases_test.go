@@ -1,6 +1,7 @@
 package ruby_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func FuzzScriptsEndWithoutAPanic(f *testing.F) {
 		}
 		defer p.Close()
 		for range 2 {
-			if err, ok := script.Run(event.New()).(*ruby.Error); ok && err.Class == "InternalError" {
+			if err, ok := errors.AsType[*ruby.Error](script.Run(event.New())); ok && err.Class == "InternalError" {
 				t.Fatal(err)
 			}
 		}

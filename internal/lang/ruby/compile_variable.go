@@ -78,7 +78,7 @@ func (m *machine) ownerOf(f *frame, name string) value {
 		return &m.program.store.globals
 	}
 	for _, ancestor := range f.scope.class.ancestors {
-		if ancestor.variables.index(name) >= 0 {
+		if ancestor.index(name) >= 0 {
 			return ancestor
 		}
 	}

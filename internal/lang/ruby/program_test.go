@@ -175,7 +175,7 @@ func TestNoMethodPanics(t *testing.T) {
 		if random.IntN(2) == 0 {
 			c.block = m.nativeProc(func(*machine, []value) value { return values[random.IntN(len(values))] })
 		}
-		if err, ok := m.protect(func() { m.invoke(method, receiver, c) }).(*Error); ok && err.Class == internalClass {
+		if err, ok := errors.AsType[*Error](m.protect(func() { m.invoke(method, receiver, c) })); ok && err.Class == internalClass {
 			t.Errorf("%T.%s%#v: %.900v", receiver, name, c.args, err)
 		}
 	}

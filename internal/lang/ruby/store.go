@@ -192,7 +192,7 @@ func (s *store) setCharge(size int) {
 	case s.account == nil:
 	case more > 0:
 		// capacity has found room among the pinned bytes. Batches that are in the way will drain.
-		s.account.Reserve(more, accounting.Pinned|accounting.Overdraft)
+		_ = s.account.Reserve(more, accounting.Pinned|accounting.Overdraft)
 	case more < 0:
 		s.account.Release(-more, accounting.Pinned)
 	}

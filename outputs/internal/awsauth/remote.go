@@ -68,7 +68,8 @@ func askAgent(ctx context.Context, method, target, header, value string) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	if value = strings.TrimSpace(value); value != "" {
+	value = strings.TrimSpace(value)
+	if value != "" {
 		r.Header.Set(header, value)
 	}
 	return send(r, agentTimeout, nil)

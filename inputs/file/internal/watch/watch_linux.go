@@ -91,7 +91,8 @@ func (w *Watcher) Add(path string) (bool, error) {
 		f.paths = f.paths[:0]
 		f.added = true
 	}
-	if path = strings.TrimSuffix(path, "/"); !slices.Contains(f.paths, path) {
+	path = strings.TrimSuffix(path, "/")
+	if !slices.Contains(f.paths, path) {
 		f.paths = append(f.paths, path)
 	}
 	return !f.remote, nil

@@ -163,7 +163,7 @@ func strictFloat(text []byte) event.Value {
 
 // wholePart is [strictFloat] without the fraction, and exact however large the number is.
 func wholePart(text []byte) event.Value {
-	if whole := edit.Integer(text); whole.Exists() && bytes.IndexAny(text, "eE") < 0 {
+	if whole := edit.Integer(text); whole.Exists() && !bytes.ContainsAny(text, "eE") {
 		return whole
 	}
 	f, ok := strictFloat(text).Float()
