@@ -9,23 +9,20 @@ import (
 )
 
 // admit returns the file that is at a source's path, if the source is to read it. isNew says that it has had
-// no record until now.
-func (t *tracker) admit(s *source) (_ *file, isNew bool) {
+// no record until now. firstSearch says that the path was found by its pattern's first search.
+func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 	target := targetOf(s.path)
 	info, err := statPath(target)
 	if err != nil {
 		return nil, false
 	}
 	// The file may have come from another source, which has yet to notice.
-	first := t.first
-	t.first = false
 	original := t.originalOf(target)
 	if f := t.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
 		t.check(f.source, false)
 	} else if f == nil && original != nil && original != s && original.current() != nil {
 		t.check(original, false)
 	}
-	t.first = first
 	if f := t.known(info); f != nil {
 		return t.readmit(s, f, target, info), false
 	}
@@ -44,11 +41,11 @@ func (t *tracker) admit(s *source) (_ *file, isNew bool) {
 	case t.known(f.info()) != nil: // the path has changed again, and will be checked again
 	case (f.Compressed || isGzipName(target)) && !t.config.readMode():
 		t.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
-	case !first && original != nil && t.isClaimedBy(original, f):
+	case !firstSearch && original != nil && t.isClaimedBy(original, f):
 		t.searchDue = true
 	default:
 		t.byInode[f.inode()] = f
-		t.chooseStart(s, f, order)
+		t.chooseStart(s, f, order, firstSearch)
 		f.safe = f.Position
 		t.release(f)
 		return f, true
@@ -82,9 +79,9 @@ func (t *tracker) isClaimedBy(original *source, f *file) bool {
 		t.check(original, false)
 	} else if len(original.files) > 0 {
 		t.adoptMissed(original, nil, false, true)
-		t.tend(original)
+		t.maintain(original)
 	}
-	_, moved := hasMovedOn(f)
+	_, moved := isRotatedAlready(f)
 	return moved || t.known(f.info()) != nil
 }
 
@@ -132,9 +129,10 @@ func (t *tracker) inspect(path string) (_ *file, head []byte, _ error) {
 }
 
 // chooseStart sets the position of a file that is found.
-func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder) {
+func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder, firstSearch bool) {
 	c := t.config
 	old := c.IgnoreOlder > 0 && time.Since(time.Unix(0, f.Modified)) > c.IgnoreOlder
+	startsAtEnd := firstSearch && c.Start != "beginning" && !c.readMode()
 	offset, imported := t.sincedb.offset(f, s.path)
 	switch {
 	case imported && f.Compressed:
@@ -145,7 +143,7 @@ func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder) {
 		f.Finished = true
 	case old && c.readMode():
 		t.placeAt(f, f.fd, f.Size)
-	case old || t.first && c.Start != "beginning" && !c.readMode():
+	case old || startsAtEnd:
 		t.placeAtLastLine(f, t.format.Delimiter(order))
 	}
 	f.Ignored = old && !imported

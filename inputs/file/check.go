@@ -32,10 +32,10 @@ func (t *tracker) check(s *source, thorough bool) {
 			t.truncated(current)
 		}
 	case err == nil || current != nil || thorough && slices.ContainsFunc(s.files, isRestored):
-		t.replaced(s)
+		t.replaced(s, false)
 	}
 	t.checkRotated(s, thorough)
-	t.tend(s)
+	t.maintain(s)
 }
 
 func isRestored(f *file) bool { return f.restored }
@@ -61,12 +61,12 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 	}
 	defer t.release(f)
 	c := t.contentOf(f)
-	likeness, err := t.compare(f, c)
+	result, err := t.compare(f, c)
 	if err != nil && !f.Compressed {
 		t.fail(f, err)
 		return true
 	}
-	if likeness != same || !t.keepsTail(f, info.size) {
+	if result != same || !t.keepsTail(f, info.size) {
 		return false
 	}
 	head, _ := c.head(&t.samples[1]) // after a failure it is not extended
@@ -156,12 +156,12 @@ func (t *tracker) statRotated(f *file) (info fileInfo, found bool) {
 	return info, true
 }
 
-// tend does what time has made due for a source's files, and queues the source if it has something to read.
-func (t *tracker) tend(s *source) {
+// maintain does what time has made due for a source's files, and queues the source if it has something to read.
+func (t *tracker) maintain(s *source) {
 	waiting := false
 	for _, f := range slices.Clone(s.files) {
 		if f.Rotated {
-			waiting = t.tendRotated(f) || waiting
+			waiting = t.maintainRotated(f) || waiting
 		} else if f.unread() == 0 && f.safe == f.Position {
 			t.deleteCompleted(f)
 		}
@@ -182,12 +182,12 @@ func (t *tracker) tend(s *source) {
 	}
 }
 
-// schedule has a source tended again shortly.
+// schedule has a source maintained again shortly.
 func (t *tracker) schedule(s *source) { t.scheduled[s] = struct{}{} }
 
-// tendRotated closes a rotated file that is done with, and in the end drops it. It reports whether it must be
+// maintainRotated closes a rotated file that is done with, and in the end drops it. It reports whether it must be
 // called again soon.
-func (t *tracker) tendRotated(f *file) bool {
+func (t *tracker) maintainRotated(f *file) bool {
 	quiet, safe := t.now-f.changed, f.safe == f.Position
 	switch {
 	case f.missing && f.HeadSize == 0 && f.Size == 0 && !f.restored:

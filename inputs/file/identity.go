@@ -118,17 +118,17 @@ func (f *file) extendHead(head []byte) {
 	}
 }
 
-// likeness is how some content compares with a file's record.
-type likeness int
+// comparison is how some content compares with a file's record.
+type comparison int
 
 const (
-	different likeness = iota
-	shorter            // it has the head, and ends before the position
+	different comparison = iota
+	shorter              // it has the head, and ends before the position
 	same
 )
 
 // compare reads the samples of some content.
-func (t *tracker) compare(f *file, c content) (likeness, error) {
+func (t *tracker) compare(f *file, c content) (comparison, error) {
 	sample := t.samples[0][:f.anchorSize()]
 	n, err := c.readAt(sample, f.Offset-int64(len(sample)))
 	if err != nil {

@@ -36,7 +36,7 @@ func (t *tracker) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 		return false, nil
 	}
 	copies := t.possibleCopies(f, siblings)
-	for _, wanted := range []likeness{same, shorter} {
+	for _, wanted := range []comparison{same, shorter} {
 		for _, other := range copies {
 			if found, err := t.moveIfLike(f, other, wanted); found || err != nil {
 				return found, err
@@ -65,7 +65,7 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	return append(newer, older...)
 }
 
-func (t *tracker) moveIfLike(f *file, other sibling, wanted likeness) (moved bool, _ error) {
+func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved bool, _ error) {
 	// A copy that ends before the position was made just before the last lines that were read.
 	if wanted == shorter && (f.Inode != 0 || other.modified > f.Modified+int64(time.Second)) {
 		return false, nil
@@ -80,7 +80,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted likeness) (moved boo
 	}
 	defer t.closeFile(candidate)
 	c := t.contentOf(candidate)
-	if likeness, _ := t.compare(f, c); likeness != wanted {
+	if result, _ := t.compare(f, c); result != wanted {
 		return false, nil
 	}
 	if missed := f.Size - max(f.Offset, candidate.Size); missed > 0 && !f.Compressed && !candidate.Compressed {

@@ -13,7 +13,7 @@ func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 	for attempt := 1; attempt <= attempts; attempt++ {
 		siblings := t.siblings(s, certain || attempt > 1)
 		sortByAge(siblings)
-		if modified, gone := hasMovedOn(arrived); gone { // the next check takes those that came after it
+		if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
 			siblings = slices.DeleteFunc(siblings, func(other sibling) bool { return other.modified >= modified })
 		}
 		moved := slices.ContainsFunc(siblings, func(other sibling) bool {
@@ -25,8 +25,8 @@ func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 	}
 }
 
-// hasMovedOn reports whether a file that has just arrived, and is open, has been rotated already.
-func hasMovedOn(f *file) (modified int64, gone bool) {
+// isRotatedAlready reports whether a file that has just arrived, and is open, has been rotated already.
+func isRotatedAlready(f *file) (modified int64, gone bool) {
 	if f == nil || f.fd == closed {
 		return 0, false
 	}

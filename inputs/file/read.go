@@ -43,7 +43,12 @@ func (t *tracker) next(s *source) *file {
 
 // cannotWait reports whether a file has lines that the next start would not deliver.
 func (t *tracker) cannotWait(f *file) bool {
-	return !f.missing && !f.failed && f.unread() > 0 && (f.deleted || t.flushesAtStop() && f.heldTo > 0 && f.examined == f.Size)
+	if f.missing || f.failed || f.unread() == 0 {
+		return false
+	}
+	holdsLastEvent := f.heldTo > 0 && f.examined == f.Size
+	needsFlush := holdsLastEvent && t.flushesAtStop()
+	return f.deleted || needsFlush
 }
 
 func (t *tracker) flushesAtStop() bool { return t.framing.Verbatim() != nil }
@@ -89,19 +94,24 @@ func (t *tracker) turn() {
 	t.queue[0] = nil
 	t.queue = t.queue[1:]
 	s.queued = false
-	t.tend(s)
+	t.maintain(s)
 }
 
 // mayInflate reports whether a file may be read now. One compressed file is read at a time.
 func (t *tracker) mayInflate(f *file) bool {
-	if !f.Compressed || t.inflater != nil && t.inflater.file == f {
+	if !f.Compressed || t.inflater == nil || t.inflater.file == f {
 		return true
 	}
-	if z := t.inflater; z != nil && z.file.source != nil && z.file.source.queued && t.next(z.file.source) == z.file && !t.config.readMode() {
+	if !t.config.readMode() && t.awaitsTurn(t.inflater.file) {
 		return false
 	}
 	t.closeInflater()
 	return true
+}
+
+// awaitsTurn reports whether a file is the one that its source will read in its next turn.
+func (t *tracker) awaitsTurn(f *file) bool {
+	return f.source != nil && f.source.queued && t.next(f.source) == f
 }
 
 func (t *tracker) closeInflater() {

@@ -8,14 +8,15 @@ import (
 // attempts bounds how often a look is repeated because a rotation came in the middle of it.
 const attempts = 8
 
-// replaced is for when the file at a source's path is not its current one, or there is none.
-func (t *tracker) replaced(s *source) {
+// replaced is for when the file at a source's path is not its current one, or there is none. firstSearch is
+// as for admit.
+func (t *tracker) replaced(s *source, firstSearch bool) {
 	previous := s.current()
 	if previous != nil {
 		t.markRotated(previous)
 	}
 	// The new file is opened before the others are looked for. If it is rotated in between, it is known.
-	arrived, isNew := t.admit(s)
+	arrived, isNew := t.admit(s, firstSearch)
 	down := slices.ContainsFunc(s.files, isRestored)
 	if previous == nil && arrived == nil && !down {
 		return
@@ -24,7 +25,7 @@ func (t *tracker) replaced(s *source) {
 	if isNew && previous != nil && t.continues(arrived, previous) {
 		return
 	}
-	if !t.first && (len(s.files) > 0 || isNew) {
+	if !firstSearch && (len(s.files) > 0 || isNew) {
 		t.adoptMissed(s, arrived, false, previous != nil || down)
 	}
 	if arrived != nil {
@@ -56,7 +57,7 @@ func (t *tracker) continues(arrived, previous *file) bool {
 		return false
 	}
 	defer t.release(arrived)
-	if likeness, _ := t.compare(previous, t.contentOf(arrived)); likeness != same {
+	if result, _ := t.compare(previous, t.contentOf(arrived)); result != same {
 		return false
 	}
 	t.closeFile(arrived)
@@ -83,7 +84,7 @@ func (t *tracker) truncated(f *file) {
 	f.missing = true
 	f.restored = f.restored && !wasEmpty
 
-	arrived, _ := t.admit(s)
+	arrived, _ := t.admit(s, false)
 	if !wasEmpty {
 		t.checkRotated(s, true)
 		t.locate(f)
@@ -93,7 +94,7 @@ func (t *tracker) truncated(f *file) {
 	for attempt := 1; arrived != nil && attempt < attempts && !t.isIntact(arrived); attempt++ {
 		t.closeFile(arrived)
 		t.forgetInode(arrived)
-		arrived, _ = t.admit(s)
+		arrived, _ = t.admit(s, false)
 		t.adoptMissed(s, arrived, true, true)
 	}
 	if arrived != nil {

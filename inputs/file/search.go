@@ -19,7 +19,7 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 	began := time.Now().Add(-clockSlack).UnixNano()
 	t.searchDue = false
 	t.polling = false
-	t.names = 0
+	t.searchedNames = 0
 	unmatched := 0
 	// The new patterns come last, so that what an older one matches too is read from its beginning.
 	for _, first := range []bool{false, true} {
@@ -44,7 +44,7 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 }
 
 func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
-	t.names += pattern.Walk(glob.Visitor{
+	t.searchedNames += pattern.Walk(glob.Visitor{
 		Folder: t.watch,
 		Error:  func(err error) { t.problems.unreadable(err.Error(), err) },
 		File: func(path string) {
@@ -94,9 +94,13 @@ func (t *tracker) discover(path string, first bool) bool {
 	}
 	s := &source{path: path, target: path, seen: t.searched}
 	t.sources[path] = s
-	t.first = first
-	t.check(s, false)
-	t.first = false
+	if err != nil {
+		t.problems.unreadable(path, err)
+	} else {
+		t.replaced(s, first)
+	}
+	t.checkRotated(s, false)
+	t.maintain(s)
 	return true
 }
 

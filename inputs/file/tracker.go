@@ -43,18 +43,17 @@ type tracker struct {
 
 	queue     []*source            // those with something to read, in turn
 	changed   map[*source]struct{} // those to check
-	scheduled map[*source]struct{} // those to tend at each tick
+	scheduled map[*source]struct{} // those to maintain at each tick
 	idle      list.List            // of the open files that have been read, longest idle first
 	slots     int
 
-	watcher   *watch.Watcher
-	polling   bool // a folder's changes are not reported
-	searchDue bool
-	searched  int64 // when the last search began, in Unix nanoseconds
-	names     int   // that it looked at
-	first     bool  // the path being discovered is of a pattern's first search
-	listings  map[string]*listing
-	sincedb   sincedb
+	watcher       *watch.Watcher
+	polling       bool // a folder's changes are not reported
+	searchDue     bool
+	searched      int64 // when the last search began, in Unix nanoseconds
+	searchedNames int   // how many names it looked at
+	listings      map[string]*listing
+	sincedb       sincedb
 
 	began time.Time
 	// now is the time since began, at the start of the current step. The others are on the same clock.
@@ -137,7 +136,7 @@ func (t *tracker) look() {
 		t.lastTick = t.now
 		for s := range t.scheduled {
 			t.checkRotated(s, false)
-			t.tend(s)
+			t.maintain(s)
 		}
 	}
 	clear(t.listings)
@@ -190,7 +189,7 @@ func (t *tracker) sweep() {
 const never = time.Duration(1<<63 - 1)
 
 func (t *tracker) nextSweep() time.Duration {
-	names := time.Duration(max(t.names, len(t.byInode)))
+	names := time.Duration(max(t.searchedNames, len(t.byInode)))
 	switch {
 	case !t.config.endless():
 		return never
@@ -204,7 +203,7 @@ func (t *tracker) nextSearch() time.Duration {
 	if !t.searchDue || !t.config.endless() {
 		return never
 	}
-	return t.lastSearch + max(searchGap, time.Duration(t.names)*searchGapPerName)
+	return t.lastSearch + max(searchGap, time.Duration(t.searchedNames)*searchGapPerName)
 }
 
 // wait returns when there may be something to do.
@@ -269,7 +268,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 	t.stopping = true
 	for s := range t.scheduled {
 		t.checkRotated(s, false)
-		t.tend(s)
+		t.maintain(s)
 	}
 	defer t.reportLosses()
 	defer t.out.flush()
