@@ -19,6 +19,7 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 	// The file may have come from another source, which has yet to notice.
 	original := t.originalOf(target)
 	if f := t.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
+		f.source.awaitsFolder = false
 		t.check(f.source, false)
 	} else if f == nil && original != nil && original != s && original.current() != nil {
 		t.check(original, false)
@@ -72,7 +73,7 @@ func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *fil
 // isClaimedBy reports whether a new file is, or may come to be, a rotation of a source. The source is checked last,
 // in case it has been truncated since the file was copied from it.
 func (t *tracker) isClaimedBy(original *source, f *file) bool {
-	if current := original.current(); current != nil && t.mayBecomeCopy(f, current) {
+	if current := original.current(); current != nil && t.mayBecomeCopy(f, current, original) {
 		return true
 	}
 	if original.current() != nil {

@@ -18,6 +18,13 @@ const (
 // check finds out what has happened at a source's path, and queues the source if there is something to read.
 // thorough has it look at the rotated files that have settled too.
 func (t *tracker) check(s *source, thorough bool) {
+	if s.awaitsFolder {
+		if t.keepsWaiting(s) {
+			return
+		}
+		t.indexRestored(s)
+		thorough = true
+	}
 	current := s.current()
 	info, err := statPath(s.path)
 	switch {

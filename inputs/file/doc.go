@@ -7,6 +7,8 @@
 //	check.go     what has happened at a path      locate.go    where a rotated file went
 //	admit.go     where a new file starts          missed.go    the rotations that nobody saw
 //	read.go      one turn of reading              save.go      which positions are safe, and storing them
+//	naming.go    how rotations are named          copies.go    which files only repeat another
+//	folder.go    waiting for a late mount
 //
 // # Identity
 //
@@ -40,7 +42,8 @@
 //     moves to the file beside it that has those hashes: the copy. A compressed file is found in the same way.
 //
 // In both cases there may have been more rotations than one. Files that are named as rotations of the path,
-// have no record, and were written later than the last file that has one, are taken in between.
+// have no record, and were written later than the last file that has one, are taken in between. A compressed
+// file's time may be that of its compression, so it is corrected by the order of the names.
 //
 // A source reads a file only when its older files have nothing more. Sizes are taken from the newest file to
 // the oldest, and no read goes past the size taken. So a writer that goes on with a renamed file, and then

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -55,6 +56,7 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	for _, other := range siblings {
 		switch {
 		case t.known(other.fileInfo) != nil || f.settled && other.modified <= f.Modified:
+		case t.mayBeOwnLog(f.source, other.path) && min(f.Size, other.size) < provenLength:
 		case other.modified >= f.Modified || other.modified == lastWrite:
 			newer = append(newer, other)
 		case other.modified >= f.Modified-int64(time.Minute):
@@ -63,6 +65,12 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	}
 	slices.Reverse(older)
 	return append(newer, older...)
+}
+
+// mayBeOwnLog reports whether a file that is named as a rotation of a source would else be followed for itself, and
+// may well be another log. A few equal lines do not make that one a copy.
+func (t *tracker) mayBeOwnLog(s *source, path string) bool {
+	return !isGzipName(path) && isAmbiguous(s.target, path) && t.isWanted(path)
 }
 
 func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved bool, _ error) {
@@ -86,6 +94,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	if missed := f.Size - max(f.Offset, candidate.Size); missed > 0 && !f.Compressed && !candidate.Compressed {
 		t.lose(f.source.path, missed) // they were written between the copy and the truncation
 	}
+	f.originalModified = cmp.Or(f.originalModified, f.Modified)
 	t.moveTo(f, other.path, candidate.info())
 	t.env.Log.Debug("a file goes on in its copy", "path", f.source.path, "copy", other.path, "read_bytes", f.Offset)
 	f.Tail = candidate.Tail

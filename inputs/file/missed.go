@@ -9,20 +9,66 @@ import (
 // is the file that is there now, if any. inPlace says that they would be copies of it, and certain that there has
 // been a rotation.
 func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
-	isMissed := missedTest(s, inPlace)
 	for attempt := 1; attempt <= attempts; attempt++ {
 		siblings := t.siblings(s, certain || attempt > 1)
-		sortByAge(siblings)
-		if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
-			siblings = slices.DeleteFunc(siblings, func(other sibling) bool { return other.modified >= modified })
-		}
-		moved := slices.ContainsFunc(siblings, func(other sibling) bool {
-			return isMissed(other) && t.known(other.fileInfo) == nil && t.adopt(s, other, arrived, inPlace) == errMoved
-		})
-		if !moved {
+		if t.adoptAmong(s, siblings, arrived, inPlace) == nil {
 			return
 		}
 	}
+}
+
+// adoptAmong is one attempt of adoptMissed. The error is errMoved.
+func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPlace bool) error {
+	sortByAge(siblings)
+	if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
+		siblings = slices.DeleteFunc(siblings, func(other sibling) bool { return other.written >= modified })
+	}
+	last, err := t.findNewest(s, siblings)
+	if err != nil {
+		return err
+	}
+	isMissed := missedTest(s, last, inPlace)
+	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
+	for _, other := range missed {
+		if t.known(other.fileInfo) != nil || t.isBackup(s, other, last, arrived, missed) {
+			continue
+		}
+		if err := t.adopt(s, other, arrived, inPlace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findNewest returns the sibling that a source's newest file has become, or the zero value. siblings are sorted by
+// age. The error is errMoved.
+func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
+	newest := s.newest()
+	if newest == nil || newest.missing {
+		return sibling{}, nil
+	}
+	for _, other := range siblings {
+		if newest.is(other.fileInfo) {
+			return other, nil
+		}
+		isRecent := other.modified > newest.Modified-int64(time.Second)
+		if !newest.deleted || !isRecent || !isGzipName(other.path) || t.known(other.fileInfo) != nil {
+			continue
+		}
+		archive, err := t.inspectSibling(other)
+		if err == errMoved {
+			return sibling{}, err
+		}
+		if err != nil { // adopt reports it
+			continue
+		}
+		found := t.isArchiveOf(archive, newest)
+		t.closeFile(archive)
+		if found {
+			return other, nil
+		}
+	}
+	return sibling{}, nil
 }
 
 // isRotatedAlready reports whether a file that has just arrived, and is open, has been rotated already.
@@ -38,19 +84,30 @@ func isRotatedAlready(f *file) (modified int64, gone bool) {
 	return info.modified, err == nil
 }
 
-// missedTest returns the test of whether a sibling is a rotation that is later than all the files of a source.
-func missedTest(s *source, inPlace bool) func(sibling) bool {
-	after, newest := s.seen, s.newest()
+// missedTest returns the test of whether a sibling is a rotation that is later than all the files of a source. last is
+// as findNewest returns it.
+func missedTest(s *source, last sibling, inPlace bool) func(sibling) bool {
+	after := s.seen
+	newest := s.newest()
+	// A name that could be another log's counts only if the source's own files have been given such names.
+	schemes := map[scheme]bool{last.name.scheme: true}
 	for _, f := range s.files {
-		if f == newest || f.missing || f.deleted {
+		schemes[parseRotationName(s.target, f.location).scheme] = true
+		switch {
+		case f == newest && isGzipName(last.path):
+			after = max(after, last.written, s.lastWrite())
+		case f == newest || f.missing || f.deleted:
 			after = max(after, f.Modified)
 		}
 	}
+	delete(schemes, scheme{})
 	return func(other sibling) bool {
 		// The newest file's writer may have gone on with it for longer than the next file was in use.
 		bornLater := !inPlace && newest != nil && newest.Born != 0 && !isGzipName(other.path) &&
 			other.born > newest.Born && other.modified >= newest.Born
-		return (other.modified > after || bornLater) && hasRotationSuffix(s.target, other.path)
+		isLater := other.written > after || bornLater
+		isRotation := hasRotationSuffix(s.target, other.path) || schemes[other.name.scheme]
+		return isLater && isRotation
 	}
 }
 
@@ -64,7 +121,7 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 		f = t.newFile(other.path, other.fileInfo)
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
-	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived), t.isArchiveOfOpen(f, s):
+	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived, s), t.isArchiveOfOpen(f, s):
 		t.closeFile(f)
 		return nil
 	}
@@ -78,27 +135,14 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 
 // isArchiveOfOpen reports whether a file is the compressed form of one that was then deleted, and is still open.
 func (t *tracker) isArchiveOfOpen(f *file, s *source) bool {
-	return f.Compressed && slices.ContainsFunc(s.files, func(other *file) bool {
-		if !other.deleted || other.missing || other.Compressed {
-			return false
-		}
-		c := t.contentOf(f)
-		head, _ := c.head(nil)
-		return other.HeadSize > 0 && other.hasHead(head) && t.tailAt(c, other.Size) == t.tailAt(other.fd, other.Size)
-	})
+	return slices.ContainsFunc(s.files, func(other *file) bool { return t.isArchiveOf(f, other) })
 }
 
-// copyWait is how long a file that may be a copy in the making is left alone after its last write. By then the
-// original has been truncated, and its record has moved to the copy.
-const copyWait = 10 * time.Second
-
-// mayBecomeCopy reports whether an open file is new, and starts and ends with what another has at the same offsets.
-func (t *tracker) mayBecomeCopy(f, original *file) bool {
-	young := time.Since(time.Unix(0, f.Modified)).Abs() < copyWait
-	if !young || f.Compressed || t.config.readMode() || t.open(original) != nil {
+func (t *tracker) isArchiveOf(f, original *file) bool {
+	if !f.Compressed || !original.deleted || original.missing || original.Compressed || original.HeadSize == 0 {
 		return false
 	}
-	defer t.release(original)
-	head := min(f.Size, sampleSize)
-	return t.tailAt(f.fd, head) == t.tailAt(original.fd, head) && f.Tail == t.tailAt(original.fd, f.Size)
+	c := t.contentOf(f)
+	head, _ := c.head(nil)
+	return original.hasHead(head) && t.tailAt(c, original.Size) == t.tailAt(original.fd, original.Size)
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/pipeline/pipeline/inputs/file/internal/positions"
 )
 
 func TestEveryLineArrivesInOrderAcrossRotations(t *testing.T) {
@@ -204,5 +207,262 @@ func TestALinkIsFollowedThroughItsTargetsRotations(t *testing.T) {
 	n.write("pod/0.log", "2\n")
 	n.start()
 	n.expect("0", "1", "2")
+	n.stop()
+}
+
+// move gives the file that is written next a later time.
+func (n *node) move(from, to string) {
+	n.t.Helper()
+	check(n.t, os.Rename(n.path(from), n.path(to)))
+	n.awaitClock()
+}
+
+func (n *node) copy(from, to string) {
+	n.t.Helper()
+	content, err := os.ReadFile(n.path(from))
+	check(n.t, err)
+	n.awaitClock()
+	n.write(to, string(content))
+	n.awaitClock()
+}
+
+// compressNow gives the compressed file the present time, as the kubelet does.
+func (n *node) compressNow(name string) {
+	n.t.Helper()
+	n.awaitClock()
+	n.compress(name)
+	check(n.t, os.Chtimes(n.path(name+".gz"), time.Now(), time.Now()))
+	n.awaitClock()
+}
+
+func (n *node) expectFrom(name, message string) {
+	n.t.Helper()
+	n.expectJSON(fmt.Sprintf(`{"message":%q,"log":{"file":{"path":"LOGS/%s"}}}`, message, name))
+}
+
+func TestRotationsThatAreCompressedLateAreReadOnceAndInOrder(t *testing.T) {
+	t.Parallel()
+	dated := func(i int) string { return fmt.Sprint("a.log.20260105-12000", i) }
+	rotations := map[string]func(n *node, i int){
+		"dated": func(n *node, i int) {
+			if i > 0 {
+				n.compressNow(dated(i - 1))
+			}
+			n.move("a.log", dated(i))
+		},
+		"counted": func(n *node, i int) {
+			if i > 0 {
+				n.compressNow("a.log.1")
+			}
+			n.rename("a.log")
+		},
+	}
+	for name, rotate := range rotations {
+		for _, count := range []int{1, 2, 4} {
+			for _, down := range []bool{false, true} {
+				t.Run(fmt.Sprint(name, ", ", count, " times, down ", down), func(t *testing.T) {
+					n := newNode(t, "")
+					n.write("a.log", "from before the first start\n")
+					rotate(n, 0)
+					n.awaitClock()
+					n.write("a.log", "")
+					n.start()
+					n.write("a.log", "first\n")
+					n.expect("first")
+					if down {
+						n.stop()
+					}
+					var want []string
+					for i := 1; i <= count; i++ {
+						want = append(want, fmt.Sprint(i))
+						n.write("a.log", fmt.Sprintln(i))
+						rotate(n, i)
+					}
+					n.write("a.log", "last\n")
+					if down {
+						n.start()
+					}
+					n.expect(append(want, "last")...)
+					n.stop()
+				})
+			}
+		}
+	}
+}
+
+func TestMissedRotationsAreNamedAsTheKnownFileIs(t *testing.T) {
+	t.Parallel()
+	for _, names := range [][]string{
+		{"a-2026-01-05.log", "a-2026-01-06.log", "a-2026-01-07.log"},
+		{"a.3.log.gz", "a.2.log.gz", "a.1.log.gz"},
+		{"a-1.log.gz", "a-2.log.gz", "a-3.log.gz"},
+	} {
+		t.Run(names[0], func(t *testing.T) {
+			n := newNode(t, "paths = ['LOGS/a.log']")
+			n.start()
+			n.write("a.log", "first\n")
+			n.expect("first")
+			n.stop()
+			for i, name := range names {
+				n.write("a.log", fmt.Sprintln(i))
+				plain, compressed := strings.CutSuffix(name, gzipSuffix)
+				n.move("a.log", plain)
+				if compressed {
+					n.compressNow(plain)
+				}
+			}
+			n.write("a_2.log", "another log\n")
+			n.write("a.log", "last\n")
+			n.start()
+			n.expect("0", "1", "2", "last")
+			n.stop()
+		})
+	}
+}
+
+func TestANumberedLogThatStartsAlikeIsNoCopy(t *testing.T) {
+	t.Parallel()
+	for first, second := range map[string]string{"worker.log": "worker-2.log", "web": "web-2"} {
+		for _, down := range []bool{false, true} {
+			t.Run(fmt.Sprint(first, ", down ", down), func(t *testing.T) {
+				n := newNode(t, "paths = ['LOGS/*']")
+				n.start()
+				n.write(first, "starting\n")
+				n.expect("starting")
+				if down {
+					n.stop()
+				}
+				n.write(second, "starting\n")
+				// A file that may be a copy would wait for as long as its time is recent.
+				soon := time.Now().Add(copyWait - time.Second)
+				check(t, os.Chtimes(n.path(second), soon, soon))
+				if down {
+					check(t, os.Truncate(n.path(first), 0))
+					n.start()
+				}
+				n.expectFrom(second, "starting")
+				if time.Now().After(soon.Add(copyWait)) {
+					t.Error("the line was held back")
+				}
+				check(t, os.Truncate(n.path(first), 0))
+				n.write(first, "again\n")
+				n.expectFrom(first, "again")
+				n.write(second, "more\n")
+				n.expectFrom(second, "more")
+				n.stop()
+			})
+		}
+	}
+}
+
+func TestANumberedLogIsNoMissedRotation(t *testing.T) {
+	n := newNode(t, "paths = ['LOGS/*']")
+	n.start()
+	n.write("web", "one\n")
+	n.expect("one")
+	n.stop()
+	n.awaitClock()
+	n.write("web-2", "two\n")
+	check(t, os.Remove(n.path("web")))
+	n.start()
+	n.expectFrom("web-2", "two")
+	n.stop()
+}
+
+func TestALongCopyThatMatchesThePatternRepeatsNothing(t *testing.T) {
+	n := newNode(t, "")
+	n.start()
+	text, messages := numbered("line", provenLength/10)
+	n.write("a.log", text)
+	n.expect(messages...)
+	n.copy("a.log", "a.1.log")
+	check(t, os.Truncate(n.path("a.log"), 0))
+	n.write("a.log", "next\n")
+	n.expect("next")
+	n.stop()
+	n.start()
+	n.write("a.log", "last\n")
+	n.expect("last")
+	n.stop()
+}
+
+func TestABackupIsNoMissedRotation(t *testing.T) {
+	n := newNode(t, "")
+	n.start()
+	n.write("a.log", "one\n")
+	n.expect("one")
+	n.copy("a.log", "a.log.20260105")
+	n.rename("a.log")
+	n.write("a.log", "two\n")
+	n.expect("two")
+	n.stop()
+
+	n.copy("a.log", "a.log.20260106")
+	n.compress("a.log.20260106")
+	n.rename("a.log")
+	n.write("a.log", "two\n") // a rotation that has the same lines is no backup
+	n.rename("a.log")
+	n.write("a.log", "three\n")
+	n.copy("a.log", "a.log.20260107")
+	n.write("a.log", "four\n")
+	n.rename("a.log")
+	n.write("a.log", "five\n")
+	n.copy("a.log", "a.log.20260108")
+	n.start()
+	n.expect("two", "three", "four", "five")
+	n.stop()
+}
+
+func TestAFolderThatComesLateKeepsItsPositions(t *testing.T) {
+	n := newNode(t, "paths = ['LOGS/mount*/*.log']")
+	n.start()
+	n.write("mount/a.log", "one\n")
+	n.expect("one")
+	n.stop()
+	n.write("mount/a.log", "two\n")
+	n.rename("mount/a.log")
+	n.write("mount/a.log", "three\n")
+	n.move("mount", "away")
+	for i := range 2 {
+		n.start()
+		n.write(fmt.Sprint("mount-other/", i, ".log"), "other\n")
+		n.expect("other")
+		if i == 0 {
+			n.stop()
+		}
+	}
+	n.move("away", "mount")
+	n.expect("two", "three")
+	n.stop()
+
+	n.write("mount/a.log", "four\n")
+	n.move("mount", "mount-renamed")
+	n.start()
+	n.expect("four")
+	n.stop()
+}
+
+func TestAnEmptyMountPointKeepsItsPositions(t *testing.T) {
+	n := newNode(t, "paths = ['LOGS/mount/*.log']")
+	n.start()
+	n.write("mount/a.log", "one\n")
+	n.expect("one")
+	n.stop()
+
+	// The file was on another device than its folder is now.
+	store := positions.NewStore(n.data)
+	saved, err := store.Load()
+	check(t, err)
+	saved.Records[0].Device++
+	check(t, store.Replace(saved))
+	store.Close()
+	n.move("mount/a.log", "away")
+	n.start()
+	n.stop()
+
+	n.start()
+	n.write("away", "two\n")
+	n.move("away", "mount/a.log")
+	n.expect("two")
 	n.stop()
 }

@@ -58,6 +58,11 @@ func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 	return found
 }
 
+// isWanted reports whether a path matches a pattern, and is not excluded.
+func (t *tracker) isWanted(path string) bool {
+	return !t.isExcluded(path) && slices.ContainsFunc(t.config.paths, func(p glob.Pattern) bool { return p.Match(path) })
+}
+
 func (t *tracker) isExcluded(path string) bool {
 	return slices.ContainsFunc(t.config.exclude, func(p glob.Pattern) bool { return p.Match(path) })
 }

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,13 +13,13 @@ import (
 	"github.com/pipeline/pipeline/inputs/file/internal/glob"
 )
 
-// separators are what may stand between a log's name and a rotation's number or date.
-const separators = ".-_"
-
 // sibling is a file that is named as a rotation of a source's target.
 type sibling struct {
 	fileInfo
 	path string
+	name rotationName
+	// written is when its content was last written, as far as can be told. See estimateWrites.
+	written int64
 }
 
 // listing is the names in a folder. The tracker keeps it only until it next waits.
@@ -81,7 +82,7 @@ func (t *tracker) siblings(s *source, fresh bool) []sibling {
 		// While both exist, the compressed one is unfinished.
 		for _, path := range []string{folder + name, folder + name + gzipSuffix} {
 			if info, err := statPath(path); err == nil && info.regular {
-				found = append(found, sibling{info, path})
+				found = append(found, sibling{fileInfo: info, path: path, name: parseRotationName(base, name), written: info.modified})
 				return true
 			}
 		}
@@ -96,6 +97,7 @@ func (t *tracker) siblings(s *source, fresh bool) []sibling {
 	for fresh && probe(base+"."+strconv.Itoa(highest+1)) {
 		highest++
 	}
+	estimateWrites(found, s.lastWrite())
 	return found
 }
 
@@ -113,7 +115,7 @@ func (t *tracker) findInode(f *file) []sibling {
 	}
 	path := filepath.Join(folder, l.inodes[f.inode()])
 	if info, err := statPath(path); err == nil && f.is(info) {
-		return []sibling{{info, path}}
+		return []sibling{{fileInfo: info, path: path, written: info.modified}}
 	}
 	return nil
 }
@@ -121,39 +123,44 @@ func (t *tracker) findInode(f *file) []sibling {
 // sortByAge puts the oldest first. Of two with one time, that is the one with the higher number.
 func sortByAge(siblings []sibling) {
 	slices.Reverse(siblings)
-	slices.SortStableFunc(siblings, func(a, b sibling) int { return cmp.Compare(a.modified, b.modified) })
+	slices.SortStableFunc(siblings, func(a, b sibling) int { return cmp.Compare(a.written, b.written) })
 }
 
-func rotationNumber(base, name string) (n int, numbered bool) {
-	digits, numbered := strings.CutPrefix(strings.TrimSuffix(name, gzipSuffix), base+".")
-	n, err := strconv.Atoi(digits)
-	return n, numbered && err == nil
-}
-
-// hasRotationSuffix reports whether a path is another with a number or a date added, as app.log.1 and
-// app.log-20260105.gz are. Nothing but a rotation of app.log is named so.
-func hasRotationSuffix(original, path string) bool {
-	suffix, found := strings.CutPrefix(strings.TrimSuffix(path, gzipSuffix), original)
-	return found && isNumbering(suffix)
-}
-
-// isRotationOf reports whether a path may be a rotation of another. That takes in names such as app-1.log and
-// app.log.old, which may as well be logs of their own.
-func isRotationOf(original, path string) bool {
-	path = strings.TrimSuffix(path, gzipSuffix)
-	if suffix, found := strings.CutPrefix(path, original); found {
-		return len(suffix) > 1 && strings.IndexByte(separators, suffix[0]) >= 0 && !strings.Contains(suffix, "/")
+// estimateWrites corrects the times of compressed siblings. The kubelet and others give such a file the time at
+// which they compress it, which can be after the last write to the next rotation. So it is taken to be older than
+// each rotation that is later by its name. Files from before since are leftovers, and say nothing.
+func estimateWrites(siblings []sibling, since int64) {
+	byScheme := map[scheme][]*sibling{}
+	for i := range siblings {
+		other := &siblings[i]
+		isOrdered := other.name.counted || other.name.date != ""
+		if isOrdered && other.modified >= since {
+			byScheme[other.name.scheme] = append(byScheme[other.name.scheme], other)
+		}
 	}
-	extension := filepath.Ext(original)
-	rest, startsAlike := strings.CutPrefix(path, strings.TrimSuffix(original, extension))
-	middle, endsAlike := strings.CutSuffix(rest, extension)
-	return startsAlike && endsAlike && isNumbering(middle)
+	for _, rotations := range byScheme {
+		slices.SortFunc(rotations, newestNameFirst)
+		limit := int64(math.MaxInt64)
+		for _, other := range rotations {
+			compressed := isGzipName(other.path)
+			switch {
+			case compressed && other.written >= limit:
+				limit--
+				other.written = limit
+			case compressed && other.name.counted: // some programs count upwards, and compress every rotation
+			default:
+				limit = min(limit, other.written)
+			}
+		}
+	}
 }
 
-// isNumbering reports whether text is a separator, and then a number or a date.
-func isNumbering(text string) bool {
-	return len(text) > 1 && strings.IndexByte(separators, text[0]) >= 0 && text[1]-'0' <= 9 &&
-		strings.Trim(text, separators+"0123456789T:") == ""
+// newestNameFirst orders the rotations of one scheme: the latest date first, or the lowest count.
+func newestNameFirst(a, b *sibling) int {
+	if a.name.counted {
+		return cmp.Or(len(a.name.digits)-len(b.name.digits), strings.Compare(a.name.digits, b.name.digits))
+	}
+	return cmp.Or(strings.Compare(b.name.date, a.name.date), cmp.Compare(b.modified, a.modified))
 }
 
 // originalOf returns the source that a path is numbered after, as app.log.1 and app-1.log are after app.log.

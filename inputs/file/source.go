@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type source struct {
 	// seen is a time of modification. Rotated files up to it have been read, or are not to be.
 	seen   int64
 	queued bool
+	// awaitsFolder says that its folder has been absent since the start, so its records are as they were saved.
+	awaitsFolder bool
 }
 
 // current returns the file that is at the path, or nil.
@@ -39,6 +42,14 @@ func (s *source) newest() *file {
 	return s.files[len(s.files)-1]
 }
 
+// lastWrite returns the time of the last write that is known at the path.
+func (s *source) lastWrite() int64 {
+	if f := s.newest(); f != nil {
+		return cmp.Or(f.originalModified, f.Modified)
+	}
+	return s.seen
+}
+
 // file is the record of a file. Its Position is how far it has been read.
 type file struct {
 	positions.File
@@ -50,6 +61,8 @@ type file struct {
 	slot   bool          // the descriptor counts among the open files, and stays open after a turn
 	idleAt *list.Element // in the list of files that may be closed, or nil
 
+	// originalModified is the time of the last write that was seen before the record moved to a copy, or 0.
+	originalModified int64
 	// examined is the size at which there was nothing more to read.
 	examined int64
 	// changed is when it last grew or was rotated, on the tracker's clock.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -69,7 +68,7 @@ func (s *source) modified() int64 {
 func (t *tracker) restore(records []positions.Record) {
 	for _, r := range records {
 		t.serial = max(t.serial, r.Serial)
-		if t.isExcluded(r.Path) || !slices.ContainsFunc(t.config.paths, func(p glob.Pattern) bool { return p.Match(r.Path) }) {
+		if !t.isWanted(r.Path) {
 			continue
 		}
 		s := t.sources[r.Path]
@@ -78,19 +77,10 @@ func (t *tracker) restore(records []positions.Record) {
 			t.sources[r.Path] = s
 		}
 		f := &file{File: r.File, safe: r.Position, location: r.Location, fd: closed, restored: true}
-		// A device may have another number after a reboot.
-		if info, err := statPath(r.Location); err == nil {
-			f.Device = info.device
-		} else if info, err := statPath(filepath.Dir(r.Location)); err == nil {
-			f.Device = info.device
-		}
 		if !f.Compressed {
 			f.examined = f.Offset
 		}
 		f.settled = f.Rotated && f.unread() == 0 && time.Since(time.Unix(0, f.Modified)) > rotationWait
-		if f.Inode != 0 {
-			t.byInode[f.inode()] = f
-		}
 		s.seen = max(s.seen, r.Seen)
 		t.link(s, f)
 		t.touch(f)
@@ -98,6 +88,13 @@ func (t *tracker) restore(records []positions.Record) {
 			t.setTarget(s, targetOf(s.path))
 		} else {
 			t.setTarget(s, f.location)
+		}
+	}
+	for _, s := range t.sources {
+		if t.isFolderAbsent(s) {
+			t.awaitFolder(s)
+		} else {
+			t.indexRestored(s)
 		}
 	}
 	for _, s := range t.sources {

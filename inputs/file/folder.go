@@ -1,0 +1,72 @@
+package file
+
+import (
+	"path/filepath"
+	"time"
+)
+
+const (
+	// folderWait is how long positions are kept for a folder that is absent at the start, as before a late mount.
+	folderWait = 24 * time.Hour
+	// readModeFolderWait replaces that for a run that ends by itself. It counts from the file's last write.
+	readModeFolderWait = 30 * 24 * time.Hour
+)
+
+// isFolderAbsent reports whether the folder of a restored source has gone, or is an empty mount point.
+func (t *tracker) isFolderAbsent(s *source) bool {
+	f := s.current()
+	if _, err := statPath(s.path); f == nil || !isAbsent(err) {
+		return false
+	}
+	folder := filepath.Dir(f.location)
+	info, err := statPath(folder)
+	if err != nil {
+		return isAbsent(err)
+	}
+	return info.device != f.Device && len(t.list(folder, true).names) == 0
+}
+
+// awaitFolder leaves a restored source's records as they were saved, until its folder is back.
+func (t *tracker) awaitFolder(s *source) {
+	s.awaitsFolder = true
+	for _, f := range s.files {
+		if f.Inode != 0 && t.byInode[f.inode()] == nil { // the folder may turn up under another name
+			t.byInode[f.inode()] = f
+		}
+	}
+	if !t.config.readMode() {
+		t.metrics.gaps.Add(1) // it may as well have been deleted
+	}
+}
+
+// keepsWaiting reports whether a source that awaits its folder is to go on with that.
+func (t *tracker) keepsWaiting(s *source) bool {
+	expired := t.now > folderWait
+	if !t.config.endless() {
+		expired = time.Since(time.Unix(0, s.modified())) > readModeFolderWait
+	}
+	if expired || !t.isFolderAbsent(s) {
+		return false
+	}
+	folder := filepath.Dir(s.current().location)
+	t.problems.warn(folder, "a folder of files that were being read is absent; their positions are kept in case it is mounted later, "+
+		"and if it was deleted, any lines written since they were last read are lost", "folder", folder)
+	return true
+}
+
+// indexRestored makes a restored source's files known by their inodes, and ends any wait for its folder.
+func (t *tracker) indexRestored(s *source) {
+	s.awaitsFolder = false
+	for _, f := range s.files {
+		t.forgetInode(f)
+		// A device may have another number each time that it is mounted.
+		if info, err := statPath(f.location); err == nil {
+			f.Device = info.device
+		} else if info, err := statPath(filepath.Dir(f.location)); err == nil {
+			f.Device = info.device
+		}
+		if f.Inode != 0 {
+			t.byInode[f.inode()] = f
+		}
+	}
+}
