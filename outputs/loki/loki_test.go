@@ -14,8 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
 	"github.com/pipeline/pipeline/outputs/internal/outputtest"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // server keeps entries as Loki does: it stores the valid ones of a request that it refuses, and ignores
@@ -102,10 +104,10 @@ func TestARequestHasEachStreamOnceWithItsEntriesInOrder(t *testing.T) {
 	o := outputtest.Open(t, Spec(), "url = %q\ncompression = 'gzip'\nlabels = { app = '%%{app}', env = 'prod' }\nstructured_metadata = { id = '%%{id}' }", s.URL+"/")
 	o.Send(`{"app":"a","id":7}`, `{"app":"b\"\n"}`, `{"app":"a","message":"m"}`, "no app")
 	stamp := strings.ReplaceAll(outputtest.Stamp, `"`, `\"`)
-	want := strings.NewReplacer("TIME", `"1700000000000000000"`, "STAMP", stamp).Replace(`{"streams":[` +
-		`{"stream":{"app":"a","env":"prod"},"values":[[TIME,"{STAMP,\"app\":\"a\",\"id\":7}",{"id":"7"}],[TIME,"{STAMP,\"app\":\"a\",\"message\":\"m\"}"]]},` +
-		`{"stream":{"app":"b\"\n","env":"prod"},"values":[[TIME,"{STAMP,\"app\":\"b\\\"\\n\"}"]]},` +
-		`{"stream":{"env":"prod"},"values":[[TIME,"{STAMP,\"message\":\"no app\"}"]]}]}`)
+	want := strings.NewReplacer("TIME", `170000000000000000`, "STAMP", stamp).Replace(`{"streams":[` +
+		`{"stream":{"app":"a","env":"prod"},"values":[["TIME0","{STAMP,\"app\":\"a\",\"id\":7}",{"id":"7"}],["TIME2","{STAMP,\"app\":\"a\",\"message\":\"m\"}"]]},` +
+		`{"stream":{"app":"b\"\n","env":"prod"},"values":[["TIME1","{STAMP,\"app\":\"b\\\"\\n\"}"]]},` +
+		`{"stream":{"env":"prod"},"values":[["TIME3","{STAMP,\"message\":\"no app\"}"]]}]}`)
 	if got := s.Requests()[0].Text; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -117,6 +119,63 @@ func TestEqualLinesOfOneMomentAreAllKeptAndARetryRepeatsNone(t *testing.T) {
 	o.Send("a", "a", "b", "a")
 	o.Send("a", "a", "b", "a")
 	s.want(t, map[string][]string{`{job="pipeline"}`: {"a", "a", "b", "a"}})
+}
+
+func TestTimesRiseWithinAStreamAndAcrossDeliveries(t *testing.T) {
+	s := serve(t)
+	var times []int64
+	s.judge = func(_ string, at time.Time, _ string) string {
+		times = append(times, at.UnixNano())
+		return ""
+	}
+	lines := slices.Repeat([]string{"begin", "begin", "work", "end"}, 5000)
+	batch := event.NewBatch(nil)
+	batch.SetContext(time.Unix(outputtest.Received, 123_456_789), nil)
+	for _, line := range lines {
+		batch.AppendLine([]byte(line), 0)
+	}
+	first, second := batch.Span().Cut(9000, batch.Size())
+	o := s.open(t, "")
+	for _, span := range []event.Span{first, second, second} {
+		if err := o.Write(t.Context(), &sdk.Delivery{Spans: []event.Span{span}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.want(t, map[string][]string{`{job="pipeline"}`: lines})
+	for i, got := range times[:len(lines)] {
+		if want := time.Unix(outputtest.Received, 123_000_000+int64(i)).UnixNano(); got != want {
+			t.Fatalf("entry %d has the time %d, want %d", i, got, want)
+		}
+	}
+}
+
+func TestAFineTimeIsKeptUnlessItRepeats(t *testing.T) {
+	s := serve(t)
+	var got []int
+	s.judge = func(_ string, at time.Time, _ string) string {
+		got = append(got, at.Nanosecond())
+		return ""
+	}
+	var texts []string
+	for _, nanoseconds := range []int{5, 5, 6, 9, 2} {
+		texts = append(texts, fmt.Sprintf(`{"@timestamp":"2026-01-05T12:00:00.%09dZ","message":"m"}`, nanoseconds))
+	}
+	s.open(t, "").Send(texts...)
+	if want := []int{5, 6, 7, 9, 2}; !slices.Equal(got, want) {
+		t.Errorf("got %d, want %d", got, want)
+	}
+}
+
+func TestASuccessThatStoresNothingIsRetried(t *testing.T) {
+	for status, words := range map[int]string{260: "ingestion blocked for user", 200: "<html>Sign in</html>"} {
+		s := outputtest.Serve(t, nil, func(w http.ResponseWriter, r outputtest.Request) {
+			if r.Header.Get(tenantHeader) == "blocked" {
+				http.Error(w, words, status)
+			}
+		})
+		o := outputtest.Open(t, Spec(), "url = %q\ntenant = '%%{app}'", s.URL)
+		o.Expect("ra", words, from("blocked", "1"), from("other", "2"))
+	}
 }
 
 func TestLongAndBrokenTextIsMadeValid(t *testing.T) {

@@ -36,7 +36,7 @@ func (r *round) rejectOld(t *tenant, part httpclient.Part, err error) (found boo
 	reason := "Loki refuses the entry: " + match[1] + "; the oldest acceptable timestamp is " + match[2]
 	for _, s := range t.streams {
 		// A tenant has one limit on age, and each stream its own on being behind its newest entry.
-		if match[1] == "too far behind" && !names(words, s) {
+		if match[1] == "too far behind" && !mentionsStream(words, s) {
 			continue
 		}
 		for at, e := range r.unsettled(s, part) {
@@ -49,8 +49,8 @@ func (r *round) rejectOld(t *tenant, part httpclient.Part, err error) (found boo
 	return found
 }
 
-// names reports whether Loki's words have every label of a stream. It may have added others.
-func names(words string, s stream) bool {
+// mentionsStream reports whether Loki's words have every label of a stream. It may have added others.
+func mentionsStream(words string, s stream) bool {
 	var labels map[string]string
 	_ = json.Unmarshal([]byte(s.labels), &labels) // we wrote it
 	for name, value := range labels {

@@ -1,17 +1,17 @@
 package loki
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
+	"io"
 	"iter"
 	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
@@ -82,6 +82,8 @@ func (r *round) send(ctx context.Context, part httpclient.Part) (failure error) 
 			}
 		case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge:
 			return err // the part is split, down to single events
+		case errors.Is(err, errNotStored):
+			failure = cmp.Or(failure, err)
 		case status == 0:
 			return err // Loki is out of reach for all
 		default:
@@ -106,14 +108,36 @@ func (r *round) unsettled(s stream, part httpclient.Part) iter.Seq2[int, *event.
 	}
 }
 
-var errNothingToSend = errors.New("no event is left to send")
+var (
+	errNothingToSend = errors.New("no event is left to send")
+	errNotStored     = errors.New("check that url leads to Loki, and that the tenant's ingestion is not blocked")
+)
+
+const maxAnswer = 4 << 10
+
+// readAnswer reads the body of a 2xx. Loki sends none for entries that it has stored. It sends a message with 260, or
+// another status of its operator's choice, while a tenant's ingestion is blocked. A proxy may send its login page.
+func (o *output) readAnswer(body io.Reader) error {
+	text, err := io.ReadAll(io.LimitReader(body, maxAnswer))
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || bytes.EqualFold(text, []byte("ok")) || string(text) == "{}" {
+		return err
+	}
+	return fmt.Errorf("%s did not confirm the entries, and answered %q; %w", httpclient.Origin(o.url), o.Excerpt(string(text)), errNotStored)
+}
 
 func (r *round) push(ctx context.Context, t *tenant, part httpclient.Part) error {
 	header := http.Header{"Content-Type": {"application/json"}}
 	if t.name != "" {
 		header.Set(tenantHeader, t.name)
 	}
-	err := r.Do(ctx, httpclient.Request{URL: r.url, Header: header, Body: func(out *encoder.Stream) error { return r.encode(out, t, part) }})
+	err := r.Do(ctx, httpclient.Request{
+		URL:            r.url,
+		Header:         header,
+		Body:           func(out *encoder.Stream) error { return r.encode(out, t, part) },
+		Response:       r.readAnswer,
+		ResponseMemory: 2 * maxAnswer,
+	})
 	if errors.Is(err, errNothingToSend) {
 		return nil
 	}
@@ -125,11 +149,9 @@ func (r *round) encode(out *encoder.Stream, t *tenant, part httpclient.Part) err
 	const opening = `{"streams":[{"stream":`
 	beforeStream := opening
 	var scratch []byte
-	times := entryTimes{seed: maphash.MakeSeed(), memory: r.memory}
-	defer times.free()
 	for _, s := range t.streams {
 		begun := false
-		clear(times.repeats)
+		var times entryTimes
 		for at, e := range r.sorter.Events(s.Pile) {
 			if at >= part.To || out.Err() != nil {
 				break
@@ -165,37 +187,32 @@ func (r *round) encode(out *encoder.Stream, t *tenant, part httpclient.Part) err
 	return out.Err()
 }
 
-const (
-	maxRepeats   = 4096
-	repeatCharge = 32
-)
-
-// entryTimes keeps Loki from dropping a line as a duplicate because the same line came at the same time,
-// as lines that are read together do. Each repeat is a nanosecond later than the one before.
+// entryTimes gives the entries of a stream times that rise. Loki sorts entries by time, and drops a line that it
+// already has at the same time, while lines that are read together share theirs.
 type entryTimes struct {
-	seed    maphash.Seed
-	memory  *accounting.Account
-	repeats map[uint64]int64 // by the hash of a time and a message
-	charged int
+	// Of the last event whose time is finer than a millisecond: its own time, and its entry's.
+	lastTime, lastEntry int64
 }
 
 func (t *entryTimes) of(e *event.Event) int64 {
-	nanoseconds := unixNano(e.Time())
-	if t.repeats == nil || len(t.repeats) == maxRepeats {
-		t.repeats = map[uint64]int64{}
+	const millisecond = int64(time.Millisecond)
+	occurred := e.Time()
+	nanoseconds := unixNano(occurred)
+	if occurred.Equal(e.Received()) {
+		nanoseconds -= nanoseconds % millisecond // as "@timestamp" shows it
 	}
-	if len(t.repeats)*repeatCharge >= t.charged {
-		const step = 256 * repeatCharge
-		_ = t.memory.Reserve(step, accounting.Overdraft)
-		t.charged += step
+	if nanoseconds%millisecond == 0 {
+		// The offset rises from one delivery to the next, and is the same in every attempt.
+		return nanoseconds + int64(e.Offset()%uint64(millisecond))
 	}
-	hash := maphash.Bytes(t.seed, e.Message().Bytes()) + uint64(nanoseconds)
-	earlier := t.repeats[hash]
-	t.repeats[hash]++
-	return nanoseconds + earlier
+	entry := nanoseconds
+	if nanoseconds >= t.lastTime {
+		entry = max(nanoseconds, t.lastEntry+1)
+	}
+	t.lastTime = nanoseconds
+	t.lastEntry = entry
+	return entry
 }
-
-func (t *entryTimes) free() { t.memory.Release(t.charged, accounting.Plain) }
 
 // unixNano brings a time within the years 1970 to 2200, so that Loki judges it and no overflow does.
 func unixNano(t time.Time) int64 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -65,6 +66,22 @@ func (o *output) readResponse(body io.Reader) ([]byte, error) {
 	}
 	_, err = io.Copy(io.Discard, io.LimitReader(body, maxSkipped)) // the status comes after the end
 	return unframe(response), err
+}
+
+// checkResponse returns an error if the body of a 2xx over HTTP is not a receiver's, but a login page, say. Some
+// receivers answer in JSON, or with OK, or give protobuf another type.
+func (o *output) checkResponse(header http.Header, response []byte) error {
+	text := bytes.TrimSpace(response)
+	if len(text) == 0 || json.Valid(text) || bytes.EqualFold(text, []byte("ok")) {
+		return nil
+	}
+	contentType := strings.ToLower(header.Get("Content-Type"))
+	isText := strings.HasPrefix(contentType, "text/") || text[0] == '<'
+	if strings.Contains(contentType, "protobuf") || !isText {
+		return nil
+	}
+	return fmt.Errorf("%s did not confirm the records, and answered %q; check that url leads to an OTLP receiver",
+		httpclient.Origin(o.url), o.Excerpt(string(text)))
 }
 
 // grpcStatus returns the error that a call has ended with, if any.

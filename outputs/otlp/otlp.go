@@ -99,6 +99,7 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 				response, err = o.readResponse(body)
 				return err
 			},
+			Headers:        func(header, _ http.Header) error { return o.checkResponse(header, response) },
 			ResponseMemory: responseCharge,
 		}
 		if o.GRPC {

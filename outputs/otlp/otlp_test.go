@@ -123,6 +123,22 @@ func TestOnlyTheStatusesThatTheSpecificationListsAreRetried(t *testing.T) {
 	}
 }
 
+func TestA200ThatIsNotAReceiversIsRetried(t *testing.T) {
+	answering := func(contentType, body string) *outputtest.Output {
+		s := outputtest.Serve(t, nil, func(w http.ResponseWriter, _ outputtest.Request) {
+			w.Header().Set("Content-Type", contentType)
+			fmt.Fprint(w, body)
+		})
+		return outputtest.Open(t, Spec(), "url = %q", s.URL)
+	}
+	answering("text/html", "\n<html>Sign in</html>").Expect("rr", "Sign in", "a", "b")
+	answering("application/xhtml+xml", "<html>Sign in</html>").Expect("r", "check that url", "a")
+	answering("text/plain", "Sign in").Expect("r", "Sign in", "a")
+	answering("text/html", "").Send("a")
+	answering("application/json", `{"partialSuccess":{}}`).Send("a")
+	answering("application/x-protobuf", "\n<\x12:"+strings.Repeat("w", ':')).Send("a") // a warning whose length reads as <
+}
+
 // receiver is a real gRPC server.
 type receiver struct {
 	address string

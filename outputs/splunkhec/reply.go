@@ -38,11 +38,20 @@ type reply struct {
 	Acks    map[string]bool
 }
 
-// read takes any other body as an empty reply, since the status has said that all is well.
-func (r *reply) read(body io.Reader) error {
+// readReply reads the body of a 2xx. Some collectors send none, or OK. Any other text is not a collector's: it is a
+// login page, say.
+func (o *output) readReply(body io.Reader, r *reply) error {
 	text, err := io.ReadAll(io.LimitReader(body, maxReply))
-	_ = json.Unmarshal(text, r)
-	return err
+	text = bytes.TrimSpace(text)
+	if err != nil || len(text) == 0 || bytes.EqualFold(text, []byte("ok")) {
+		return err
+	}
+	if !json.Valid(text) {
+		return fmt.Errorf("%s did not confirm the events, and answered %q; check that url leads to an HTTP Event Collector",
+			httpclient.Origin(&o.events), o.Excerpt(string(text)))
+	}
+	_ = json.Unmarshal(text, r) // JSON of another shape is an empty reply
+	return nil
 }
 
 // badRequest returns the reply that came with 400, if that is the error.
@@ -93,7 +102,7 @@ func (o *output) awaitIndexed(ctx context.Context, id int64) error {
 			URL:            &o.acks,
 			Header:         o.header,
 			Content:        io.NewSectionReader(bytes.NewReader(query), 0, int64(len(query))),
-			Response:       answer.read,
+			Response:       func(body io.Reader) error { return o.readReply(body, &answer) },
 			ResponseMemory: 2 * maxReply,
 		})
 		if answer.Acks[strconv.FormatInt(id, 10)] {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -128,7 +129,7 @@ func (o *output) post(ctx context.Context, part httpclient.Part) error {
 		URL:            &o.events,
 		Header:         o.header,
 		Body:           func(s *encoder.Stream) error { return o.envelope.writeAll(s, part) },
-		Response:       answer.read,
+		Response:       func(body io.Reader) error { return o.readReply(body, &answer) },
 		ResponseMemory: 2 * maxReply,
 	})
 	if err != nil || answer.AckID == nil {

@@ -82,6 +82,18 @@ func TestEventsWaitWhileTheCollectorOrTheSettingsAreAtFault(t *testing.T) {
 	}
 }
 
+func TestA200ThatIsNotACollectorsIsRetried(t *testing.T) {
+	answering := func(body string) *outputtest.Output {
+		return open(t, outputtest.Serve(t, nil, func(w http.ResponseWriter, _ outputtest.Request) { fmt.Fprint(w, body) }), "")
+	}
+	for _, body := range []string{"\n<html>Sign in</html>", "Sign in"} {
+		answering(body).Expect("rr", `Sign in`, "a", "b")
+	}
+	for _, body := range []string{"", "OK\n", `"OK"`, `{"text":"Success","code":0}`} {
+		answering(body).Send("a")
+	}
+}
+
 func TestWithIndexerAcknowledgementEventsAreAcceptedOnceIndexed(t *testing.T) {
 	var polls, needed atomic.Int32
 	s := outputtest.Serve(t, nil, func(w http.ResponseWriter, r outputtest.Request) {
