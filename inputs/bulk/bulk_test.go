@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
@@ -55,7 +56,8 @@ func TestEachActionGetsItsOwnResult(t *testing.T) {
 	for _, text := range []string{clean, "\uFEFF" + strings.ReplaceAll(strings.TrimSpace(clean), "\n", "\r\n")} {
 		f := start(t, 8<<20, "max_event_size = '10KiB'")
 		f.do("POST /%3Clogs%2Fd%3E/_bulk?pipeline=p", text).Expect(200, `"errors":true,"items":[`+
-			`{"index":{"_index":"a","_id":"7","status":201,"result":"created"}},{"create":{"_index":"<logs/d>","status":201,`,
+			`{"index":{"_index":"a","_id":"7","status":201,"result":"created"}},{"create":{"_index":"<logs/d>","_id":"`,
+			`3","status":201,"result":"created"}},{"delete":`,
 			`{"delete":{"_index":"<logs/d>","_id":"x","status":400,`, "nothing to update", "document_parsing_exception", "max_event_size")
 		events := f.Await(0)
 		inputtest.ExpectJSON(t, events, `{"n":1}`, `{"n":2}`, `{"n":3}`)
@@ -71,6 +73,30 @@ func TestEachActionGetsItsOwnResult(t *testing.T) {
 		if f.Count(rejectedReason) != 4 {
 			t.Errorf("%d were counted as rejected", f.Count(rejectedReason))
 		}
+	}
+}
+
+func TestEachResultHasAnIDAndIsValidText(t *testing.T) {
+	f := start(t, 8<<20, "")
+	ids := map[string]bool{}
+	for range 2 {
+		body := f.do("POST /%FF/_bulk", "{\"index\":{}}\n{}\n{\"create\":{}}\n{}\n{\"index\":{\"_id\":\"a\xff\"}}\n{}\n").Expect(200).Body
+		var r struct {
+			Items []map[string]struct {
+				ID string `json:"_id"`
+			}
+		}
+		if err := json.Unmarshal([]byte(body), &r); err != nil || !utf8.ValidString(body) {
+			t.Fatalf("got %q: %v", body, err)
+		}
+		for _, item := range r.Items {
+			for _, result := range item {
+				ids[result.ID] = true
+			}
+		}
+	}
+	if len(ids) != 5 || ids[""] || !ids["a\uFFFD"] {
+		t.Errorf("the IDs are %v", ids)
 	}
 }
 

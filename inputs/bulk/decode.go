@@ -2,8 +2,11 @@ package bulk
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/inputs/internal/httpingest"
 	"github.com/pipeline/pipeline/inputs/internal/spool"
@@ -13,6 +16,9 @@ import (
 
 // rejectedReason is the reason for which the items that failed are counted as dropped.
 const rejectedReason = "REJECTED"
+
+// idPrefixSize is how many random letters, of 5 bits each, start an ID that the input makes.
+const idPrefixSize = 16
 
 // results is the answer to a request. It grows with the body, so it is spooled.
 type results struct {
@@ -34,13 +40,16 @@ type decoder struct {
 	item     []byte // the start of its result
 	metadata []byte // of the request's last event
 	scratch  []byte
+
+	idPrefix string // random
+	id       []byte
 }
 
 func (in *input) newDecoder(r *httpingest.Request, defaults target, answer *results) *decoder {
 	answer.items.Reset()
 	answer.failed = 0
 	line := transcode.NewRecord(in.NewFrame(), transcode.Writer{Limit: maxAction})
-	return &decoder{request: r, defaults: defaults, results: answer, line: line, maxEvent: in.maxEventSize}
+	return &decoder{request: r, defaults: defaults, results: answer, line: line, maxEvent: in.maxEventSize, idPrefix: rand.Text()[:idPrefixSize]}
 }
 
 // errNoRoom ends the decoding. The request knows the cause.
@@ -108,7 +117,11 @@ func (d *decoder) readAction() error {
 	if d.results.items.Len() > 0 {
 		d.item = append(d.item, ',')
 	}
-	d.item = target.appendItem(d.item, action)
+	answered := target
+	if answered.id == nil {
+		answered.id = d.newID()
+	}
+	d.item = answered.appendItem(d.item, action)
 	// Events with the same metadata share one copy of it in their batch.
 	d.scratch = target.appendMetadata(d.scratch[:0], action)
 	if !bytes.Equal(d.scratch, d.metadata) {
@@ -116,6 +129,15 @@ func (d *decoder) readAction() error {
 		d.request.SetMetadata(d.metadata)
 	}
 	return nil
+}
+
+// newID returns an ID for the current action, as JSON that is valid until the next call. Clients expect one in each result.
+func (d *decoder) newID() []byte {
+	d.id = append(d.id[:0], '"')
+	d.id = append(d.id, d.idPrefix...)
+	d.id = strconv.AppendInt(d.id, int64(d.lineNumber), 10)
+	d.id = append(d.id, '"')
+	return d.id
 }
 
 var errNotObject = errors.New("the document is not a JSON object, or is nested too deeply")
@@ -158,5 +180,8 @@ func (d *decoder) endItem(result string) error {
 	d.action = ""
 	d.line.Limit = maxAction
 	d.item = append(d.item, result...)
+	if !utf8.Valid(d.item) { // it repeats the client's index and ID
+		d.item = bytes.ToValidUTF8(d.item, []byte("\uFFFD"))
+	}
 	return d.request.Keep(&d.results.items, d.item)
 }

@@ -117,7 +117,7 @@ func (e *envelope) write(w *transcode.Writer, line []byte) error {
 			continue
 		}
 		if !opened {
-			w.Key("splunk")
+			w.Key(e.describedField())
 			w.Open('{')
 			opened = true
 		}
@@ -129,6 +129,18 @@ func (e *envelope) write(w *transcode.Writer, line []byte) error {
 	}
 	w.Byte('}')
 	return nil
+}
+
+// describedField returns the field for what the envelope says of its event. An event keeps a "splunk" of its own.
+func (e *envelope) describedField() string {
+	if bytes.Contains(e.event, []byte(`"splunk"`)) {
+		for key := range transcode.Members(e.event) {
+			if string(key) == "splunk" {
+				return "splunk_envelope"
+			}
+		}
+	}
+	return "splunk"
 }
 
 // writeTime reads seconds since 1970, as a number or in a string.

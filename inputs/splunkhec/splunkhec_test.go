@@ -58,6 +58,13 @@ func TestAStreamedBodyKeepsEveryEventInOrder(t *testing.T) {
 	inputtest.ExpectJSON(t, f.Await(0), want...)
 }
 
+func TestAnEventKeepsItsOwnSplunkField(t *testing.T) {
+	f := start(t, "")
+	f.do(collector, `{"event":{"splunk":2},"host":"h"}{"event":{"a":{"splunk":2}},"host":"h"}{"event":"splunk","host":"h"}`).Expect(200)
+	inputtest.ExpectJSON(t, f.Await(0), `{"splunk":2,"splunk_envelope":{"host":"h"}}`,
+		`{"a":{"splunk":2},"splunk":{"host":"h"}}`, `{"message":"splunk","splunk":{"host":"h"}}`)
+}
+
 func TestRawLinesBecomeEvents(t *testing.T) {
 	f := start(t, "max_event_size = '100B'")
 	f.do(collector+"/raw?sourcetype=t", "\uFEFFa\r\n\n{\"b\":1}\n"+strings.Repeat("x", 20_000)+"\nc").Expect(200)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -87,7 +88,7 @@ func (s *Server) Warn(message *http.Request, refusal *httpserver.Refusal) {
 }
 
 func answerTo(refusal *accounting.Refusal) httpserver.Refusal {
-	answer := httpserver.Refusal{Status: http.StatusTooManyRequests, Reason: refusal.Reason, Message: refusal.Error()}
+	answer := httpserver.Refusal{Status: http.StatusTooManyRequests, Reason: refusal.Reason}
 	switch refusal.Reason {
 	case accounting.ShuttingDown, accounting.WALFailed, accounting.ScratchFull:
 		answer.Status = http.StatusServiceUnavailable
@@ -95,5 +96,6 @@ func answerTo(refusal *accounting.Refusal) httpserver.Refusal {
 		answer.Reason = accounting.InputPressure
 	default:
 	}
+	answer.Message = strings.TrimPrefix(refusal.Error(), string(answer.Reason)+": ") // an answer gives its reason apart
 	return answer
 }

@@ -148,7 +148,7 @@ func TestEveryRefusalIsInTheInputsOwnWords(t *testing.T) {
 	f := start(t, 8<<20, "wait = '0s'\nmax_body_size = '8B'")
 	f.post("/whole", "123456789", http.StatusRequestEntityTooLarge, "no: BODY_TOO_LARGE", 0)
 	f.SetRefusal(&accounting.Refusal{Reason: accounting.WALFull, Detail: "full"})
-	f.post("/whole", "a", http.StatusServiceUnavailable, "no: WAL_FULL", 0)
+	f.post("/whole", "a", http.StatusServiceUnavailable, "no: WAL_FULL: full", 0)
 }
 
 func TestADecodersErrorTakesNothingUnlessTheBodyIsStreamed(t *testing.T) {
