@@ -160,3 +160,27 @@ func TestThousandsOfFiltersAndPatternsStayWithinThePlan(t *testing.T) {
 	r.CheckMemory(96)
 	r.Stop()
 }
+
+func TestRubyGlobalsChangeOnlyWithAReloadThatSucceeds(t *testing.T) {
+	t.Parallel()
+	r := newLogstashRelay(t, "")
+	// The filter that sets the global never sees an event.
+	save := func(init, more string) {
+		replaceFile(t, r.Dir, "filters.conf", fmt.Sprintf(`filter { if [never] { ruby { init => %q code => "" } }
+			ruby { code => "event.set('message', $d[1])" } %s }`, init, more))
+	}
+	save(`$d = { 1 => 'old' }`, "")
+	r.Start()
+	for _, c := range []struct{ init, more, want string }{
+		{`$d = {}; CSV.foreach('absent.csv') {}`, "", "old"},
+		{`$d = { 1 => 'new' }`, `ruby { init => "raise 'no'" code => "" }`, "old"},
+		{`$d = { 1 => 'new' }`, "", "new"},
+	} {
+		save(c.init, c.more)
+		reloaded := r.Reload(logstashRelayTOML)
+		if got := r.ask("a"); got != c.want || reloaded != (c.want == "new") {
+			t.Errorf("%+v: reloaded is %v, and the event has %s", c, reloaded, got)
+		}
+	}
+	r.Stop()
+}

@@ -121,8 +121,11 @@ func (c *config) source(key, text string) ruby.Source {
 // Assets implements sdk.AssetHolder.
 func (f *filter) Assets() []sdk.Asset { return f.program.Assets() }
 
-// Serial implements sdk.SerialFilter.
-func (f *filter) Serial() bool { return true }
+// Serial implements sdk.SerialFilter. The engine asks as it puts the filter into force.
+func (f *filter) Serial() bool {
+	f.program.Commit()
+	return true
+}
 
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {

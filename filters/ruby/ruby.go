@@ -121,8 +121,12 @@ func (f *filter) Close() error {
 	return nil
 }
 
-// Serial implements sdk.SerialFilter.
-func (f *filter) Serial() bool { return f.program.Serial() }
+// Serial implements sdk.SerialFilter. The engine asks as it puts the filter into force, and so never
+// during a reload that fails.
+func (f *filter) Serial() bool {
+	f.program.Commit()
+	return f.program.Serial()
+}
 
 // Outdated has a reload replace the filter if its script, or a file that the script has read, has changed.
 func (f *filter) Outdated() bool { return f.program.Outdated() }

@@ -32,6 +32,7 @@ func (m *machine) storeInArray(a *array, c call) value {
 	at, exists := within(m.position(first), len(a.items))
 	single := last == 1 && !is[*span](c.args[0])
 	if single && exists {
+		m.saveForRollBack(a)
 		m.replacing(&a.header, a.items[at], v)
 		a.items[at] = v
 		return v

@@ -9,6 +9,7 @@ func (m *machine) cacheEntries(cache *instance) *hash {
 
 func (m *machine) storeInCache(cache *instance, key, v value) value {
 	entries := m.cacheEntries(cache)
+	m.saveForRollBack(entries)
 	m.changing(&entries.header, shrinks)
 	entries.remove(m, key)
 	entries.set(m, key, v)

@@ -228,6 +228,7 @@ func (m *machine) setInstanceVariable(self value, name string, to value) value {
 	if all == nil {
 		m.raise("FrozenError", "a %s cannot have instance variables", m.typeName(self))
 	}
+	m.saveForRollBack(self.(mutable))
 	m.setVariable(h, all, name, to)
 	return to
 }

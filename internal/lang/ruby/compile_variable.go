@@ -70,12 +70,12 @@ func specialVariable(name string) code {
 
 // ownerOf returns the object that holds a variable. A class variable outside any class is global, because
 // all of Logstash's ruby filters share a class.
-func (m *machine) ownerOf(f *frame, name string) value {
+func (m *machine) ownerOf(f *frame, name string, assigning bool) value {
 	if isInstanceVariable(name) {
 		return f.self
 	}
 	if name[0] == '$' || f.scope.outer == nil {
-		return &m.program.store.globals
+		return m.globalsFor(name, assigning)
 	}
 	for _, ancestor := range f.scope.class.ancestors {
 		if ancestor.index(name) >= 0 {
@@ -104,7 +104,7 @@ func (c *compiler) variable(n *syntax.Variable) code {
 			return m.lib.logger
 		}
 	}
-	return func(m *machine, f *frame) value { return m.instanceVariable(m.ownerOf(f, n.Name), n.Name) }
+	return func(m *machine, f *frame) value { return m.instanceVariable(m.ownerOf(f, n.Name, false), n.Name) }
 }
 
 func (c *compiler) variableExists(n *syntax.Variable) (description string, exists code) {
@@ -119,7 +119,7 @@ func (c *compiler) variableExists(n *syntax.Variable) (description string, exist
 		description = "class variable"
 	}
 	return description, func(m *machine, f *frame) value {
-		_, all := variablesOf(m.ownerOf(f, n.Name))
+		_, all := variablesOf(m.ownerOf(f, n.Name, false))
 		return all != nil && all.index(n.Name) >= 0
 	}
 }
@@ -188,7 +188,7 @@ func (c *compiler) assigner(target syntax.Node) assigner {
 		c.noteVariable(n.Name)
 		return func(m *machine, f *frame, v value) {
 			m.at = at
-			m.setInstanceVariable(m.ownerOf(f, n.Name), n.Name, v)
+			m.setInstanceVariable(m.ownerOf(f, n.Name, true), n.Name, v)
 		}
 	case *syntax.Constant:
 		owner := c.constantOwner(n)

@@ -159,6 +159,7 @@ func (h *hash) set(m *machine, key, v value) {
 	m.step(1)
 	code := m.hashCode(key)
 	if i := h.find(m, key, code); i >= 0 {
+		m.saveForRollBack(h)
 		m.replacing(&h.header, h.entries[i].value, v)
 		h.entries[i].value = v
 		return

@@ -129,6 +129,7 @@ func (m *machine) changingValue(v value, how traits) {
 	if h.frozen {
 		m.raise("FrozenError", "can't modify frozen %s", m.typeName(v))
 	}
+	m.saveForRollBack(v.(mutable))
 	m.changing(h, how)
 }
 

@@ -105,6 +105,7 @@ func isFrozen(v value) bool {
 
 func (m *machine) freeze(v value) value {
 	if object, ok := v.(mutable); ok && !isFrozen(v) && (m.mayChangeState || !object.head().kept && !m.readsSharedState()) {
+		m.saveForRollBack(object)
 		object.head().frozen = true
 	}
 	return v

@@ -15,7 +15,7 @@ const baseState = 2 << 10
 
 // Program is the scripts of one filter, which share self, methods and constants.
 //
-// Compile its scripts, call Check, and then Open. After that they may run concurrently unless it is Serial.
+// Compile its scripts, call Check, Open, and then Commit. After that they may run concurrently unless it is Serial.
 type Program struct {
 	limits  Limits
 	lib     *library
@@ -37,9 +37,10 @@ type Program struct {
 	extensions map[*class]map[string]*method // the methods that it has added to built-in classes
 	tests      *[]scriptTest                 // nil unless its test blocks are wanted
 
-	store  *store
-	log    *slog.Logger
-	serial bool
+	store     *store
+	log       *slog.Logger
+	serial    bool
+	committed bool
 }
 
 // Script is a compiled script.
@@ -128,6 +129,7 @@ func (p *Program) initialise() error {
 	defer m.release()
 	m.lock()
 	defer m.unlock()
+	p.store.stageLocked()
 	err := m.protect(func() {
 		for _, s := range p.scripts {
 			m.initialise(s)

@@ -28,6 +28,8 @@ type store struct {
 	mu      sync.RWMutex
 	shared  bool
 	globals instance
+	live    bool     // one of its programs has been committed
+	staging *staging // nil except during a reload
 
 	programs          []*Program
 	account           *accounting.Account // nil for no bound but the limit
@@ -68,6 +70,9 @@ func (s *store) leave(p *Program) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.programs = slices.DeleteFunc(s.programs, func(other *Program) bool { return other == p })
+	if !p.committed {
+		s.rollBackLocked()
+	}
 	if len(s.programs) > 0 {
 		s.measure()
 		return
@@ -159,7 +164,7 @@ func (s *store) measure() []*function {
 		}
 		meter.addMethods(p.functions)
 	}
-	meter.add(&s.globals)
+	s.measureGlobals(meter)
 	s.measured = meter.total()
 	s.pending = 0
 	s.full = !s.cover(s.measured)

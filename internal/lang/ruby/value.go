@@ -233,5 +233,6 @@ func (m *machine) newInstance(c *class) *instance {
 }
 
 func (m *machine) setField(object *instance, name string, to value) {
+	m.saveForRollBack(object)
 	m.setVariable(&object.header, &object.variables, name, to)
 }
