@@ -184,3 +184,25 @@ func TestRubyGlobalsChangeOnlyWithAReloadThatSucceeds(t *testing.T) {
 	}
 	r.Stop()
 }
+
+func TestLogstashAggregateMapsArePushedAtAReloadAndAtAStop(t *testing.T) {
+	t.Parallel()
+	const aggregate = `filter { aggregate { task_id => "%{message}" code => "map['message'] = 'pushed'" push_map_as_event_on_timeout => true } }`
+	if result := harness.Run(t, t.TempDir(), "a\n", "run", "-e", aggregate); !strings.Contains(result.Stdout, "_aggregatefinalflush") {
+		t.Errorf("a stop gave %+v", result)
+	}
+	r := newLogstashRelay(t, "")
+	replaceFile(t, r.Dir, "filters.conf", aggregate)
+	r.Start()
+	r.ask("a")
+	replaceFile(t, r.Dir, "filters.conf", "filter {}")
+	if !r.Reload(logstashRelayTOML) {
+		t.Fatal("the config was not reloaded")
+	}
+	harness.Eventually(t, "the map to arrive", func() bool {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		return len(r.received) == 1 && r.received[0] == "pushed"
+	})
+	r.Stop()
+}

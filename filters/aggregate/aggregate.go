@@ -78,9 +78,10 @@ type filter struct {
 	script, timeoutCode *ruby.Script // timeoutCode may be nil
 	success             *edit.Success
 
-	log   *slog.Logger
-	store *store
-	table *table
+	log     *slog.Logger
+	inTrial bool
+	store   *store
+	table   *table
 	// due are tasks that have ended, and ready the events that were made of some, both waiting for Emit.
 	due   []*task
 	ready []*event.Event
@@ -130,6 +131,7 @@ func (f *filter) Serial() bool {
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {
 	f.log = env.Log
+	f.inTrial = env.InTrial
 	if env.InTrial {
 		f.MapsPath = ""
 	}

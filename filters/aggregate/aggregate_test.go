@@ -104,6 +104,36 @@ func TestManyMapsArePushedInOrderAtAStop(t *testing.T) {
 	expect(t, want...)(f.Stop())
 }
 
+func TestALogstashConfigPushesItsMapsAtTheEndUnlessItIsOnlyTried(t *testing.T) {
+	for inTrial, want := range map[bool]int{false: 2, true: 0} {
+		p := newPipeline(t, 8<<20)
+		p.env.InTrial = inTrial
+		f := p.open(pushing)
+		f.FollowLogstash()
+		p.expect(f, a, "")
+		p.expect(f, b, "")
+		out := event.NewHeapBatch(64 << 10)
+		if _, err := f.Emit(t.Context(), out, true); err != nil || out.Len() != want {
+			t.Errorf("in a trial is %v: got %d events and %v", inTrial, out.Len(), err)
+		}
+		f.Close()
+	}
+}
+
+func TestMapsArePushedAtTheEndBehindThoseThatAreDue(t *testing.T) {
+	p := newPipeline(t, 8<<20)
+	f := p.open(pushing)
+	defer f.Close()
+	p.expect(f, a, "")
+	p.expect(f, b, "")
+	f.due = append(f.due, f.table.oldest())
+	f.table.remove(f.table.oldest())
+	out := event.NewHeapBatch(64 << 10)
+	if more, err := f.Emit(t.Context(), out, true); more || err != nil || out.Len() != 2 {
+		t.Errorf("got %d events, %v and %v", out.Len(), more, err)
+	}
+}
+
 func TestOtherWaysForATaskToEnd(t *testing.T) {
 	f := sdktest.OpenFilter(t, Spec(), count+"push_previous_map_as_event = true")
 	expect(t, `{"n":2,"id":"a"}`, `{"n":1,"id":"b"}`)(f.Apply(a, a, b, a))

@@ -62,7 +62,7 @@ func (f *filter) Interval() time.Duration { return time.Second }
 func (f *filter) Emit(_ context.Context, out *event.Batch, last bool) (more bool, _ error) {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
-	if f.table.owner() == f && len(f.due) == 0 {
+	if f.table.owner() == f && (last || len(f.due) == 0) {
 		f.expire(last)
 	}
 	for len(f.ready) > 0 || len(f.due) > 0 {
@@ -88,9 +88,11 @@ func (f *filter) Emit(_ context.Context, out *event.Batch, last bool) (more bool
 }
 
 // expire ends the tasks whose time is up by the clock. At the filter's end it also pushes the maps that
-// would otherwise be lost, but Logstash does so only for push_previous_map_as_event.
+// would otherwise be lost. Logstash does so only for push_previous_map_as_event, and a trial of its config,
+// which loses nothing, shows what Logstash would give.
 func (f *filter) expire(last bool) {
-	all := last && (f.PushPrevious || f.PushOnTimeout && !f.FollowsLogstash() && f.store.path == "")
+	wouldBeLost := f.store.path == "" && (!f.inTrial || !f.FollowsLogstash())
+	all := last && (f.PushPrevious || f.PushOnTimeout && wouldBeLost)
 	now := time.Now()
 	for t := range f.table.all() {
 		if !all && now.Sub(t.began) <= t.Timeout && now.Sub(t.touched) <= t.InactivityTimeout {
