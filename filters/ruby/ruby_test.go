@@ -60,6 +60,45 @@ func TestScriptsChangeEvents(t *testing.T) {
 	}
 }
 
+func TestLoopsOverAListDoNotCopyItInEachRound(t *testing.T) {
+	in := `{"items":[` + strings.Repeat(`{"a":"x","b":"y","c":1},`, 199) + `{"a":"x","b":"y","c":1}]}`
+	for _, code := range []string{
+		`event.get("items").each { |x| e = event.clone; e.remove("items"); e.set("x", x); new_event_block.call(e) }; event.cancel`,
+		`name = "items"; 200.times { e = event.clone; e.remove(name) if e.get(name); new_event_block.call(e) }; event.cancel`,
+		`i = 0
+		while !event.get("items").nil? && event.get("items").is_a?(Array) && i < event.get("items").length
+			new_event_block.call(LogStash::Event.new(event.get("items")[i]))
+			i += 1
+		end
+		event.cancel`,
+	} {
+		got := filtertest.Run(t, opened(t, "max_bytes = '2MiB'\ncode = '''"+code+"'''"), in)
+		if strings.Count(got, "\n") != 199 || strings.Contains(got, "items") {
+			t.Errorf("%s\ngot %d events: %.200s", code, 1+strings.Count(got, "\n"), got)
+		}
+	}
+}
+
+func TestAFieldReadInPlaceGivesWhatItsCopyGives(t *testing.T) {
+	const in = `{"l":["a",["b"],null],"h":{"k":"v","n":{"m":1}},"s":"text","no":false,"null":null,"n":5}`
+	for _, name := range []string{"l", "h", "s", "no", "null", "n", "absent", "@metadata", "a[b"} {
+		for _, use := range []string{
+			"%s.length", "%s&.size", "%s.count", "%s.nil?", "%s&.nil?", "%s.is_a?(Hash)", "%s.kind_of?(Enumerable)", "%s.is_a?(1)",
+			"%s[0]", "%s[1]", "%s[9]", "%s[-1]", "%s['k']", "%s['n']", "%s['x']", "%s[0] << '!'", "%s['k'] << '!'",
+			"(%s ? 1 : 2)", "!%s", "(%s || 1)", "(1; %s)", "(if true then %s end)",
+		} {
+			run := func(field string) string {
+				code := fmt.Sprintf("event.set('r', (begin; "+use+"; rescue => e; e.message; end))", field)
+				return filtertest.Run(t, opened(t, fmt.Sprintf("code = %q", code)), in)
+			}
+			get := fmt.Sprintf("event.get('%s')", name)
+			if got, want := run(get), run("["+get+"].first"); got != want {
+				t.Errorf(use+"\n got %s\nwant %s", get, got, want)
+			}
+		}
+	}
+}
+
 func TestAKeptEventOutlivesItsBatch(t *testing.T) {
 	f := opened(t, `code = 'event.set("before", @last.get("n")) if @last; @last = event'`)
 	filtertest.Run(t, f, `{"n":"first"}`)

@@ -10,7 +10,8 @@ type code func(m *machine, f *frame) value
 // compiler turns the tree of one script into code.
 type compiler struct {
 	*Script
-	nodes int
+	nodes  int
+	unread map[*syntax.Call]bool // see findUnread
 	*unit
 }
 

@@ -14,8 +14,14 @@ func (c *compiler) call(n *syntax.Call) code {
 	if n.Receiver == nil {
 		return c.functionCall(n)
 	}
+	if run := c.unreadField(n); run != nil {
+		return run
+	}
+	if run := c.fieldQuery(n); run != nil {
+		return run
+	}
 	receiver := c.value(n.Receiver)
-	simple := n.Block == nil && n.BlockArg == nil && !n.Safe && !slices.ContainsFunc(n.Args, isSplat)
+	simple := isPlainCall(n) && !n.Safe
 	if simple {
 		if run := c.fieldCall(n, receiver); run != nil {
 			return run

@@ -69,7 +69,11 @@ func (m *machine) read(e *eventObject, ref field.Ref) (v event.Value) {
 }
 
 func (m *machine) getEventField(e *eventObject, name *fieldName, _ value) value {
-	v := m.read(e, name.ref)
+	return m.fieldValue(e, name, m.read(e, name.ref))
+}
+
+// fieldValue copies what has been read from a field.
+func (m *machine) fieldValue(e *eventObject, name *fieldName, v event.Value) value {
 	switch {
 	case name.isTimestamp && v.Kind() == event.String:
 		if t, ok := event.ParseTime(v); ok {
@@ -121,11 +125,15 @@ func (m *machine) write(e *eventObject, ref field.Ref, v event.Value) (done bool
 }
 
 func (m *machine) removeEventField(e *eventObject, name *fieldName, _ value) value {
-	m.changing(&e.header, shrinks)
 	old := m.getEventField(e, name, nil)
+	m.removeField(e, name)
+	return old
+}
+
+func (m *machine) removeField(e *eventObject, name *fieldName) {
+	m.changing(&e.header, shrinks)
 	m.unlocked(func() { name.ref.Remove(e.e) })
 	m.checkRoom(e.e)
-	return old
 }
 
 // fromEvent copies a JSON value. Its strings are linked to the field at, unless that is 0.

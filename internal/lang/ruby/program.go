@@ -92,7 +92,7 @@ func (p *Program) compile(source Source, role role, params []string) *Script {
 		s.fault(Invalid, fault.Line, "%s", fault.Message)
 		return s
 	}
-	c := compiler{Script: s}
+	c := compiler{Script: s, unread: findUnread(tree, role != perEvent)}
 	s.code = c.function(tree, methodBody)
 	const nodeSize = 200 // in the tree and as a closure
 	p.assets = append(p.assets, sdk.Asset{Size: c.nodes*nodeSize + 2*len(source.Text) + baseState})
