@@ -24,6 +24,8 @@ func TestAssessSaysWhatCannotRunAndWhatIsIgnored(t *testing.T) {
 		{filter: `split { terminator => "" }`, fault: "terminator: cannot be empty"},
 		{filter: `translate { field => "a" source => "b" }`, fault: "field: is the old name of source"},
 		{filter: `if [a] =~ /(/ { drop {} }`, fault: "the regular expression after =~: missing closing )"},
+		{filter: `ruby { code => "File.exist?('a')" }`, fault: "File.exist? cannot run for an event"},
+		{filter: `ruby { init => "File.open('a', 'w')" code => "" }`, fault: "scripts cannot write files"},
 		{filter: `date { match => ["a", "YYYY-MM-DD"] }`, note: "write dd for the day of the month"},
 		{filter: `date { match => ["a", "MMM"] locale => "xx" }`, note: "read in English"},
 		{filter: `drop { enable_metric => false }`, note: "enable_metric: is ignored"},

@@ -51,7 +51,7 @@ func TestScriptsChangeEvents(t *testing.T) {
 			`{"u":[null,".php",{"q":"1 2"}],"ok":true}`},
 		{`event.set("a", 1); raise "no"`, `{}`, `{"a":1,"tags":["_rubyexception"]}`},
 		{`event.cancel; "x" * 10**9`, `{"a":1}`, `{"a":1,"tags":["_rubyexception"]}`},
-		{`event.set("f", (File.read(__FILE__) rescue $!.class.name))`, `{}`, `{"f":"IOError","ok":true}`},
+		{`files = File; event.set("f", (files.read(__FILE__) rescue $!.class.name))`, `{}`, `{"f":"IOError","ok":true}`},
 	} {
 		f := opened(t, fmt.Sprintf("add_fields = { ok = true }\ncode = '''%s'''", c.code))
 		if got := filtertest.Run(t, f, c.in); got != c.want {
@@ -142,7 +142,7 @@ func TestAScriptFileGetsItsParamsAndNoticesChanges(t *testing.T) {
 
 func TestInitCannotWriteAFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out")
-	f, err := build(config{Init: fmt.Sprintf("File.open(%q, 'w')", path), Code: "1", MaxSteps: 1000, MaxBytes: 1 << 20, MaxState: 1 << 20})
+	f, err := build(config{Init: fmt.Sprintf("mode = 'w'; File.open(%q, mode)", path), Code: "1", MaxSteps: 1000, MaxBytes: 1 << 20, MaxState: 1 << 20})
 	if err == nil {
 		err = f.(sdk.Opener).Open(t.Context(), sdk.Env{})
 	}
@@ -156,7 +156,9 @@ func TestRefusals(t *testing.T) {
 		``:                            "exactly one of code and path",
 		"path = 'a.rb'\ninit = '1'":   "init: goes with code",
 		`path = "/no/such/script.rb"`: "path: open /no/such/script.rb",
-		`code = "if"`:                 "code:1: syntax error",
-		`code = "event['a']"`:         "write event.get",
+		`code = "File.read('a')"`:     "code:1: File.read cannot run for an event",
+		"code = '1'\ninit = 'File.open(\"a\", \"w\")'": "init:1: scripts cannot write files",
+		`code = "if"`:         "code:1: syntax error",
+		`code = "event['a']"`: "write event.get",
 	})
 }

@@ -43,7 +43,7 @@ func (s *Script) fault(severity Severity, line int, format string, args ...any) 
 }
 
 // Check returns the faults of the program's scripts. Beside syntax, it finds the libraries, constants and
-// methods that neither Ruby here nor the scripts define.
+// methods that neither Ruby here nor the scripts define, and uses of files that cannot work.
 func (p *Program) Check() []Fault {
 	defined := map[string]bool{}
 	for _, s := range p.scripts {
@@ -55,6 +55,7 @@ func (p *Program) Check() []Fault {
 	for _, s := range p.scripts {
 		c := checker{Script: s, defined: defined}
 		syntax.Walk(s.code.tree, c.visit)
+		c.checkFiles(s.code.tree, s.role == perEvent)
 		isFilter := func(d definition) bool { return d.name == "filter" }
 		if s.role == scriptFile && !slices.ContainsFunc(s.code.definitions, isFilter) {
 			s.fault(Invalid, 1, "the script must define filter(event)")

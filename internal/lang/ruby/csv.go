@@ -205,8 +205,8 @@ func (l *library) addCSV() {
 	l.functions("CSV", []def[value]{
 		{"parse", 1, 2, reads, func(m *machine, _ value, c call) value { return m.readCSV(m.contents(c.args[0]), c, many) }},
 		{"parse_line", 1, 2, reads, func(m *machine, _ value, c call) value { return m.readCSV(m.text(c.args[0]), c, 1).at(0) }},
-		{"read readlines", 1, 2, reads, func(m *machine, _ value, c call) value { return m.readCSV(m.readFile(c.args[0]), c, many) }},
-		{"foreach", 1, 3, yields, func(m *machine, _ value, c call) value { return m.readCSV(m.readFile(c.args[0]), c, many) }},
+		{"read readlines", 1, 2, readsFiles, func(m *machine, _ value, c call) value { return m.readCSV(m.readFile(c.args[0]), c, many) }},
+		{"foreach", 1, 3, yields | readsFiles, func(m *machine, _ value, c call) value { return m.readCSV(m.readFile(c.args[0]), c, many) }},
 		{"generate_line", 1, 2, reads, func(m *machine, _ value, c call) value { return m.csvLine(c.args[0], c) }},
 	})
 	define(l, l.core[coreString], []def[*str]{

@@ -71,10 +71,16 @@ func (m *machine) contents(v value) string {
 	return m.text(v)
 }
 
+const cannotWrite = "scripts cannot write files: use the file output"
+
+func isWriteMode(mode string) bool {
+	return !strings.HasPrefix(mode, "r") || strings.Contains(mode, "+")
+}
+
 func (m *machine) openFile(_ value, c call) value {
 	c, options := c.options()
-	if mode := m.text(c.or(1, m.str(options.text(m, "mode", "r")))); !strings.HasPrefix(mode, "r") || strings.Contains(mode, "+") {
-		m.raise("IOError", "scripts cannot write files: use the file output")
+	if mode := m.text(c.or(1, m.str(options.text(m, "mode", "r")))); isWriteMode(mode) {
+		m.raise("IOError", cannotWrite)
 	}
 	file := m.newInstance(m.lib.classes["File"])
 	m.setField(file, contentsField, m.shared(m.readFile(c.arg(0)), utf8Encoding))
@@ -135,11 +141,11 @@ func (m *machine) expandPath(_ value, c call) value {
 func (l *library) addFile() {
 	lines := func(m *machine, text string, c call) value { return m.stringLines(m.shared(text, utf8Encoding), c) }
 	readers := []def[value]{
-		{"read binread", 1, 2, reads, func(m *machine, _ value, c call) value { return m.shared(m.readFile(c.args[0]), utf8Encoding) }},
-		{"readlines", 1, 3, reads, func(m *machine, _ value, c call) value {
+		{"read binread", 1, 2, readsFiles, func(m *machine, _ value, c call) value { return m.shared(m.readFile(c.args[0]), utf8Encoding) }},
+		{"readlines", 1, 3, readsFiles, func(m *machine, _ value, c call) value {
 			return lines(m, m.readFile(c.args[0]), call{args: c.args[1:]})
 		}},
-		{"foreach", 1, 3, yields, func(m *machine, _ value, c call) value {
+		{"foreach", 1, 3, yields | readsFiles, func(m *machine, _ value, c call) value {
 			return lines(m, m.readFile(c.args[0]), call{c.args[1:], c.block})
 		}},
 	}
@@ -152,10 +158,10 @@ func (l *library) addFile() {
 	l.functions("IO", readers)
 	l.functions("File", readers)
 	l.functions("File", []def[value]{
-		{"open new", 1, 3, reads, (*machine).openFile},
-		{"exist? exists? readable?", 1, 1, reads, fileTest(func(fs.FileInfo) bool { return true })},
-		{"file?", 1, 1, reads, fileTest(func(info fs.FileInfo) bool { return info.Mode().IsRegular() })},
-		{"directory?", 1, 1, reads, fileTest(fs.FileInfo.IsDir)},
+		{"open new", 1, 3, readsFiles, (*machine).openFile},
+		{"exist? exists? readable?", 1, 1, readsFiles, fileTest(func(fs.FileInfo) bool { return true })},
+		{"file?", 1, 1, readsFiles, fileTest(func(info fs.FileInfo) bool { return info.Mode().IsRegular() })},
+		{"directory?", 1, 1, readsFiles, fileTest(fs.FileInfo.IsDir)},
 		{"basename", 1, 2, reads, func(m *machine, _ value, c call) value {
 			name, suffix := basename(m.scanned(c.args[0])), m.text(c.or(1, literal("")))
 			if suffix == ".*" {
@@ -173,8 +179,8 @@ func (l *library) addFile() {
 	})
 	l.setConstant("File::SEPARATOR", literal("/"))
 	l.functions("Dir", []def[value]{
-		{"exist?", 1, 1, reads, fileTest(fs.FileInfo.IsDir)},
-		{"glob []", 1, 1, reads, func(m *machine, _ value, c call) value {
+		{"exist?", 1, 1, readsFiles, fileTest(fs.FileInfo.IsDir)},
+		{"glob []", 1, 1, readsFiles, func(m *machine, _ value, c call) value {
 			names, _ := filepath.Glob(m.filePath(c.args[0])) // a malformed pattern matches nothing
 			found := mapped(m, names, func(name string) value { return m.str(name) })
 			if c.block != nil {

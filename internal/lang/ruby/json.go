@@ -201,7 +201,7 @@ func (l *library) addJSON() {
 			return m.parseJSON(m.text(c.args[0]), jsonStyle{symbolize: truthy(options.get(m, "symbolize_names"))})
 		}},
 		{"load", 1, 1, reads, jsonLoader(jsonStyle{})},
-		{"load_file", 1, 1, reads, func(m *machine, _ value, c call) value { return m.parseJSON(m.readFile(c.args[0]), jsonStyle{}) }},
+		{"load_file", 1, 1, readsFiles, func(m *machine, _ value, c call) value { return m.parseJSON(m.readFile(c.args[0]), jsonStyle{}) }},
 		{"generate dump", 1, 2, reads, jsonGenerator(jsonStyle{})},
 		{"pretty_generate", 1, 2, reads, jsonGenerator(jsonStyle{pretty: true})},
 	})

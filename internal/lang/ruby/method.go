@@ -59,6 +59,7 @@ type method struct {
 
 	run         func(m *machine, self value, c call) value
 	least, most int // arguments
+	traits      traits
 
 	code  *function // from def
 	scope *scope
@@ -70,7 +71,7 @@ type method struct {
 const many = 1 << 30
 
 // traits say what a built-in method does with its receiver.
-type traits uint8
+type traits uint16
 
 const (
 	reads   traits = 0
@@ -86,6 +87,8 @@ const (
 	deep
 	// reflects is for a method that can reach or change anything, so that a script that calls it is serial.
 	reflects
+	// readsFiles is for a function that works only while a script initialises.
+	readsFiles
 )
 
 // def is an entry in a table of built-in methods.
@@ -99,7 +102,7 @@ type def[T any] struct {
 func define[T any](l *library, owner *class, defs []def[T]) {
 	for _, d := range defs {
 		for name := range strings.FieldsSeq(d.names) {
-			owner.setMethod(name, &method{name: name, owner: owner, least: d.least, most: d.most, run: d.adapt(name)})
+			owner.setMethod(name, &method{name: name, owner: owner, least: d.least, most: d.most, traits: d.traits, run: d.adapt(name)})
 			l.traits[name] |= d.traits
 		}
 	}

@@ -148,6 +148,34 @@ func TestCheckFindsWhatIsMissingByLine(t *testing.T) {
 	}
 }
 
+func TestCheckFindsUsesOfFilesThatCannotWork(t *testing.T) {
+	expect := func(p *Program, want string) {
+		t.Helper()
+		if faults := p.Check(); len(faults) != min(len(want), 1) || !strings.Contains(fmt.Sprint(faults), want) {
+			t.Errorf("got %v, want %q", faults, want)
+		}
+	}
+	for _, read := range []string{
+		"File.read", "File.exist?", "File.open", "File.foreach", "IO.readlines", "Dir.glob", "Dir.exist?", "CSV.foreach", "CSV.read",
+		"JSON.load_file", "YAML.load_file",
+	} {
+		p, _ := compile(DefaultLimits(), read+"('a')", "File.basename('a')\n[1].each { "+read+"('a') }")
+		expect(p, "code:11: "+read+" cannot run for an event: read files in init")
+	}
+	const writes = "s.rb:1: scripts cannot write files"
+	for text, want := range map[string]string{
+		"File.open('a', 'w')": writes, "File.new('a', 'r+')": writes, "File.open('a', mode: 'a') {}": writes,
+		"File.open('a', 'r:UTF-8'); File.open('a', encoding: 'UTF-8')":    "",
+		"def table; @t ||= File.read('a') end; def register(_) table end": "",
+		"class Own; def filter; File.read('a') end; end":                  "",
+		"def filter(event)\n@t ||= File.read('a')\nend":                   "s.rb:2: File.read cannot run for an event",
+	} {
+		p := NewProgram(DefaultLimits())
+		p.CompileFile(Source{File: "s.rb", Line: 1, Text: text + "\ndef filter(event) [event] end"}, event.Value{})
+		expect(p, want)
+	}
+}
+
 // Each method gets awkward arguments. It may raise an exception or pass a limit, but never panic.
 func TestNoMethodPanics(t *testing.T) {
 	const samples = `[nil, true, 0, -1, 3, 2**62, -2**63, 2**70, 0.5, -1e300, 0 / 0.0, Rational(1, 3), BigDecimal("1.5"), "", "aé\xff", "%", "1.2.3.4",

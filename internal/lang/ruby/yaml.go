@@ -106,7 +106,7 @@ func (r *yamlReader) scalar(n *yaml.Node) value {
 func (l *library) addYAML() {
 	l.functions("Psych", []def[value]{
 		{"load safe_load unsafe_load", 1, many, reads, func(m *machine, _ value, c call) value { return m.parseYAML(m.contents(c.args[0]), c) }},
-		{"load_file safe_load_file unsafe_load_file", 1, 2, reads, func(m *machine, _ value, c call) value {
+		{"load_file safe_load_file unsafe_load_file", 1, 2, readsFiles, func(m *machine, _ value, c call) value {
 			return m.parseYAML(m.readFile(c.args[0]), c)
 		}},
 	})
