@@ -41,6 +41,8 @@ func TestScriptsChangeEvents(t *testing.T) {
 		{`s = event.get("s"); event.set("s", s.dup); s << "!"`, `{"s":"y"}`, `{"s":"y","ok":true}`},
 		{`event.set("d", event.get("b") - event.get("a"))`, `{"a":"2024-01-01T00:00:00.000Z","b":"2024-01-01T00:00:01.500Z"}`,
 			`{"a":"2024-01-01T00:00:00.000Z","b":"2024-01-01T00:00:01.500Z","d":1.5,"ok":true}`},
+		{`event.set("r", %w[a b].map { |k| v = event.remove(k); [v.respond_to?(:time), defined?(v.time), v.respond_to?(:upcase)] })`,
+			`{"a":"2024-01-01T00:00:00.000Z","b":"x"}`, `{"r":[[true,"method",true],[false,null,true]],"ok":true}`},
 		{`2.times { |i| e = event.clone; e.set("i", i); new_event_block.call(e) }; event.clone; event.cancel`, `{"a":1}`,
 			`{"a":1,"i":0}` + "\n" + `{"a":1,"i":1}`},
 		{`c = LruRedux::Cache.new(2); event.set("a", [1, 2, 1, 3, 1, 2].each_with_index.map { |k, i| c.getset(k) { i } })`, `{}`,

@@ -138,6 +138,11 @@ func (c *checker) visit(n syntax.Node) bool {
 		return false
 	case *syntax.Constant:
 		return c.constant(n)
+	case *syntax.Variable:
+		switch n.Name {
+		case "$$", "$*", "$:", "$@", "$LOAD_PATH", "$LOADED_FEATURES", "$PROGRAM_NAME", "$stdin": // Ruby gives them values
+			c.fault(Unsupported, n.Line(), "the Ruby variable %s is not supported: %s", n.Name, wayOut)
+		}
 	case *syntax.Assign:
 		if target, ok := n.Target.(*syntax.Call); ok {
 			c.method(target, target.Name+"=")

@@ -294,7 +294,7 @@ func (c *compiler) defined(n syntax.Node) code {
 			if n.Receiver == nil {
 				return m.findFunction(p, f.self, n.Name) != nil
 			}
-			return m.findMethod(receiver(m, f), n.Name) != nil
+			return m.respondsTo(receiver(m, f), n.Name)
 		})
 	}
 	return func(m *machine, f *frame) value { return orNil(m.str(description), truthy(exists(m, f))) }

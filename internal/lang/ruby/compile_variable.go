@@ -42,6 +42,8 @@ func specialVariable(name string) code {
 	switch {
 	case name == "$&" || name[0] == '$' && err == nil && group > 0:
 		return ofMatch(func(m *machine, found *match) value { return found.group(m, group) })
+	case name == "$+":
+		return ofMatch(func(m *machine, found *match) value { return found.lastGroup(m) })
 	case name == "$~":
 		return ofMatch(func(_ *machine, found *match) value { return found })
 	case name == "$`":

@@ -22,6 +22,11 @@ func (m *machine) parseJSON(text string, style jsonStyle) value {
 	m.charge(len(text))
 	m.scan(4 * len(text))
 	parsed := event.ParseJSON(bytesOf(text))
+	if !parsed.Exists() && !style.logstash {
+		m.charge(len(text))
+		m.scanRunes(len(text))
+		parsed = event.ParseJSON(strictJSON(text))
+	}
 	switch {
 	case parsed.Exists():
 	case style.logstash:
@@ -33,6 +38,49 @@ func (m *machine) parseJSON(text string, style jsonStyle) value {
 		return m.fromEvent(parsed, 0)
 	}
 	return m.fromJSON(parsed, style)
+}
+
+// strictJSON takes out what Ruby accepts beyond the standard: comments, and the backslash of an unknown escape.
+func strictJSON(text string) []byte {
+	strict := make([]byte, 0, len(text))
+	inString := false
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		switch {
+		case c == '"':
+			inString = !inString
+		case c == '\\' && inString && i+1 < len(text):
+			i++
+			c = text[i]
+			if strings.IndexByte(`"\/bfnrtu`, c) >= 0 {
+				strict = append(strict, '\\')
+			}
+		case c == '/' && !inString:
+			length := commentLength(text[i:])
+			if length == 0 {
+				return nil
+			}
+			i += length - 1
+			c = ' '
+		}
+		strict = append(strict, c)
+	}
+	return strict
+}
+
+// commentLength returns 0 unless text begins with a whole comment.
+func commentLength(text string) int {
+	end := "\n"
+	if strings.HasPrefix(text, "/*") {
+		end = "*/"
+	} else if !strings.HasPrefix(text, "//") {
+		return 0
+	}
+	at := strings.Index(text[2:], end)
+	if at < 0 {
+		return 0
+	}
+	return 2 + at + len(end)
 }
 
 func (m *machine) fromJSON(v event.Value, style jsonStyle) value {

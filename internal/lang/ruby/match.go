@@ -39,6 +39,17 @@ func (found *match) group(m *machine, group int) value {
 	return nil
 }
 
+// lastGroup returns the last group that took part in the match, or nil.
+func (found *match) lastGroup(m *machine) value {
+	m.step(len(found.at) / 16)
+	for group := len(found.at)/2 - 1; group > 0; group-- {
+		if text := found.group(m, group); text != nil {
+			return text
+		}
+	}
+	return nil
+}
+
 func (found *match) groups(m *machine, first int) *array {
 	list := m.newArray(len(found.at)/2 - first)
 	for i := first; i < len(found.at)/2; i++ {

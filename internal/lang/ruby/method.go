@@ -196,6 +196,14 @@ func (m *machine) findMethod(self value, name string) *method {
 	return m.search(m.classOf(self).ancestors, name)
 }
 
+// respondsTo allows for the methods of a timestamp, which [machine.missing] gives to text that spells one.
+func (m *machine) respondsTo(self value, name string) bool {
+	if s, ok := self.(*str); ok && s.stamp && m.findMethod(m.asTimestamp(s), name) != nil {
+		return true
+	}
+	return m.findMethod(self, name) != nil
+}
+
 // findFunction is findMethod for a call without a receiver.
 func (m *machine) findFunction(p *Program, self value, name string) *method {
 	found := m.findMethod(self, name)

@@ -162,7 +162,7 @@ func (l *library) addObject() {
 		{"is_a? kind_of?", 1, 1, reads, func(m *machine, v value, c call) value { return m.isA(v, as[*class](m, c.args[0], "Class")) }},
 		{"instance_of?", 1, 1, reads, func(m *machine, v value, c call) value { return m.classOf(v) == c.args[0] }},
 		{"respond_to?", 1, 2, reads, func(m *machine, v value, c call) value {
-			return m.findMethod(v, m.name(c.args[0])) != nil
+			return m.respondsTo(v, m.name(c.args[0]))
 		}},
 		{"to_s", 0, 0, reads, func(m *machine, v value, _ call) value { return m.describe(v, false) }},
 		{"inspect", 0, 0, reads, func(m *machine, v value, _ call) value { return m.describe(v, true) }},

@@ -133,6 +133,8 @@ func TestCheckFindsWhatIsMissingByLine(t *testing.T) {
 		"system('date')":                     "code:10: the Ruby method system is not",
 		"open('a')":                          "code:10: the Ruby method open is not",
 		"Net::HTTP.get('a')":                 "code:10: the Ruby constant Net::HTTP is not",
+		"$$":                                 "code:10: the Ruby variable $$ is not",
+		"3i":                                 "complex numbers are not supported",
 		"evnet.cancel":                       "code:10: evnet is neither a variable",
 		"event.length":                       "code:10: the Ruby method event.length is not",
 		"event['a'] = 1":                     "code:10: event[...] raises an exception",

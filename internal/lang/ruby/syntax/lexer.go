@@ -240,7 +240,7 @@ func (p *parser) scanOperand(t *token, expected expectation) Node {
 	beginsValue := expected == expectValue || expected == expectArgument && t.spaceBefore && !isSpace(next) && next != '='
 	switch {
 	case isDigit(c):
-		return &Literal{t.line, p.number()}
+		return p.numberLiteral(t.line)
 	case c == '@' || c == '$':
 		return p.variable()
 	case c == '"' || c == '\'':
@@ -312,6 +312,24 @@ func (p *parser) variable() Node {
 	return &Variable{line, p.text[start:p.pos]}
 }
 
+// numberLiteral reads a number, and makes 3r a call of Rational.
+func (p *parser) numberLiteral(line At) Node {
+	start := p.pos
+	number := p.number()
+	if p.peek(0) == 'i' && !isWord(p.peek(1)) {
+		p.failAt(line, "complex numbers are not supported")
+	}
+	if p.peek(0) != 'r' || isWord(p.peek(1)) {
+		return &Literal{line, number}
+	}
+	var exact Node = &Literal{line, number}
+	if _, isFloat := number.(float64); isFloat {
+		exact = &Text{line, strings.ReplaceAll(p.text[start:p.pos], "_", "")}
+	}
+	p.pos++
+	return &Sequence{line, []Node{&Call{At: line, Name: "Rational", Args: []Node{exact}}}}
+}
+
 func (p *parser) number() any {
 	const longest = 1000
 	start := p.pos
@@ -331,7 +349,7 @@ func (p *parser) number() any {
 		return f
 	}
 	if p.text[start:p.pos] == "0" && strings.IndexByte("xXbBoO", p.peek(0)) >= 0 {
-		p.take(isWord)
+		p.take(func(c byte) bool { return isWord(c) && c != 'r' })
 	}
 	text := p.text[start:p.pos]
 	if len(text) > longest {

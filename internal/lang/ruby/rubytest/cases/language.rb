@@ -65,3 +65,4 @@ o = OpenStruct.new(a: 1); o.b = 2; [o.a, o[:b], o.c, o.to_h] #=> [1, 2, nil, {:a
 [1.then { _1 + 1 }, 1.tap { 2 }, nil.to_s, nil & true, true ^ true, false | nil, 1.respond_to?(:+), "a".instance_of?(String), :a.frozen?, 1.itself, Mutex.new.synchronize { 3 }] #=> [2, 1, "", false, false, false, true, true, true, 1, 3]
 [1].freeze << 2 #=> raises FrozenError
 nil + 1 #=> raises NoMethodError
+["ab" =~ /(a)(b)(x)?/ && $+, "a" =~ /a/ && $+, "a" =~ /(x)/ || $+] #=> ["b", nil, nil]

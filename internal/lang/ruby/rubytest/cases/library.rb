@@ -23,3 +23,6 @@ d = Digest::SHA1.new << "a"; e = d.dup.update("b"); [d.hexdigest, e.base64digest
 [File.basename("/a/b.rb", ".rb"), File.basename("/"), File.dirname("/a"), File.dirname("a//b/"), File.extname("a.b/c"), File.extname("a.tar.gz"), File.join("a/", "/b", ["c"]), File.expand_path("../b", "/x/y")] #=> ["b", "/", "/", "a", "", ".gz", "a/b/c", "/x/b"]
 [ENV["CASE_UNSET"], ENV.fetch("CASE_UNSET", 1), ENV.key?("PATH"), ENV.to_h.key?("PATH")] #=> [nil, 1, true, true]
 ENV.fetch("CASE_UNSET") #=> raises KeyError
+JSON.parse(%q(["x\q", "\é\n\"", "\\\\q/*", /* a */ 1, // b) + "\n2]") #=> ["xq", "é\n\"", "\\q/*", 1, 2]
+JSON.parse(%q(["\u12"])) #=> raises JSON::ParserError
+JSON.parse("[1 /* a ]") #=> raises JSON::ParserError

@@ -22,3 +22,4 @@ Math.sqrt(-1) #=> raises Math::DomainError
 ["%s %p %c %c %% %*d" % [:a, "b", 65, "x", 3, 1], "%<a>d %{b}" % { a: 1, b: 2 }, "%.15E" % 12.5, "%d" % (2 ** 70), "%f" % Float::INFINITY] #=> ["a \"b\" A x %   1", "1 2", "1.250000000000000E+01", "1180591620717411303424", "Inf"]
 "%d %d" % [1] #=> raises ArgumentError
 [(1..3).cover?(rand(1..3)), rand < 1, SecureRandom.hex(4).size, SecureRandom.uuid[14], SecureRandom.random_number(1)] #=> [true, true, 8, "4", 0]
+[3r, -3r, 1.5r, 1_0.1r, 0x1fr, 1 / 3r, 3r.to_f, 3r - 1, (1if true)] #=> [(3/1), (-3/1), (3/2), (101/10), (31/1), (1/3), 3.0, (2/1), 1]
