@@ -51,7 +51,7 @@ type summary struct {
 func keepsState(p *Program, blocks []*function) bool {
 	a := &analysis{program: p, defs: map[string][]*syntax.Function{}, functions: map[*syntax.Function]*summary{}}
 	for _, s := range p.scripts {
-		a.mayHaveSets = a.mayHaveSets || p.usesGlobals || strings.Contains(s.source.Text, "Set") || strings.Contains(s.source.Text, "to_set")
+		a.mayHaveSets = a.mayHaveSets || p.usesGlobals || makesSets(s.code.tree)
 		a.collect(s.code.tree, false)
 		if s.role == perEvent {
 			a.reach(s.code.tree, unrelated)
@@ -75,6 +75,22 @@ func keepsState(p *Program, blocks []*function) bool {
 		}
 	}
 	return a.stateful
+}
+
+// makesSets reports whether code names Set or to_set, also as an argument such as that of send.
+func makesSets(tree syntax.Node) (found bool) {
+	syntax.Walk(tree, func(n syntax.Node) bool {
+		name, _ := syntax.Name(n)
+		switch n := n.(type) {
+		case *syntax.Constant:
+			name = n.Name
+		case *syntax.Call:
+			name = n.Name
+		}
+		found = found || name == "Set" || name == "to_set"
+		return !found
+	})
+	return found
 }
 
 // collect finds the defs. Built-in methods call those of classes unseen, so all of them count as reached.
@@ -420,11 +436,17 @@ func (a *analysis) block(n *syntax.Call, inputs sharing, own bool) sharing {
 }
 
 // makesNew reports whether every built-in method of a name returns a new object, or one that cannot change.
+// It is not a trait, since a name has the traits of any of its methods, and this must hold for all of them.
 func makesNew(name string) bool {
-	const names = " + - * / % & | ^ chars chomp collect compact downcase dup empty? flatten format get gsub include? join key? keys " +
-		"length lines map match? merge nil? reject scan select size sort sort_by split sprintf strip sub to_f to_hash_with_metadata " +
-		"to_i to_json tr uniq upcase values zip "
-	return strings.Contains(names, " "+name+" ")
+	switch name {
+	case "+", "-", "*", "/", "%", "&", "|", "^",
+		"empty?", "include?", "key?", "length", "match?", "nil?", "size", "to_f", "to_i",
+		"chars", "chomp", "downcase", "format", "gsub", "join", "lines", "scan", "split", "sprintf", "strip", "sub", "to_json", "tr", "upcase",
+		"collect", "compact", "dup", "flatten", "keys", "map", "merge", "reject", "select", "sort", "sort_by", "uniq", "values", "zip",
+		"get", "to_hash_with_metadata":
+		return true
+	}
+	return false
 }
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' }

@@ -88,10 +88,13 @@ func TestOnlyScriptsThatCanChangeWhatTheyKeepAreSerial(t *testing.T) {
 		}
 	}
 	for init, want := range map[string]bool{
-		`n = 0; @f = -> { n += 1 }`:                true,
-		`l = []; @f = -> { l << 1 }`:               true,
-		`@f = Hash.new { |h, k| h[k] = 1 }`:        true,
-		`n = 1; @f = -> { [n].map { |x| x + 1 } }`: false,
+		`n = 0; @f = -> { n += 1 }`:                        true,
+		`l = []; @f = -> { l << 1 }`:                       true,
+		`@f = Hash.new { |h, k| h[k] = 1 }`:                true,
+		`s = [1].to_set; @f = -> { s.merge([2]) }`:         true,
+		`s = [1].send(:to_set); @f = -> { s.merge([2]) }`:  true,
+		`h = { "Settings" => 1 }; @f = -> { h.merge({}) }`: false,
+		`n = 1; @f = -> { [n].map { |x| x + 1 } }`:         false,
 	} {
 		if got := open(t, DefaultLimits(), init, `@f[]`).program.Serial(); got != want {
 			t.Errorf("%s: serial is %v", init, got)
