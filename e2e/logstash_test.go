@@ -206,3 +206,14 @@ func TestLogstashAggregateMapsArePushedAtAReloadAndAtAStop(t *testing.T) {
 	})
 	r.Stop()
 }
+
+func TestALogstashFileOutputMakesFoldersOfAField(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	result := harness.Run(t, dir, "/var/log/a.log\n/../b.log\n", "run", "-e", `output { file { path => "out%{message}" } }`)
+	for _, name := range []string{"out/var/log/a.log", "out/__/b.log"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			t.Errorf("%v, after %+v", err, result)
+		}
+	}
+}

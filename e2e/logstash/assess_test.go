@@ -57,6 +57,31 @@ func TestAssessOnlyNotesWhatLogstashWouldStartWith(t *testing.T) {
 	}
 }
 
+// expectAssessment checks that a config has the one fault or the one note, or neither.
+func expectAssessment(t *testing.T, text, fault, note string) {
+	t.Helper()
+	faults, notes, err := logstash.Assess(logstash.Source{Text: text}, catalog())
+	if err != nil || len(faults) != min(len(fault), 1) || len(notes) != min(len(note), 1) ||
+		!strings.Contains(fmt.Sprint(faults), fault) || !strings.Contains(fmt.Sprint(notes), note) {
+		t.Errorf("%s: got %v, the faults %v and the notes %v", text, err, faults, notes)
+	}
+}
+
+func TestAssessRefusesAFileOutputThatCannotWorkOrCouldWriteAnywhere(t *testing.T) {
+	for options, fault := range map[string]string{
+		`path => "/dev/stderr"`:              "use the stdout output",
+		`path => "/proc/1/fd/1"`:             "use the stdout output",
+		`path => "/dev/stdout" gzip => true`: "standard output is not compressed",
+		`path => "/dev/fd/1"`:                "",
+		`path => "%{a}.log"`:                 "begin it with a fixed one",
+		`path => "/e%{a}"`:                   "begin it with a fixed one",
+		`path => "out%{a}"`:                  "",
+		`path => "/out/%{a}"`:                "",
+	} {
+		expectAssessment(t, "output { file { "+options+" } }", fault, "")
+	}
+}
+
 func TestFilesAreJoinedInNameOrder(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"20.conf", "10.conf", "30.txt", ".hidden", "10.conf~", "sub/40.conf"} {

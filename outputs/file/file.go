@@ -33,6 +33,7 @@ type settings struct {
 	MaxFiles     int      `toml:"max_files" min:"0" help:"How many rotated files to keep for each path. Default: all."`
 	MaxOpenFiles int      `toml:"max_open_files" default:"16" min:"1" max:"256" help:"How many files may be open, and syncing, at once."`
 	Dir          sdk.ConfigDir
+	compat.Logstash
 
 	modes *compat.Modes
 }
@@ -50,6 +51,7 @@ func Spec() sdk.Spec[sdk.Output] {
 func build(s settings) (sdk.Output, error) {
 	codec, codecErr := s.Encoder()
 	paths, pathErr := newPaths(s.Path, string(s.Dir))
+	paths.nests = s.FollowsLogstash()
 	var rotationErr error
 	if s.MaxFiles > 0 && s.MaxSize == 0 {
 		rotationErr = sdk.Invalid("max_files", "counts rotated files, so it needs max_size")

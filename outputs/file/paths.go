@@ -1,12 +1,15 @@
 package file
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/outputs/internal/encoder"
@@ -18,6 +21,10 @@ type paths struct {
 	template event.Template
 	base     string // what a relative path starts from
 	root     string // the folder that the template names before its first reference
+	// folderLength is how much of the template that folder takes.
+	folderLength int
+	// nests lets a field's slashes make folders below it.
+	nests bool
 }
 
 func newPaths(template event.Template, dir string) (paths, error) {
@@ -31,7 +38,7 @@ func newPaths(template event.Template, dir string) (paths, error) {
 	case slices.Contains(strings.Split(source[len(fixed):], "/"), ".."):
 		return paths{}, sdk.Invalid("path", `cannot go up with ".." after a %%{reference}`)
 	}
-	p := paths{template: template}
+	p := paths{template: template, folderLength: strings.LastIndexByte(fixed, '/') + 1}
 	if !filepath.IsAbs(source) {
 		p.base = dir
 	}
@@ -40,7 +47,53 @@ func newPaths(template event.Template, dir string) (paths, error) {
 }
 
 func (p paths) append(dst []byte, e *event.Event) []byte {
-	return p.template.AppendEscaped(dst, e, encoder.AppendName)
+	if !p.nests {
+		return p.template.AppendEscaped(dst, e, encoder.AppendName)
+	}
+	below := len(dst) + p.folderLength
+	dst = p.template.AppendEscaped(dst, e, appendSubpath)
+	return append(dst[:below], confine(dst[below:])...)
+}
+
+// maxSubpath is how many bytes of one value go into a path that nests.
+const maxSubpath = 1024
+
+// appendSubpath appends an event's text with its slashes and dots, which are left to confine.
+func appendSubpath(dst, text []byte) []byte {
+	if len(text) == 0 {
+		return append(dst, '_')
+	}
+	for _, r := range string(text[:min(len(text), maxSubpath)]) {
+		if r == utf8.RuneError || unicode.IsControl(r) {
+			r = '_'
+		}
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst
+}
+
+// confine rewrites a path in place so that it names a file below the folder that it starts from. It takes
+// the whole path, since values and literal text can spell ".." together.
+func confine(path []byte) []byte {
+	confined := path[:0]
+	for {
+		name, rest, isFolder := bytes.Cut(path, []byte("/"))
+		path = rest
+		switch text := string(name); {
+		case text == "..":
+			confined = append(confined, "__"...)
+		case text != "" && text != ".":
+			confined = append(confined, name...)
+		case isFolder:
+			continue
+		default:
+			confined = append(confined, '_')
+		}
+		if !isFolder {
+			return confined
+		}
+		confined = append(confined, '/')
+	}
 }
 
 func (p paths) resolve(name string) string { return filepath.Join(p.base, name) }

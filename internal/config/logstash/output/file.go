@@ -2,7 +2,9 @@ package output
 
 import (
 	"io/fs"
+	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
@@ -26,11 +28,20 @@ func file(o *plugin.Options) plugin.Output {
 		o.Note("create_if_deleted", "is ignored: a file that was deleted is made again")
 	}
 
-	// In a container this is a pipe, which the file output refuses because it cannot be synced.
-	if path == "/dev/stdout" && !compressed {
+	// In a container a descriptor is a pipe, which the file output refuses because it cannot be synced.
+	isStdout := path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1"
+	fixed, _, isDynamic := strings.Cut(path, "%{")
+	switch {
+	case isStdout && !compressed:
 		n := plugin.NewNative("stdout")
 		c.apply(&n)
 		return plugin.Output{Native: n}
+	case isStdout:
+		o.Refuse("standard output is not compressed: remove it, or write to a file", "gzip")
+	case isDescriptor(path):
+		o.Fail("path", "%s is a stream, and not a file that can keep events: use the stdout output, or a file", path)
+	case isDynamic && (fixed == "" || filepath.Dir(fixed) == "/"):
+		o.Fail("path", "would let an event choose any folder: begin it with a fixed one, as in /var/log/%%{field}")
 	}
 	n := plugin.NewNative("file")
 	n.Set("path", "path", path)
@@ -39,7 +50,14 @@ func file(o *plugin.Options) plugin.Output {
 	}
 	c.apply(&n)
 	plugin.Adjust(&n, func(s interface{ SetModes(compat.Modes) }) { s.SetModes(modes) })
+	plugin.Adjust(&n, func(s interface{ FollowLogstash() }) { s.FollowLogstash() })
 	return plugin.Output{Native: n}
+}
+
+// isDescriptor reports whether a path stands for one of a process's open files.
+func isDescriptor(path string) bool {
+	ofProcess, _ := filepath.Match("/proc/*/fd/*", path) // the pattern is valid
+	return ofProcess || path == "/dev/stderr" || strings.HasPrefix(path, "/dev/fd/")
 }
 
 // readMode reads permissions in octal, such as 0640. The umask applies to them.
