@@ -122,3 +122,42 @@ func TestTheAdminListenerTakesTheFirstFreePortOfARange(t *testing.T) {
 		t.Errorf("got status %d and %s", result.Status, result.Stderr)
 	}
 }
+
+func TestALogstashPipelineThatSendsNowhereIsCheckedButNotRun(t *testing.T) {
+	t.Parallel()
+	const sender = `input { stdin {} } output { pipeline { send_to => nope } }`
+	dir := t.TempDir()
+	saveSettings(t, dir, map[string]string{"logstash.yml": "", "pipelines.yml": "- { pipeline.id: a, config.string: '" + sender + "' }\n" +
+		"- { pipeline.id: b, config.string: 'input { pipeline { address => other } } output { null {} }' }\n"})
+	for _, c := range []struct {
+		args    []string
+		refused bool
+	}{
+		{[]string{"run", "-e", sender}, true},
+		{[]string{"check", "-e", sender}, false},
+		{[]string{"assess", "-e", sender}, false},
+		{[]string{"run", "--path.settings", dir}, true},
+		{[]string{"check", "--path.settings", dir}, true},
+		{[]string{"assess", "--path.settings", dir}, true},
+	} {
+		result := harness.Run(t, dir, "a\n", c.args...)
+		if (result.Status != 0) != c.refused || !strings.Contains(result.Stdout+result.Stderr, "no pipeline input has the address") {
+			t.Errorf("%q: got %+v", c.args, result)
+		}
+	}
+}
+
+func TestAReloadCannotRemoveTheAddressThatALogstashPipelineSendsTo(t *testing.T) {
+	t.Parallel()
+	const sender = "[[pipeline]]\nname = 'a'\nlogstash = 'a.conf'\n"
+	d := harness.New(t, sender+"[[pipeline]]\nname = 'b'\nlogstash = 'b.conf'\n")
+	saveSettings(t, d.Dir, map[string]string{
+		"a.conf": "input { tcp { " + loopbackOptions(harness.Address(t)) + " } } output { pipeline { send_to => b } }",
+		"b.conf": "input { pipeline { address => b } } output { null {} }",
+	})
+	d.Start()
+	if d.Reload(sender) || !strings.Contains(d.Log(), "no pipeline input has the address") {
+		t.Error("the config was taken, or its fault not logged")
+	}
+	d.Stop()
+}

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // busInput and busOutput are the settings of components that connect pipelines to each other.
@@ -86,8 +88,19 @@ func (b *builder) reportAbsent(s sender, address string) {
 	if len(b.links.receivers) > 0 {
 		remedy = settings.Suggest(address, slices.Sorted(maps.Keys(b.links.receivers)))
 	}
-	b.failLink(s.at, s.pipeline, "send_to", message+"; "+remedy)
+	message += "; " + remedy
+	b.failLink(s.at, s.pipeline, "send_to", message)
+	// A warning lets the config be checked. It must not run, also where a reload would keep the output.
+	s.output.Instance = unlinkedOutput{s.at.Diagnose(s.at.label, "send_to", message)}
+	s.output.identity += " unlinked"
 }
+
+// unlinkedOutput stands in for an output whose events would wait for good. It cannot be opened.
+type unlinkedOutput struct{ fault error }
+
+func (o unlinkedOutput) Open(context.Context, sdk.Env) error { return o.fault }
+
+func (o unlinkedOutput) Write(context.Context, *sdk.Delivery) error { return o.fault }
 
 func (b *builder) checkDeadLetterReaders(pipelines []*Pipeline) {
 	var names []string

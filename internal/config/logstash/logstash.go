@@ -54,6 +54,9 @@ func Load(source Source, purpose Purpose, catalog config.Catalog) (*config.Confi
 	if err != nil {
 		return nil, err
 	}
+	if hasAllPipelines(tree) {
+		tree.Errors = append(tree.Errors, absentAddresses(tree)...)
+	}
 	return config.Build(tree)
 }
 
@@ -65,6 +68,11 @@ func Assess(source Source, catalog config.Catalog) (faults, notes []config.Diagn
 		return nil, nil, err
 	}
 	notes = tree.Warnings
+	if hasAllPipelines(tree) {
+		tree.Errors = append(tree.Errors, absentAddresses(tree)...)
+	} else {
+		notes = append(notes, absentAddresses(tree)...)
+	}
 	_, err = config.Build(tree)
 	for _, fault := range settings.Errors(err) {
 		diagnostic, _ := errors.AsType[config.Diagnostic](fault.Err) // Build gives nothing else
