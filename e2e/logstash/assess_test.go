@@ -82,6 +82,26 @@ func TestAssessRefusesAFileOutputThatCannotWorkOrCouldWriteAnywhere(t *testing.T
 	}
 }
 
+func TestTLSOptionsAreNeverIgnoredSilently(t *testing.T) {
+	const unused, mixed = "connections are not encrypted", "would not use the TLS options"
+	for _, c := range []struct{ text, fault, note string }{
+		{text: `input { beats { port => 5044 ssl_certificate => "a.crt" ssl_key => "a.key" } }`, note: unused},
+		{text: `input { tcp { port => 5044 ssl_enable => false ssl_cert => "a.crt" } }`, note: "ssl_cert: is ignored"},
+		{text: `input { http { ssl_client_authentication => required } }`, note: unused},
+		{text: `input { http { ssl_enabled => false } }`},
+		{text: `input { kafka { ssl_truststore_location => "a.jks" } }`, note: "security_protocol"},
+		{text: `output { tcp { host => a port => 1 ssl_cacert => "a.crt" } }`, note: unused},
+		{text: `output { elasticsearch { hosts => "a" cacert => "a.crt" } }`, note: unused},
+		{text: `output { elasticsearch { hosts => ["http://a", "https://b"] ssl_verification_mode => none } }`, fault: mixed},
+		{text: `output { elasticsearch { hosts => ["https://b", "http://a"] ssl_verification_mode => none } }`, fault: mixed},
+		{text: `output { elasticsearch { hosts => ["a", "https://b"] ssl_verification_mode => none ssl => true } }`},
+		{text: `output { elasticsearch { hosts => ["http://a", "https://b"] } }`},
+		{text: `output { elasticsearch { hosts => ["https://b", "http://a"] } }`},
+	} {
+		expectAssessment(t, c.text, c.fault, c.note)
+	}
+}
+
 func TestFilesAreJoinedInNameOrder(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"20.conf", "10.conf", "30.txt", ".hidden", "10.conf~", "sub/40.conf"} {

@@ -62,7 +62,7 @@ func (s *search) readConnection(secure bool, port int) {
 		names = append(names, u.Hostname())
 	}
 	s.native.Set("urls", "hosts", urls)
-	s.ClientTLS(&s.native, len(urls) > 0 && strings.HasPrefix(urls[0], "https:"), names...)
+	s.readTLS(urls, names)
 	if s.String("protocol", "http") != "http" {
 		s.Refuse("only HTTP is spoken: remove it, and give the nodes' HTTP ports in hosts", "protocol")
 	}
@@ -71,6 +71,24 @@ func (s *search) readConnection(secure bool, port int) {
 	}
 	refuseProxy(s.Options)
 	s.Refuse("give the prefix as path, and the ingest pipeline as pipeline", "bulk_path")
+}
+
+// readTLS gives the same answer whatever the order of the hosts.
+func (s *search) readTLS(urls, names []string) {
+	encrypted := 0
+	for _, address := range urls {
+		if strings.HasPrefix(address, "https:") {
+			encrypted++
+		}
+	}
+	s.ClientTLS(&s.native, encrypted > 0, names...)
+	switch {
+	case encrypted == 0 || encrypted == len(urls):
+	case s.TLSOption() != "":
+		s.Fail("hosts", "some are http, and would not use the TLS options: write https:// for all, or set ssl_enabled => true")
+	default:
+		delete(s.native.Settings, "tls") // it is empty, and would refuse the hosts that are http
+	}
 }
 
 // hosts splits what a variable may hold: several hosts with spaces between them.

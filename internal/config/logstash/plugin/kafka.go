@@ -53,6 +53,7 @@ func (o *Options) kafkaTLS(n *Native, enabled bool) {
 		o.Note("ssl_endpoint_identification_algorithm", "is ignored: a broker's certificate must have the name that it is reached by")
 	}
 	if !enabled {
+		o.noteUnusedTLS("security_protocol is neither SSL nor SASL_SSL")
 		return
 	}
 	n.Table("tls")

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/hex"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,7 @@ import (
 )
 
 // tlsReader turns a plugin's ssl options into a component's `tls` table. While TLS is off it only
-// declares them, since Logstash then ignores them too.
+// declares them, with a note, since Logstash then ignores them too.
 type tlsReader struct {
 	*Options
 	native  *Native
@@ -35,6 +36,7 @@ func (o *Options) ServerTLS(n *Native, requireByDefault bool) {
 	authorities := t.files("ssl_certificate_authorities")
 	mode := t.clientAuthentication(requireByDefault || len(authorities) > 0)
 	if !t.enabled {
+		o.noteUnusedTLS("ssl_enabled is not true")
 		return
 	}
 	if !o.Has("keystore") && !o.Has("ssl_keystore_path") {
@@ -92,9 +94,31 @@ func (o *Options) ClientTLS(n *Native, enabled bool, hosts ...string) {
 		}
 		t.extra.Fingerprints = append(t.extra.Fingerprints, [sha256.Size]byte(sum))
 	}
-	if enabled {
-		t.trust(authorities)
-		t.finish()
+	if !enabled {
+		o.noteUnusedTLS("TLS is not turned on by ssl_enabled or an https URL")
+		return
+	}
+	t.trust(authorities)
+	t.finish()
+}
+
+// TLSOption returns the name of one of the given options that apply only with TLS, or "" if there is none.
+func (o *Options) TLSOption() string {
+	for _, name := range slices.Sorted(maps.Keys(o.given)) {
+		switch {
+		case name == "ssl_enabled" || o.given[name].Value.String() == "":
+		case strings.HasPrefix(name, "ssl_"), strings.HasPrefix(name, "tls_"):
+			return name
+		case name == "keystore", name == "truststore", name == "ca_trusted_fingerprint":
+			return name
+		}
+	}
+	return ""
+}
+
+func (o *Options) noteUnusedTLS(reason string) {
+	if name := o.TLSOption(); name != "" {
+		o.Note(name, "is ignored, like any other TLS option: connections are not encrypted, since %s", reason)
 	}
 }
 
