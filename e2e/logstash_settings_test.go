@@ -161,3 +161,28 @@ func TestAReloadCannotRemoveTheAddressThatALogstashPipelineSendsTo(t *testing.T)
 	}
 	d.Stop()
 }
+
+func TestALogstashConfigFitsItsEventsToASmallLimitWithoutAWarning(t *testing.T) {
+	t.Parallel()
+	const config = `input { stdin {} } filter { ruby { code => "'x' * 10**9 if event.get('message') == 'big'" } } output { null {} }`
+	run := func(limit, config, stdin string) string {
+		dir := t.TempDir()
+		saveSettings(t, dir, map[string]string{"logstash.yml": "api.enabled: false\nmemory.limit: " + limit})
+		result := harness.Run(t, dir, stdin, "run", "--path.settings", dir, "-e", config)
+		if result.Status != 0 {
+			t.Fatalf("%s: got %+v", limit, result)
+		}
+		return result.Stderr
+	}
+	for _, limit := range []string{"64MiB", "80MiB", "128MiB", "255MiB", "1GiB"} {
+		if log := run(limit, config, "a\n"); strings.Contains(log, "WARN") {
+			t.Errorf("%s: %s", limit, log)
+		}
+	}
+	if log := run("64MiB", config, "big\n"); !strings.Contains(log, "needs more than 7MiB") {
+		t.Errorf("a script does not have the 7 MiB that the manual gives: %s", log)
+	}
+	if log := run("64MiB", `input { stdin { codec => multiline { pattern => a what => next max_bytes => "10MiB" } } }`, ""); !strings.Contains(log, "max_event_size") {
+		t.Errorf("no warning of a size that the config asks for: %s", log)
+	}
+}

@@ -63,6 +63,7 @@ func (p Pipeline) Read(purpose Purpose, node *config.PipelineNode, tree *config.
 	}
 	node.Logstash = true
 	if purpose != Trying {
+		r.MaxEventSize = int64(maxEventSize(tree.Settings))
 		node.Inputs, node.Filters = r.inputs(parsed.Inputs)
 		node.Outputs = r.outputs(parsed.Outputs, nil, output.Table(), names{})
 		if len(parsed.Inputs) == 0 {

@@ -13,7 +13,7 @@ import (
 func beats(o *plugin.Options) Input {
 	in := Input{Native: plugin.NewNative("beats")}
 	in.Set("listen", "port", o.Address(everyAddress, 0))
-	in.Set("max_event_size", "", maxEventSize)
+	in.Set("max_event_size", "", o.MaxEventSize)
 	plugin.Adjust(&in.Native, func(s interface{ SetFraming(compat.Framing) }) { s.SetFraming(compat.Framing{JSON: true}) })
 	o.ServerTLS(&in.Native, false)
 	o.Ignore("connections share a few event loops", "executor_threads", "event_loop_threads", "protect_direct_memory")

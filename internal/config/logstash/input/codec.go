@@ -8,10 +8,8 @@ import (
 	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/internal/config/logstash/cef"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
-
-// maxEventSize stands in for Logstash's lack of a limit. It is what Beats and the multiline codec allow.
-const maxEventSize = "10MiB"
 
 // decoder is the part of a codec that follows the framing.
 type decoder interface {
@@ -44,15 +42,15 @@ type codec struct {
 func (in *Input) useCodec(o *plugin.Options, fallback string, from source) *codec {
 	c := in.readCodec(o.Codec("codec", fallback), from)
 	in.codec = c.decoder
-	frame(&in.Native, c)
+	frame(o, &in.Native, c)
 	return c
 }
 
 // frame sets up a native input for a codec, as that is when the input is built.
-func frame(n *plugin.Native, c *codec) {
+func frame(o *plugin.Options, n *plugin.Native, c *codec) {
 	n.Set("charset", "codec", c.charset)
 	if n.Settings["max_event_size"] == nil {
-		n.Set("max_event_size", "codec", maxEventSize)
+		n.Set("max_event_size", "codec", o.MaxEventSize)
 	}
 	plugin.Adjust(n, func(s interface{ SetFraming(compat.Framing) }) { s.SetFraming(c.framing) })
 }
@@ -84,7 +82,7 @@ func (in *Input) readCodec(o *plugin.Options, from source) *codec {
 		o.Unsupported("an input takes plain, line, json, json_lines, multiline and cef")
 	}
 	if o.Name == "line" || o.Name == "json_lines" {
-		o.Ignore("an event may have "+maxEventSize, "decode_size_limit_bytes")
+		o.Ignore("an event may have "+sdk.Size(o.MaxEventSize).String(), "decode_size_limit_bytes")
 		c.framing.Delimiter = o.String("delimiter", "\n")
 		if c.framing.Delimiter == "" {
 			o.Fail("delimiter", "cannot be empty")

@@ -13,7 +13,7 @@ import (
 func gelf(o *plugin.Options) Input {
 	in := Input{Native: plugin.NewNative("gelf")}
 	in.Set("remap", "remap", false) // Logstash's rules are not the native ones
-	in.Set("max_event_size", "codec", maxEventSize)
+	in.Set("max_event_size", "codec", o.MaxEventSize)
 	o.Ignore("a message is always read as GELF, as in Logstash", "codec")
 
 	shared := o.Address(everyAddress, 12201)

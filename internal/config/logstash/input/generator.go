@@ -45,7 +45,7 @@ func heartbeat(o *plugin.Options) Input {
 	in.Set("count", "count", max(o.Int("count", 0), 0))
 	in.Set("interval", "interval", o.Duration("interval", time.Second, time.Minute).String())
 	o.Ignore("one heartbeat is sent each interval", "threads")
-	frame(&in.Native, in.readCodec(o.Codec("codec", "plain"), messages)) // which decodes nothing, as in Logstash
+	frame(o, &in.Native, in.readCodec(o.Codec("codec", "plain"), messages)) // which decodes nothing, as in Logstash
 
 	host := ecsField(o, "[host][name]", "host")
 	clock := ecsField(o, "[event][sequence]", "clock")

@@ -22,7 +22,7 @@ func (in *Input) readMultiline(o *plugin.Options, c *codec) {
 	o.Require("pattern", "what")
 	c.framing.MultilineTag = o.String("multiline_tag", "multiline")
 	in.Set("codec", "codec", "multiline")
-	in.Set("max_event_size", "codec", o.Bytes("max_bytes", 10<<20))
+	in.Set("max_event_size", "codec", o.Bytes("max_bytes", o.MaxEventSize))
 	in.Set("multiline.pattern", "codec", o.String("pattern", ""))
 	in.Set("multiline.negate", "codec", o.Bool("negate", false))
 	in.Set("multiline.what", "codec", o.Enum("what", "previous", "previous", "next"))

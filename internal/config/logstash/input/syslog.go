@@ -34,7 +34,7 @@ func syslog(o *plugin.Options) Input {
 		c.framing.KeepDelimiter = true
 		datagrams.framing.Delimiter = ""
 	}
-	frame(&in.second, &datagrams)
+	frame(o, &in.second, &datagrams)
 
 	p := newSyslogParser(o)
 	p.grok = in.embed(o, "grok_pattern", "grok", map[string][]string{

@@ -27,6 +27,8 @@ type Context struct {
 	Assessing bool
 	// Trying says that only the filters run, on events that the user gives.
 	Trying bool
+	// MaxEventSize is the size in bytes past which an input cuts an event, unless an option says otherwise.
+	MaxEventSize int64
 	// Catalog has the native components.
 	Catalog config.Catalog
 	// Errors keep the config from running. Notes are about what is ignored.
