@@ -220,7 +220,7 @@ func TestEachSlipHasOneError(t *testing.T) {
 		{"```toml\n" + minimal + "```", "p.toml:1: this line is a Markdown code fence: remove it, and the one at the end"},
 		{"log.format = 'structured'\n" + minimal, `p.toml:1: log.format: "structured" is not one of text, json`},
 		{"[[pipelines]]", `p.toml:1: pipelines: unknown key; did you mean "pipeline"?`},
-		{minimal + "when = 'true'", `p.toml:6: probe input: when: unknown key; the nearest is`},
+		{minimal + "when = 'true'", `p.toml:6: probe input: when: unknown key; choose from `},
 		{filter + "type = 'probe'\nwehen = 'true'", `p.toml:8: probe filter: wehen: unknown key; did you mean "when"?`},
 		{filter + "type = 'probe'\nwhen = '${PIPELINE_UNSET} =='", "p.toml:8: the environment variable"},
 		{filter + "type = '${PIPELINE_UNSET}'", "p.toml:7: the environment variable"},
