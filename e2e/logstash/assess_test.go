@@ -102,6 +102,10 @@ func TestTLSOptionsAreNeverIgnoredSilently(t *testing.T) {
 	}
 }
 
+func TestATopicsPatternWithLookaheadIsRefusedWithARemedy(t *testing.T) {
+	expectAssessment(t, `input { kafka { topics_pattern => "(?!audit).*" } }`, "or list them in topics", "")
+}
+
 func TestFilesAreJoinedInNameOrder(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"20.conf", "10.conf", "30.txt", ".hidden", "10.conf~", "sub/40.conf"} {

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -15,7 +16,12 @@ func kafka(o *plugin.Options) Input {
 	if topics := o.Strings("topics", "logstash"); o.String("topics_pattern", "") == "" {
 		in.Set("topics", "topics", topics)
 	}
-	in.Set("topics_pattern", "topics_pattern", o.String("topics_pattern", ""))
+	pattern := o.String("topics_pattern", "")
+	if _, err := regexp.Compile(pattern); err != nil {
+		o.Fail("topics_pattern", "must be in RE2's syntax, which has no lookahead, lookbehind or backreferences: "+
+			"match the topics that you want, or list them in topics (%v)", err)
+	}
+	in.Set("topics_pattern", "topics_pattern", pattern)
 	in.Set("start", "auto_offset_reset", o.Enum("auto_offset_reset", "latest", "earliest", "latest"))
 	in.Set("session_timeout", "session_timeout_ms", o.Duration("session_timeout_ms", time.Millisecond, 45*time.Second).String())
 	in.useCodec(o, "plain", messages)
