@@ -1,11 +1,16 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"net/http"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/pipeline/pipeline/e2e/harness"
 )
@@ -38,4 +43,43 @@ output = [{ type = "tcp", address = %q }]
 	}
 	oracle.ExactlyOnce(t)
 	d.Stop()
+}
+
+func TestARequestAboveItsPipelinesFloorIsTakenBesideAStuckNeighbour(t *testing.T) {
+	var delivered atomic.Int64
+	stuck, healthy := harness.Address(t), harness.Address(t)
+	sink := harness.NewSink(t, func([]byte) { delivered.Add(1) })
+	config := fmt.Sprintf(`memory.limit = "64MiB"
+shutdown_timeout = "1s"
+[[pipeline]]
+name = "healthy"
+input = [{ type = "http", listen = %q, wait = "100ms" }]
+output = [{ type = "tcp", address = %q }]
+`, healthy, sink.Address) + relayPipeline("stuck", stuck, harness.Address(t))
+	for i := range 8 { // to lower the floors
+		config += relayPipeline(fmt.Sprint("idle", i), harness.Address(t), sink.Address)
+	}
+	d := harness.Start(t, config)
+	conn := harness.Dial(t, stuck)
+	go func() { _, _ = conn.Write(bytes.Repeat([]byte(strings.Repeat("x", 999)+"\n"), 30_000)) }()
+	d.AwaitLog("senders are being slowed")
+	harness.Eventually(t, "the neighbour to be stuck", func() bool { return strings.Contains(d.Command("status").Stdout, "STUCK") })
+
+	// A zstd stream of unknown size needs 1.6 MiB to be inflated, as every request of a forward output does.
+	var body bytes.Buffer
+	w, _ := zstd.NewWriter(&body)
+	_, _ = io.WriteString(w, strings.Repeat(strings.Repeat("y", 999)+"\n", 900))
+	_ = w.Close()
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+healthy, &body)
+	request.Header.Set("Content-Encoding", "zstd")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if answer, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+		t.Fatalf("got %s: %s", response.Status, answer)
+	}
+	harness.Eventually(t, "the events", func() bool { return delivered.Load() == 900 })
+	d.CheckMemory(64)
 }

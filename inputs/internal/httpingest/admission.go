@@ -2,6 +2,7 @@ package httpingest
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -24,6 +25,8 @@ const mostOverdrawn = 2 << 20
 type admission struct {
 	deadline time.Time // of `wait`, from the first refusal
 	admitted bool      // some of its events are taken, so it is slowed and no longer refused
+
+	hasOverdraftTurn bool
 }
 
 // use returns what the request's events are charged as. Nothing drains until a writer that the time
@@ -35,22 +38,38 @@ func (r *Request) use() accounting.Use {
 	return accounting.Intake
 }
 
-// charge calls take with the use that size bytes of the request's events are charged as.
-//
-// What fills the account may itself be waiting for an awaited writer, who may therefore overdraw.
-// That is bounded: only by a small request, and only while the account is not overdrawn already.
+// charge calls take with the use that size bytes of the request's events are charged as. Two kinds of
+// request may overdraw, by mostOverdrawn at most, since they might otherwise wait for ever.
 func (r *Request) charge(size int, take func(accounting.Use) *accounting.Refusal) *accounting.Refusal {
 	use := r.use()
 	refusal := take(use)
-	if refusal == nil || use != accounting.Plain || refusal.Reason == accounting.OversizedEntry || size > mostOverdrawn {
+	if refusal == nil || refusal.Reason == accounting.OversizedEntry || size > mostOverdrawn {
 		return refusal
 	}
+	if use != accounting.Plain {
+		// With nothing of its own to drain, the pipeline waits for what stuck neighbours have borrowed.
+		usage := r.server.memory.Usage()
+		if usage.Used == usage.Pinned && usage.Room < usage.Max && r.takeOverdraftTurn() {
+			return take(accounting.Overdraft)
+		}
+		return refusal
+	}
+	// What fills the account may itself be waiting for this writer.
 	r.server.writerOverdraft.Lock()
 	defer r.server.writerOverdraft.Unlock()
 	if usage := r.server.memory.Usage(); usage.Used > usage.Room {
 		return refusal
 	}
 	return take(accounting.Overdraft)
+}
+
+// overdraftTurn is held by the one request in the process that may overdraw beside stuck neighbours.
+var overdraftTurn sync.Mutex
+
+// takeOverdraftTurn reports whether the request has the turn, which it then keeps until its end.
+func (r *Request) takeOverdraftTurn() bool {
+	r.hasOverdraftTurn = r.hasOverdraftTurn || overdraftTurn.TryLock()
+	return r.hasOverdraftTurn
 }
 
 // walRefusal returns why the WAL cannot admit the request. A full one keeps slack for what lets a

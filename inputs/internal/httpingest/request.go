@@ -63,6 +63,9 @@ func (r *Request) release() {
 	r.cancelEarlyDelivery()
 	r.batch.Free()
 	r.closeBody()
+	if r.hasOverdraftTurn {
+		overdraftTurn.Unlock()
+	}
 	*r = Request{buffer: r.buffer, metadata: r.metadata[:0]}
 	idleRequests.Put(r)
 }

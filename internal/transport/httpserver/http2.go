@@ -87,7 +87,7 @@ func (s *Server) refuseStream(w http.ResponseWriter, r *http.Request, c *Conn) {
 		s.Refused(refusal)
 	}
 	c.begin(r)
-	c.Refuse(w, &Refusal{Status: http.StatusTooManyRequests, Reason: refusal.Reason, Message: refusal.Error()})
+	c.Refuse(w, &Refusal{Status: http.StatusTooManyRequests, Reason: refusal.Reason, Message: refusal.Detail})
 }
 
 // startStream counts a handler, which may outlive its connection, among what Serve waits for. It returns
