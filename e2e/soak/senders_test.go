@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,9 @@ func (s *sender) events(asJSON bool) (texts [][]byte, expect func()) {
 	count, size := 1+s.random.IntN(400), 40+s.random.IntN(600)
 	if s.random.IntN(60) == 0 && s.kind != "udp" {
 		count, size = 1+s.random.IntN(3), s.random.IntN(900<<10)
+		if strings.HasPrefix(s.kind, "otlp") {
+			count = 1 // more would be past the size of a request that a small limit can take whole
+		}
 	}
 	if s.rich() {
 		count, size = 1+s.random.IntN(100), 40
