@@ -42,6 +42,7 @@ func run(load func() (*config.Config, error)) error {
 	s := service.New(c, service.Options{
 		Load:      load,
 		LimitHeap: func(bytes int64) { debug.SetMemoryLimit(bytes) },
+		Applied:   resident.DropBinary,
 		Reload:    signals.reload,
 		SaveNow:   signals.saveNow,
 		Ready:     func() { systemd.notify("READY=1") },

@@ -32,16 +32,24 @@ func Binary() int64 {
 // stripeBinary keeps the parts of the binary that never run from becoming resident. A page fault maps
 // all of a large page-cache folio, but stops at the edge of a mapping, and neighbouring ranges with
 // different advice are separate mappings.
+//
+// The soak needs it at 64 MiB: stripes of a page keep 20 MiB of a 36 MiB binary resident, and of two pages 23.
 func stripeBinary() {
-	stripe := uintptr(2 * os.Getpagesize())
+	stripe := uintptr(os.Getpagesize())
 	for _, m := range binaryMappings() {
-		if !m.pristine {
-			continue // dropping a changed page would undo the change
-		}
-		for at := m.start; at < m.end; at += 2 * stripe {
+		for at := m.start; m.pristine && at < m.end; at += 2 * stripe {
 			advise(at, min(at+stripe, m.end), unix.MADV_RANDOM)
 		}
-		advise(m.start, m.end, unix.MADV_DONTNEED) // what starting up has touched
+	}
+}
+
+// DropBinary gives back the binary's resident pages. Those that are still in use come back from the page
+// cache, so what stays away is code that runs only once, such as that which reads a config.
+func DropBinary() {
+	for _, m := range binaryMappings() {
+		if m.pristine { // dropping a changed page would undo the change
+			advise(m.start, m.end, unix.MADV_DONTNEED)
+		}
 	}
 }
 

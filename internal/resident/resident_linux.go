@@ -6,4 +6,5 @@ package resident
 func KeepSmall() {
 	disableHugePages()
 	stripeBinary()
+	DropBinary()
 }

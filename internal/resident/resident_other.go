@@ -7,6 +7,9 @@ import "os"
 // KeepSmall does nothing on this system.
 func KeepSmall() {}
 
+// DropBinary does nothing on this system.
+func DropBinary() {}
+
 // StartChild calls start.
 func StartChild(start func() error) error { return start() }
 

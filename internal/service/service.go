@@ -22,6 +22,8 @@ type Options struct {
 	Log *slog.Logger
 	// LimitHeap is told how much memory the Go runtime may use, whenever that changes.
 	LimitHeap func(bytes int64)
+	// Applied is called whenever a config has come into force.
+	Applied func()
 	// Reload asks for a reload with each value.
 	Reload <-chan struct{}
 	// SaveNow, once closed, makes a stop save what is undelivered without waiting for the outputs.
@@ -56,10 +58,15 @@ func (s *Service) setLevel(c *config.Config) {
 	_ = s.level.UnmarshalText([]byte(c.Log.Level)) // the config has checked it
 }
 
+func (s *Service) applied(c *config.Config) {
+	s.setLevel(c)
+	call(s.options.Applied)
+}
+
 // Run runs the pipelines until ctx ends or every input has, and then stops them in order.
 func (s *Service) Run(ctx context.Context) error {
 	daemon := engine.New(s.config, engine.Options{
-		Log: s.Log, Load: s.options.Load, Applied: s.setLevel, LimitHeap: s.options.LimitHeap,
+		Log: s.Log, Load: s.options.Load, Applied: s.applied, LimitHeap: s.options.LimitHeap,
 	})
 	// The admin listener opens first and closes last, since starting and draining can take time.
 	if s.config.Admin.Listen != "" {
