@@ -9,9 +9,12 @@ import (
 	_ "embed"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -173,10 +176,26 @@ func (s *soak) observe(route string, lines []byte) {
 	}
 }
 
+// drawConfig returns a config whose dictionaries and patterns fit in the limit. Of any other, `check` says
+// that the limit is not promised.
 func (s *soak) drawConfig() string {
 	placeholders := strings.NewReplacer(append(s.settings, "@ROUND@", fmt.Sprint(s.round))...)
-	s.config = placeholders.Replace(template + s.drawPipelines())
-	return s.config
+	for {
+		counts := maps.Clone(s.counts)
+		s.config = placeholders.Replace(template + s.drawPipelines())
+		if err := os.WriteFile(filepath.Join(s.files, "pipelines.toml"), []byte(s.config), 0o600); err != nil {
+			s.t.Fatal(err)
+		}
+		verdict := harness.Run(s.t, s.files, "", "check")
+		if verdict.Status != 0 {
+			s.t.Fatalf("check refused the config: %s", verdict.Stderr)
+		}
+		if !strings.Contains(verdict.Stdout+verdict.Stderr, "is too small for the filters") {
+			return s.config
+		}
+		s.counts = counts
+		s.counts["too large for the limit"]++
+	}
 }
 
 // awaitRecovery waits until every sender is served again and every route delivers.
