@@ -16,15 +16,15 @@ type Filter struct {
 	Place
 	t      testing.TB
 	filter *standalone.Filter
-	close  func()
+	close  *func() // a pointer, since programs may compare Filters
 }
 
 // OpenFilter builds and opens a filter, or fails the test. It is closed when the test ends.
 func OpenFilter(t testing.TB, spec sdk.Spec[sdk.Filter], config string, place ...Place) *Filter {
 	t.Helper()
-	f := &Filter{t: t}
+	f := &Filter{t: t, close: new(func())}
 	var filter sdk.Filter
-	filter, f.Place, f.close = open(t, spec, config, place, nil)
+	filter, f.Place, *f.close = open(t, spec, config, place, nil)
 	f.filter = standalone.NewFilter(filter, newLog(t))
 	return f
 }
@@ -51,7 +51,7 @@ func (f *Filter) Tick() ([]*event.Event, error) { return f.emit(false) }
 
 // Stop returns the last events of an [sdk.Emitter], and closes the filter.
 func (f *Filter) Stop() ([]*event.Event, error) {
-	defer f.close()
+	defer (*f.close)()
 	return f.emit(true)
 }
 
