@@ -68,7 +68,7 @@ listen = "${ADMIN}"
 		t.Fatal(err)
 	}
 	harness.Eventually(t, "the event", func() bool { return d.Stdout() != "" })
-	d.AwaitLog("cannot consume a Kafka partition")
+	d.AwaitLog(kerr.TopicAuthorizationFailed.Message)
 	return d
 }
 
