@@ -286,6 +286,7 @@ func TestServiceManagerIsToldOfReadinessAndOfTheStop(t *testing.T) {
 }
 
 func TestCrowdWatchingManyPipelinesFitsInTheReserve(t *testing.T) {
+	t.Parallel()
 	var config strings.Builder
 	nowhere := harness.Address(t)
 	for i := range harness.Scale(100, 1000) {

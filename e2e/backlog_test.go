@@ -58,6 +58,7 @@ func TestAnOutputThatIsDownHoldsNoOtherBackAndCatchesUp(t *testing.T) {
 }
 
 func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) {
+	t.Parallel()
 	for _, order := range []string{"arrival", "time"} {
 		t.Run(order, func(t *testing.T) {
 			r := startQueueRig(t, queueKeys{top: `memory = { limit = "64MiB", queues = "2MiB" }`,
@@ -106,6 +107,7 @@ func TestSeeksUnderLoadLeakNothingAndFenceEarlierAcknowledgements(t *testing.T) 
 }
 
 func TestManyOutputsCatchUpOnLargeEventsUnderTheLimit(t *testing.T) {
+	t.Parallel()
 	const outputs = 6
 	events := harness.Scale(12, 300)
 	oracle := harness.NewOracle()

@@ -98,6 +98,7 @@ func (r beatsRelay) fill(clients *sync.WaitGroup) {
 }
 
 func TestBeatsClientsOutlastAStallLongerThanTheirTimeout(t *testing.T) {
+	t.Parallel()
 	keepalive, timeout := harness.Scale(100*time.Millisecond, 5*time.Second), harness.Scale(3*time.Second, 8*time.Second)
 	r := startBeatsRelay(t, keepalive)
 	var clients sync.WaitGroup
@@ -114,6 +115,7 @@ func TestBeatsClientsOutlastAStallLongerThanTheirTimeout(t *testing.T) {
 }
 
 func TestManyBeatsClientsWithLargeWindowsStayUnderTheLimit(t *testing.T) {
+	t.Parallel()
 	count := harness.Scale(40, 200)
 	r := startBeatsRelay(t, 5*time.Second)
 	var clients sync.WaitGroup
@@ -130,6 +132,7 @@ func TestManyBeatsClientsWithLargeWindowsStayUnderTheLimit(t *testing.T) {
 }
 
 func TestBeatsClientsThatTimeOutAndReconnectLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
 	r := startBeatsRelay(t, 200*time.Millisecond)
 	r.sink.Resume()
 	r.send(r.dial(0, harness.Patience), 0, 1, 2048)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestEmbeddingGuideBuildsADaemonInAModuleOfItsOwn(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/pipeline/pipeline"
 	dir := t.TempDir()
 	// The checkout's own requirements let the module build without a network.

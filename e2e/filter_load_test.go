@@ -14,6 +14,7 @@ import (
 )
 
 func TestStopSavesEventsThatSlowFiltersHaveNotReached(t *testing.T) {
+	t.Parallel()
 	for _, queue := range []string{"memory", "wal"} {
 		oracle := harness.NewOracle()
 		listen, sink := harness.Address(t), harness.NewSink(t, oracle.Observe)

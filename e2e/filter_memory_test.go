@@ -67,6 +67,7 @@ func repeatNumbered(n int, format, separator string) string {
 }
 
 func TestFiltersKeepTheMemoryLimit(t *testing.T) {
+	t.Parallel()
 	trace := `{"message":"` + strings.Repeat(`line of a stack trace\n`, 43_000) + `"}`
 	hundred := repeatNumbered(100, "%d", ",")
 	for _, c := range []struct {
@@ -134,6 +135,7 @@ func writeDictionary(t *testing.T, path, value string) {
 }
 
 func TestALargeDictionaryIsSharedAndReloadsWithinTheLimit(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "hosts.yaml")
 	writeDictionary(t, path, "old-")
 	f := newFiltering(t, leastMemory, repeatNumbered(10, `{ type = "translate", field = "key", target = "t%d", dictionary_file = "`+path+`" }`, ","))

@@ -161,6 +161,7 @@ func (f *edgeFleet) loggedInTimeOrder() (messages []string) {
 }
 
 func TestThreeEdgesAndAnAggregatorKilledAtRandomLogEachEventOnceAndDeliverInTimeOrder(t *testing.T) {
+	t.Parallel()
 	f := &edgeFleet{t: t, random: rand.New(rand.NewPCG(5, 5)), oracle: harness.NewOracle(), seen: map[string]bool{}}
 	f.aggregator = startPulledNode(t, pulledKeys{
 		pipeline: walQueue + "\nwal.retain = \"1h\"",

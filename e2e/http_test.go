@@ -146,6 +146,7 @@ func TestLargePOSTsToAStalledPipelineAreDeliveredWholeOrRefusedWhole(t *testing.
 }
 
 func TestClientsThatGiveUpOnAStalledPipelineLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
 	oracle := harness.NewOracle()
 	_, url, recovered := stalledHTTPRelay(t, oracle)
 	postUntilRefused(t, oracle, url)
@@ -165,6 +166,7 @@ func TestClientsThatGiveUpOnAStalledPipelineLeaveNothingBehind(t *testing.T) {
 }
 
 func TestBadRequestsAreAnsweredAndTheDaemonGoesOn(t *testing.T) {
+	t.Parallel()
 	lines := make(chan string, 16)
 	sink, listen := harness.NewSink(t, func(line []byte) { lines <- string(line) }), harness.Address(t)
 	d := harness.Start(t, httpRelay(listen, "idle_timeout = \"2s\"\nmax_body_size = \"600MiB\"", sink.Address))
@@ -220,6 +222,7 @@ func TestAGzipBodyThatInflatesPastTheLimitGets413AndNoneOfItIsTaken(t *testing.T
 }
 
 func TestTheHTTPInputOutlastsRunningOutOfDescriptors(t *testing.T) {
+	t.Parallel()
 	oracle := harness.NewOracle()
 	sink, listen := harness.NewSink(t, oracle.Observe), harness.Address(t)
 	d := harness.New(t, httpRelay(listen, "", sink.Address))

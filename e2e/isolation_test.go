@@ -20,6 +20,7 @@ output = [{ type = "tcp", address = %q, codec = "line" }]
 }
 
 func TestStuckPipelineFillsToItsMaxAndStarvesNoOther(t *testing.T) {
+	t.Parallel()
 	stuckEvents, healthyEvents := harness.NewOracle(), harness.NewOracle()
 	stuckSink, healthySink := harness.NewSink(t, stuckEvents.Observe), harness.NewSink(t, healthyEvents.Observe)
 	stuckSink.Stall()
@@ -60,6 +61,7 @@ func TestStuckPipelineFillsToItsMaxAndStarvesNoOther(t *testing.T) {
 }
 
 func TestThousandStalledPipelinesStayUnderTheLimitAndLoseNothing(t *testing.T) {
+	t.Parallel()
 	pipelines, limit := harness.Scale(200, 1000), harness.Scale[int64](96, 256)
 	oracle := harness.NewOracle()
 	sink := harness.NewSink(t, oracle.Observe)

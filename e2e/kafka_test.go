@@ -126,6 +126,7 @@ topics = ["logs"]
 
 // A decoded view of a tiny record, or of a header, would take twenty times its bytes.
 func TestAKafkaConsumerStaysUnderItsLimitHoweverDenseTheRecords(t *testing.T) {
+	t.Parallel()
 	const large, tiny, crowded = 8000, 200_000, 40
 	cluster := kafkatest.Start(t, 1)
 	produce := func(count int, record kgo.Record, codec kgo.CompressionCodec, batchSize int32) {

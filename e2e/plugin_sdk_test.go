@@ -47,6 +47,7 @@ output = [{ type = "tcp", address = %q, when = '@metadata.input == "mine"' }]
 }
 
 func TestPluginFiltersThatGrowEventsStayWithinTheLimit(t *testing.T) {
+	t.Parallel()
 	const events = 300
 	listen := harness.Address(t)
 	delivered := make(chan string, events)

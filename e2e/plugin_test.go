@@ -67,6 +67,7 @@ func timeoutFor(symptom string) string {
 }
 
 func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
+	t.Parallel()
 	guide, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "plugins.md"))
 	if err != nil {
 		t.Fatal(err)
@@ -152,6 +153,7 @@ func TestPluginFilterFaultsLoseAndRepeatNothing(t *testing.T) {
 }
 
 func TestPluginInputResumesAfterACrashAndIsSlowedWithinTheLimit(t *testing.T) {
+	t.Parallel()
 	events := harness.Scale(200, 2000)
 	var highest atomic.Int64
 	sink := harness.NewSink(t, func(line []byte) {

@@ -3,6 +3,7 @@ package e2e
 import "testing"
 
 func TestAPulledDeliveryComesAgainUntilItIsAcknowledged(t *testing.T) {
+	t.Parallel()
 	for name, pipeline := range map[string]string{"memory": "", "wal": walQueue} {
 		t.Run(name, func(t *testing.T) {
 			n := startPulledNode(t, pulledKeys{pipeline: pipeline, output: `ack_timeout = "500ms"`})

@@ -11,6 +11,7 @@ import (
 
 // A file size limit of zero is harsher than a full disk, as it fails overwrites too.
 func TestADiskThatTakesNoWriteRefusesSendersAndStillDrains(t *testing.T) {
+	t.Parallel()
 	r := newWALRelay(t)
 	limitFiles := func(size uint64) {
 		var limit unix.Rlimit

@@ -15,6 +15,7 @@ import (
 )
 
 func TestAConsumerHoldsTenTimesTheBudgetAndGetsIdenticalBatchesAgain(t *testing.T) {
+	t.Parallel()
 	budget := harness.Scale(1<<20, 8<<20)
 	for name, selection := range map[string]string{"whole": "", "sparse": "when = 'len(message) % 2 == 0'\nfields = [\"message\"]"} {
 		t.Run(name, func(t *testing.T) {

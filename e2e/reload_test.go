@@ -32,6 +32,7 @@ func (in *inTurn) sink(t *testing.T) *harness.Sink {
 }
 
 func TestTwentyReloadsUnderLoadLoseRepeatAndReorderNothing(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"memory", "wal"} {
 		t.Run(kind, func(t *testing.T) {
 			oracle, visitors, turns := harness.NewOracle(), harness.NewOracle(), new(inTurn)
@@ -137,6 +138,7 @@ func TestFailedReloadChangesNothingAndSaysWhy(t *testing.T) {
 }
 
 func TestReloadHandsAPortToAChangedListenerOrBack(t *testing.T) {
+	t.Parallel()
 	oracle := harness.NewOracle()
 	listen, other, sink := harness.Address(t), harness.Address(t), harness.NewSink(t, oracle.Observe)
 	config := func(inputs string) string {

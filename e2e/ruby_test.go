@@ -13,6 +13,7 @@ import (
 )
 
 func TestRubyRunawaysAreTaggedAndLeaveANeighbourFlowing(t *testing.T) {
+	t.Parallel()
 	var tagged [4]atomic.Int64
 	var delivered, neighbours atomic.Int64
 	sink := harness.NewSink(t, func(line []byte) {

@@ -24,6 +24,7 @@ import (
 
 // The small size has as many clients for each MiB of the inputs budget as the full one.
 func TestAFleetOfTLSBeatsClientsConnectsAndStaysUnderTheLimitWhenBusy(t *testing.T) {
+	t.Parallel()
 	clients, limit := harness.Scale(260, 2000), harness.Scale[int64](64, 256)
 	address, authority := harness.Address(t), tlstest.New(t)
 	var delivered atomic.Int64

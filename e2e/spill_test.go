@@ -44,6 +44,7 @@ func TestAckDeliveredEndsIn503WhenNoOutputAnswers(t *testing.T) {
 }
 
 func TestAStopWithADeadDestinationLosesNothingWhicheverQueueComesNext(t *testing.T) {
+	t.Parallel()
 	for _, next := range []string{"memory", "wal"} {
 		t.Run(next, func(t *testing.T) {
 			keys := queueKeys{top: "shutdown_timeout = \"300ms\"\nmemory = { limit = \"64MiB\", queues = \"1MiB\" }"}

@@ -61,6 +61,7 @@ func writeToConn(t *testing.T, conn net.Conn, text string) {
 }
 
 func TestAnEndlessLineIsTruncatedInConstantMemory(t *testing.T) {
+	t.Parallel()
 	address := harness.Address(t)
 	d := harness.Start(t, tcpToStdout(address, ""))
 	conn, mebibyte := harness.Dial(t, address), strings.Repeat("x", 1<<20)
@@ -187,6 +188,7 @@ func TestAWrongCertificateIsRefusedUntilSIGHUPTrustsIt(t *testing.T) {
 }
 
 func TestTLSConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
+	t.Parallel()
 	address, oracle, authority := harness.Address(t), harness.NewOracle(), tlstest.New(t)
 	sink := harness.NewSink(t, oracle.Observe)
 	sink.Stall()

@@ -97,6 +97,7 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 // A pause leaves room for fewer connections than these. The rest wait in the kernel's backlog, and
 // must be taken although none of the others closes.
 func TestConnectionsThatArriveDuringAStallAreAllServedAfterIt(t *testing.T) {
+	t.Parallel()
 	const connections = 1500
 	r := startTCPRelay(t, `memory.limit = "64MiB"`)
 	r.sink.Stall()
@@ -162,6 +163,7 @@ func TestUnfinishedLinesBeyondTheLimitHoldNobodyUpAndArriveWhole(t *testing.T) {
 }
 
 func TestPausingAndResumingLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	const connections, lines, size = 4, 250, 1000
 	address, oracle := harness.Address(t), harness.NewOracle()
 	d := harness.New(t, fmt.Sprintf(`
