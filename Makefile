@@ -9,6 +9,9 @@ run: build
 # Property tests repeat with this seed. RAPID_SEED=0 draws a new one.
 export RAPID_SEED ?= 1
 
+# By default a process with the race detector sleeps for a second as it exits.
+export GORACE ?= atexit_sleep_ms=0
+
 # The poison tag overwrites freed memory, so that a use after free shows as altered events.
 test:
 	go test -race -tags poison -timeout 15m ./...
