@@ -2,7 +2,10 @@ package regex
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -54,4 +57,20 @@ func TestARunEndsAtTheSameByteOnEveryProcessor(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASearchFindsItsCapturesWhileAnotherExtendsTheAutomaton(t *testing.T) {
+	const pattern = `(?:xy)+ (?P<n%d>a)(b)(c)(d)(e)(f)` // equal patterns would share an automaton
+	// A long text keeps its search within the first table, while the short one adds links.
+	long := []byte(strings.Repeat("xy", 1_000_000) + " abcdef")
+	want := new(Matcher).Find(mustCompile(t, fmt.Sprintf(pattern, 99)), long, 0)
+	for i := range 20 {
+		re := mustCompile(t, fmt.Sprintf(pattern, i))
+		new(Matcher).Find(re, []byte("xyxyxy"), 0)
+		other := time.AfterFunc(time.Millisecond, func() { new(Matcher).Find(re, []byte("xyxy abcdef"), 0) })
+		if got := new(Matcher).Find(re, long, 0); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+		other.Stop()
+	}
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // table is what a scan reads, without a lock. An edge is stored atomically, after whatever it
-// refers to, and only in the newest table; an older one just lacks some edges.
+// refers to, and only in the newest table. An older table may lack it, or share it and lack its links.
 type table struct {
 	// edges has a column of len(runs) states for each class. States 0 and 1 are not real: their
 	// edges lead, by the class of the previous character, to the start of each entry.

@@ -57,7 +57,7 @@ func (m *Matcher) scan(re *Regexp, text []byte, pos int, entry uint32) (outcome,
 			case overflowed:
 				return gaveUp, pos
 			}
-			m.recall(t, m.notes[:noted])
+			m.recall(d.table.Load(), m.notes[:noted]) // t may have edges whose links only a newer table has
 			return matched, pos
 		}
 		state, pos, noted = m.follow(t, text[:min(len(text), pos+maxNotes-noted)], edge, pos, noted)
