@@ -63,6 +63,7 @@ func build(s settings) (sdk.Input, error) {
 	if err = errors.Join(err, codec.CheckEventSize(s.MaxEventSize)); err != nil {
 		return nil, err
 	}
+	server.Converts = true
 	server.ExtraFrames = 3 // compressed entries, the tag, and the metadata that is made of it
 	in.Server = server
 	return in, nil

@@ -3,7 +3,6 @@ package socket
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -33,22 +32,23 @@ type loopPool struct {
 	loops []*loop
 }
 
-func (p *loopPool) acquire() ([]*loop, error) {
+// acquire returns loops for so many processors, and starts those that do not run yet.
+func (p *loopPool) acquire(processors int) ([]*loop, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.users == 0 {
-		// Half the processors are left to filters and outputs.
-		for range min(max(runtime.GOMAXPROCS(0)/2, 1), maxLoops) {
-			l, err := startLoop()
-			if err != nil {
+	wanted := min(max(processors, 1), maxLoops)
+	for len(p.loops) < wanted {
+		l, err := startLoop()
+		if err != nil {
+			if p.users == 0 {
 				p.stopLocked()
-				return nil, fmt.Errorf("starting an event loop: %w", err)
 			}
-			p.loops = append(p.loops, l)
+			return nil, fmt.Errorf("starting an event loop: %w", err)
 		}
+		p.loops = append(p.loops, l)
 	}
 	p.users++
-	return p.loops, nil
+	return p.loops[:wanted], nil
 }
 
 func (p *loopPool) release() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,8 @@ type Server struct {
 	// Probe is a message that clients ignore, in a protocol whose clients send again whatever was not
 	// acknowledged. With it, a client that gave up before it was first read is closed unread.
 	Probe []byte
+	// Converts says that sessions convert each event to JSON, which is work enough for every processor.
+	Converts bool
 
 	settings       Settings
 	certificates   *tlsconfig.Source
@@ -69,7 +72,11 @@ func (s *Server) Open(ctx context.Context, env sdk.Env) error {
 	if err != nil {
 		return ListenError(s.settings.Listen, err)
 	}
-	loops, err := processLoops.acquire()
+	processors := runtime.GOMAXPROCS(0)
+	if !s.Converts {
+		processors /= 2 // the rest are left to filters and outputs
+	}
+	loops, err := processLoops.acquire(processors)
 	if err != nil {
 		listener.close()
 		return err
