@@ -35,15 +35,15 @@ func (e encoding) names() []string {
 }
 
 // codec is nil for UTF-8, and for those that have only ASCII in common with it.
-func (e encoding) codec() textencoding.Encoding {
-	return [encodings]textencoding.Encoding{
-		latin1Encoding:      charmap.ISO8859_1,
-		windows1252Encoding: charmap.Windows1252,
-		windows1251Encoding: charmap.Windows1251,
-		utf16Encoding:       unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		utf16LEEncoding:     unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		utf16BEEncoding:     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-	}[e]
+func (e encoding) codec() textencoding.Encoding { return codecs[e] }
+
+var codecs = [encodings]textencoding.Encoding{
+	latin1Encoding:      charmap.ISO8859_1,
+	windows1252Encoding: charmap.Windows1252,
+	windows1251Encoding: charmap.Windows1251,
+	utf16Encoding:       unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	utf16LEEncoding:     unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+	utf16BEEncoding:     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 }
 
 func (m *machine) encoding(v value) encoding {
