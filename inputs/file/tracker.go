@@ -49,6 +49,7 @@ type tracker struct {
 
 	watcher       *watch.Watcher
 	polling       bool // a folder's changes are not reported
+	lookDue       bool // something has happened since the last look
 	searchDue     bool
 	searched      int64 // when the last search began, in Unix nanoseconds
 	searchedNames int   // how many names it looked at
@@ -107,6 +108,7 @@ func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
 		switch {
 		case len(t.queue) > 0 && t.out.refusal == nil:
 			t.lastTry = t.now
+			t.lookDue = true
 			t.turn()
 		case len(t.queue) == 0 && len(t.changed) == 0 && !t.config.endless():
 			return t.finish()
@@ -123,6 +125,7 @@ func (t *tracker) look() {
 		return
 	}
 	t.lastLook = t.now
+	t.lookDue = false
 	t.applySafe()
 	unknown := t.readChanges()
 	if unknown || t.now >= t.nextSweep() {
@@ -211,7 +214,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	t.out.flush()
 	var retry <-chan struct{}
 	due := min(t.nextSweep(), t.nextSearch(), t.saver.nextSave())
-	if len(t.scheduled) > 0 || len(t.changed) > 0 {
+	if len(t.scheduled) > 0 {
 		due = min(due, t.lastTick+tick)
 	}
 	if refusal := t.out.refusal; refusal != nil {
@@ -227,7 +230,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	}
 	changes, safe := t.watcher.Ready(), (<-chan struct{})(t.out.wake)
 	nextLook := t.lastLook + lookGap
-	if t.now < nextLook {
+	if t.lookDue || len(t.changed) > 0 {
 		// Whatever comes meanwhile would have to wait until then.
 		changes, safe = nil, nil
 		due = nextLook
@@ -237,7 +240,9 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	case <-ctx.Done():
 	case <-timer.C:
 	case <-changes:
+		t.lookDue = true
 	case <-safe:
+		t.lookDue = true
 	case err := <-t.saver.done:
 		t.saver.finished(err)
 	case <-retry:
