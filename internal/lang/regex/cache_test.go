@@ -60,7 +60,7 @@ func TestARunEndsAtTheSameByteOnEveryProcessor(t *testing.T) {
 }
 
 func TestASearchFindsItsCapturesWhileAnotherExtendsTheAutomaton(t *testing.T) {
-	const pattern = `(?:xy)+ (?P<n%d>a)(b)(c)(d)(e)(f)` // equal patterns would share an automaton
+	const pattern = `(?:xy)+ (a)(b)(c)(d)(e)(f|%d)` // equal patterns would share an automaton
 	// A long text keeps its search within the first table, while the short one adds links.
 	long := []byte(strings.Repeat("xy", 1_000_000) + " abcdef")
 	want := new(Matcher).Find(mustCompile(t, fmt.Sprintf(pattern, 99)), long, 0)
