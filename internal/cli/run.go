@@ -34,6 +34,7 @@ is undelivered without waiting. The daemon also ends once every input has, as st
 
 func run(load func() (*config.Config, error)) error {
 	signals := watchSignals()
+	resident.KeepSmall()
 	c, err := load()
 	if err != nil {
 		return err
@@ -50,7 +51,6 @@ func run(load func() (*config.Config, error)) error {
 	})
 	systemd = newNotifier(s.Log)
 	s.Log.Info("starting", "version", service.Version(), "pid", os.Getpid())
-	resident.KeepSmall()
 	if err := s.Run(signals.running); err != nil {
 		s.Log.ErrorContext(logging.Unlimited(), "exiting", "error", err)
 		return errReported
