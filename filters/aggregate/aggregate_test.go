@@ -190,7 +190,7 @@ func TestMapsAreSavedFromAStopToTheNextStart(t *testing.T) {
 	if _, err := os.Stat(path); err == nil {
 		t.Error("the file stays, so a crash would bring its maps back")
 	}
-	_ = f.Stop()
+	_, _ = f.Stop()
 
 	if err := os.WriteFile(path, []byte("\x04\x08{"), 0o600); err != nil {
 		t.Fatal(err)
