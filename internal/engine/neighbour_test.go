@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -140,4 +141,36 @@ func TestStuckPipelineOverdrawsLittleHoweverItsEventsGrow(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPipelineWithALookupGetsItsShareOfBusyWorkers(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.logLevel = slog.LevelError
+		r.adjust = func(plan *config.Plan) { plan.Workers = 1 }
+		var ours, theirs atomic.Int64
+		for id, count := range map[string]*atomic.Int64{"ours": &ours, "theirs": &theirs} {
+			r.stateless(id, func(context.Context, *event.Event) error {
+				time.Sleep(500 * time.Microsecond)
+				count.Add(1)
+				return nil
+			})
+		}
+		r.stateless("blocking", func(context.Context, *event.Event) error { return nil })
+		keys := withFilters("blocking", "ours")
+		neighbours := []string{"a", "b", "c"}
+		for _, name := range neighbours {
+			keys += "[[pipeline]]\nname = '" + name + "'\n" + withFilters("theirs")
+		}
+		r.configure("", keys)
+		r.start()
+		for _, name := range append(neighbours, "main") {
+			r.sink = r.sinkOf(name)
+			r.sink.Emit(r.line(numbers(0, 1000)...), nil)
+		}
+		time.Sleep(time.Second)
+		if each := theirs.Load() / 3; ours.Load() < each*3/4 {
+			t.Errorf("it filtered %d events, and each neighbour %d", ours.Load(), each)
+		}
+		r.stopClean()
+	})
 }

@@ -12,6 +12,9 @@ import (
 // turnTime is how long a worker stays with one pipeline before it serves the next.
 const turnTime = 5 * time.Millisecond
 
+// turnWait is how much of its waiting for filters does not count against a turn, which has no worker then.
+const turnWait = 100 * time.Millisecond
+
 // outcome is how a step of a task ended.
 type outcome int
 
@@ -35,7 +38,8 @@ type task struct {
 
 	calling    atomic.Pointer[chain.Filter] // for the status
 	bufferSize int
-	now        time.Time // when its last step ended
+	now        time.Time     // when its last step ended
+	waited     time.Duration // for blocking filters, and for a worker after them
 }
 
 func (t *task) run() {
@@ -85,7 +89,7 @@ func (t *task) step() outcome {
 	switch {
 	case segment == nil && !emit:
 		return t.finish()
-	case t.now.Sub(t.began) >= turnTime, t.chain.Retired():
+	case t.now.Sub(t.began)-min(t.waited, turnWait) >= turnTime, t.chain.Retired():
 		return yielded
 	case emit:
 		return t.emit()
@@ -157,6 +161,7 @@ func (t *task) filterGroup(s *segment) outcome {
 	now := time.Now()
 	cost.cpu = cpu + now.Sub(t.now) - waited
 	t.now = now
+	t.waited += waited
 	if !packed {
 		sizes.shrinkTo(cost.events / 2)
 		return refused

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -62,7 +63,7 @@ func (w *workers) block(fn func()) {
 		return
 	}
 	resume := make(chan struct{})
-	w.queue = append(w.queue, claim{resume: resume})
+	w.queue = slices.Insert(w.queue, 0, claim{resume: resume}) // it has queued for this turn once already
 	w.dispatchLocked()
 	w.mu.Unlock()
 	<-resume
