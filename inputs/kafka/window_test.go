@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -86,6 +87,9 @@ func TestTinyRecordsAndHeadersTakeNoMemoryBeyondTheirBytes(t *testing.T) {
 	for i, codec := range []string{"none", "zstd"} {
 		records := numbered(i*20_000, (i+1)*20_000, 1, 1)
 		records[0].Headers = make([]kgo.RecordHeader, 50_000)
+		for _, record := range records {
+			record.Timestamp = time.Unix(1e9, 0) // or a slow producer's longer time deltas would outgrow the budget
+		}
 		c.Produce(records, kgo.ProducerBatchCompression(codecs[codec]))
 	}
 	wantNumbered(t, join(t, c, logs, 1<<20).Await(40_000), 0, 40_000, 1)
