@@ -31,6 +31,7 @@ func (s *soak) crowd(connections, size int) {
 			_ = conn.(*net.TCPConn).CloseWrite() // if this fails, so does the read
 			if _, err := conn.Read(make([]byte, 1)); err == io.EOF {
 				life.vouch([]func(){expect})
+				s.crowdServed.Add(1)
 			}
 		})
 	}

@@ -66,6 +66,7 @@ type soak struct {
 	halfLines     map[string]bool // guarded by the destination
 	flooding      atomic.Bool
 	crowds        sync.WaitGroup
+	crowdServed   atomic.Int64 // connections that were read to their end
 	round         int
 	config        string
 	descriptors   int
@@ -218,15 +219,20 @@ func (s *soak) awaitRecovery(cause string) {
 	waiting["the crowd"] = crowdGone(&s.crowds)
 	var last string
 	explained := false
+	// A crowd is up to 100 MB, which slow filters may need minutes for. It is stalled only if it stops shrinking.
+	advanced, served := began, s.crowdServed.Load()
 	for name, recovered := range waiting {
 		for !recovered() {
 			last = name
 			time.Sleep(100 * time.Millisecond)
-			if time.Since(began) > recovery/3 && !explained {
+			if s.crowdServed.Load() > served {
+				advanced, served = time.Now(), s.crowdServed.Load()
+			}
+			if time.Since(advanced) > recovery/3 && !explained {
 				explained = true
 				s.t.Logf("%s is slow to recover from %s\n%s", name, cause, s.status())
 			}
-			if time.Since(began) > recovery {
+			if time.Since(advanced) > recovery {
 				s.t.Fatalf("%s is still stalled %v after %s\n%s", name, recovery, cause, s.status())
 			}
 		}
