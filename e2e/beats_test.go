@@ -165,7 +165,8 @@ func TestBeatsClientsThatTimeOutAndReconnectLeaveNothingBehind(t *testing.T) {
 	if timeouts.Load() == 0 {
 		t.Error("none did")
 	}
-	awaitInputConnections(t, r.Daemon, 1) // although the input is still paused
+	_ = harness.Dial(t, r.address).Close() // one that gives up before it has sent a byte
+	awaitInputConnections(t, r.Daemon, 1)  // although the input is still paused
 
 	r.sink.Resume()
 	filler.Wait()

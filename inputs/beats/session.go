@@ -73,6 +73,8 @@ func (s *session) sendKeepalive() {
 	s.keepalive.Reset(s.interval)
 	if s.unanswered > 0 || s.stream.midWindow() || s.HasUnread() {
 		s.acknowledge(0)
+	} else if s.HasEnded() { // before it sent anything more, as a health check does
+		s.Conn.Close()
 	}
 }
 

@@ -109,6 +109,13 @@ func (c *Conn) HasUnread() bool {
 	return c.shard.current == c || c.raw.unread() > 0 || c.tls != nil && c.tls.partial.Len() > 0
 }
 
+// HasEnded reports whether the sender has closed its half, and left nothing unread in the kernel.
+func (c *Conn) HasEnded() bool {
+	var next [1]byte
+	n, _, err := unix.Recvfrom(c.raw.fd, next[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	return n == 0 && err == nil
+}
+
 // End reads no more. The connection closes once the session has finished and its events are safe.
 func (c *Conn) End() {
 	if c.state == open {
