@@ -140,7 +140,9 @@ func TestALogstashConfigIsReloadedAndItsDictionaryRefreshed(t *testing.T) {
 func TestThousandsOfFiltersAndPatternsStayWithinThePlan(t *testing.T) {
 	t.Parallel()
 	count := harness.Scale(300, 2000)
-	r := newLogstashRelay(t, "memory.limit = '96MiB'")
+	limit := harness.Scale[int64](96, 256)
+	memory := fmt.Sprintf("memory.limit = '%dMiB'\n", limit)
+	r := newLogstashRelay(t, memory)
 	var filters strings.Builder
 	var lines []string
 	for i := range count {
@@ -154,10 +156,13 @@ func TestThousandsOfFiltersAndPatternsStayWithinThePlan(t *testing.T) {
 	if got, want := r.ask(lines...), fmt.Sprintf("id%d-7", count-1); got != want {
 		t.Errorf("the last line became %s, want %s", got, want)
 	}
-	if !r.Reload("memory.limit = '96MiB'\n" + logstashRelayTOML) {
+	if !r.Reload(memory + logstashRelayTOML) {
 		t.Fatal("the config was not reloaded")
 	}
-	r.CheckMemory(96)
+	if strings.Contains(r.Log(), "too small for the filters") {
+		t.Error("the plan does not hold the patterns")
+	}
+	r.CheckMemory(limit)
 	r.Stop()
 }
 
