@@ -56,6 +56,7 @@ func TestNoLineIsLostToLogrotate(t *testing.T) {
 			t.Parallel()
 			r := newRotationRig(t, uint64(i), c.mode, c.queue, c.pattern)
 			r.daemon.Start()
+			r.write(0, 1, 100) // the first fault may wait for what has been written
 			stopWriting := r.keepWriting(uint64(i))
 			defer stopWriting()
 
