@@ -57,7 +57,7 @@ func (s *Share) Take(n int, use Use) *Refusal {
 	refusal := s.account.charge(int64(n), use)
 	if refusal != nil {
 		refusal.Reason = s.quota.reason
-		refusal.Detail = fmt.Sprintf("the pipeline holds %d %s of the %d that it may have, and needs %d more",
+		refusal.Detail = fmt.Sprintf("the pipeline uses %d %s, its limit is %d, and it needs %d more",
 			refusal.Held, s.quota.unit, refusal.Allowed, n)
 	}
 	return refusal

@@ -13,7 +13,7 @@ func TestAQuotaKeepsFloorsAndFollowsItsLimit(t *testing.T) {
 		t.Fatal(refusal)
 	}
 	refusal := greedy.Take(1, Plain)
-	if refusal == nil || refusal.Reason != DescriptorLimit || !strings.Contains(refusal.Error(), "75 file descriptors of the 75") {
+	if refusal == nil || refusal.Reason != DescriptorLimit || !strings.Contains(refusal.Error(), "75 file descriptors, its limit is 75") {
 		t.Fatalf("past the max: got %v", refusal)
 	}
 	if refusal := modest.Take(25, Plain); refusal != nil {

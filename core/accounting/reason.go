@@ -40,7 +40,7 @@ func (r *Refusal) Error() string {
 		return fmt.Sprintf("%s: %s", r.Reason, r.Detail)
 	}
 	if r.Reason == InputPressure && r.Held+r.Requested <= r.Allowed { // a watermark, or the bound on pinned bytes
-		return fmt.Sprintf("%s: %d bytes are held of %d, and the rest is kept free until they drain", r.Reason, r.Held, r.Allowed)
+		return fmt.Sprintf("%s: %d of %d bytes are in use, and no more can be used until some are freed", r.Reason, r.Held, r.Allowed)
 	}
 	return fmt.Sprintf("%s: %d bytes requested with %d held and %d allowed",
 		r.Reason, r.Requested, r.Held, r.Allowed)

@@ -10,7 +10,7 @@ func TestRefusalAtTheWatermarkDoesNotReadAsIfTheRequestFits(t *testing.T) {
 	if refusal := account.Reserve(80, Intake); refusal != nil {
 		t.Fatal(refusal)
 	}
-	if refusal := account.Reserve(1, Intake); refusal == nil || !strings.Contains(refusal.Error(), "80 bytes are held of 100, and the rest is kept free") {
+	if refusal := account.Reserve(1, Intake); refusal == nil || !strings.Contains(refusal.Error(), "80 of 100 bytes are in use, and no more can be used") {
 		t.Errorf("got %v", refusal)
 	}
 }

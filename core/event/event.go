@@ -13,13 +13,19 @@ type Event struct {
 	context []byte // of its context record; the metadata is out of date once metaChanged is set
 	offset  uint64
 	header  byte
+	isUTF8  bool // the body is known to be
 
 	changed, metaChanged, dropped bool
 	// refused freezes the event for the rest of a filter. tagDue stands for a ScratchTag that there was
 	// no room for, and that the event gets when it is packed.
 	refused, tagDue bool
 	gone            bool  // it was dropped by an earlier filter, so nothing can bring it back
+	undecodable     bool  // see Undecodable
 	root, meta      int32 // nodes; 0 until needed
+
+	// Most searches among the root's members are for a key that is absent, or for the last one again.
+	keys  keyFilter // has every key of the root
+	found int32     // the member that was last found or added, or 0
 
 	serial   int    // its place among the events that the group has made
 	next     *Event // the next event that was inserted after this one or its origin
@@ -60,14 +66,16 @@ func (e *Event) Time() time.Time {
 func Timestamp(scratch []byte, t time.Time) Value { return TextBytes(appendTimestamp(scratch[:0], t)) }
 
 func appendTimestamp(dst []byte, t time.Time) []byte {
-	layout := "2006-01-02T15:04:05.000Z"
-	switch {
-	case t.Nanosecond()%1e3 != 0:
-		layout = "2006-01-02T15:04:05.000000000Z"
-	case t.Nanosecond()%1e6 != 0:
-		layout = "2006-01-02T15:04:05.000000Z"
+	t = t.UTC()
+	digits, fraction := 9, t.Nanosecond()
+	for digits > 3 && fraction%1000 == 0 {
+		digits -= 3
+		fraction /= 1000
 	}
-	return t.UTC().AppendFormat(dst, layout)
+	// This layout alone is written without being interpreted, in a third of the time.
+	dst = t.AppendFormat(dst, time.RFC3339)
+	dst[len(dst)-1] = '.'
+	return append(appendPadded(dst, fraction, digits), 'Z')
 }
 
 // Message returns the "message" field.
@@ -92,6 +100,8 @@ func (e *Event) Get(path Path) Value {
 		if e.meta == 0 && !t.fits(e.metadataSize()) {
 			return descend(e.packedMetadata(), path.keys[1:])
 		}
+	case e.root == 0 && e.isLine() && (path.keys[0] != tagsKey || e.faults() == 0):
+		return Value{} // a line has no other field
 	case e.root == 0 && e.peeks():
 		return t.unescapePeeked(descend(e.peek(path.keys[0]), path.keys[1:]))
 	}
@@ -100,7 +110,7 @@ func (e *Event) Get(path Path) Value {
 		if t.nodes[id].state < opened && (!t.fits(t.enterSize(id)) || !t.enter(id)) {
 			return descend(t.value(id), keys[i:])
 		}
-		id = t.find(id, key)
+		id = e.find(id, key)
 		if id == 0 {
 			return Value{}
 		}
@@ -185,8 +195,12 @@ func (e *Event) set(parent Path, key string, v Value) bool {
 		return e.put(parent, key, v)
 	}
 	extra := pathSize(parent.keys) + len(key) + memberSize
-	if parent.IsZero() && e.root != 0 && key != metadataKey && !e.refused && t.used()+mostEscaped*len(v.text)+extra <= t.ceiling {
-		return e.put(parent, key, v) // the usual case, in which nothing has to be opened or measured
+	if e.root != 0 && !e.refused && t.used()+mostEscaped*len(v.text)+extra <= t.ceiling {
+		// The usual case, in which nothing has to be opened or measured.
+		if id := e.openedObject(parent); id != 0 && key != metadataKey {
+			e.putIn(id, parent, key, v)
+			return true
+		}
 	}
 	if parent.IsZero() && key == metadataKey {
 		extra += t.openSize(v.bytes())
@@ -194,6 +208,21 @@ func (e *Event) set(parent Path, key string, v Value) bool {
 		return false
 	}
 	return e.reserveValue(v, extra) && e.put(parent, key, v)
+}
+
+// openedObject returns the node of a field that is an opened object, or 0. The event must have its root.
+func (e *Event) openedObject(path Path) int32 {
+	if path.under(metadataKey) || path.under(timestampKey) {
+		return 0
+	}
+	id := e.root
+	for _, key := range path.keys {
+		id = e.find(id, key)
+		if e.group.tree.nodes[id].state < opened {
+			return 0
+		}
+	}
+	return id
 }
 
 // memberSize is the most memory that a member takes beside its key and its text.
@@ -219,7 +248,7 @@ func (e *Event) reserveWayTo(path Path) bool {
 	}
 	id, keys := e.base(path)
 	for _, key := range keys {
-		id = t.find(id, key)
+		id = e.find(id, key)
 		if id == 0 {
 			break
 		}
@@ -247,10 +276,10 @@ func (e *Event) put(parent Path, key string, v Value) bool {
 	}
 	id, keys := e.base(parent)
 	for _, key := range keys {
-		member := t.find(id, key)
+		member := e.find(id, key)
 		switch {
 		case member == 0:
-			member = t.addMember(id, key)
+			member = e.addMember(id, key)
 		case t.enter(member):
 		case t.value(member).kind == Null:
 			t.assign(member, Value{kind: Object, text: "{}"})
@@ -260,16 +289,21 @@ func (e *Event) put(parent Path, key string, v Value) bool {
 		}
 		id = member
 	}
-	member := t.find(id, key)
+	e.putIn(id, parent, key, v)
+	return true
+}
+
+// putIn sets a member of the opened object id, whose path is parent.
+func (e *Event) putIn(id int32, parent Path, key string, v Value) {
+	member := e.find(id, key)
 	if member == 0 {
-		member = t.addMember(id, key)
+		member = e.addMember(id, key)
 	}
-	t.assign(member, v)
+	e.group.tree.assign(member, v)
 	e.touch(parent)
 	if parent.IsZero() && key == timestampKey {
 		e.header |= flagStamped
 	}
-	return true
 }
 
 // Remove deletes a field and reports whether it existed.
@@ -294,7 +328,7 @@ func (e *Event) Remove(path Path) bool {
 		if !t.enter(id) {
 			return false
 		}
-		id = t.find(id, key)
+		id = e.find(id, key)
 		if id == 0 {
 			return false
 		}
@@ -321,7 +355,8 @@ func (e *Event) Keep(paths []Path) {
 			return
 		}
 	}
-	e.root, e.changed = e.group.tree.add(node{state: opened}), true
+	e.setRoot(e.group.tree.add(node{state: opened}), 0)
+	e.changed = true
 	e.header |= flagStamped
 	for i, path := range paths {
 		if !path.under(metadataKey) {
@@ -396,7 +431,7 @@ func (e *Event) field(key string) Value {
 	if e.root == 0 && e.peeks() {
 		return t.unescapePeeked(e.peek(key))
 	}
-	return t.value(t.find(e.fields(), key))
+	return t.value(e.find(e.fields(), key))
 }
 
 // baseSize returns at least the memory that [Event.base] takes.
@@ -452,27 +487,28 @@ func (e *Event) fields() int32 {
 func (e *Event) load() {
 	t := &e.group.tree
 	if !e.isLine() {
-		e.root, _ = t.parse(e.body)
-		if e.root != 0 {
+		if root, _ := t.parse(e.body); root != 0 {
+			e.setRoot(root, t.openedKeys)
 			return
 		}
 		// Filters can nest a field deeper than we parse. Such an event is still shown whole.
 		e.header = recordLine | byte(BadJSON)
 	}
-	e.root = t.add(node{state: opened})
-	id := t.addMember(e.root, messageKey)
+	e.setRoot(t.add(node{state: opened}), 0)
+	id := e.addMember(e.root, messageKey)
 	n := &t.nodes[id]
 	n.start, n.end = t.store(e.body)
 	n.state = plainText
 	if faults := e.faults(); faults != 0 {
-		t.assign(t.addMember(e.root, tagsKey), jsonValue(faults.appendTags(nil)))
+		t.assign(e.addMember(e.root, tagsKey), jsonValue(faults.appendTags(nil)))
 	}
 }
 
 // faults returns those of a line.
 func (e *Event) faults() Fault {
 	faults := Fault(e.header) & anyFault
-	if !validUTF8(e.body) {
+	e.isUTF8 = e.isUTF8 || validUTF8(e.body)
+	if !e.isUTF8 {
 		faults |= BadCharset
 	}
 	return faults

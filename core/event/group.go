@@ -13,6 +13,7 @@ type Group struct {
 	events []*Event // the first `made` are in use
 	made   int
 
+	failures   failures
 	overflowed bool
 	discard    *Event // what Insert returns when it is refused
 	context    []byte // the last that was packed for an event whose metadata has changed
@@ -21,6 +22,8 @@ type Group struct {
 
 	stampOf uint64 // the time that stamp spells, if it is not empty
 	stamp   []byte
+
+	lifted liftedMetadata
 }
 
 // Reset ends the life of the group's events.
@@ -36,6 +39,7 @@ func (g *Group) Reset() {
 	g.measured = 0
 	g.largest = 0
 	g.overflowed = false
+	g.failures = failures{}
 	g.tree.reset()
 }
 
@@ -156,7 +160,7 @@ func (e *Event) cloneOf(source *Event) *Event {
 	c.header, c.body, c.context = source.header, source.body, source.context
 	c.changed, c.metaChanged = source.changed, source.metaChanged
 	if source.root != 0 {
-		c.root = t.clone(source.root)
+		c.setRoot(t.clone(source.root), source.keys)
 	}
 	if source.metaChanged {
 		c.meta = t.clone(source.meta)

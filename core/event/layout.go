@@ -83,10 +83,9 @@ func (l *Layout) Add(e *Event, values []Value) {
 		return
 	}
 	t, root := &e.group.tree, e.fields()
-	lengths := t.keyLengths(root)
 	for i := range l.branches {
 		b := &l.branches[i]
-		if lengths.has(b.key) && t.find(root, b.key) != 0 {
+		if e.find(root, b.key) != 0 {
 			continue
 		}
 		key := t.size() + int32(len(`,"`))
@@ -101,6 +100,7 @@ func (l *Layout) Add(e *Event, values []Value) {
 			n.end = t.size()
 			n.state = verbatim
 			t.link(root, int32(len(t.nodes)-1))
+			e.keys |= filterOf(b.key)
 			e.changed = true
 		}
 	}

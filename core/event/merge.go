@@ -14,9 +14,14 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 	if object == 0 {
 		return Value{}, Value{}, false
 	}
+	e.changed = true
+	keys := t.openedKeys
+	if t.nodes[root].start == 0 && !t.mayHaveReserved {
+		e.setRoot(object, keys)
+		return Value{}, Value{}, true
+	}
 	// Members are linked only once all are looked up, so that each search is among the old fields.
 	first, last := object+1, t.nodes[object].end
-	lengths := t.keyLengths(root)
 	for id := first; id <= last; id++ {
 		if t.nodes[id].state == removed {
 			continue
@@ -27,7 +32,7 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 		case metadataKey:
 			metadata, t.nodes[id].state = t.value(id), removed
 		default:
-			if !lengths.has(key) {
+			if !e.keys.mayHave(key) {
 				continue
 			}
 			if old := t.find(root, key); old != 0 {
@@ -37,6 +42,6 @@ func (e *Event) MergeJSON(text []byte) (timestamp, metadata Value, ok bool) {
 		}
 	}
 	t.adopt(root, object)
-	e.changed = true
+	e.keys |= keys
 	return timestamp, metadata, true
 }

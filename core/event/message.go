@@ -13,7 +13,6 @@ const messageOpening = `{"message":"`
 // comma before each, as in `,"stream":"stdout"`. They are trusted, so the event needs no worker to decode
 // it. They must not repeat a key or hold "@metadata". stamped says that they hold "@timestamp".
 func (b *Batch) AppendMessage(text, members []byte, stamped bool) {
-	const wordSize = 8
 	header := byte(recordObject)
 	if stamped {
 		header |= flagStamped
@@ -21,7 +20,7 @@ func (b *Batch) AppendMessage(text, members []byte, stamped bool) {
 	if b.contextEnd == 0 {
 		b.setDefaultContext()
 	}
-	fixed := len(messageOpening) + len(members) + len(`"}`) + wordSize
+	fixed := len(messageOpening) + len(members) + len(`"}`) + copySlack
 	if !b.Fits(fixed + mostEscaped*len(text)) {
 		b.reserve(RecordOverhead + fixed + quotedSize(text))
 	}
@@ -40,9 +39,12 @@ func (b *Batch) AppendMessage(text, members []byte, stamped bool) {
 	b.next++
 }
 
-// copyEscaped is appendEscaped for a dst that has room for the result and a word more. It copies a word
-// before it looks at it, and steps back if that has a character to escape.
-func copyEscaped(dst, text []byte) (n int) {
+// copySlack is how far copyEscaped may write past its result.
+const copySlack = 64
+
+// copyEscapedByWords is the portable copyEscaped. It copies a word before it looks at it, and steps back if
+// that has a character to escape.
+func copyEscapedByWords(dst, text []byte) (n int) {
 	for len(text) >= 8 {
 		word := binary.LittleEndian.Uint64(text)
 		binary.LittleEndian.PutUint64(dst[n:], word)
@@ -73,7 +75,12 @@ func appendLeadingMessage(dst, object []byte) (_ []byte, found bool) {
 	if !found {
 		return dst, false
 	}
-	// The reverse of copyEscaped, for as long as the escapes are quotes and backslashes.
+	return appendUnescapedInRoom(dst, inside), true
+}
+
+// appendUnescapedInRoom is [appendUnescaped] for a dst that has room for all of inside. It is the reverse of
+// copyEscapedByWords, for as long as the escapes are quotes and backslashes.
+func appendUnescapedInRoom(dst, inside []byte) []byte {
 	n, room := len(dst), dst[:cap(dst)]
 	for len(inside) >= 8 {
 		word := binary.LittleEndian.Uint64(inside)
@@ -94,5 +101,5 @@ func appendLeadingMessage(dst, object []byte) (_ []byte, found bool) {
 		n++
 		inside = inside[2:]
 	}
-	return appendUnescaped(room[:n], inside), true
+	return appendUnescaped(room[:n], inside)
 }

@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"math"
 	"slices"
 )
 
@@ -31,6 +32,9 @@ func (t *tree) parseWith(text []byte, repeats *repeatFinder) (id int32, tidy boo
 	return id, tidy
 }
 
+// membersSlack is the capacity beyond an object's text that [tree.openPlainMembers] needs to be of any use.
+const membersSlack = 129
+
 // open validates the object that a node holds as JSON and turns its members into nodes, which are
 // the tree's last. Members lose their inner whitespace only if no other node shares the bytes,
 // which repeats, unless it is nil, needs too.
@@ -43,9 +47,18 @@ func (t *tree) open(id int32, unshared bool, repeats *repeatFinder) (valid, tidy
 	first := int32(len(t.nodes))
 	var sketch keySketch
 	i := s.space(int(t.nodes[id].start) + 1)
+	seemsPlain := true // until the short cut has once been of no use
 	for more := at(data, i) != '}'; more; {
 		if at(data, i) != '"' {
 			return false, false
+		}
+		if seemsPlain {
+			key := i
+			i = t.openPlainMembers(data, key, &sketch)
+			if at(data, i) != '"' {
+				break
+			}
+			seemsPlain = i > key
 		}
 		if len(t.nodes) == cap(t.nodes) && len(t.nodes)-int(first) >= wide {
 			// Growing step by step would leave garbage of five times the nodes' size.
@@ -57,7 +70,8 @@ func (t *tree) open(id int32, unshared bool, repeats *repeatFinder) (valid, tidy
 		n.key, n.keyEnd, n.next, n.state = int32(i+1), int32(keyEnd), int32(len(t.nodes)), verbatim
 		if at(data, keyEnd) != '"' || at(data, keyEnd+1) != ':' {
 			i = t.openOddKey(&s, n)
-			sketch.clashes = 1 // it may be another spelling of any key
+			sketch.clashes = 1              // it may be another spelling of any key
+			sketch.bits[0] = math.MaxUint64 // so the filter rules out no key
 		} else {
 			sketch.add(data, i+1, keyEnd)
 			i = keyEnd + 2
@@ -101,6 +115,7 @@ func (t *tree) open(id int32, unshared bool, repeats *repeatFinder) (valid, tidy
 		t.nodes[last].next = 0
 	}
 	t.mayHaveReserved = sketch.clashes != 0 || sketch.mayHave(timestampKey) || sketch.mayHave(metadataKey)
+	t.openedKeys = sketch.filter()
 	if repeats != nil && sketch.clashes != 0 && t.removeRepeats(first) {
 		return true, false
 	}

@@ -13,7 +13,7 @@ import (
 
 // checkOpen holds the parser of objects to encoding/json: on validity, and on what they hold.
 func checkOpen(t interface{ Fatalf(string, ...any) }, text []byte) {
-	var tr tree
+	tr := tree{bytes: make([]byte, 0, len(text)+membersSlack), nodes: make([]node, 0, wide)}
 	id, tidy := tr.parse(text)
 	if valid := json.Valid(text); valid != (id != 0) {
 		t.Fatalf("%q: parsed is %v, valid is %v", text, id != 0, valid)

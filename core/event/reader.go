@@ -178,8 +178,10 @@ func (e *Event) decode(text []byte) *Event {
 	var tidy bool
 	if len(text) > 0 && text[0] == '{' {
 		e.root, tidy = t.parseSent(text)
+		e.keys = t.openedKeys
 	}
-	if e.root == 0 {
+	e.undecodable = e.root == 0
+	if e.undecodable {
 		e.header |= byte(BadJSON)
 		return e
 	}
@@ -192,6 +194,10 @@ func (e *Event) decode(text []byte) *Event {
 	}
 	return e
 }
+
+// Undecodable reports whether the event was JSON text that its [Reader] could not decode. Unlike the
+// tag that says so, this is not kept when the event is packed again.
+func (e *Event) Undecodable() bool { return e.undecodable }
 
 // checkReserved looks at the "@timestamp" and "@metadata" of an object that was just parsed.
 func (e *Event) checkReserved() {
@@ -235,24 +241,6 @@ func (e *Event) checkTimestamp(id int32) {
 		if sent.kind != Null {
 			e.Tag("_timestampparsefailure")
 		}
-	}
-}
-
-// liftMetadata moves a sender's "@metadata" out of the fields. What the input recorded wins, so a
-// sender cannot forge its own address. Anything but an object is kept as "_@metadata".
-func (e *Event) liftMetadata(id int32) {
-	t := &e.group.tree
-	sent := t.value(id)
-	t.nodes[id].state, e.changed = removed, true
-	if sent.kind != Object {
-		e.set(Path{}, "_"+metadataKey, sent)
-		return
-	}
-	recorded := t.value(e.metadata())
-	e.set(Path{}, metadataKey, sent)
-	parent := Path{keys: []string{metadataKey}}
-	for key, value := range recorded.Members() {
-		e.SetMember(parent, key, value)
 	}
 }
 

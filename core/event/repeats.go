@@ -57,6 +57,13 @@ func (s *keySketch) mayHave(key string) bool {
 	return s.bits[hash/64%8]&(1<<(hash%64)) != 0
 }
 
+// filter returns the keys in one word.
+func (s *keySketch) filter() keyFilter {
+	b := &s.bits
+	return keyFilter(b[0] | b[1] | b[2] | b[3] | b[4] | b[5] | b[6] | b[7])
+}
+
+// sketchHash is also spelled out in members_amd64.s.
 func sketchHash(length int, first, last byte) uint {
 	return uint(length)*67 + uint(first)*29 + uint(last)
 }

@@ -101,8 +101,12 @@ func (e *Event) refuse() bool {
 		c = c.next
 		c.dropped = true
 	}
-	e.Tag(ScratchTag)
+	e.Fail(noRoom, ScratchTag)
 	return false
+}
+
+func noRoom() string {
+	return "the event would outgrow the memory that filters may use: raise memory.limit, or add less to the event"
 }
 
 // CloneSize returns the scratch memory that [Event.Clone] takes, once the event is opened for

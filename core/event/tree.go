@@ -21,6 +21,7 @@ type tree struct {
 	repeats repeatFinder
 	// mayHaveReserved is false if the object that was last opened has no "@timestamp" and no "@metadata".
 	mayHaveReserved bool
+	openedKeys      keyFilter // of that object
 }
 
 // nodeCopy bounds a string's text without its escapes, or an opened object's JSON.
@@ -29,7 +30,8 @@ type nodeCopy struct {
 	changes    uint32
 }
 
-// node is a member of an object. A removed member stays in its list.
+// node is a member of an object. A removed member stays in its list. members_amd64.s writes the last
+// three fields as one word.
 type node struct {
 	key, keyEnd int32 // the inside of the key's JSON string
 	// For an opened object these are its first and last member; otherwise they bound its bytes.
@@ -109,6 +111,11 @@ func (t *tree) since(start int32) []byte { return t.bytes[start:len(t.bytes):len
 
 func (t *tree) keyOf(n *node) []byte { return t.bytes[n.key:n.keyEnd] }
 
+// isMember reports whether a node has a key and is not removed. The first bytes spare most comparisons a call.
+func (t *tree) isMember(n *node, key string) bool {
+	return int(n.keyEnd-n.key) == len(key) && n.state != removed && (key == "" || t.bytes[n.key] == key[0]) && string(t.keyOf(n)) == key
+}
+
 // enter reports whether a node is an object, and opens it if so.
 func (t *tree) enter(id int32) bool {
 	n := &t.nodes[id]
@@ -149,7 +156,7 @@ func (t *tree) find(parent int32, key string) (found int32) {
 		// Members are mostly neighbours. Stepping to those need not wait for each link to be loaded.
 		for ; ; id++ {
 			n := &nodes[id]
-			if int(n.keyEnd-n.key) == len(key) && n.state != removed && string(t.keyOf(n)) == key {
+			if t.isMember(n, key) {
 				nodes[found].state = removed
 				found = id
 			}
@@ -189,18 +196,6 @@ func (t *tree) adopt(parent, object int32) {
 	t.nodes[parent].state = opened // any index is built again when it is needed
 	t.link(parent, first)
 	t.nodes[parent].end = last
-}
-
-// lengthSet holds the lengths of some keys, modulo 64. It rules out most searches for another.
-type lengthSet uint64
-
-func (s lengthSet) has(key string) bool { return s>>(len(key)%64)&1 != 0 }
-
-func (t *tree) keyLengths(parent int32) (lengths lengthSet) {
-	for id := t.nodes[parent].start; id != 0; id = t.nodes[id].next {
-		lengths |= 1 << (uint(t.nodes[id].keyEnd-t.nodes[id].key) % 64)
-	}
-	return lengths
 }
 
 // addMember adds an empty object under a key that the parent does not have.
@@ -268,7 +263,7 @@ const large = 256 << 10
 // unescape stores the text of a string, and returns where it starts.
 func (t *tree) unescape(inside []byte) (start int32) {
 	start = t.size()
-	t.bytes = appendUnescaped(slices.Grow(t.bytes, len(inside)), inside)
+	t.bytes = appendUnescapedInRoom(slices.Grow(t.bytes, len(inside)), inside)
 	return start
 }
 

@@ -47,7 +47,7 @@ func (q *Queue) Answer(id delivery.ID, answer delivery.Answer) error {
 	}
 	latest := id.Attempt == f.attempt
 	verdicts := q.divideLocked(f.unanswered, answer)
-	q.counters.accepted += int64(verdicts.accepted)
+	q.counters.accept(verdicts.accepted)
 	f.unanswered = verdicts.retries
 	f.rejections = append(f.rejections, verdicts.rejections...)
 	switch {

@@ -84,7 +84,7 @@ func (l *Log) Replay(ctx context.Context, output string) (events int, err error)
 		subscribed := l.queueLocked(f.output) != nil
 		l.mu.Unlock()
 		if !subscribed {
-			orphaned = fmt.Errorf("the dead letters of output %q were left, because it is not in the config: "+
+			orphaned = fmt.Errorf("the dead letters of output %q were not replayed, because that output is not in the config: "+
 				"add it again, or purge them", f.output)
 			continue
 		}

@@ -58,8 +58,8 @@ type deadLettersFull struct {
 }
 
 func (e *deadLettersFull) Error() string {
-	return fmt.Sprintf("the dead letters have reached their cap of %d bytes: "+
-		"run `pipeline dlq replay` or `pipeline dlq purge`, or raise the cap", e.limit)
+	return fmt.Sprintf("the dead letters have reached their limit of %d bytes: "+
+		"run `pipeline dlq replay` or `pipeline dlq purge`, or raise dead_letters.max_size", e.limit)
 }
 
 // retryOf returns a channel that is closed when adding dead letters is worth another try.
@@ -100,6 +100,18 @@ func (s *deadLetterStore) status() (written, held, size int64) {
 	defer s.mu.Unlock()
 	held, size = s.totalsLocked()
 	return s.written, held, size
+}
+
+// heldFor returns how many of an output's dead letters are on disk.
+func (s *deadLetterStore) heldFor(output string) (events int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.files {
+		if f.output == output {
+			events += f.events
+		}
+	}
+	return events
 }
 
 func (s *deadLetterStore) totalsLocked() (events, size int64) {
@@ -172,6 +184,18 @@ func (s *deadLetterStore) add(output string, fill func(write func(span event.Spa
 	if err != nil {
 		return err
 	}
+	return s.writeLocked(output, fill)
+}
+
+// addBack is add for dead letters from a file that is about to be deleted, which a full store takes too.
+func (s *deadLetterStore) addBack(output string, fill func(write func(span event.Span, reason string) error) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.writeLocked(output, fill)
+}
+
+// writeLocked appends dead letters to an output's file, and syncs it. The caller holds writing.
+func (s *deadLetterStore) writeLocked(output string, fill func(write func(span event.Span, reason string) error) error) error {
 	target := s.targetLocked(output)
 	file, err := s.openForAppendLocked(target)
 	if err != nil {

@@ -41,7 +41,7 @@ func (w *deadLetterWriter) run(interrupt wakeup) {
 		if err != nil {
 			q.log.changed.fire()
 			q.mu.Unlock()
-			q.log.logger.Warn("the output waits, because its rejected events cannot become dead letters", "output", q.name, "error", err)
+			q.log.logger.Warn("the output is waiting, because its rejected events cannot be stored as dead letters", "output", q.name, "error", err)
 			pause{on: retryOf(err)}.sleep(context.Background(), interrupt)
 			q.mu.Lock()
 		}
@@ -84,6 +84,9 @@ func (w *deadLetterWriter) writeLocked(f *inFlight) error {
 
 	q.memory.unpin(pinned)
 	q.memory.updateCharge()
+	if err == nil {
+		q.counters.addDeadLetters(int64(offsets.count()), rejections[len(rejections)-1].reason)
+	}
 	if err == nil && q.inFlight.has(f) {
 		f.rejections = f.rejections[len(rejections):]
 		q.settleLocked(f)

@@ -97,7 +97,7 @@ func open(o Options, fsys vfs.FS) (_ *Log, err error) {
 	}
 	l.stamps, err = openStampStore(fsys, path("writers")+".state", l.logger)
 	if err != nil {
-		return nil, fmt.Errorf("reading the writers' sequences: %w", err)
+		return nil, fmt.Errorf("reading the writers' sequence numbers: %w", err)
 	}
 	if o.WAL == nil {
 		l.inspectOldWAL(path("wal"))

@@ -152,5 +152,5 @@ func (f *feeder) dropLocked(o *offer) {
 			"output", q.name, "reason", reason)
 	}
 	q.mu.Lock()
-	q.log.countDroppedLocked(reason, int64(lost))
+	q.countDroppedLocked(reason, int64(lost))
 }

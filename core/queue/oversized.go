@@ -33,6 +33,7 @@ func (f *feeder) deadLetterFirstLocked(span event.Span, why *accounting.Refusal)
 	if err != nil {
 		return span, &accounting.Refusal{Reason: why.Reason, Detail: why.Detail + "; and " + err.Error(), Retry: retryOf(err)}
 	}
+	q.counters.addDeadLetters(1, why.Error())
 	if q.generation == generation {
 		f.next = first.First + 1
 	}

@@ -23,7 +23,7 @@ type Target struct {
 func (q *Queue) Seek(to Target) (uint64, error) {
 	l := q.log
 	if !l.durable() {
-		return 0, errors.New(`a memory queue keeps nothing to seek in: set queue = "wal"`)
+		return 0, errors.New(`seek needs a WAL, and this pipeline has memory queues: set queue = "wal"`)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -83,7 +83,7 @@ func (s *stampStore) record(entries []pendingAck) {
 	}
 	if err := s.saveLocked(frames); err != nil {
 		s.closeFileLocked()
-		s.logger.Warn("cannot save the writers' sequences, so repeats may get through after a restart", "error", err)
+		s.logger.Warn("cannot save the writers' sequence numbers, so duplicates may get through after a restart", "error", err)
 	}
 }
 

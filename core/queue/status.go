@@ -72,6 +72,36 @@ type counters struct {
 	refusedOffers  map[accounting.Reason]int64
 	latestReason   accounting.Reason // of the latest refused offer
 	latestAt       time.Time
+	acceptedAt     time.Time
+
+	dropped   int64 // events, by DropWhenFull
+	droppedAt time.Time
+
+	deadLetters      int64
+	deadLetterReason string // of the latest
+	deadLetterAt     time.Time
+}
+
+func (c *counters) accept(events int) {
+	if events > 0 {
+		c.accepted += int64(events)
+		c.acceptedAt = time.Now()
+	}
+}
+
+func (c *counters) addDeadLetters(events int64, reason string) {
+	c.deadLetters += events
+	c.deadLetterReason = reason
+	c.deadLetterAt = time.Now()
+}
+
+// countDroppedLocked counts events that the queue has lost because of DropWhenFull.
+func (q *Queue) countDroppedLocked(reason string, events int64) {
+	q.log.countDroppedLocked(reason, events)
+	if events > 0 {
+		q.counters.dropped += events
+		q.counters.droppedAt = time.Now()
+	}
 }
 
 func (c *counters) refuseOffer(reason accounting.Reason) {
@@ -85,7 +115,9 @@ func (c *counters) refuseOffer(reason accounting.Reason) {
 
 func (c *counters) status() Status {
 	return Status{Accepted: c.accepted, Redeliveries: c.redeliveries, Late: c.late,
-		Rejections: maps.Clone(c.refusedOffers), LatestReason: c.latestReason, LatestAt: c.latestAt}
+		Rejections: maps.Clone(c.refusedOffers), LatestReason: c.latestReason, LatestAt: c.latestAt,
+		AcceptedAt: c.acceptedAt, Dropped: c.dropped, DroppedAt: c.droppedAt,
+		DeadLetters: c.deadLetters, DeadLetterReason: c.deadLetterReason, DeadLetterAt: c.deadLetterAt}
 }
 
 // Status is a snapshot of a [Queue].
@@ -94,6 +126,9 @@ type Status struct {
 	// In time order Lag counts the unsettled events, and Committed is that far from the end.
 	Committed uint64
 	Lag       int64
+	// Waiting counts the events that are still to be settled. Unlike Lag, it leaves out those that were
+	// dropped or skipped after the committed position. InFlight is how many of them the output has been given.
+	Waiting, InFlight int64
 	// Oldest is when the oldest unsettled event was received, or zero.
 	Oldest time.Time
 	// Unacked counts the deliveries in flight.
@@ -105,6 +140,17 @@ type Status struct {
 	Rejections   map[accounting.Reason]int64
 	LatestReason accounting.Reason
 	LatestAt     time.Time
+	// AcceptedAt is when the output last accepted an event, or zero.
+	AcceptedAt time.Time
+
+	// Dropped counts the events lost to DropWhenFull, the latest of them at DroppedAt.
+	Dropped   int64
+	DroppedAt time.Time
+	// DeadLetters counts the output's dead letters since the start, and DeadLettersHeld those on disk.
+	DeadLetters, DeadLettersHeld int64
+	// DeadLetterReason and DeadLetterAt describe the latest one since the start.
+	DeadLetterReason string
+	DeadLetterAt     time.Time
 
 	// Full is set while this queue holds its pipeline back, and Stopped while it cannot go on.
 	Full, Stopped *accounting.Refusal
@@ -131,6 +177,13 @@ func (q *Queue) Status() Status {
 	s := q.counters.status()
 	s.Committed = q.committedLocked()
 	s.Lag = int64(q.log.next - s.Committed)
+	s.InFlight = q.inFlight.events()
+	s.Waiting = s.Lag
+	if !q.config.ByTime {
+		unfed := q.log.next - min(q.feeder.next, q.log.next)
+		s.Waiting = min(s.Lag, s.InFlight+int64(q.waiting.events)+int64(unfed))
+	}
+	s.DeadLettersHeld = q.log.deadLetters.heldFor(q.name)
 	s.Unacked = q.inFlight.len()
 	s.Stopped = q.stoppedLocked()
 	s.Starved = q.starvedLocked()
@@ -193,7 +246,7 @@ func (q *Queue) starvedLocked() *accounting.Refusal {
 		return nil
 	}
 	starved := *refusal
-	starved.Detail = fmt.Sprintf("output %q needs %d bytes to go on, and other queues have borrowed all but %d; "+
-		"get those queues flowing, or raise memory.queues or memory.limit", q.name, refusal.Requested, refusal.Allowed)
+	starved.Detail = fmt.Sprintf("output %q needs %d bytes to continue, and other queues have borrowed all but %d; "+
+		"fix the outputs of those queues, or raise memory.queues or memory.limit", q.name, refusal.Requested, refusal.Allowed)
 	return &starved
 }

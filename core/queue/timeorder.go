@@ -258,7 +258,7 @@ func (t *timeOrder) pauseLocked() pause {
 	}
 	if time.Since(t.warned) >= longBlock {
 		t.warned = time.Now()
-		q.log.logger.Warn("time order waits for a writer: bring it back, or set max_wait", "output", q.name,
+		q.log.logger.Warn("an output with order = \"time\" is waiting for a silent writer: start that writer again, or set max_wait", "output", q.name,
 			"writer", wait.Writer, "waited", time.Since(wait.Since).Round(time.Second))
 	}
 	return p.atMostUntil(t.warned.Add(longBlock))
@@ -298,7 +298,7 @@ func (l *Log) passOverLocked(writer string) {
 		if t := awaitingLocked(q.order, writer); t != nil && !slices.Contains(t.passedOver, writer) {
 			t.passedOver = append(t.passedOver, writer)
 			q.wake.fire()
-			l.logger.Warn("the WAL is too full to wait for a writer to catch up, so its events will be late: raise max_size",
+			l.logger.Warn("the WAL is too full to wait for a writer to catch up, so its events will be out of time order: raise wal.max_size",
 				"output", q.name, "writer", writer)
 		}
 	}

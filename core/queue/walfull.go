@@ -122,7 +122,7 @@ func (q *Queue) dropBeforeLocked(to wal.Mark) {
 
 func (q *Queue) countDroppedFromWALLocked(events int64) {
 	if events > 0 {
-		q.log.countDroppedLocked(string(accounting.WALFull), events)
+		q.countDroppedLocked(string(accounting.WALFull), events)
 		q.log.logger.Warn(`dropping events, because the WAL is full and the output has when_full = "drop"`,
 			"output", q.name, "reason", string(accounting.WALFull), "events", events)
 	}

@@ -65,7 +65,7 @@ func (l *Log) quarantine(s *segment, d damage) {
 	if d.from.Position >= d.to.Position {
 		return
 	}
-	kept := "nowhere, as the log is read-only"
+	kept := "nowhere, because the WAL is opened read-only"
 	if !l.readOnly {
 		var err error
 		if kept, err = l.copyCorrupt(s, d); err != nil {

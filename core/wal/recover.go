@@ -76,7 +76,7 @@ func (l *Log) reportMissingStartLocked() {
 	}
 	l.lost += int64(first.Offset - from)
 	l.markDirtyLocked()
-	l.logger.Error("the WAL's oldest segments are missing, and an output still needed them; going on from the earliest entry",
+	l.logger.Error("the WAL's oldest segments are missing, and an output still needed them; continuing from the earliest entry",
 		"dir", l.dir, "events_lost", first.Offset-from, "first_offset", from, "next_offset", first.Offset)
 }
 
@@ -214,7 +214,7 @@ func (l *Log) cutTail(s *segment, unsynced Position) error {
 		return err
 	}
 	if torn > l.end.Position {
-		l.logger.Warn("the WAL ends in a torn write, past the last sync on record; cutting it off",
+		l.logger.Warn("the WAL ends in an incomplete write that came after the last recorded sync; removing it",
 			"segment", s.path, "bytes", uint64(torn-l.end.Position), "next_offset", l.end.Offset)
 	}
 	if l.readOnly {

@@ -33,7 +33,7 @@ func (l testLog) goesOn(n uint64, before ...[]uint64) testLog {
 	again := open(l.t, l.disk.PowerCut(nil), Options{})
 	again.holds(append(before, span(n, n))...)
 	again.says(0, "corrupt")
-	again.says(0, "torn")
+	again.says(0, "incomplete write")
 	return again
 }
 
@@ -60,7 +60,7 @@ func TestALastFrameCutAtAnyByteIsDroppedAndTheLogGoesOn(t *testing.T) {
 			edit(t, disk, path, cut)
 			again := open(t, disk, Options{})
 			again.holds(span(1, 2))
-			again.says(1, "ends in a torn write")
+			again.says(1, "ends in an incomplete write")
 			again.says(1, "next_offset=4")
 			again.goesOn(3, span(1, 2))
 		}
@@ -130,7 +130,7 @@ func TestDamageIsNotTakenForATornTailWhenOnlyLaterFramesShowItWasSynced(t *testi
 		again := open(t, disk, Options{})
 		again.holds(span(1, 2), span(4, 6))
 		again.says(1, "is corrupt")
-		again.says(0, "torn")
+		again.says(0, "incomplete write")
 	}
 }
 
@@ -318,7 +318,7 @@ func TestAReadOnlyLogChangesNothingWhateverItFinds(t *testing.T) {
 	again := open(t, l.disk, Options{ReadOnly: true})
 	again.holds(span(2, 30))
 	again.says(1, "is corrupt")
-	again.says(1, "torn write")
+	again.says(1, "incomplete write")
 	again.commitAll("out")
 	again.Start()
 	if _, err := again.put(entryOf(31), nil, Normal); err == nil {

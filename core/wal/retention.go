@@ -99,7 +99,7 @@ func (l *Log) deleteOldest(needSpace bool) bool {
 		err = l.removeFile(s)
 	}
 	if err != nil {
-		l.logger.Warn("a delivered WAL segment cannot be deleted; trying again", "segment", s.path, "error", err)
+		l.logger.Warn("a WAL segment whose events are all delivered cannot be deleted; trying again", "segment", s.path, "error", err)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.segments = slices.Insert(l.segments, 0, s)
