@@ -25,7 +25,7 @@ type config struct {
 	MapAction string         `toml:"map_action" default:"create_or_update" enum:"create,update,create_or_update" help:"Whether the code runs only for a task that has no map yet, only for one that has, or for both."`
 	EndOfTask bool           `toml:"end_of_task" help:"Whether the map is deleted after the code has run."`
 	timeoutSettings
-	MapsPath sdk.FilePath `toml:"maps_path" help:"A file that keeps all the pipeline's maps from a stop to the next start."`
+	MapsPath sdk.FilePath `toml:"maps_path" help:"A file in which all the pipeline's maps are saved at shutdown, for the next start."`
 	edit.SuccessSettings
 	compat.Logstash
 
@@ -35,13 +35,13 @@ type config struct {
 // timeoutSettings are given on one of the filters that share some maps.
 type timeoutSettings struct {
 	Timeout           *time.Duration `toml:"timeout" help:"How long after its first event a task expires. Default: 30m."`
-	InactivityTimeout *time.Duration `toml:"inactivity_timeout" help:"How long after its latest event it does. Default: timeout."`
-	TimestampField    event.Path     `toml:"timeout_timestamp_field" help:"A field with the time by which a task's next event may find it expired, as when old logs are read."`
+	InactivityTimeout *time.Duration `toml:"inactivity_timeout" help:"How long after its latest event a task expires. Default: timeout."`
+	TimestampField    event.Path     `toml:"timeout_timestamp_field" help:"A field with the event's time. A task then expires by the times of its events, which is useful for old log files."`
 	PushOnTimeout     bool           `toml:"push_map_as_event_on_timeout" help:"Whether the map of a task that expires becomes an event."`
-	PushPrevious      bool           `toml:"push_previous_map_as_event" help:"Whether it does so as soon as another task begins, too."`
-	TaskIDField       event.Path     `toml:"timeout_task_id_field" help:"The field of that event that gets the task's name."`
+	PushPrevious      bool           `toml:"push_previous_map_as_event" help:"Whether a task's map also becomes an event as soon as another task begins."`
+	TaskIDField       event.Path     `toml:"timeout_task_id_field" help:"The field that gets the task's name, in an event made from a map."`
 	TimeoutTags       []string       `toml:"timeout_tags" help:"Its tags."`
-	TimeoutCode       string         `toml:"timeout_code" help:"Ruby that runs on it, as event."`
+	TimeoutCode       string         `toml:"timeout_code" help:"Ruby that runs on an event made from a map. The code sees it as event."`
 }
 
 func (t *timeoutSettings) given() bool {
@@ -78,7 +78,7 @@ type filter struct {
 	script, timeoutCode *ruby.Script // timeoutCode may be nil
 	success             *edit.Success
 
-	log     *slog.Logger
+	logger  *slog.Logger
 	inTrial bool
 	store   *store
 	table   *table
@@ -130,7 +130,7 @@ func (f *filter) Serial() bool {
 
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	f.inTrial = env.InTrial
 	if env.InTrial {
 		f.MapsPath = ""
@@ -219,6 +219,6 @@ func (f *filter) findTask(e *event.Event, id []byte, at time.Time) *task {
 }
 
 func (f *filter) report(e *event.Event, err error) {
-	e.Tag(exceptionTag)
-	f.log.Warn("an aggregate filter failed, and its event goes on tagged", "error", err)
+	e.Fail(err.Error, exceptionTag)
+	f.logger.Warn("an aggregate filter failed; the event continues with a failure tag", "error", err)
 }

@@ -19,10 +19,10 @@ import (
 
 type config struct {
 	Field           event.Path       `toml:"field" help:"The field that holds an address, or a list of them."`
-	Addresses       []event.Template `toml:"addresses" help:"Or templates, each of one address."`
+	Addresses       []event.Template `toml:"addresses" help:"Instead of field, templates that each give one address."`
 	Networks        []event.Template `toml:"networks" help:"The networks, such as 10.0.0.0/8. Each may be a template, and may hold several between commas."`
-	NetworksFile    sdk.FilePath     `toml:"networks_file" help:"Or a file of them, one a line. A # begins a comment."`
-	Separator       string           `toml:"separator" default:"," help:"What is between networks on one line of the file."`
+	NetworksFile    sdk.FilePath     `toml:"networks_file" help:"Instead of networks, a file with one network per line. A # begins a comment."`
+	Separator       string           `toml:"separator" default:"," help:"The separator between networks on one line of the file."`
 	RefreshInterval time.Duration    `toml:"refresh_interval" default:"10m" help:"How often to look for a change in the file. With 0s it is read again only on reload."`
 	edit.SuccessSettings
 	compat.Logstash
@@ -30,7 +30,7 @@ type config struct {
 
 // Spec describes the cidr filter.
 func Spec() sdk.Spec[sdk.Filter] {
-	return sdk.NewSpec("cidr", "Succeeds if an address is in one of some networks, and so applies add_tags and the like.", build)
+	return sdk.NewSpec("cidr", "Checks whether an IP address is in one of the given networks. If it is, add_tags, add_fields and the like are applied.", build)
 }
 
 type filter struct {
@@ -39,7 +39,7 @@ type filter struct {
 	templates []event.Template
 	file      *sharedfile.File[networks] // nil without one
 	success   *edit.Success
-	log       *slog.Logger
+	logger    *slog.Logger
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -85,7 +85,7 @@ func (f *filter) readNetworks() error {
 
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	return nil
 }
 
@@ -102,7 +102,7 @@ func (f *filter) Assets() []sdk.Asset {
 // Filter implements sdk.Filter.
 func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 	if f.file != nil {
-		f.file.Refresh(f.RefreshInterval, f.log)
+		f.file.Refresh(f.RefreshInterval, f.logger)
 	}
 	return edit.Func(f.apply).Filter(ctx, events)
 }

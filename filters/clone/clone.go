@@ -15,7 +15,7 @@ type config struct {
 
 // Spec describes the clone filter.
 func Spec() sdk.Spec[sdk.Filter] {
-	return sdk.NewSpec("clone", "Adds named copies after each event. The keys for success apply to the copies alone.", build)
+	return sdk.NewSpec("clone", "Adds named copies after each event. Keys such as add_tags and add_fields apply only to the copies.", build)
 }
 
 func build(c config) (sdk.Filter, error) {

@@ -4,6 +4,7 @@ package csv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -19,12 +20,12 @@ type config struct {
 	Separator               string            `toml:"separator" default:"," help:"The text between columns."`
 	QuoteChar               string            `toml:"quote_char" default:"\"" help:"The character that quotes a column, and is doubled within it. Empty turns quoting off."`
 	Target                  event.Path        `toml:"target" help:"The object to put the columns in. Default: the event."`
-	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays, and the event is tagged."`
+	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,int,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays, and the event is tagged."`
 	AutogenerateColumnNames bool              `toml:"autogenerate_column_names" default:"true" help:"Whether columns beyond the named ones are kept."`
 	SkipEmptyColumns        bool              `toml:"skip_empty_columns" help:"Whether an empty column is left out. Otherwise it is null, or empty text if quoted."`
-	SkipHeader              bool              `toml:"skip_header" help:"Whether a row that spells the names of the columns is dropped."`
+	SkipHeader              bool              `toml:"skip_header" help:"Whether the header row is dropped. With several columns, so are rows without data, such as blank ones."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, seems to have another separator, or has a column that cannot be converted."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, holds no data, looks like a title, seems to have another separator, or has a column that cannot be converted."`
 }
 
 // Spec describes the csv filter.
@@ -55,7 +56,7 @@ func build(c config) (sdk.Filter, error) {
 		errs = append(errs, sdk.Invalid("separator", `is a backslash and a t: for a tab, write "\t" in double quotes`))
 	}
 	if c.SkipHeader && len(c.Columns) == 0 {
-		errs = append(errs, sdk.Invalid("skip_header", "needs columns to know the header by"))
+		errs = append(errs, sdk.Invalid("skip_header", "needs columns, to recognise the header row"))
 	}
 	var paths []event.Path
 	for _, column := range c.Columns {
@@ -90,13 +91,15 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	switch v := e.Get(f.Field); {
 	case v.Kind() <= event.Null:
 	case !f.dialect.Cut(v.Bytes(), s):
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.Field.String() + ": " + f.dialect.WhyNotCut(s) }, f.TagOnFailure...)
 	case f.SkipHeader && f.isHeader(s.Values):
+		e.Drop()
+	case f.SkipHeader && len(f.Columns) > 1 && hasNoData(s.Values):
 		e.Drop()
 	case f.store(e, v.Bytes(), s):
 		f.success.Apply(e, s)
 	default:
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return edit.WhyNotFilled(e, f.Target, f.fields.Paths()...) }, f.TagOnFailure...)
 	}
 }
 
@@ -118,11 +121,29 @@ func (f *filter) hasOtherSeparator(row []byte, columns int) bool {
 	})
 }
 
+// suspicion says why a well-formed row is unlikely to be a row of the table, or returns "".
+func (f *filter) suspicion(row []byte, columns []event.Value) string {
+	switch {
+	case len(row) == 0: // an empty field is like an absent one
+	case hasNoData(columns):
+		return "the row has no data"
+	case f.looksLikeTitle(columns):
+		return "the row looks like a title or a note"
+	case f.hasOtherSeparator(row, len(columns)):
+		return "the row has too few columns, and seems to have another separator"
+	}
+	return ""
+}
+
 func (f *filter) store(e *event.Event, row []byte, s *edit.Scratch) bool {
 	if len(s.Values) > len(f.Columns) && !edit.Reserve(e, s.Values...) {
 		return false
 	}
-	suspect := f.hasOtherSeparator(row, len(s.Values))
+	suspicion := f.suspicion(row, s.Values)
+	suspect := suspicion != ""
+	if suspect {
+		e.Fail(func() string { return suspicion + ": " + edit.Quote(row) })
+	}
 	for i, v := range s.Values {
 		if f.SkipEmptyColumns && (v.Kind() == event.Null || len(v.Bytes()) == 0) {
 			s.Values[i] = event.Value{}
@@ -132,6 +153,9 @@ func (f *filter) store(e *event.Event, row []byte, s *edit.Scratch) bool {
 				s.Values[i] = converted
 			} else if len(text) > 0 {
 				suspect = true
+				e.Fail(func() string {
+					return fmt.Sprintf("column %d is %s, which is not of the type %s", i+1, edit.Quote(text), to)
+				})
 			}
 		}
 	}
@@ -145,7 +169,7 @@ func (f *filter) store(e *event.Event, row []byte, s *edit.Scratch) bool {
 	}
 	// As in mutate, the rest goes on: a config may count on its `remove` when a log has "-" for a number.
 	if suspect {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(nil, f.TagOnFailure...)
 	}
 	return stored
 }
@@ -161,7 +185,7 @@ func convert(text []byte, to string) event.Value {
 	switch {
 	case to == "float":
 		return edit.Float(text)
-	case to == "integer" && isWhole(text):
+	case (to == "integer" || to == "int") && isWhole(text):
 		return edit.Integer(text)
 	case to == "boolean" && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))):
 		return event.Boolean(len(text) == len("true"))

@@ -31,7 +31,8 @@ func TestRows(t *testing.T) {
 		{Name: "unless they separate", Settings: named + `separator = "\t"`, In: "\t \"y\" \t\t\"z\"", Want: `{"a":null,"b":{"c":"y"},"column3":null,"column4":"z"}`},
 		{Name: "a header as a spreadsheet saves it", Settings: named + "skip_header = true", In: "\uFEFF\"a\", b.c\r", Want: ``},
 		{Name: "a header in capitals, with further columns", Settings: named + "skip_header = true", In: `A,B.C,note,`, Want: ``},
-		{Name: "a blank row has no columns", Settings: named, In: "  ", Want: `{}`},
+		{Name: "a blank row has no columns", Settings: named, In: "  ", Want: `{"tags":["_csvparsefailure"]}`},
+		{Name: "int is integer", Settings: named + "convert = { a = 'int' }", In: `12`, Want: `{"a":12}`},
 		{Name: "a whole number with a point", Settings: named + "convert = { a = 'integer' }", In: `12.00`, Want: `{"a":12}`},
 		{Name: "another separator is tagged", Settings: named, In: `x;y`, Want: `{"a":"x;y` + failure},
 		{Name: "another dialect", Settings: named + "separator = '||'\nquote_char = ''", In: `"x||y|`, Want: `{"a":"\"x","b":{"c":"y|"}}`},
@@ -41,6 +42,33 @@ func TestRows(t *testing.T) {
 		{Name: "a quote within a column", Settings: named, In: `a"b`, Want: `{"message":"a\"b` + failure},
 		{Name: "too many columns", In: wide, Want: `{"message":"` + wide + failure},
 	})
+}
+
+func TestRowsThatAreNotDataNeverPassAsData(t *testing.T) {
+	const table = "remove = 'message'\ncolumns = ['a', 'b', 'c']\nskip_empty_columns = true\n"
+	const file = table + "skip_header = true"
+	const tag = `"tags":["_csvparsefailure"]}`
+	cases := []filtertest.Case{
+		{Name: "separators without skip_header", Settings: table, In: `,,`, Want: `{` + tag},
+		{Name: "sep= without skip_header", Settings: table, In: `sep=;`, Want: `{"a":"sep=;",` + tag},
+		{Name: "a fence without skip_header", Settings: table, In: "```", Want: "{\"a\":\"```\"," + tag},
+		{Name: "a single column is never dropped", Settings: "remove = 'message'\ncolumns = 'a'\nskip_header = true", In: `sep=;`, Want: `{"a":"sep=;",` + tag},
+		{Name: "a title", Settings: file, In: `Sales report`, Want: `{"a":"Sales report",` + tag},
+		{Name: "a label and its value", Settings: file, In: `Exported:,today`, Want: `{"a":"Exported:","b":"today",` + tag},
+		{Name: "a comment", Settings: table, In: `# Source: shop`, Want: `{"a":"# Source: shop",` + tag},
+		{Name: "a short row is data", Settings: file, In: `Ann Lee,1`, Want: `{"a":"Ann Lee","b":"1"}`},
+		{Name: "and a row with every column", Settings: file, In: `New York,,`, Want: `{"a":"New York"}`},
+		{Name: "even if it seems to have a label", Settings: file, In: `Error:,5,`, Want: `{"a":"Error:","b":"5"}`},
+		{Name: "or sep= with no separator", Settings: file, In: `sep=1,,`, Want: `{"a":"sep=1"}`},
+		{Name: "so is one value", Settings: file, In: `Bob,,`, Want: `{"a":"Bob"}`},
+		{Name: "and any one value where there is no header", Settings: table, In: `Ann Lee`, Want: `{"a":"Ann Lee"}`},
+		{Name: "and a full row, however it begins", Settings: file, In: `# 1,x,y`, Want: `{"a":"# 1","b":"x","c":"y"}`},
+		{Name: "and sep= beside a value", Settings: file, In: `sep=,x`, Want: `{"a":"sep=","b":"x"}`},
+	}
+	for _, row := range []string{"  ", ",,", `"","",""`, ", ,", "sep=,", "\uFEFFsep=;\r", "```", "```csv"} {
+		cases = append(cases, filtertest.Case{Name: "dropped: " + row, Settings: file, In: row})
+	}
+	filtertest.Check(t, Spec(), cases)
 }
 
 func TestMistakesNameTheirSetting(t *testing.T) {

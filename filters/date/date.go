@@ -56,10 +56,17 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		d.Zone = dates.Zone(s.Text)
 	}
 	var text [32]byte
-	if t, ok := f.parse(v, d); ok && d.Zone != nil && e.Set(f.Target, event.Timestamp(text[:0], t)) {
+	switch t, ok := f.parse(v, d); {
+	case d.Zone == nil:
+		e.Fail(func() string { return "the timezone " + edit.Quote(s.Text) + " is not known" }, f.TagOnFailure...)
+	case !ok:
+		e.Fail(func() string {
+			return f.Field.String() + " is " + edit.Describe(v) + ", which fits none of the formats"
+		}, f.TagOnFailure...)
+	case !e.Set(f.Target, event.Timestamp(text[:0], t)):
+		edit.FailToSet(e, f.Target, f.TagOnFailure)
+	default:
 		f.success.Apply(e, s)
-	} else {
-		edit.Tag(e, f.TagOnFailure)
 	}
 }
 

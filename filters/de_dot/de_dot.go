@@ -3,6 +3,7 @@ package dedot
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func build(c config) (sdk.Filter, error) {
 		if all {
 			success.Apply(e, s)
 		} else {
-			edit.Tag(e, c.TagOnFailure)
+			e.Fail(nil, c.TagOnFailure...) // the reason was given where the field was met
 		}
 	}), err
 }
@@ -79,6 +80,7 @@ func (c *config) rename(e *event.Event, keys []string, v event.Value) bool {
 		// What a sender names cannot replace what "@metadata" holds.
 		intrudes := renamed != nil && renamed[0] == "@metadata" && dotted == 0 && e.Get(target).Exists()
 		if intrudes || !e.Set(target, v) {
+			e.Fail(func() string { return whyNotRenamed(e, keys, target, intrudes) })
 			return false
 		}
 		e.Remove(event.PathOf(keys...))
@@ -87,7 +89,21 @@ func (c *config) rename(e *event.Event, keys []string, v event.Value) bool {
 		}
 		keys = renamed
 	}
-	return !c.descends(v) || len(keys) < maxDepth && c.renameMembers(e, keys, v)
+	if c.descends(v) && len(keys) >= maxDepth {
+		e.Fail(func() string { return fmt.Sprintf("%s is nested more than %d deep", keys[0], maxDepth) })
+		return false
+	}
+	return !c.descends(v) || c.renameMembers(e, keys, v)
+}
+
+func whyNotRenamed(e *event.Event, keys []string, target event.Path, intrudes bool) string {
+	cause := fmt.Sprintf("the new name would have an empty part, or more than %d parts", maxDepth)
+	if intrudes {
+		cause = "it would replace " + target.String()
+	} else if !target.IsZero() {
+		cause = edit.WhyNotSet(e, target)
+	}
+	return "renaming " + edit.Quote([]byte(keys[len(keys)-1])) + ": " + cause
 }
 
 // withoutDots returns the keys that a field is to have, or nil if they would make no name.

@@ -3,10 +3,12 @@ package dissect
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/internal/edit/dissection"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -16,7 +18,7 @@ type config struct {
 	Target  event.Path        `toml:"target" help:"The object to put the fields in. Default: the event."`
 	Convert sdk.Table[string] `toml:"convert" enum:"int,integer,float" help:"Fields to convert after a match, each with its type."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_dissectfailure" help:"The tags of an event that no pattern fits."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_dissectfailure" help:"The tags of an event that no pattern matches."`
 }
 
 // Spec describes the dissect filter.
@@ -69,15 +71,15 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		return
 	}
 	if v.Kind() == event.Null || !f.match(e, v.Bytes(), s) {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.whyNot(e, v) }, f.TagOnFailure...)
 		return
 	}
 	for i := range f.conversions {
 		c := &f.conversions[i]
 		if v := e.Get(c.path); v.Kind() <= event.Null {
-			e.Tag(c.missingTag)
+			dissection.FailToConvert(e, &c.path, v, c.missingTag)
 		} else if !e.Set(c.path, c.parse(v.Bytes())) {
-			e.Tag(c.invalidTag)
+			dissection.FailToConvert(e, &c.path, v, c.invalidTag)
 		}
 	}
 	f.success.Apply(e, s)
@@ -90,4 +92,23 @@ func (f *filter) match(e *event.Event, text []byte, s *edit.Scratch) bool {
 		}
 	}
 	return false
+}
+
+// whyNot names the pattern that gets furthest in the field.
+func (f *filter) whyNot(e *event.Event, v event.Value) string {
+	closest, furthest := f.Field.String()+" is null", -1
+	if v.Kind() == event.Null {
+		return closest
+	}
+	for i, p := range f.patterns {
+		reason, read := p.Explain(v.Bytes())
+		if reason == "" {
+			return edit.WhyNotFilled(e, f.Target, p.fields.Paths()...)
+		}
+		if read > furthest {
+			closest = fmt.Sprintf("%s: pattern %d: %s", f.Field, i+1, reason)
+			furthest = read
+		}
+	}
+	return closest
 }

@@ -4,6 +4,7 @@ package dns
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -21,14 +22,14 @@ type config struct {
 	Action         string         `toml:"action" default:"append" enum:"append,replace" help:"Whether a field becomes a list of its value and the answer, or the answer alone."`
 	Nameservers    []string       `toml:"nameservers" help:"The servers to ask in turn, each with a port if that is not 53. Default: the system's, or none if there are hosts_files."`
 	Search         []string       `toml:"search" help:"Domains to try a name in."`
-	Ndots          int            `toml:"ndots" default:"1" min:"1" help:"How many dots a name needs to be tried as it is before those."`
+	Ndots          int            `toml:"ndots" default:"1" min:"1" help:"How many dots a name needs in order to be tried as it is, before the search domains."`
 	HostsFiles     []sdk.FilePath `toml:"hosts_files" help:"Files like /etc/hosts, to look in first."`
 	Timeout        time.Duration  `toml:"timeout" default:"500ms" help:"How long to wait for one answer."`
 	Retries        int            `toml:"retries" default:"2" min:"0" max:"100" help:"How many more times to ask when no server answers."`
 	Concurrency    int            `toml:"concurrency" default:"32" min:"1" max:"1024" help:"The most lookups at a time."`
 	CacheSize      int            `toml:"cache_size" default:"10000" min:"1" help:"The most results to keep."`
 	CacheTTL       time.Duration  `toml:"cache_ttl" default:"1m" help:"How long to keep an answer."`
-	FailedCacheTTL time.Duration  `toml:"failed_cache_ttl" default:"5s" help:"How long to remember that there was none."`
+	FailedCacheTTL time.Duration  `toml:"failed_cache_ttl" default:"5s" help:"How long to remember that a lookup had no answer."`
 	edit.SuccessSettings
 	TagOnTimeout []string `toml:"tag_on_timeout" default:"_dnstimeout" help:"The tags of an event for which no server answered. A name that does not exist gives no tag."`
 }
@@ -60,7 +61,7 @@ type filter struct {
 	lookups *lookup.Filter
 	steps   []step
 	success *edit.Success
-	log     *slog.Logger
+	logger  *slog.Logger
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -98,7 +99,7 @@ func build(c config) (sdk.Filter, error) {
 
 // Open implements sdk.Opener.
 func (f *filter) Open(ctx context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	return f.lookups.Open(ctx, env)
 }
 
@@ -121,7 +122,7 @@ func (f *filter) Assets() []sdk.Asset {
 // Filter implements sdk.Filter.
 func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 	for _, file := range f.hosts {
-		file.Refresh(time.Minute, f.log)
+		file.Refresh(time.Minute, f.logger)
 	}
 	return f.lookups.Filter(ctx, events)
 }
@@ -158,9 +159,9 @@ func (f *filter) fetch(ctx context.Context, call *lookup.Call) lookup.Answer {
 	switch {
 	case err != nil:
 		if ctx.Err() == nil {
-			f.log.Warn("a DNS lookup failed; its events go on, tagged", "error", err)
+			f.logger.Warn("a DNS lookup failed; its events continue with a failure tag", "error", err)
 		}
-		return lookup.Answer{Outcome: lookup.Failed, TTL: f.FailedCacheTTL}
+		return lookup.Answer{Outcome: lookup.Failed, Data: []byte(err.Error()), TTL: f.FailedCacheTTL}
 	case text == "":
 		return lookup.Answer{Outcome: lookup.Absent, TTL: f.FailedCacheTTL}
 	}
@@ -175,7 +176,9 @@ func (f *filter) apply(e *event.Event, answers []lookup.Answer, s *edit.Scratch)
 			continue
 		}
 		if answers[i].Outcome == lookup.Failed {
-			edit.Tag(e, f.TagOnTimeout)
+			e.Fail(func() string {
+				return fmt.Sprintf("no server answered for %s, %s: %s", step.path, edit.Describe(v), answers[i].Data)
+			}, f.TagOnTimeout...)
 		}
 		if _, ok := subject(v); !ok || answers[i].Outcome != lookup.Found || !f.store(e, step.path, v, answers[i].Data, s) {
 			return

@@ -4,6 +4,7 @@ package fingerprint
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"unsafe"
@@ -16,14 +17,14 @@ import (
 
 type config struct {
 	Fields       []string   `toml:"fields" default:"message" help:"The fields to hash. One is hashed by itself, a list element by element; several are concatenated with their names."`
-	AllFields    bool       `toml:"all_fields" help:"Whether to concatenate every field, @timestamp included, in place of those."`
+	AllFields    bool       `toml:"all_fields" help:"Whether to hash all of the event's fields together, including @timestamp, instead of the listed ones."`
 	Concatenate  bool       `toml:"concatenate" help:"Whether a single field is concatenated with its name too."`
 	Target       event.Path `toml:"target" default:"event.hash" help:"The field to set."`
 	Method       string     `toml:"method" default:"SHA1" enum:"SHA1,SHA256,SHA384,SHA512,MD5,MURMUR3,IPV4_NETWORK,PUNCTUATION,UUID" help:"A hash; an address's network; the punctuation of a text; or a random UUID."`
 	Key          sdk.Secret `toml:"key" help:"With SHA or MD5, the key of an HMAC. With IPV4_NETWORK, the length of the prefix."`
 	Base64Encode bool       `toml:"base64encode" help:"Whether SHA and MD5 are written in Base64 and not in hexadecimal."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_fingerprintfailure" help:"The tags of an event whose target cannot be set, or whose address is none."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_fingerprintfailure" help:"The tags of an event whose target cannot be set, or whose field is not an address with IPV4_NETWORK."`
 }
 
 // Spec describes the fingerprint filter.
@@ -90,7 +91,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case f.Method == "UUID":
 		v = event.Nil()
 	case !f.reserve(e):
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(nil, f.TagOnFailure...) // the refusal has given the reason
 		return
 	case f.Concatenate:
 		s.List = f.concatenate(s.List[:0], e)
@@ -104,8 +105,18 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	if !tooLong(v) && s.Map(e, f.Target, v, f.hash) {
 		f.success.Apply(e, s)
 	} else {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.whyNot(e, v) }, f.TagOnFailure...)
 	}
+}
+
+func (f *filter) whyNot(e *event.Event, v event.Value) string {
+	switch {
+	case tooLong(v):
+		return fmt.Sprintf("the list has more than %d elements", edit.MaxFields)
+	case edit.Obstacle(e, f.Target) == "":
+		return fmt.Sprintf("the method %s cannot be applied to %s", f.Method, edit.Describe(v))
+	}
+	return edit.WhyNotSet(e, f.Target)
 }
 
 // reserve is [event.Event.Reserve] for the text that is hashed, and the sorting of its keys.

@@ -121,7 +121,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	source := shape.First(e.Get(f.Field))
 	text := bytes.TrimSpace(source.Bytes())
 	if source.Kind() != event.String || len(text) == 0 {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.Field.String() + " is " + edit.Describe(source) + ", not an IP address" }, f.TagOnFailure...)
 		return
 	}
 	if f.locate(e, text, s) {
@@ -131,7 +131,20 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	if f.FollowsLogstash() && e.Get(f.Target).Kind() <= event.Null {
 		e.Set(f.Target, event.ParseJSON([]byte("{}")))
 	}
-	edit.Tag(e, f.TagOnFailure)
+	e.Fail(func() string { return f.whyNot(e, text) }, f.TagOnFailure...)
+}
+
+func (f *filter) whyNot(e *event.Event, text []byte) string {
+	address, ok := ipaddr.Parse(text)
+	switch target := e.Get(f.Target); {
+	case !ok:
+		return f.Field.String() + " is " + edit.Quote(text) + ", not an IP address"
+	case edit.Obstacle(e, f.Target) != "", target.Kind() > event.Null && target.Kind() != event.Object:
+		return edit.WhyNotFilled(e, f.Target)
+	case address.IsPrivate(), address.IsLoopback(), address.IsLinkLocalUnicast():
+		return address.String() + " is a private address, which the database does not know"
+	}
+	return "the database has none of the wanted fields for " + address.String()
 }
 
 func (f *filter) locate(e *event.Event, text []byte, s *edit.Scratch) bool {

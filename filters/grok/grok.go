@@ -3,6 +3,7 @@ package grok
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,7 +24,7 @@ type config struct {
 	Overwrite         []event.Path      `toml:"overwrite" help:"Fields that a capture replaces. Any other field that exists becomes a list."`
 	BreakOnMatch      bool              `toml:"break_on_match" default:"true" help:"Whether to stop at the first pattern that matches."`
 	KeepEmptyCaptures bool              `toml:"keep_empty_captures" help:"Whether a capture of no text sets its field, and one that took no part sets null."`
-	DotMatchesNewline bool              `toml:"dot_matches_newline" help:"Whether a dot, and so DATA and GREEDYDATA, goes on past the end of a line, as in Logstash."`
+	DotMatchesNewline bool              `toml:"dot_matches_newline" help:"Whether a dot, and so DATA and GREEDYDATA, matches past the end of a line, as in Logstash."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_grokparsefailure" help:"The tags of an event that no pattern matches."`
 }
@@ -101,9 +102,23 @@ func (c *config) library() (*grok.Library, error) {
 // Assets implements sdk.AssetHolder.
 func (f *filter) Assets() []sdk.Asset { return f.patterns.Load().Assets() }
 
-// Explain says why no pattern matches an event, or returns "" if one does.
+// OverwritesSource tells a replay that a dead letter may no longer have the text that was matched.
+func (f *filter) OverwritesSource() bool { return edit.IndexOf(f.Overwrite, f.Field) >= 0 }
+
+// Explain says why the filter fails on an event, or returns "" if it does not.
 func (f *filter) Explain(e *event.Event) string {
-	return f.patterns.Load().ExplainField(f.Field.String(), e.Get(f.Field))
+	p := f.patterns.Load()
+	if reason := p.ExplainField(f.Field.String(), e.Get(f.Field)); reason != "" {
+		return reason
+	}
+	for _, captures := range p.captures {
+		for _, field := range captures.fields {
+			if edit.Obstacle(e, field.path) != "" {
+				return edit.WhyNotSet(e, field.path)
+			}
+		}
+	}
+	return ""
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
@@ -118,11 +133,11 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	}
 	switch {
 	case err != nil:
-		e.Tag("_groktimeout")
+		e.Fail(func() string { return f.Field.String() + ": " + err.Error() }, "_groktimeout")
 	case matched:
 		f.success.Apply(e, s)
 	default:
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(nil, f.TagOnFailure...) // if no pattern matches, Explain finds out why
 	}
 }
 
@@ -134,6 +149,7 @@ func (f *filter) matchEach(e *event.Event, list event.Value, s *edit.Scratch) (m
 	for v := range list.Elements() {
 		texts++
 		if texts > maxTexts {
+			e.Fail(func() string { return fmt.Sprintf("%s is a list of more than %d texts", f.Field, maxTexts) })
 			return false, nil
 		}
 		fits, err := f.match(e, v.Bytes(), s)

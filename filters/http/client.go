@@ -61,9 +61,9 @@ func (f *filter) fetch(ctx context.Context, call *lookup.Call) lookup.Answer {
 		err = wrapped.Err // without the URL, which may hold secrets
 	}
 	if ctx.Err() == nil {
-		f.log.Warn("an HTTP lookup failed; its events go on, tagged", "error", err)
+		f.logger.Warn("an HTTP lookup failed; its events continue with a failure tag", "error", err)
 	}
-	return lookup.Answer{Outcome: lookup.Failed, TTL: min(f.FailedCacheTTL, f.cacheTTL)}
+	return lookup.Answer{Outcome: lookup.Failed, Data: []byte(err.Error()), TTL: min(f.FailedCacheTTL, f.cacheTTL)}
 }
 
 func (f *filter) exchange(ctx context.Context, call *lookup.Call) (lookup.Answer, error) {

@@ -21,12 +21,12 @@ import (
 )
 
 type config struct {
-	URL             sdk.Secret              `toml:"url" required:"true" help:"A template. What an event fills in is percent-encoded, but for a field that the template begins with."`
+	URL             sdk.Secret              `toml:"url" required:"true" help:"The URL, as a template. Field values are percent-encoded, except for a field at the very start."`
 	Method          string                  `toml:"method" default:"GET" enum:"GET,HEAD,POST,PUT,PATCH,DELETE" help:"The request's method."`
 	Query           sdk.Table[[]sdk.Secret] `toml:"query" help:"Parameters to add to the URL, as templates."`
 	Headers         sdk.Table[sdk.Secret]   `toml:"headers" help:"Headers to send, as templates."`
 	Body            any                     `toml:"body" help:"A template, or a table or a list that is sent as JSON with its strings filled in."`
-	BodyFormat      string                  `toml:"body_format" default:"text" enum:"text,json" help:"What a body that is one template spells."`
+	BodyFormat      string                  `toml:"body_format" default:"text" enum:"text,json" help:"The format of a body that is given as one template."`
 	Target          event.Path              `toml:"target" required:"true" help:"The field to replace with the response: its value if it is JSON, and else its text."`
 	TargetHeaders   event.Path              `toml:"target_headers" help:"The field to replace with the response's headers. Default: they are not stored."`
 	Auth            *auth.Settings          `toml:"auth" help:"Credentials to send with every request."`
@@ -38,8 +38,8 @@ type config struct {
 	Concurrency     int                     `toml:"concurrency" default:"8" min:"1" max:"1024" help:"The most requests at a time."`
 	MaxResponseSize sdk.Size                `toml:"max_response_size" default:"1MiB" help:"A larger response is a failure."`
 	CacheSize       int                     `toml:"cache_size" default:"10000" min:"1" help:"The most responses to keep."`
-	CacheTTL        *time.Duration          `toml:"cache_ttl" help:"How long a response serves equal requests. With 0s each event makes its own. Default: 1m for GET and HEAD, and else 0s."`
-	FailedCacheTTL  time.Duration           `toml:"failed_cache_ttl" default:"5s" help:"How long a failure does, and at most cache_ttl."`
+	CacheTTL        *time.Duration          `toml:"cache_ttl" help:"How long a response is cached for identical requests. With 0s each event makes its own request. Default: 1m for GET and HEAD, and else 0s."`
+	FailedCacheTTL  time.Duration           `toml:"failed_cache_ttl" default:"5s" help:"How long a failure is cached. It is never longer than cache_ttl."`
 	edit.SuccessSettings
 	TagOnFailure     []string `toml:"tag_on_failure" default:"_httprequestfailure" help:"The tags of an event whose request fails, or gets a status other than 2xx."`
 	TagOnJSONFailure []string `toml:"tag_on_json_failure" default:"_jsonparsefailure" help:"The tags of an event whose response says that it is JSON, and is not."`
@@ -64,7 +64,7 @@ type filter struct {
 	retries      int
 	cacheTTL     time.Duration
 	success      *edit.Success
-	log          *slog.Logger
+	logger       *slog.Logger
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -124,7 +124,7 @@ func parseProxy(text string) (func(*http.Request) (*url.URL, error), error) {
 
 // Open implements sdk.Opener.
 func (f *filter) Open(ctx context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	f.client.Store(f.newClient())
 	return f.lookups.Open(ctx, env)
 }
@@ -160,22 +160,36 @@ func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 
 func (f *filter) apply(e *event.Event, answers []lookup.Answer, s *edit.Scratch) {
 	answer := answers[0]
-	if answer.Outcome != lookup.Found || answer.Meta != nil && !e.Set(f.TargetHeaders, event.ParseJSON(answer.Meta)) {
-		edit.Tag(e, f.TagOnFailure)
+	if answer.Outcome != lookup.Found {
+		e.Fail(func() string { return whyNoResponse(answer) }, f.TagOnFailure...)
+		return
+	}
+	if answer.Meta != nil && !e.Set(f.TargetHeaders, event.ParseJSON(answer.Meta)) {
+		edit.FailToSet(e, f.TargetHeaders, f.TagOnFailure)
 		return
 	}
 	switch body := bodyOf(answer.Data); {
 	case answer.Data == nil:
 	case !body.Exists():
-		edit.Tag(e, f.TagOnJSONFailure)
+		e.Fail(func() string { return "the response: " + edit.WhyNotJSON(answer.Data[1:]) }, f.TagOnJSONFailure...)
 		if !f.FollowsLogstash() {
 			return
 		}
 	case !e.Set(f.Target, body):
-		edit.Tag(e, f.TagOnFailure)
+		edit.FailToSet(e, f.Target, f.TagOnFailure)
 		return
 	}
 	f.success.Apply(e, s)
+}
+
+func whyNoResponse(answer lookup.Answer) string {
+	switch {
+	case answer.Outcome == lookup.Absent:
+		return "cannot build a request from the event: check the fields in the URL, the headers and the body"
+	case len(answer.Data) == 0:
+		return "the request failed"
+	}
+	return "the request failed: " + string(answer.Data)
 }
 
 // bodyOf returns the value of an answer's data, or Missing.

@@ -193,14 +193,14 @@ func newRequest(ctx context.Context, c *config, question string) (*http.Request,
 	slices.Reverse(parts)
 	target, err := url.Parse(parts[0])
 	if err != nil || target.Hostname() == "" || strings.Contains(parts[0], "%{") {
-		return nil, errors.New("the event does not make a URL of the template, perhaps for lack of a field")
+		return nil, errors.New("the URL is not valid with this event's fields filled in; a field may be missing")
 	}
 	if slices.Contains(strings.Split(target.Path, "/"), "..") {
 		return nil, errors.New(`the URL's path has a ".."`)
 	}
 	request, err := http.NewRequestWithContext(ctx, c.Method, parts[0], strings.NewReader(parts[1]))
 	if err != nil {
-		return nil, errors.New("the event does not make a request")
+		return nil, errors.New("cannot build a request from the event")
 	}
 	request.Header.Set("User-Agent", "pipeline")
 	if _, isText := c.Body.(string); c.BodyFormat == "json" || c.Body != nil && !isText {

@@ -33,7 +33,7 @@ func build(c config) (sdk.Filter, error) {
 		case store(e, c.Target, text, s):
 			success.Apply(e, s)
 		case !c.SkipOnInvalidJSON || parse(text, s).Exists():
-			edit.Tag(e, c.TagOnFailure)
+			e.Fail(func() string { return edit.WhyNotStoredJSON(e, c.Field.String(), text, c.Target) }, c.TagOnFailure...)
 		}
 	}), err
 }

@@ -35,7 +35,7 @@ func build(c config) (sdk.Filter, error) {
 		if e.Set(c.Target, event.TextBytes(s.Text)) {
 			success.Apply(e, s)
 		} else {
-			edit.Tag(e, c.TagOnFailure)
+			edit.FailToSet(e, c.Target, c.TagOnFailure)
 		}
 	}), err
 }

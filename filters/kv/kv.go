@@ -3,6 +3,7 @@ package kv
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -78,9 +79,21 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case ok && len(s.Values) == 0:
 	case ok && f.store(e, s):
 		f.success.Apply(e, s)
+	case ok:
+		e.Fail(func() string { return edit.WhyNotFilled(e, f.Target) }, f.TagOnFailure...)
 	default:
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.whichLimit(prefix, s) }, f.TagOnFailure...)
 	}
+}
+
+func (f *filter) whichLimit(prefix []byte, s *edit.Scratch) string {
+	switch {
+	case len(prefix) > maxPrefix:
+		return fmt.Sprintf("the prefix is longer than %d bytes", maxPrefix)
+	case len(s.Values) > 2*edit.MaxFields:
+		return fmt.Sprintf("%s has more than %d pairs", f.Field, edit.MaxFields)
+	}
+	return fmt.Sprintf("%s takes too long to search: look for quotes or brackets that are never closed", f.Field)
 }
 
 // maxPrefix keeps a prefix that comes from the event from multiplying its size.

@@ -3,6 +3,7 @@ package logfmt
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -49,7 +50,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		return
 	}
 	if line.Kind() != event.String || !cut(line.Bytes(), f.FollowsLogstash(), s) || !edit.Reserve(e, s.Values...) {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.whyNotCut(line) }, f.TagOnFailure...)
 		return
 	}
 	if f.FollowsLogstash() && !f.prepareAsLogstash(e, s) {
@@ -60,13 +61,20 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		all = f.set(e, s.Values[i].Bytes(), s.Values[i+1]) && all
 	}
 	if !all {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return edit.WhyNotFilled(e, f.Target) }, f.TagOnFailure...)
 		return
 	}
 	if f.clearsField {
 		e.Set(f.Field, event.Nil())
 	}
 	f.success.Apply(e, s)
+}
+
+func (f *filter) whyNotCut(line event.Value) string {
+	if line.Kind() != event.String {
+		return fmt.Sprintf("%s is %s, not text", f.Field, edit.Describe(line))
+	}
+	return fmt.Sprintf("%s has no key=value pair, or more than %d keys: %s", f.Field, edit.MaxFields, edit.Describe(line))
 }
 
 func (f *filter) set(e *event.Event, key []byte, v event.Value) bool {

@@ -21,7 +21,7 @@ func convert(path event.Path, to string) operation {
 			return toBoolean(v)
 		}
 		s.Text = appendDecimal(s.Text[:0], v, european)
-		if to == "integer" {
+		if to == "integer" || to == "int" {
 			return edit.Integer(s.Text)
 		}
 		return edit.Float(s.Text)
@@ -42,7 +42,8 @@ func toBoolean(v event.Value) event.Value {
 	return v
 }
 
-// appendDecimal spells a value as a plain decimal number, if it is any kind of number.
+// appendDecimal spells a value as a plain decimal number, if it is any kind of number. It appends
+// nothing for text such as 1,5, which is 1.5 in some countries and 15 in none.
 func appendDecimal(dst []byte, v event.Value, european bool) []byte {
 	switch {
 	case v.Kind() == event.Number:
@@ -62,6 +63,9 @@ func appendDecimal(dst []byte, v event.Value, european bool) []byte {
 	if european {
 		grouping, point = point, grouping
 	}
+	if bytes.IndexByte(text, grouping) >= 0 && !groupsThousands(text, grouping) {
+		return dst
+	}
 	for _, c := range text {
 		if c == point {
 			dst = append(dst, '.')
@@ -71,3 +75,29 @@ func appendDecimal(dst []byte, v event.Value, european bool) []byte {
 	}
 	return dst
 }
+
+// groupsThousands reports whether a number's separators all stand between groups of its whole part, as
+// in 1,234,567.5 or in India's 12,34,567.5.
+func groupsThousands(number []byte, separator byte) bool {
+	number = bytes.TrimLeft(number, "+-")
+	digits := leadingDigits(number)
+	if digits == 0 || digits > 3 || number[0] == '0' {
+		return false
+	}
+	rest := number[digits:]
+	width := 0 // of the groups between the first and the last
+	for len(rest) > 0 && rest[0] == separator {
+		digits = leadingDigits(rest[1:])
+		rest = rest[1+digits:]
+		if len(rest) == 0 || rest[0] != separator {
+			return digits == 3 && bytes.IndexByte(rest, separator) < 0
+		}
+		if digits != 2 && digits != 3 || width != 0 && digits != width {
+			return false
+		}
+		width = digits
+	}
+	return false
+}
+
+func leadingDigits(text []byte) int { return len(text) - len(bytes.TrimLeft(text, "0123456789")) }

@@ -44,7 +44,7 @@ func (p *plan) gsub(configs []gsubConfig) {
 		}
 		p.assets = append(p.assets, pattern.Asset())
 		g := &substitution{edit.Substitution{Pattern: pattern, Parts: parts, MaxGrowth: maxGrowth}, c.Field}
-		p.operations = append(p.operations, g.apply)
+		p.add("gsub", c.Field, g.apply)
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 type config struct {
 	Coerce     sdk.Table[any]                   `toml:"coerce" help:"Values for fields that exist and are null."`
 	Rename     sdk.Table[event.Path]            `toml:"rename" help:"Fields to move, each with its new name."`
-	Update     sdk.Table[any]                   `toml:"update" help:"As set, but only for fields that exist."`
+	Update     sdk.Table[any]                   `toml:"update" help:"Like set, but only for fields that already exist."`
 	Set        sdk.Table[any]                   `toml:"set" help:"Fields to set, each with a template, or a number, boolean or list."`
-	Convert    sdk.Table[string]                `toml:"convert" enum:"integer,integer_eu,float,float_eu,string,boolean" help:"Fields to convert, each with its type. The _eu types read 1.234,5."`
+	Convert    sdk.Table[string]                `toml:"convert" enum:"integer,int,integer_eu,int_eu,float,float_eu,string,boolean" help:"Fields to convert, each with its type. A comma may only separate thousands, as in 1,234.5. The _eu types read 1.234,5."`
 	Gsub       []gsubConfig                     `toml:"gsub" help:"Replacements of every match of a regular expression."`
 	Uppercase  []event.Path                     `toml:"uppercase" help:"Fields to put in upper case."`
 	Capitalize []event.Path                     `toml:"capitalize" help:"Fields to put in lower case with a capital first."`
@@ -45,14 +45,12 @@ func build(c config) (sdk.Filter, error) {
 	forEach(&p, "rename", c.Rename, rename)
 	p.assign("update", c.Update, event.Value.Exists)
 	p.assign("set", c.Set, nil)
-	forEach(&p, "convert", c.Convert, func(path event.Path, to string) operation {
-		return goingOn(convert(path, to), c.TagOnFailure)
-	})
+	forEach(&p, "convert", c.Convert, convert)
 	p.gsub(c.Gsub)
-	p.onText(c.Uppercase, edit.Case("uppercase").Append)
-	p.onText(c.Capitalize, edit.Case("capitalize").Append)
-	p.onText(c.Lowercase, edit.Case("lowercase").Append)
-	p.onText(c.Strip, appendStripped)
+	p.onText("uppercase", c.Uppercase, edit.Case("uppercase").Append)
+	p.onText("capitalize", c.Capitalize, edit.Case("capitalize").Append)
+	p.onText("lowercase", c.Lowercase, edit.Case("lowercase").Append)
+	p.onText("strip", c.Strip, appendStripped)
 	forEach(&p, "split", c.Split, split)
 	forEach(&p, "join", c.Join, join)
 	forEach(&p, "merge", c.Merge, merge)
@@ -63,10 +61,12 @@ func build(c config) (sdk.Filter, error) {
 		p.assets = append(p.assets, entry.Value.Assets()...)
 	}
 	return edit.WithAssets(p.assets, func(e *event.Event, s *edit.Scratch) {
-		for _, apply := range p.operations {
-			if !apply(e, s) {
-				edit.Tag(e, c.TagOnFailure)
-				return
+		for i := range p.steps {
+			if step := &p.steps[i]; !step.apply(e, s) {
+				e.Fail(func() string { return step.whyNot(e) }, c.TagOnFailure...)
+				if !step.goesOn() {
+					return
+				}
 			}
 			e.Sweep()
 		}
@@ -74,22 +74,15 @@ func build(c config) (sdk.Filter, error) {
 	}), errors.Join(append(p.errs, err)...)
 }
 
-// goingOn tags a failure without ending the filter. Logstash's convert never fails, so a config from
-// there counts on what follows it, such as the removal of a secret, when a log has "-" for a number.
-func goingOn(apply operation, tags []string) operation {
-	return func(e *event.Event, s *edit.Scratch) bool {
-		if !apply(e, s) {
-			edit.Tag(e, tags)
-		}
-		return true
-	}
-}
-
 // plan collects the operations of a config, and its faults.
 type plan struct {
-	operations []operation
-	assets     []sdk.Asset
-	errs       []error
+	steps  []step
+	assets []sdk.Asset
+	errs   []error
+}
+
+func (p *plan) add(key string, path event.Path, apply operation) {
+	p.steps = append(p.steps, step{apply: apply, key: key, path: path})
 }
 
 // forEach adds an operation for each field of a table.
@@ -99,7 +92,7 @@ func forEach[V any](p *plan, key string, table sdk.Table[V], newOperation func(e
 		if err != nil {
 			p.errs = append(p.errs, sdk.Invalid(key+"."+entry.Key, "%w", err))
 		}
-		p.operations = append(p.operations, newOperation(path, entry.Value))
+		p.steps = append(p.steps, step{newOperation(path, entry.Value), key, path, entry.Value})
 	}
 }
 
@@ -108,15 +101,15 @@ func (p *plan) assign(key string, table sdk.Table[any], only func(event.Value) b
 	assignments, err := edit.Assignments(key, table)
 	p.errs = append(p.errs, err)
 	for _, a := range assignments {
-		p.operations = append(p.operations, func(e *event.Event, s *edit.Scratch) bool {
+		p.add(key, a.Path, func(e *event.Event, s *edit.Scratch) bool {
 			return only != nil && !only(e.Get(a.Path)) || e.Set(a.Path, a.Value(e, s))
 		})
 	}
 }
 
-func (p *plan) onText(paths []event.Path, appendChanged func(dst, text []byte) []byte) {
+func (p *plan) onText(key string, paths []event.Path, appendChanged func(dst, text []byte) []byte) {
 	for _, path := range paths {
-		p.operations = append(p.operations, mapField(path, func(_ *event.Event, v event.Value, s *edit.Scratch) event.Value {
+		p.add(key, path, mapField(path, func(_ *event.Event, v event.Value, s *edit.Scratch) event.Value {
 			if v.Kind() != event.String {
 				return v
 			}

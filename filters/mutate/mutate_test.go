@@ -59,6 +59,18 @@ func TestOperations(t *testing.T) {
 			Want:     `{"a":[1000.5,3.0,0.0],"b":1000.5,"c":["1.50","true",{}],"d":[true,false,false,"maybe"]}`,
 		},
 		{
+			Name:     "commas between thousands",
+			Settings: `convert = { a = "int", b = "int_eu" }`,
+			In:       `{"a":["-1,234,567.5","+12,345","12,34,567"],"b":"1.234.567,5"}`,
+			Want:     `{"a":[-1234567,12345,1234567],"b":1234567}`,
+		},
+		{
+			Name:     "any other comma is no number",
+			Settings: `convert = { a = "float", b = "float_eu" }`,
+			In:       `{"a":["1,5","0,125","1,2345","1234,567","1.234,5","1,234.5,6",",123","1,","1,,234","1,2,345","1,234,56,789"],"b":"1.5"}`,
+			Want:     `{"a":["1,5","0,125","1,2345","1234,567","1.234,5","1,234.5,6",",123","1,","1,,234","1,2,345","1,234,56,789"],"b":"1.5","tags":["_mutate_error"]}`,
+		},
+		{
 			Name:     "text that is no number is kept and tagged",
 			Settings: `convert = { a = "float" }`,
 			In:       `{"a":["1","NaN"]}`,
@@ -171,4 +183,20 @@ func TestCommonOperationsAllocateNothing(t *testing.T) {
 		split = { list = "," }
 		remove = ["x"]
 		add_tags = ["seen"]`, `{"a":"AB","n":"12","f":"1.5","ok":"yes","path":"/1/2","list":"a,b","x":1}`)
+}
+
+func TestAFailureNamesTheOperationAndItsCause(t *testing.T) {
+	filtertest.CheckReasons(t, Spec(), []filtertest.Row{
+		{"convert", `convert = { a = "integer", b = "float" }`, `{"a":"-","b":"x"}`,
+			`convert a: "-" is not of the type integer; convert b: "x" is not of the type float`},
+		{"no tags", "convert = { a = 'integer' }\ntag_on_failure = []", `{"a":"-"}`, `convert a: "-" is not of the type integer`},
+		{"rename", `rename = { a = "host.name" }`, `{"a":1,"host":"web"}`, `rename a: cannot set host.name, because host is "web", not an object`},
+		{"set", `set = { "a.b" = 1 }`, `{"a":[1]}`, `set a.b: cannot set a.b, because a is [1], not an object`},
+		{"merge", `merge = { a = "b" }`, `{"a":{"k":1},"b":2}`, `merge a: an object can be merged only with another object`},
+		{"success", `convert = { a = "integer" }`, `{"a":"1"}`, ""},
+	})
+}
+
+func TestAFailureThatNobodyAsksAboutAllocatesNothing(t *testing.T) {
+	filtertest.CheckNoAllocations(t, Spec(), `rename = { a = "host.name" }`, `{"a":1,"host":"web"}`)
 }

@@ -1,6 +1,9 @@
 package prune
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/regex"
@@ -29,8 +32,10 @@ func newPattern(source string, interpolate bool) (p pattern, err error) {
 type matcher struct {
 	*edit.Scratch
 	// failed says that an expression was invalid or took too long.
-	failed bool
+	failure error // why an expression could not be used, or nil
 }
+
+var errBadTemplate = errors.New("with the event's fields filled in, a pattern is too long or is not a regular expression")
 
 // resolve appends the expression of each pattern for an event, or nil for an invalid one.
 func (m *matcher) resolve(dst []*regex.Regexp, e *event.Event, patterns ...pattern) []*regex.Regexp {
@@ -41,7 +46,9 @@ func (m *matcher) resolve(dst []*regex.Regexp, e *event.Event, patterns ...patte
 			if len(m.Text) <= maxPattern {
 				re, _ = regex.CompileRuby(string(m.Text), regex.Options{})
 			}
-			m.failed = m.failed || re == nil
+			if re == nil {
+				m.failure = errBadTemplate
+			}
 		}
 		dst = append(dst, re)
 	}
@@ -52,14 +59,14 @@ func (m *matcher) resolve(dst []*regex.Regexp, e *event.Event, patterns ...patte
 func (m *matcher) matches(text []byte, expressions ...*regex.Regexp) bool {
 	for _, re := range expressions {
 		// After a failure none may take its time limit again, for each of thousands of fields.
-		if re == nil || m.failed && re.Backtracks() {
+		if re == nil || m.failure != nil && re.Backtracks() {
 			continue
 		}
 		found, err := m.Matcher.Search(re, text, 0)
 		if found != nil {
 			return true
 		}
-		m.failed = m.failed || err != nil
+		m.failure = cmp.Or(m.failure, err)
 	}
 	return false
 }

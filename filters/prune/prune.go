@@ -15,7 +15,7 @@ type config struct {
 	KeepNames    []string          `toml:"keep_names" help:"Regular expressions. A field whose name matches none is removed."`
 	RemoveNames  []string          `toml:"remove_names" help:"Regular expressions. A field whose name matches one is removed."`
 	KeepValues   sdk.Table[string] `toml:"keep_values" help:"Names, each with a regular expression. A value, or an element of a list, that does not match is removed."`
-	RemoveValues sdk.Table[string] `toml:"remove_values" help:"The same for what does match."`
+	RemoveValues sdk.Table[string] `toml:"remove_values" help:"Names, each with a regular expression. A value, or an element of a list, that matches is removed."`
 	Interpolate  bool              `toml:"interpolate" help:"Whether those names and expressions are templates. What an event fills in is read as an expression too."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_prunefailure" help:"The tags of an event for which an expression was invalid or took too long. It counts as not matching."`
@@ -100,8 +100,8 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	for i, path := range paths {
 		pruneValue(e, path, expressions[names+i], f.values[i].keeps, &m)
 	}
-	if m.failed {
-		edit.Tag(e, f.TagOnFailure)
+	if m.failure != nil {
+		e.Fail(m.failure.Error, f.TagOnFailure...)
 	} else {
 		f.success.Apply(e, s)
 	}

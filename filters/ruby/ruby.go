@@ -50,7 +50,7 @@ type filter struct {
 	success *edit.Success
 	program *ruby.Program
 	script  *ruby.Script
-	log     *slog.Logger
+	logger  *slog.Logger
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -58,7 +58,7 @@ func build(c config) (sdk.Filter, error) {
 	case (c.Code == "") == (c.Path == ""):
 		return nil, errors.New("needs exactly one of code and path")
 	case c.Path != "" && c.Init != "":
-		return nil, sdk.Invalid("init", "goes with code: a script file has register for that")
+		return nil, sdk.Invalid("init", "works only with code: in a script file, define register instead")
 	case c.Path == "" && c.ScriptParams != nil:
 		return nil, sdk.Invalid("script_params", "goes with path")
 	}
@@ -111,7 +111,7 @@ func (f *filter) Assets() []sdk.Asset { return f.program.Assets() }
 
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	return f.program.Open(env)
 }
 
@@ -150,12 +150,13 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 }
 
 func (f *filter) report(e *event.Event, failure *ruby.Error) {
+	e.Fail(failure.Error)
 	if f.TagWithExceptionMessage {
 		e.Tag(f.TagOnException + ": " + failure.Message)
 	}
 	if f.TagOnException != "" {
-		e.Tag(f.TagOnException)
+		e.Fail(nil, f.TagOnException)
 	}
-	f.log.Warn("a Ruby script failed, and its event goes on tagged",
+	f.logger.Warn("a Ruby script failed; the event continues with a failure tag",
 		"reason", failure.Class, "file", failure.File, "line", failure.Line, "error", failure.Message)
 }

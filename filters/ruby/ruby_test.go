@@ -18,7 +18,7 @@ import (
 func opened(t *testing.T, settings string) *filter {
 	t.Helper()
 	f := settingstest.Build(t, Spec(), settings).(*filter)
-	if f.log == nil {
+	if f.logger == nil {
 		if err := f.Open(t.Context(), sdk.Env{Log: slog.New(slog.NewTextHandler(io.Discard, nil))}); err != nil {
 			t.Fatal(err)
 		}
@@ -156,7 +156,7 @@ func TestInitCannotWriteAFile(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	filtertest.CheckRefusals(t, Spec(), map[string]string{
 		``:                            "exactly one of code and path",
-		"path = 'a.rb'\ninit = '1'":   "init: goes with code",
+		"path = 'a.rb'\ninit = '1'":   "init: works only with code",
 		`path = "/no/such/script.rb"`: "path: open /no/such/script.rb",
 		`code = "File.read('a')"`:     "code:1: File.read cannot run for an event",
 		"code = '1'\ninit = 'File.open(\"a\", \"w\")'": "init:1: scripts cannot write files",

@@ -4,6 +4,7 @@ package split
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
@@ -15,7 +16,7 @@ type config struct {
 	Terminator string     `toml:"terminator" default:"\n" help:"What text is split at."`
 	Target     event.Path `toml:"target" help:"The field that gets each piece. Default: the one that is split."`
 	MaxSize    sdk.Size   `toml:"max_size" default:"4MiB" min:"1KiB" max:"256MiB" help:"The most that one event may grow to. Past it the event stays whole, tagged _split_too_large."`
-	MaxGrowth  int        `toml:"max_growth" default:"128" min:"1" max:"1000000" help:"The same limit, as a multiple of the event's size."`
+	MaxGrowth  int        `toml:"max_growth" default:"128" min:"1" max:"1000000" help:"The most that one event may grow to, as a multiple of its size."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_split_type_failure" help:"The tags of an event whose field is neither a list nor text, or whose target cannot be set."`
 }
@@ -48,13 +49,17 @@ func build(c config) (sdk.Filter, error) {
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	switch v := e.Get(f.Field); {
 	case v.Kind() != event.Array && v.Kind() != event.String:
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string {
+			return fmt.Sprintf("%s is %s, and only a list or text can be split", f.Field, edit.Describe(v))
+		}, f.TagOnFailure...)
 	case v.Kind() == event.String && !bytes.Contains(v.Bytes(), f.terminator):
 	case !f.collect(e, v, s):
-		e.Tag("_split_too_large")
+		e.Fail(func() string {
+			return fmt.Sprintf("the events made of %s would pass max_size = %v or max_growth = %d", f.Field, f.MaxSize, f.MaxGrowth)
+		}, "_split_too_large")
 	case len(s.Values) == 0: // the event stays, since dropping it would lose its other fields
 	case !f.multiply(e, s.Values, s):
-		edit.Tag(e, f.TagOnFailure)
+		edit.FailToSet(e, f.Target, f.TagOnFailure)
 	}
 }
 

@@ -3,6 +3,7 @@ package syslogpri
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/shape"
@@ -65,11 +66,21 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		ok = f.shape.Merge(e, f.result(priority)) && (!f.UseLabels || priority>>3 < int64(len(f.FacilityLabels)))
 	}
 	if !ok {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return f.whyNot(e) }, f.TagOnFailure...)
 	}
 	if ok || f.FollowsLogstash() {
 		f.success.Apply(e, s)
 	}
+}
+
+func (f *filter) whyNot(e *event.Event) string {
+	switch priority, ok := f.priority(e); {
+	case !ok:
+		return fmt.Sprintf("%s is %s, not a priority", f.Field, edit.Describe(e.Get(f.Field)))
+	case f.UseLabels && priority>>3 >= int64(len(f.FacilityLabels)):
+		return fmt.Sprintf("the priority %d has the facility %d, for which there is no label", priority, priority>>3)
+	}
+	return edit.WhyNotFilled(e, event.Path{})
 }
 
 func (f *filter) priority(e *event.Event) (_ int64, ok bool) {

@@ -20,12 +20,12 @@ const sweepEvery = 1024
 
 type config struct {
 	Key         event.Template `toml:"key" required:"true" help:"A template. Events are counted apart for each text that it gives."`
-	BeforeCount int64          `toml:"before_count" help:"Pick events while their count is below this."`
-	AfterCount  *int64         `toml:"after_count" help:"Pick events once their count is above this."`
+	BeforeCount int64          `toml:"before_count" help:"Throttle events while their count is below this."`
+	AfterCount  *int64         `toml:"after_count" help:"Throttle events once their count is above this."`
 	Period      time.Duration  `toml:"period" default:"1m" help:"How long a count lasts, by the events' @timestamp, in whole seconds. A key's first event begins its first period."`
 	MaxAge      time.Duration  `toml:"max_age" default:"1h" help:"How long a count is kept after its last event, by the same clock."`
 	MaxCounters int            `toml:"max_counters" default:"100000" min:"1" help:"The most counts to keep. Those used longest ago are forgotten first."`
-	Drop        bool           `toml:"drop" help:"Whether the picked events are dropped. Otherwise the keys for success apply to them."`
+	Drop        bool           `toml:"drop" help:"Whether throttled events are dropped. Otherwise add_tags, add_fields and the like are applied to them."`
 	edit.SuccessSettings
 
 	periodTemplate event.Template
@@ -90,7 +90,7 @@ func (f *filter) Serial() bool { return true }
 func (f *filter) Measure() []sdk.Metric {
 	return []sdk.Metric{
 		{Name: "throttle_counters", Help: "Counts that a throttle filter keeps.", Value: float64(f.counters.Load())},
-		{Name: "throttle_evictions_total", Help: "Counts that it forgot early for lack of room.", Value: float64(f.evicted.Load())},
+		{Name: "throttle_evictions_total", Help: "Counts that a throttle filter forgot early, for lack of memory.", Value: float64(f.evicted.Load())},
 	}
 }
 

@@ -41,7 +41,7 @@ func build(c config) (sdk.Filter, error) {
 		case e.Set(c.Target, parts.Object(values[:]).Value):
 			success.Apply(e, s)
 		default:
-			edit.Tag(e, c.TagOnFailure)
+			edit.FailToSet(e, c.Target, c.TagOnFailure)
 		}
 	}), err
 }

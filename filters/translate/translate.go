@@ -15,11 +15,11 @@ type config struct {
 	Field          event.Path      `toml:"field" required:"true" help:"The field to look up, as text. Of a list, the first element. An event without it is left alone."`
 	Target         event.Path      `toml:"target" help:"The field that gets the translation. Default: the one that is looked up."`
 	Dictionary     sdk.Table[any]  `toml:"dictionary" help:"The keys, each with a value of any type."`
-	DictionaryFile sdk.FilePath    `toml:"dictionary_file" help:"Or a .yaml, .json or .csv file of them. It is read again on reload."`
+	DictionaryFile sdk.FilePath    `toml:"dictionary_file" help:"Instead of dictionary, a .yaml, .json or .csv file of keys and values. It is read again on reload."`
 	Regex          bool            `toml:"regex" help:"Whether the keys are regular expressions, of which the first that matches counts."`
-	Fallback       *event.Template `toml:"fallback" help:"A template for when no key fits. Default: the event is left alone."`
+	Fallback       *event.Template `toml:"fallback" help:"A template for the value to use when no key matches. Default: the event is left alone."`
 	Override       bool            `toml:"override" help:"Whether a separate target is replaced if it exists."`
-	Iterate        bool            `toml:"iterate" help:"Whether every element of a list is looked up, giving a list with null where no key fits."`
+	Iterate        bool            `toml:"iterate" help:"Whether every element of a list is looked up, giving a list with null where no key matches."`
 	edit.SuccessSettings
 	TagOnFailure []string `toml:"tag_on_failure" default:"_translatefailure" help:"The tags of an event whose target cannot be set."`
 }
@@ -92,8 +92,10 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case fits && !translation.Exists():
 	case fits && e.Set(f.Target, translation):
 		f.success.Apply(e, s)
+	case fits:
+		edit.FailToSet(e, f.Target, f.TagOnFailure)
 	default:
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return "the list of translations of " + f.Field.String() + " would be too large" }, f.TagOnFailure...)
 	}
 }
 

@@ -53,7 +53,7 @@ func build(c config) (sdk.Filter, error) {
 			decode.Field(e, c.Field, s)
 		case c.FollowsLogstash():
 			if !e.Set(c.Field, event.Nil()) {
-				edit.Tag(e, c.TagOnFailure)
+				edit.FailToSet(e, c.Field, c.TagOnFailure)
 			}
 		default:
 			return
@@ -61,7 +61,7 @@ func build(c config) (sdk.Filter, error) {
 		if e.Reserve(0) {
 			success.Apply(e, s)
 		} else {
-			edit.Tag(e, c.TagOnFailure)
+			e.Fail(nil, c.TagOnFailure...) // the refusal has given the reason
 		}
 	}), errors.Join(charsetErr, err)
 }

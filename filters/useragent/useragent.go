@@ -106,7 +106,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	if stored && (f.metadata == nil || f.metadata.Merge(e, &d.metadata)) {
 		f.success.Apply(e, s)
 	} else {
-		edit.Tag(e, f.TagOnFailure)
+		e.Fail(func() string { return edit.WhyNotFilled(e, f.Target) }, f.TagOnFailure...)
 	}
 }
 

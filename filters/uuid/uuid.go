@@ -28,7 +28,7 @@ func build(c config) (sdk.Filter, error) {
 		if keeps || e.Set(c.Target, digest.UUID(event.Nil(), s)) {
 			success.Apply(e, s)
 		} else {
-			edit.Tag(e, c.TagOnFailure)
+			edit.FailToSet(e, c.Target, c.TagOnFailure)
 		}
 	}), err
 }

@@ -67,39 +67,63 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	if len(bytes.TrimSpace(source.Bytes())) == 0 {
 		return
 	}
-	switch stored, ok := f.store(e, source, s); {
-	case !ok:
-		edit.Tag(e, f.TagOnFailure)
-	case stored:
+	if f.store(e, source, s) {
 		f.success.Apply(e, s)
 	}
 }
 
-// store reports whether it has set any field, and whether all went well.
-func (f *filter) store(e *event.Event, source event.Value, s *edit.Scratch) (stored, ok bool) {
+// store reports whether it has set any field and all went well. It tags the event if not all did.
+func (f *filter) store(e *event.Event, source event.Value, s *edit.Scratch) bool {
 	// A node's share covers the decoder's garbage, and the text's its copies up to the JSON.
 	const nodeSize, textCopies = 256, 4
 	text := source.Bytes()
 	nodes := 1 + 2*bytes.Count(text, []byte("<")) - bytes.Count(text, []byte("</")) + bytes.Count(text, []byte("="))
 	if source.Kind() != event.String || !e.Reserve(nodes*nodeSize+textCopies*len(text)) {
-		return false, false
+		e.Fail(func() string { return f.Field.String() + " is " + edit.Describe(source) + ", not text" }, f.TagOnFailure...)
+		return false
 	}
 	d, outermost, fault := parse(string(text), nodes)
 	if fault != nil && (f.Strict || errors.Is(fault, errTooDeep)) {
-		return false, false
+		f.failToParse(e, fault)
+		return false
 	}
+	stored, ok := f.storeQueries(e, d, s)
+	switch {
+	case !ok, f.Target.IsZero():
+		return stored && ok
+	case fault != nil:
+		f.failToParse(e, fault)
+		return false
+	}
+	s.Text = converter{d, &f.config}.appendElement(s.Text[:0], outermost)
+	if !e.Set(f.Target, event.ParseJSON(s.Text)) {
+		edit.FailToSet(e, f.Target, f.TagOnFailure)
+		return false
+	}
+	return true
+}
+
+// storeQueries reports whether it has set any field, and whether all went well. It tags the event if not.
+func (f *filter) storeQueries(e *event.Event, d document, s *edit.Scratch) (stored, ok bool) {
 	for _, q := range f.queries {
 		results, ok := q.run(e, d, &f.config, s)
-		if !ok || results > 0 && !e.Set(q.target, f.endResults(results, s)) {
+		if !ok {
+			e.Fail(func() string {
+				return "the XPath expression for " + q.target.String() + " failed, or took too much time or memory"
+			}, f.TagOnFailure...)
+			return stored, false
+		}
+		if results > 0 && !e.Set(q.target, f.endResults(results, s)) {
+			edit.FailToSet(e, q.target, f.TagOnFailure)
 			return stored, false
 		}
 		stored = stored || results > 0
 	}
-	if f.Target.IsZero() || fault != nil {
-		return stored, f.Target.IsZero()
-	}
-	s.Text = converter{d, &f.config}.appendElement(s.Text[:0], outermost)
-	return true, e.Set(f.Target, event.ParseJSON(s.Text))
+	return stored, true
+}
+
+func (f *filter) failToParse(e *event.Event, fault error) {
+	e.Fail(func() string { return f.Field.String() + ": " + fault.Error() }, f.TagOnFailure...)
 }
 
 func (f *filter) endResults(results int, s *edit.Scratch) event.Value {

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/pipeline/pipeline/core/event"
 )
@@ -82,4 +83,12 @@ func (d *Dialect) cutQuoted(row []byte, s *Scratch) (column event.Value, rest []
 		return event.Value{}, nil, false
 	}
 	return event.TextBytes(s.Text[start:]), rest, more
+}
+
+// WhyNotCut says why [Dialect.Cut] has just failed, from what it has left in s.Values.
+func (d *Dialect) WhyNotCut(s *Scratch) string {
+	if len(s.Values) > d.MaxColumns {
+		return fmt.Sprintf("the row has more than %d columns", d.MaxColumns)
+	}
+	return fmt.Sprintf("column %d has a quote that is not closed, or one in the middle of its text", len(s.Values))
 }

@@ -30,6 +30,9 @@ func (f Fields) Set(e *event.Event, values []event.Value) bool {
 	return all
 }
 
+// Paths returns the fields. The list must not be changed.
+func (f Fields) Paths() []event.Path { return f.paths }
+
 // Reserve is [event.Event.Reserve] for values that are about to be set one by one, so that all are set
 // or none.
 func Reserve(e *event.Event, values ...event.Value) bool {
@@ -64,7 +67,7 @@ func SetSent(e *event.Event, parent event.Path, key []byte, v event.Value) bool 
 			var text [32]byte
 			return e.SetMember(parent, key, event.Timestamp(text[:0], t))
 		}
-		e.Tag("_timestampparsefailure")
+		e.Fail(func() string { return "@timestamp would be " + Describe(v) + ", which is not a time" }, "_timestampparsefailure")
 		return e.Set(event.PathOf("_@timestamp"), v)
 	case string(key) == "@metadata" && v.Kind() == event.Object:
 		metadata := event.PathOf("@metadata")

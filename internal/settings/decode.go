@@ -16,6 +16,8 @@ import (
 type Options struct {
 	// Dir is the config file's folder.
 	Dir string
+	// DirOf, if set, gives the folder for each key, for a table that is joined from several files.
+	DirOf func(key string) string
 	// Defaults override `default` tags, by key.
 	Defaults map[string]string
 	// Position orders the keys of an sdk.Table. Without it they are in alphabetical order.
@@ -23,14 +25,19 @@ type Options struct {
 	// Siblings are keys of the same table that someone else decodes. They are skipped, and offered
 	// as corrections.
 	Siblings []string
+	// Advise, if set, may improve the advice on an unknown key.
+	Advise func(*UnknownKey)
 }
 
 // Decode fills the struct that into points to. Its error joins an *sdk.SettingError for each fault.
 //
 // It is lenient only where nothing can be misread: a number may be quoted, an integer may stand for
 // a string, one value for a list, and a choice may be in any letter case.
+//
+// Decode replaces each secret that is written { file = "PATH" } by the file's text, in the table itself.
+// So the file is read once for each load of a config, and two tables differ if their secrets do.
 func Decode(table map[string]any, into any, options Options) error {
-	d := decoder{Options: options}
+	d := decoder{Options: options, root: reflect.TypeOf(into).Elem()}
 	d.table("", table, reflect.ValueOf(into).Elem())
 	return errors.Join(d.errs...)
 }
@@ -67,6 +74,7 @@ func Join(parent, child string) string {
 
 type decoder struct {
 	Options
+	root reflect.Type
 	errs []error
 }
 
@@ -90,16 +98,21 @@ func (d *decoder) table(key string, table map[string]any, into reflect.Value) {
 	}
 	for _, name := range d.keys(key, table) {
 		if !slices.Contains(known, name) {
-			d.fail(Join(key, name), "unknown key; %s", Suggest(name, known))
-			misspelt = append(misspelt, nearest(name, known))
+			misspelt = append(misspelt, d.unknown(key, name, known))
 		}
 	}
 	for _, m := range all {
 		at := Join(key, m.Key)
 		field := into.FieldByIndex(m.index)
 		value, given := table[m.Key]
+		faults := len(d.errs)
+		if read, found := d.readSecrets(at, value, m.goType); found {
+			value = read
+			table[m.Key] = read
+		}
 		fallback := cmp.Or(d.Defaults[at], m.Default)
 		switch {
+		case len(d.errs) > faults: // a secret could not be read
 		case m.Required && !given && slices.Contains(misspelt, m.Key):
 		case m.Required && !given:
 			d.fail(at, "is required")
@@ -148,13 +161,16 @@ func (d *decoder) value(key string, value any, into reflect.Value, field *Field)
 		d.fail(key, "must be a table, such as { key = value }, not %s", sortOf(value))
 	case kind == Table:
 		d.table(key, table, into)
+	case into.Type() == reflect.TypeOf(table) && table != nil:
+		// Not a copy: a plugin's settings are decoded again, and the secrets read then must show in the original.
+		into.Set(reflect.ValueOf(table))
 	case kind == Map:
 		if into.Kind() == reflect.Map {
 			into.Set(reflect.MakeMap(into.Type()))
 		}
 		d.entries(key, "", table, into, field)
 	default:
-		if err := d.scalar(value, into, field); err != nil {
+		if err := d.scalar(key, value, into, field); err != nil {
 			d.fail(key, "%w", err)
 		}
 	}

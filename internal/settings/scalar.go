@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,7 +13,7 @@ import (
 	"time"
 )
 
-func (d *decoder) scalar(value any, into reflect.Value, field *Field) error {
+func (d *decoder) scalar(key string, value any, into reflect.Value, field *Field) error {
 	kind := kindOf(into.Type())
 	text, err := textOf(value, kind)
 	if err != nil {
@@ -27,8 +26,8 @@ func (d *decoder) scalar(value any, into reflect.Value, field *Field) error {
 		}
 		text = field.Enum[i]
 	}
-	if kind == FilePath && text != "" && !filepath.IsAbs(text) {
-		text = filepath.Join(d.Dir, text)
+	if kind == FilePath {
+		text = d.resolve(key, text)
 	}
 	if err := parse(text, into); err != nil {
 		return err
@@ -42,9 +41,26 @@ func (d *decoder) scalar(value any, into reflect.Value, field *Field) error {
 	return nil
 }
 
+// otherChoices gives, for a value in Logstash or another log shipper, those that may mean the same here.
+var otherChoices = map[string][]string{
+	"json_lines": {"json"},
+	"ndjson":     {"json"},
+	"rubydebug":  {"json"},
+	"plain":      {"line"},
+	"text":       {"line"},
+	"persisted":  {"wal"},
+	"disk":       {"wal"},
+	"beginning":  {"earliest"},
+	"end":        {"latest"},
+	"warning":    {"warn"},
+	"bool":       {"boolean"},
+}
+
 func notOneOf(text string, choices []string) error {
 	message := fmt.Sprintf("%q is not one of %s", text, strings.Join(choices, ", "))
-	if hasNear(text, choices) {
+	if i := slices.IndexFunc(otherChoices[text], func(other string) bool { return slices.Contains(choices, other) }); i >= 0 {
+		message += fmt.Sprintf("; use %q instead", otherChoices[text][i])
+	} else if hasNear(text, choices) {
 		message += "; " + didYouMean(text, choices)
 	}
 	return errors.New(message)
@@ -65,6 +81,12 @@ func textOf(value any, kind Kind) (string, error) {
 		return strconv.FormatFloat(v, 'f', -1, 64), nil
 	case time.Time:
 		return "", errors.New("cannot be a date: put it in quotes")
+	}
+	if kind == Secret {
+		return "", fmt.Errorf(`must be text or { file = "PATH" }, not %s of another form`, sortOf(value))
+	}
+	if _, isFile := secretPath(value); isFile {
+		return "", errors.New("must be a single value: only secrets, such as passwords and tokens, can be read from a file")
 	}
 	return "", fmt.Errorf("must be a single value, not %s", sortOf(value))
 }

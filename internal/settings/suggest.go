@@ -7,19 +7,28 @@ import (
 	"unicode/utf8"
 )
 
-// Suggest offers the valid name that an unknown one may be a misspelling of, or else all of them if they are few.
+// Suggest offers the valid name that an unknown one may be a misspelling of, or else all of them.
 func Suggest(name string, valid []string) string {
-	const few = 15
 	switch {
 	case len(valid) == 0:
 		return "none is valid here"
 	case hasNear(name, valid):
 		return didYouMean(name, valid)
-	case len(valid) <= few:
-		return "choose from " + strings.Join(slices.Sorted(slices.Values(valid)), ", ")
 	}
-	return fmt.Sprintf("none of the %d valid names is like it", len(valid))
+	return "choose from " + strings.Join(slices.Sorted(slices.Values(valid)), ", ")
 }
+
+// SuggestOrRefer is [Suggest] for names that are listed elsewhere. In place of many names it says where to look.
+func SuggestOrRefer(name string, valid []string, where string) string {
+	const few = 15
+	if len(valid) <= few || hasNear(name, valid) {
+		return Suggest(name, valid)
+	}
+	return fmt.Sprintf("none of the %d valid names is like it: see %s", len(valid), where)
+}
+
+// Reference is where the types and keys of a TOML config are listed.
+const Reference = "`pipeline schema --markdown`"
 
 func hasNear(name string, valid []string) bool { return nearest(name, valid) != "" }
 
@@ -33,7 +42,9 @@ func nearest(name string, valid []string) string {
 		return ""
 	}
 	best := slices.MinFunc(valid, func(a, b string) int { return distance(name, a) - distance(name, b) })
-	if distance(name, best) > (utf8.RuneCountInString(name)+1)/3 {
+	// Long names share words, as remove_keys and remove_tags do, so the allowance grows slowly.
+	length := utf8.RuneCountInString(name)
+	if distance(name, best) > min((length+1)/3, 2+length/16) {
 		return ""
 	}
 	return best

@@ -12,11 +12,11 @@ func TestSuggestOffersOnlyNearNamesAndShortLists(t *testing.T) {
 		"wbe":              `did you mean "web"?`,
 		"date":             `did you mean "DATE"?`,
 		"bootstrap-server": `did you mean "bootstrap_servers"?`,
-		"NOPE":             "none of the 16 valid names is like it",
-		"zk_connect":       "none of the 16 valid names is like it",
-		"ab":               "none of the 16 valid names is like it",
+		"NOPE":             "none of the 16 valid names is like it: see the list",
+		"zk_connect":       "none of the 16 valid names is like it: see the list",
+		"ab":               "none of the 16 valid names is like it: see the list",
 	} {
-		if got := Suggest(name, many); got != want {
+		if got := SuggestOrRefer(name, many, "the list"); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}

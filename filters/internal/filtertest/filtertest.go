@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -65,11 +66,14 @@ func CheckRefusals(t *testing.T, spec sdk.Spec[sdk.Filter], refusals map[string]
 }
 
 // Run filters an event, and returns the outcome in the form of [Case.Want]. It fails the test unless
-// that is valid JSON.
+// that is valid JSON, and each failure tag has come with a reason.
 func Run(t testing.TB, filter sdk.Filter, in string) string {
 	t.Helper()
 	var lines []string
-	for _, e := range NewRunner(filter, in).Run(t) {
+	r := NewRunner(filter, in)
+	r.explain = 1
+	for _, e := range r.Run(t) {
+		r.checkFailureTags(t, e, in)
 		line := e.AppendJSON(nil)
 		if !json.Valid(line) {
 			t.Fatalf("%q became %q, which is not JSON", in, line)
@@ -79,6 +83,48 @@ func Run(t testing.TB, filter sdk.Filter, in string) string {
 		lines = append(lines, strings.Replace(text, `{"@timestamp":"`+Received+`"}`, "{}", 1))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Reason filters an event, and returns why the filter has failed on it, or "" if it has not.
+func Reason(t testing.TB, filter sdk.Filter, in string) string {
+	t.Helper()
+	r := NewRunner(filter, in)
+	r.explain = 1
+	r.Run(t)
+	return r.reason()
+}
+
+// CheckReasons runs rows whose outcome is the [Reason].
+func CheckReasons(t *testing.T, spec sdk.Spec[sdk.Filter], rows []Row) {
+	t.Helper()
+	for _, row := range rows {
+		if got := Reason(t, settingstest.Build(t, spec, row[1]), row[2]); got != row[3] {
+			t.Errorf("%s\n got %s\nwant %s", row[0], got, row[3])
+		}
+	}
+}
+
+func (r *Runner) reason() string {
+	_, explained := r.group.Failures()
+	if len(explained) == 0 {
+		return ""
+	}
+	if explainer, ok := r.filter.(interface{ Explain(*event.Event) string }); ok && explained[0].Reason == "" {
+		return explainer.Explain(explained[0].Event)
+	}
+	return explained[0].Reason
+}
+
+var failureTag = regexp.MustCompile(`^_(dataconversion.*|.*(failure|error|exception|timeout|limit|too_large))$`)
+
+func (r *Runner) checkFailureTags(t testing.TB, e *event.Event, in string) {
+	t.Helper()
+	for tag := range e.Get(event.PathOf("tags")).Elements() {
+		fromDecoding := tag.String() == "_charsetfailure" || strings.HasPrefix(in, "{") && !json.Valid([]byte(in))
+		if failureTag.Match(tag.Bytes()) && !fromDecoding && !strings.Contains(in, tag.String()) && r.reason() == "" {
+			t.Errorf("%.200q got the tag %s without a reason", in, tag)
+		}
+	}
 }
 
 // CheckNoAllocations fails the test if filtering an event allocates, once scratch has grown.
@@ -100,6 +146,7 @@ type Runner struct {
 	span              event.Span
 	group             event.Group
 	events, survivors []*event.Event
+	explain           int // for how many failing events reasons are wanted
 }
 
 // NewRunner packs events, each a JSON object or else a line.
@@ -128,6 +175,7 @@ func (r *Runner) Run(t testing.TB) []*event.Event {
 		r.events = append(r.events, e)
 	}
 	since := r.group.Len()
+	r.group.WatchFailures(r.explain)
 	if err := r.filter.Filter(context.Background(), r.events); err != nil {
 		t.Fatal(err)
 	}

@@ -26,7 +26,8 @@ const (
 
 // Answer is the result of a question. It must not be changed, since events share it.
 type Answer struct {
-	Outcome    Outcome
+	Outcome Outcome
+	// Data is why, if the outcome is Failed and that is known.
 	Data, Meta []byte
 	// TTL is how long the cache may keep it.
 	TTL time.Duration

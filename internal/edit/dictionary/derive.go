@@ -24,6 +24,7 @@ func (d *Dictionary) Merged(old *Dictionary) (*Dictionary, error) {
 		}
 		if merged == d {
 			merged = &Dictionary{Options: d.Options, entries: slices.Clip(d.entries), count: d.count, patterns: slices.Clip(d.patterns)}
+			merged.forms = slices.Clip(d.forms)
 		}
 		if err := merged.add(key, old.valueAt(at)); err != nil {
 			return nil, err

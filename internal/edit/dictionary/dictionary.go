@@ -9,6 +9,8 @@ import (
 	"iter"
 	"sync"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -51,6 +53,8 @@ type Dictionary struct {
 	index    *regex.Index   // of the patterns
 	// reading is the most memory that was needed beside all this to read it.
 	reading int
+	// forms are the Unicode forms in which accented keys are written.
+	forms []norm.Form
 
 	measured sync.Once
 	lengths  *[256][]int // of the keys that begin with each byte
@@ -63,6 +67,13 @@ type patternEntry struct {
 
 // Find returns the value of a key, or Missing.
 func (d *Dictionary) Find(key []byte, m *regex.Matcher) event.Value {
+	if value := d.findAsWritten(key, m); value.Exists() {
+		return value
+	}
+	return d.findInOtherForm(key, m)
+}
+
+func (d *Dictionary) findAsWritten(key []byte, m *regex.Matcher) event.Value {
 	if !d.Regex {
 		return d.valueAt(int(*d.slot(key)) - 1)
 	}
@@ -117,6 +128,9 @@ func (d *Dictionary) keys() iter.Seq2[int, []byte] {
 const maxEntriesSize = 256 << 20
 
 func (d *Dictionary) add(key []byte, value event.Value) error {
+	if d.Dialect == Native { // Logstash compares bytes
+		d.noteForm(key)
+	}
 	if d.Regex {
 		pattern, err := d.compile(string(key))
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pipeline/pipeline/internal/lang/regex"
 )
 
 func load(t *testing.T, name, text string) (*Dictionary, error) {
@@ -84,6 +86,60 @@ func TestADictionaryIsCompactAndShared(t *testing.T) {
 		}
 		if second, _ := load(t, "b.yaml", text); second != first {
 			t.Error("the same text was loaded twice")
+		}
+	}
+}
+
+func TestAccentsMatchHoweverTheyAreSaved(t *testing.T) {
+	const joined, apart = "caf\u00e9", "cafe\u0301"
+	for _, options := range []Options{{}, {Regex: true}, {Dialect: Logstash}} {
+		for _, saved := range []string{joined, apart} {
+			path := filepath.Join(t.TempDir(), "d.csv")
+			if err := os.WriteFile(path, []byte(saved+",found\n"), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			d, err := Load(path, options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, key := range []string{joined, apart, "cafe"} {
+				want := key == saved || key != "cafe" && options.Dialect == Native
+				if got := d.Find([]byte(key), new(regex.Matcher)).Exists(); got != want {
+					t.Errorf("%+v: looking for %+q among %+q gave %t", options, key, saved, got)
+				}
+			}
+		}
+	}
+}
+
+func TestLookingForASCIIAllocatesNothing(t *testing.T) {
+	d, err := load(t, "d.csv", "caf\u00e9,1\ntea,2\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range [][]byte{[]byte("tea"), []byte("water")} {
+		if n := testing.AllocsPerRun(10, func() { d.Find(key, nil) }); n > 0 {
+			t.Errorf("%s: %v allocations", key, n)
+		}
+	}
+}
+
+func TestAKeyThatMatchesAsWrittenWins(t *testing.T) {
+	for options, entries := range map[Options][][3]string{ // key, value, text
+		{}:            {{"\uF900", "compatible", "\uF900"}, {"\u8C48", "unified", "\u8C48"}, {"\u00e9", "joined", "\u00e9"}, {"e\u0301", "apart", "e\u0301"}},
+		{Regex: true}: {{"^cafe", "coffee", "cafe\u0301"}, {"^z\u00fc", "town", "zu\u0308rich"}},
+	} {
+		d := &Dictionary{Options: options}
+		for _, entry := range entries {
+			if err := d.AddAny(entry[0], entry[1]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		d.Finish()
+		for _, entry := range entries {
+			if got := d.Find([]byte(entry[2]), new(regex.Matcher)).String(); got != entry[1] {
+				t.Errorf("%+q gave %q, want %q", entry[2], got, entry[1])
+			}
 		}
 	}
 }

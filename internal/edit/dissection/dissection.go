@@ -102,3 +102,32 @@ func (p *Pattern) Cut(text []byte, s *edit.Scratch) bool {
 	}
 	return ok
 }
+
+// Explain says where [Pattern.Cut] fails on a text, and returns how many bytes it had read by then. The
+// reason is "" if it does not fail.
+func (p *Pattern) Explain(text []byte) (reason string, read int) {
+	rest, ok := bytes.CutPrefix(text, p.Prefix)
+	if !ok {
+		return fmt.Sprintf("%s does not begin with %q", edit.Quote(text), p.Prefix), 0
+	}
+	for _, section := range p.Sections {
+		if len(section.delimiter) == 0 {
+			break
+		}
+		_, after, found := bytes.Cut(rest, section.delimiter)
+		if !found {
+			read = len(text) - len(rest)
+			return fmt.Sprintf("the %q that ends %%{%s} is not in the text from byte %d on: %s", section.delimiter, section.Name, read, edit.Quote(rest)), read
+		}
+		rest = after
+		for more := section.padded; more; {
+			rest, more = bytes.CutPrefix(rest, section.delimiter)
+		}
+	}
+	return "", len(text)
+}
+
+// FailToConvert is [event.Event.Fail] for a field whose value is not the number that it should be.
+func FailToConvert(e *event.Event, name fmt.Stringer, v event.Value, tag string) {
+	e.Fail(func() string { return fmt.Sprintf("%s is %s, which cannot become a number", name, edit.Describe(v)) }, tag)
+}

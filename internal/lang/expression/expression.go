@@ -65,7 +65,7 @@ func compile(source string) (Expression, error) {
 	x := Expression{source: source, direct: fields.operand(tree.Node), guards: fields.guards(tree.Node), limit: new(int)}
 	ast.Walk(&tree.Node, leniency{})
 	if _, err := checker.Check(tree, config); err != nil {
-		return Expression{}, err
+		return Expression{}, explainTypes(source, err)
 	}
 	// Mistakes are found above, in the user's own terms. This check gives the new nodes their types.
 	m := &meter{config: config}
@@ -96,6 +96,15 @@ func explain(source string, err error) error {
 	return err
 }
 
+// explainTypes gives the remedy for not a == "b", which compares a boolean with text.
+func explainTypes(source string, err error) error {
+	negates := strings.Contains(source, "not ") || strings.Contains(strings.ReplaceAll(source, "!=", ""), "!")
+	if negates && strings.Contains(withoutSnippet(err).Error(), "mismatched types bool and") {
+		return fmt.Errorf("%w: not applies only to the value after it, so write not (a == b)", withoutSnippet(err))
+	}
+	return err
+}
+
 // UnmarshalText lets an Expression be a setting.
 func (x *Expression) UnmarshalText(text []byte) (err error) {
 	*x, err = Compile(string(text))
@@ -120,13 +129,19 @@ func (x Expression) LimitMemory(bytes int) {
 }
 
 // Match reports whether the expression holds for an event: it does unless it is nil or false, or fails.
-// The zero Expression matches every event.
+// It reports a failure with [event.Event.Fail], and adds no tag. The zero Expression matches every event.
 func (x Expression) Match(e *event.Event) bool {
-	matches, _ := x.TryMatch(e)
+	matches, err := x.TryMatch(e)
+	if err != nil {
+		e.Fail(err.Error)
+	}
 	return matches
 }
 
-// TryMatch is [Expression.Match], but it returns an error if there is no answer for lack of memory.
+// LacksMemory reports whether an error of [Expression.TryMatch] says that the event is too large for the expression.
+func LacksMemory(err error) bool { return errors.Is(err, errNoRoom) }
+
+// TryMatch is [Expression.Match], but it returns the failure.
 func (x Expression) TryMatch(e *event.Event) (bool, error) {
 	if x.IsZero() {
 		return true, nil
@@ -137,10 +152,10 @@ func (x Expression) TryMatch(e *event.Event) (bool, error) {
 		}
 	}
 	matches, err := evaluate(x, e, func(_ *evaluation, result any) (bool, error) { return truthy(result), nil })
-	if errors.Is(err, errNoRoom) {
+	if LacksMemory(err) {
 		return false, errNoRoom
 	}
-	return matches, nil
+	return matches, withoutSnippet(err)
 }
 
 // Eval returns the expression's value for an event: null for nil and for the zero Expression, and a

@@ -14,15 +14,21 @@ type fields map[ast.Node]event.Path
 
 // bindFields replaces each name, with the constant members that follow it, by a read of that field.
 func bindFields(root *ast.Node) (fields, error) {
-	b := &binder{fields: fields{}, variables: map[string]bool{}, paths: map[string]*event.Path{}}
-	ast.Find(*root, func(node ast.Node) bool {
+	b := &binder{fields: fields{}, variables: variablesIn(*root), paths: map[string]*event.Path{}}
+	ast.Walk(root, b)
+	return b.fields, b.err
+}
+
+// variablesIn returns the names that a tree declares with let.
+func variablesIn(root ast.Node) map[string]bool {
+	variables := map[string]bool{}
+	ast.Find(root, func(node ast.Node) bool {
 		if let, ok := node.(*ast.VariableDeclaratorNode); ok {
-			b.variables[let.Name] = true
+			variables[let.Name] = true
 		}
 		return false
 	})
-	ast.Walk(root, b)
-	return b.fields, b.err
+	return variables
 }
 
 type binder struct {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/edit"
 )
 
 // Stamps holds the fields that every Logstash event has. Its zero value is not ready: use [NewStamps].
@@ -47,7 +48,7 @@ func (s Stamps) SetTimestamp(e *event.Event, v event.Value) {
 // time and a tag.
 func (s Stamps) Reject(e *event.Event, v event.Value) {
 	e.Set(s.rejected, v)
-	e.Tag("_timestampparsefailure")
+	e.Fail(func() string { return "@timestamp would be " + edit.Describe(v) + ", which is not a time" }, "_timestampparsefailure")
 	s.set(e, time.Now())
 }
 

@@ -36,6 +36,14 @@ func TestAFailureNamesTheClosestPatternAndThePieceThatDoesNotFit(t *testing.T) {
 			"m: pattern 2 matches \"id=ab\", up to byte 5, and then `(?: (ok|bad))+` does not fit the end of the text",
 		},
 		{[]string{`^%{INT:n} apples`}, "some apples", "m: pattern 1 fails at its start: `%{INT:n}` does not fit \"some apples\""},
+		{
+			[]string{`^%{INT:code} %{INT:bytes}`}, "2x0 5",
+			"m: pattern 1 matches \"2\", up to byte 1, and then the space after `%{INT:code}` does not fit \"x0 5\"",
+		},
+		{
+			[]string{`^%{INT:code},%{INT:bytes}`}, "2x0,5",
+			"m: pattern 1 matches \"2\", up to byte 1, and then `,` after `%{INT:code}` does not fit \"x0,5\"",
+		},
 		{[]string{`^a`, `%{WORD:w}`}, "fine", ""},
 	} {
 		for _, library := range []*Library{NewNativeLibrary(), NewLibrary(false)} {

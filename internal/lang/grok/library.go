@@ -69,7 +69,7 @@ func (l *Library) unknown(name string) error {
 		known = slices.AppendSeq(known, maps.Keys(f.definitions))
 	}
 	slices.Sort(known)
-	return fmt.Errorf("no pattern is named %s; %s", name, settings.Suggest(name, slices.Compact(known)))
+	return fmt.Errorf("no pattern is named %s; %s", name, settings.SuggestOrRefer(name, slices.Compact(known), "docs/parsing.md"))
 }
 
 // Compile compiles a pattern. An error names the innermost pattern that is at fault.

@@ -59,14 +59,16 @@ func Compile(source string) (*Regexp, error) {
 // backtracking otherwise.
 func CompileRuby(source string, o Options) (*Regexp, error) {
 	return compileOnce(fmt.Sprint("ruby ", o, source), func() (*Regexp, error) {
-		tree, names, err := parseRuby(source, o)
+		nodes := newNodeStore()
+		defer nodes.free()
+		tree, names, err := parseRuby(source, o, nodes)
 		if err != nil {
 			return nil, err
 		}
 		p, exact := lowerRuby(tree, names)
 		re := &Regexp{program: p, groupNames: names}
 		if !exact {
-			tree, _, _ = parseRuby(source, o) // the first has been rewritten
+			tree, _, _ = parseRuby(source, o, new(nodeStore)) // the first has been rewritten
 			re.backtracker, err = newBacktracker(tree, len(names), o.Timeout)
 		}
 		return re, err
@@ -75,7 +77,9 @@ func CompileRuby(source string, o Options) (*Regexp, error) {
 
 // CheckRuby is [Check] for [CompileRuby].
 func CheckRuby(source string) error {
-	_, _, err := parseRuby(source, Options{})
+	nodes := newNodeStore()
+	defer nodes.free()
+	_, _, err := parseRuby(source, Options{}, nodes)
 	return err
 }
 

@@ -42,6 +42,7 @@ func setNode(set charset) *node { return &node{Op: syntax.OpCharClass, Rune: set
 // lacks half the operators, and gives other meanings to some of the rest.
 type rubyParser struct {
 	Options // those in force here
+	*nodeStore
 	rest    string
 	depth   int
 	classes map[classKey]charset
@@ -51,12 +52,12 @@ type rubyParser struct {
 	err        error
 }
 
-// parseRuby returns an expression's tree and the names of its groups.
-func parseRuby(source string, o Options) (*node, []string, error) {
+// parseRuby returns an expression's tree, which lasts until nodes is freed, and the names of its groups.
+func parseRuby(source string, o Options, nodes *nodeStore) (*node, []string, error) {
 	if len(source) > maxSource {
 		return nil, nil, fmt.Errorf("it is longer than %d bytes", maxSource)
 	}
-	p := rubyParser{Options: o, rest: source, classes: map[classKey]charset{}}
+	p := rubyParser{Options: o, nodeStore: nodes, rest: source, classes: map[classKey]charset{}}
 	tree := p.alternatives()
 	if p.rest != "" {
 		p.fail("unexpected )")
@@ -73,7 +74,7 @@ func (p *rubyParser) fail(format string, args ...any) *node {
 		p.err = fmt.Errorf(format, args...)
 	}
 	p.rest = ""
-	return newNode(syntax.OpNoMatch)
+	return p.newNode(syntax.OpNoMatch)
 }
 
 func (p *rubyParser) eat(prefix string) (found bool) {
@@ -103,7 +104,7 @@ func (p *rubyParser) alternatives() *node {
 	p.descend()
 	n := p.sequence()
 	if strings.HasPrefix(p.rest, "|") {
-		n = newNode(syntax.OpAlternate, n)
+		n = p.newNode(syntax.OpAlternate, n)
 		for p.eat("|") {
 			n.Sub = append(n.Sub, p.sequence())
 		}
@@ -126,7 +127,7 @@ func (p *rubyParser) sequence() *node {
 	if len(items) == 1 {
 		return items[0]
 	}
-	return newNode(syntax.OpConcat, items...)
+	return p.newNode(syntax.OpConcat, items...)
 }
 
 func (p *rubyParser) skipComments() {
@@ -152,18 +153,18 @@ func (p *rubyParser) atom() *node {
 	case '(':
 		return p.group()
 	case '[':
-		return setNode(p.knownClass())
+		return p.setNode(p.knownClass())
 	case '\\':
 		return p.escape()
 	case '^':
-		return newNode(syntax.OpBeginLine)
+		return p.newNode(syntax.OpBeginLine)
 	case '$':
-		return newNode(syntax.OpEndLine)
+		return p.newNode(syntax.OpEndLine)
 	case '.':
 		if p.DotAll {
-			return setNode(anyRune())
+			return p.setNode(anyRune())
 		}
-		return setNode(charset("\n\n").negated())
+		return p.setNode(charset("\n\n").negated())
 	case '*', '+', '?':
 		return p.fail("`%c` has nothing to repeat", r)
 	default:
@@ -172,7 +173,7 @@ func (p *rubyParser) atom() *node {
 }
 
 func (p *rubyParser) literal(runes ...rune) *node {
-	n := &node{Op: syntax.OpLiteral}
+	n := p.newNode(syntax.OpLiteral)
 	n.Rune = append(n.Rune0[:0], runes...)
 	if p.IgnoreCase {
 		n.Flags = syntax.FoldCase
@@ -206,17 +207,17 @@ func (p *rubyParser) repeat(item *node) *node {
 	default:
 		return p.countedRepeat(item)
 	}
-	n := repeatNode(item, least, most)
+	n := p.repeatNode(item, least, most)
 	if p.eat("?") {
 		n.Flags = syntax.NonGreedy
 	} else if p.eat("+") {
-		return newNode(opAtomic, n)
+		return p.newNode(opAtomic, n)
 	}
 	return n
 }
 
-func repeatNode(item *node, least, most int) *node {
-	n := newNode(syntax.OpRepeat, item)
+func (p *rubyParser) repeatNode(item *node, least, most int) *node {
+	n := p.newNode(syntax.OpRepeat, item)
 	n.Min = least
 	n.Max = most
 	return n
@@ -241,13 +242,13 @@ func (p *rubyParser) countedRepeat(item *node) *node {
 	}
 	switch {
 	case !ranged:
-		return repeatNode(item, least, least) // a ? that follows makes it optional, not lazy
+		return p.repeatNode(item, least, least) // a ? that follows makes it optional, not lazy
 	case high == "":
 		most = -1
 	case least > most:
-		return newNode(opAtomic, repeatNode(item, most, least))
+		return p.newNode(opAtomic, p.repeatNode(item, most, least))
 	}
-	n := repeatNode(item, least, most)
+	n := p.repeatNode(item, least, most)
 	if p.eat("?") {
 		n.Flags = syntax.NonGreedy
 	}

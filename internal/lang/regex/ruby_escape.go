@@ -21,29 +21,29 @@ func (p *rubyParser) nextRune(atEnd string) rune {
 // escape reads what follows a backslash outside brackets.
 func (p *rubyParser) escape() *node {
 	if set := p.escapedSet(); set != nil {
-		return setNode(set)
+		return p.setNode(set)
 	}
 	switch {
 	case p.eat("A"):
-		return newNode(syntax.OpBeginText)
+		return p.newNode(syntax.OpBeginText)
 	case p.eat("z"):
-		return newNode(syntax.OpEndText)
+		return p.newNode(syntax.OpEndText)
 	case p.eat("Z"):
-		lastNewline := repeatNode(p.literal('\n'), 0, 1)
-		return newNode(opLookahead, newNode(syntax.OpConcat, lastNewline, newNode(syntax.OpEndText)))
+		lastNewline := p.repeatNode(p.literal('\n'), 0, 1)
+		return p.newNode(opLookahead, p.newNode(syntax.OpConcat, lastNewline, p.newNode(syntax.OpEndText)))
 	case p.eat("b"):
 		return p.boundary(syntax.OpWordBoundary, opNegativeLookahead, opLookahead)
 	case p.eat("B"):
 		return p.boundary(syntax.OpNoWordBoundary, opLookahead, opNegativeLookahead)
 	case p.eat("G"):
-		return newNode(opSearchStart)
+		return p.newNode(opSearchStart)
 	case p.eat("K"):
-		return newNode(opKeep)
+		return p.newNode(opKeep)
 	case p.eat("X"):
-		return newNode(opGrapheme)
+		return p.newNode(opGrapheme)
 	case p.eat("R"):
-		loneReturn := newNode(syntax.OpConcat, p.literal('\r'), newNode(opNegativeLookahead, p.literal('\n')))
-		return newNode(syntax.OpAlternate, p.literal('\r', '\n'), loneReturn, setNode(charset("\n\f\u0085\u0085\u2028\u2029")))
+		loneReturn := p.newNode(syntax.OpConcat, p.literal('\r'), p.newNode(opNegativeLookahead, p.literal('\n')))
+		return p.newNode(syntax.OpAlternate, p.literal('\r', '\n'), loneReturn, p.setNode(charset("\n\f\u0085\u0085\u2028\u2029")))
 	case p.eat("k<"):
 		return p.reference(opBackreference, p.until(">"))
 	case p.eat("k'"):
@@ -64,12 +64,12 @@ func (p *rubyParser) escape() *node {
 // boundary returns \b or \B. After (?a) that is what must follow an ASCII word character, or any other.
 func (p *rubyParser) boundary(op, afterWord, afterOther syntax.Op) *node {
 	if p.characters != 'a' {
-		return newNode(op)
+		return p.newNode(op)
 	}
-	word := setNode(shorthand('w'))
-	return newNode(syntax.OpAlternate,
-		newNode(syntax.OpConcat, newNode(opLookbehind, word), newNode(afterWord, word)),
-		newNode(syntax.OpConcat, newNode(opNegativeLookbehind, word), newNode(afterOther, word)))
+	word := p.setNode(shorthand('w'))
+	return p.newNode(syntax.OpAlternate,
+		p.newNode(syntax.OpConcat, p.newNode(opLookbehind, word), p.newNode(afterWord, word)),
+		p.newNode(syntax.OpConcat, p.newNode(opNegativeLookbehind, word), p.newNode(afterOther, word)))
 }
 
 // escapedSet reads an escape such as \d or \p{L}. It returns nil if the escape is of another kind.

@@ -15,15 +15,15 @@ func (p *rubyParser) group() *node {
 	case !p.eat("?"):
 		return p.capture("")
 	case p.eat("="):
-		return newNode(opLookahead, p.body())
+		return p.newNode(opLookahead, p.body())
 	case p.eat("!"):
-		return newNode(opNegativeLookahead, p.body())
+		return p.newNode(opNegativeLookahead, p.body())
 	case p.eat("<="):
-		return newNode(opLookbehind, p.body())
+		return p.newNode(opLookbehind, p.body())
 	case p.eat("<!"):
-		return newNode(opNegativeLookbehind, p.body())
+		return p.newNode(opNegativeLookbehind, p.body())
 	case p.eat(">"):
-		return newNode(opAtomic, p.body())
+		return p.newNode(opAtomic, p.body())
 	case p.eat("<"), p.eat("P<"):
 		return p.capture(p.until(">"))
 	case p.eat("'"):
@@ -45,7 +45,8 @@ func (p *rubyParser) body() *node {
 }
 
 func (p *rubyParser) capture(name string) *node {
-	n := &node{Op: syntax.OpCapture, Name: name}
+	n := p.newNode(syntax.OpCapture)
+	n.Name = name
 	p.groups = append(p.groups, n)
 	n.Sub = []*node{p.body()}
 	return n
@@ -76,14 +77,14 @@ func (p *rubyParser) withOptions() *node {
 			p.fail("`(?%c` is not a kind of group or an option", r)
 		}
 	}
-	return newNode(syntax.OpNoMatch)
+	return p.newNode(syntax.OpNoMatch)
 }
 
 func (p *rubyParser) condition() *node {
 	test := p.reference(opBackreference, strings.Trim(p.until(")"), "<>'"))
 	outerDepth := p.depth
 	p.descend()
-	n := newNode(opCondition, test, p.sequence(), newNode(syntax.OpConcat))
+	n := p.newNode(opCondition, test, p.sequence(), p.newNode(syntax.OpConcat))
 	if p.eat("|") {
 		n.Sub[2] = p.sequence()
 	}

@@ -124,7 +124,7 @@ func TestBothEnginesFindTheSame(t *testing.T) {
 			source += strings.NewReplacer("X", item, "Y", other).Replace(shape)
 		}
 		re := mustCompileRuby(t, source)
-		tree, names, _ := parseRuby(source, Options{})
+		tree, names, _ := parseRuby(source, Options{}, new(nodeStore))
 		b, err := newBacktracker(tree, len(names), time.Minute)
 		if err != nil {
 			t.Fatalf("%s: %v", source, err)

@@ -146,7 +146,9 @@ func (m *machine) fromEvent(v event.Value, at int32) value {
 	case event.String:
 		text := v.Bytes()
 		m.charge(objectSize + len(text))
-		s := &str{s: string(text), ownsBytes: true}
+		s := m.newFieldText()
+		s.s = string(text)
+		s.ownsBytes = true
 		if at != 0 {
 			_, s.stamp = field.Timestamp(v)
 			m.attach(s, at)
@@ -174,6 +176,15 @@ func (m *machine) fromEvent(v event.Value, at int32) value {
 		return h
 	}
 	return nil
+}
+
+// newFieldText returns an empty string. Unless it may become part of the state, it need not outlive the run.
+func (m *machine) newFieldText() *str {
+	if m.mayChangeState || m.usedFieldTexts == len(m.fieldTexts) {
+		return new(str)
+	}
+	m.usedFieldTexts++
+	return &m.fieldTexts[m.usedFieldTexts-1]
 }
 
 func (m *machine) fromJSONNumber(v event.Value) value {

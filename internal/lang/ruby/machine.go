@@ -24,6 +24,8 @@ type machine struct {
 	fieldNames map[string]*fieldName
 	json       []byte
 	matcher    regex.Matcher
+	// fieldTexts are the first strings that a run takes from its event: see [machine.newFieldText].
+	fieldTexts [8]str
 }
 
 // run is the part of a machine that starts afresh each time.
@@ -31,6 +33,9 @@ type run struct {
 	program *Program
 	event   *eventObject // nil while initialising
 	at      place
+
+	eventRoom      eventObject // holds the event if no value outlives the run
+	usedFieldTexts int
 
 	steps, depth   int // how many are left
 	bytes, granted int // how many are left of those granted so far
@@ -57,6 +62,7 @@ var machines = sync.Pool{New: func() any { return new(machine) }}
 
 func (m *machine) release() {
 	const most = 1024 // so that one large run does not leave every machine large
+	clear(m.fieldTexts[:m.usedFieldTexts])
 	m.run = run{}
 	if cap(m.stack) > most || cap(m.links) > most || len(m.frames) > most/8 || cap(m.json) > 64*most {
 		return

@@ -226,7 +226,12 @@ func (m *machine) runEvent(s *Script, e *event.Event, task *Task) (keep bool, er
 	m.lock()
 	defer m.unlock()
 	m.stateIsFull = store.full || task != nil && task.Full
-	m.event = &eventObject{e: e, ownGroup: m.keepsNewEvents}
+	m.event = &m.eventRoom
+	if m.mayChangeState {
+		m.event = new(eventObject)
+	}
+	m.event.e = e
+	m.event.ownGroup = m.keepsNewEvents
 	err = m.protect(func() {
 		if s.role == scriptFile {
 			m.filterWithFile()
