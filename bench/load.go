@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -17,6 +18,7 @@ import (
 // load is a way to send a corpus: each connection sends one block of lines after another.
 type load struct {
 	connections, linesPerBlock int
+	tls                        *tls.Config // nil for plain TCP
 	// encode, if not nil, turns a block of lines into what is sent, ahead of the run.
 	encode func(block []byte) []byte
 	// send sends the nth block of a connection, and reports whether it was taken.
@@ -97,6 +99,9 @@ func (l load) run(t harness.T, addresses []string, lines corpus, duration time.D
 			_ = conn.SetWriteBuffer(32 << 10)
 		}
 		connections[i] = &connection{Conn: conn, id: i}
+		if l.tls != nil {
+			connections[i].Conn = tls.Client(conn, l.tls)
+		}
 	}
 	var events atomic.Int64
 	var senders errgroup.Group

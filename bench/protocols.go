@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/pipeline/pipeline/e2e/harness/shipper"
+	"github.com/pipeline/pipeline/internal/shipper"
 )
 
 // protocolWorkloads are those in other products' protocols.

@@ -117,6 +117,87 @@ output = [
 	}
 }
 
+// keepSending sends a line again and again, until the test ends.
+func keepSending(t *testing.T, address, line string) {
+	conn, lines := harness.Dial(t, address), strings.Repeat(line+"\n", 100)
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		for err := error(nil); err == nil; {
+			_, err = io.WriteString(conn, lines)
+		}
+	})
+	t.Cleanup(func() {
+		_ = conn.Close()
+		sender.Wait()
+	})
+}
+
+func TestStatusNamesASlowConditionAndASlowChain(t *testing.T) {
+	t.Parallel()
+	const slowOutput = `output = [{ type = "tcp", address = "SINK" }, { name = "picky", type = "tcp", address = "SINK", when = 'message matches "([a-z]+ ?){200}[0-9]"' }]`
+	slowChain := `output = { type = "tcp", address = "SINK" }` + "\nfilter = [" + strings.Repeat(`{ type = "grok", match = '%{WORD:a} %{GREEDYDATA:b} %{WORD:c}$' },`, 200) + "]"
+	for name, c := range map[string]struct{ keys, want string }{
+		"a condition":            {slowOutput, "Events are delayed by the `when` condition of output \"picky\""},
+		"a condition with a WAL": {slowOutput + "\nqueue = \"wal\"", "Events are delayed by the `when` condition of output \"picky\""},
+		"a chain":                {slowChain, "The 200 filters take"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			listen, sink := harness.Address(t), harness.NewSink(t, func([]byte) {})
+			d := harness.Start(t, fmt.Sprintf("[[pipeline]]\nname = \"web\"\ninput = { type = \"tcp\", listen = %q }\n", listen)+
+				strings.ReplaceAll(c.keys, "SINK", sink.Address))
+			keepSending(t, listen, strings.Repeat("word ", 100)+"end")
+			awaitSentence(t, d, c.want)
+		})
+	}
+}
+
+func TestEachKindOfInputCountsItsRefusalsAndCodecFailures(t *testing.T) {
+	t.Parallel()
+	const post = "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+	const refusals, failures = "pipeline_input_refusals_total", "pipeline_input_codec_failures_total"
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "log"), []byte("{}\nplain\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cases := []struct{ keys, sent, metric, reason string }{
+		{`type = "http", auth.token = "sesame"`, fmt.Sprintf(post, "/"), refusals, "UNAUTHORIZED"},
+		{`type = "http", max_body_size = "1B"`, fmt.Sprintf(post, "/"), refusals, "BODY_TOO_LARGE"},
+		{`type = "bulk", auth.token = "sesame"`, fmt.Sprintf(post, "/_bulk"), refusals, "UNAUTHORIZED"},
+		{`type = "otlp", auth.token = "sesame"`, fmt.Sprintf(post, "/v1/logs"), refusals, "UNAUTHORIZED"},
+		{`type = "splunk_hec", tokens = ["sesame"]`, fmt.Sprintf(post, "/services/collector/event"), refusals, "UNAUTHORIZED"},
+		{`type = "beats"`, "not Lumberjack\n", refusals, "PROTOCOL_ERROR"},
+		{`type = "fluent", shared_key = "sesame"`, "\x93\xa3tag\x01\x80", refusals, "UNAUTHORIZED"},
+		{`type = "tcp", proxy_protocol = true`, "no PROXY header here\n", refusals, "HANDSHAKE_FAILED"},
+		{`type = "tcp", codec = "json"`, "{}\nplain\n{}{}\n", failures, ""},
+		{`type = "tcp", codec = "syslog"`, "<13>Oct 10 13:55:01 host app: fine\nplain\n", failures, ""},
+		{`type = "gelf", protocol = "tcp"`, "{}\x00plain\x00", failures, ""},
+		{fmt.Sprintf(`type = "file", paths = ["%s/log"], start = "beginning", codec = "json"`, dir), "", failures, ""},
+	}
+	var config strings.Builder
+	addresses := make([]string, len(cases))
+	for i, c := range cases {
+		if c.sent != "" {
+			addresses[i] = harness.Address(t)
+			c.keys += fmt.Sprintf(", listen = %q", addresses[i])
+		}
+		fmt.Fprintf(&config, "[[pipeline]]\nname = \"p%d\"\ninput = { %s }\noutput = { type = \"stdout\" }\n", i, c.keys)
+	}
+	d := harness.Start(t, config.String())
+	for i, c := range cases {
+		labels := []string{fmt.Sprintf(`pipeline="p%d"`, i)}
+		if c.reason != "" {
+			labels = append(labels, fmt.Sprintf("reason=%q", c.reason))
+		}
+		if c.sent != "" {
+			fmt.Fprint(harness.Dial(t, addresses[i]), c.sent)
+		}
+		d.AwaitMetric(1, c.metric, labels...)
+	}
+	if counted := d.Metric(refusals) + d.Metric(failures); int(counted) != len(cases) {
+		t.Errorf("%v were counted in %d cases", counted, len(cases))
+	}
+}
+
 func TestTapSamplesEachStageAndAFrozenOneHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	oracle, listen := harness.NewOracle(), harness.Address(t)
@@ -204,7 +285,11 @@ output = [{ name = "mended", type = "http", url = "%[2]s/mended" }, { name = "br
 	if _, err := io.WriteString(harness.Dial(t, listen), "one\ntwo\nthree\n"); err != nil {
 		t.Fatal(err)
 	}
-	awaitSentence(t, d, "Outputs have set aside 6 events")
+	awaitSentence(t, d, `Output "mended" has 3 events`)
+	problem := awaitSentence(t, d, `Output "broken" has 3 events`)
+	if !strings.Contains(problem.Sentence, "no such field") || !strings.Contains(problem.Sentence, "`pipeline dlq replay web --output broken --admin "+d.Admin+"`") {
+		t.Errorf("got %+v", problem)
+	}
 
 	var letter struct {
 		Output, Reason string

@@ -112,7 +112,7 @@ output = [
 		_, expect := oracles["a.zst"].Lines(0, 2000, 1000)
 		expect()
 		d.Kill()
-		torn += strings.Count(d.Log(), "removed half a compressed write")
+		torn += strings.Count(d.Log(), "removed an incomplete compressed block")
 		d.Start()
 	}
 	d.Stop()

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/e2e/harness/shipper"
+	"github.com/pipeline/pipeline/internal/shipper"
 )
 
 // shippingRig is a daemon at the least limit, whose destination is stalled until resume.

@@ -54,7 +54,7 @@ output = [{ type = "tcp", address = %q, when_oversized = %q }]
 	awaitDelivered(2)
 
 	sendAroundAnOversizedLine()
-	awaitStatusText(t, d, "the dead letters have reached their cap")
+	awaitStatusText(t, d, "the dead letters have reached their limit")
 	awaitDelivered(3)
 	if err := os.RemoveAll(filepath.Join(d.Dir, "data", "dead-letters")); err != nil {
 		t.Fatal(err)

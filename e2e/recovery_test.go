@@ -151,7 +151,7 @@ func TestTheDaemonRecoversUnaidedFromDamageAndSaysWhatItDid(t *testing.T) {
 		says   string
 		lost   []int
 	}{
-		"a torn write":          {last, func(b []byte) []byte { return append(b, b[24:5000]...) }, "ends in a torn write", nil},
+		"a torn write":          {last, func(b []byte) []byte { return append(b, b[24:5000]...) }, "ends in an incomplete write", nil},
 		"the last frame cut":    {last, func(b []byte) []byte { return b[:len(b)-7] }, "events_lost=1 first_offset=8", []int{8}},
 		"the last header cut":   {last, func(b []byte) []byte { return b[:bytes.LastIndex(b, []byte("\xf7WAL"))+9] }, "events_lost=1 first_offset=8", []int{8}},
 		"a flipped bit":         {middle, flipEventFour, "events_lost=1 first_offset=4", []int{4}},

@@ -113,6 +113,33 @@ func (b *browser) call(method string, params map[string]any, result any) {
 
 func (b *browser) visit(url string) { b.call("Page.navigate", map[string]any{"url": url}, nil) }
 
+// reload returns once the new document has replaced the old.
+func (b *browser) reload() {
+	b.eval("window.old = true")
+	b.call("Page.reload", nil, nil)
+	b.await(`[window.old, document.readyState]`, ",complete")
+}
+
+// run gives the tab to a subtest, at the usual size and with no faults noted.
+func (b *browser) run(name string, test func(*testing.T)) {
+	parent := b.t
+	parent.Run(name, func(t *testing.T) {
+		b.t = t
+		defer func() { b.t = parent }()
+		b.resize(1240, 800)
+		b.prefer("light")
+		b.faults = nil
+		b.requests = nil
+		test(t)
+	})
+}
+
+// leave goes to an empty page, so that the last one's requests end.
+func (b *browser) leave() {
+	b.visit("about:blank")
+	b.await("location.href", "about:blank")
+}
+
 func (b *browser) resize(width, height int) {
 	b.call("Emulation.setDeviceMetricsOverride", map[string]any{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
 }
@@ -142,6 +169,13 @@ func (b *browser) await(expression, want string) {
 		last = b.eval(expression)
 		return last == want
 	})
+}
+
+// awaitText waits until the elements that match a selector have all the texts between them.
+func (b *browser) awaitText(selector string, texts ...string) {
+	b.t.Helper()
+	wanted, _ := json.Marshal(texts) // they are strings
+	b.await(fmt.Sprintf(`((text) => %s.every((part) => text.includes(part)) || text)(all(%q).map((e) => e.textContent).join())`, wanted, selector), "true")
 }
 
 func (b *browser) click(selector string) { b.eval(fmt.Sprintf("all(%q)[0].click()", selector)) }
@@ -176,4 +210,17 @@ func (b *browser) photograph(name string) {
 	if err := os.WriteFile(filepath.Join(dir, name+".png"), picture.Data, 0o600); err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+// photographEachWay saves the light, the dark and a phone's view.
+func (b *browser) photographEachWay(name string) {
+	b.t.Helper()
+	b.photograph(name + "-light")
+	b.prefer("dark")
+	b.photograph(name + "-dark")
+	b.resize(390, 1400)
+	b.await(`all("html, dialog").every((e) => e.scrollWidth <= e.clientWidth)`, "true")
+	b.photograph(name + "-phone")
+	b.prefer("light")
+	b.resize(1240, 800)
 }

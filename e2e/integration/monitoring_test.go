@@ -46,7 +46,7 @@ func readPackaging(t *testing.T, name string) string {
 	return string(text)
 }
 
-// startMonitoredDaemon returns a daemon that has every metric: it has a WAL and time order, has lost
+// startMonitoredDaemon returns a daemon that has every metric: it has a WAL, a filter and time order, has lost
 // something, and is refused a Kafka partition.
 func startMonitoredDaemon(t *testing.T, admin string) *harness.Daemon {
 	listen, cluster := harness.Address(t), kafkatest.Start(t, 1)
@@ -56,6 +56,7 @@ func startMonitoredDaemon(t *testing.T, admin string) *harness.Daemon {
 name = "web"
 queue = "wal"
 input = { type = "tcp", listen = %q, max_event_size = "1KiB" }
+filter = { type = "grok", match = "%%{INT:code}" }
 output = { type = "stdout", order = "time" }
 [[pipeline]]
 name = "consumer"

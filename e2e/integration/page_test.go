@@ -17,18 +17,59 @@ import (
 	"github.com/pipeline/pipeline/e2e/harness"
 )
 
-// trickle sends about perSecond lines a second, in waves, until the test ends.
-func trickle(t *testing.T, address string, perSecond float64) {
+func TestPage(t *testing.T) {
+	b := openBrowser(t)
+	faults := startFaults(t, b) // first, so that its slow cases ripen while the others run
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *browser)
+	}{
+		{"the header and the title agree on a reload, a freeze and a stop", headerAndTitleAgree},
+		{"each pipeline is drawn, and a pause is explained as in the status", pipelinesAreDrawn},
+		{"a thousand pipelines stay usable", thousandPipelinesStayUsable},
+		{"the token is asked for, and foreign text stays text", tokenIsAskedFor},
+	} {
+		b.run(c.name, func(t *testing.T) {
+			defer b.leave()
+			c.test(t, b)
+		})
+	}
+	for _, c := range []struct {
+		name string
+		test func()
+	}{
+		{"rejected events mark their output", faults.rejectedEventsMarkTheirOutput},
+		{"dropped events are lost and not waiting", faults.droppedEventsAreLostAndNotWaiting},
+		{"refused senders are counted", faults.refusedSendersAreCounted},
+		{"losses and backlogs are found as problems", faults.lossesAndBacklogsAreFoundAsProblems},
+		{"links and the search outlive a reload", faults.linksAndSearchOutliveAReload},
+		{"codec failures are counted", faults.codecFailuresAreCounted},
+		{"rare events have a steady rate", faults.rareEventsHaveASteadyRate},
+		{"every name is readable", faults.everyNameIsReadable},
+		{"errors of other systems are shown", faults.errorsOfOtherSystemsAreShown},
+		{"a broken pattern is understood, fixed and replayed", faults.brokenPatternIsUnderstoodFixedAndReplayed},
+	} {
+		b.run(c.name, func(*testing.T) {
+			c.test()
+			b.checkClean(faults.origin)
+		})
+	}
+}
+
+// repeat sends what lines returns, at once and then at each interval, until the test ends.
+func repeat(t *testing.T, address string, interval time.Duration, lines func(tick int) string) {
 	conn := harness.Dial(t, address)
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		line := "GET /checkout/basket 200 " + strings.Repeat("x", 200) + "\n"
-		ticker := time.NewTicker(100 * time.Millisecond)
+		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
-		for at := perSecond; ; at += 0.1 {
-			<-ticker.C
-			lines := perSecond / 10 * (1 + 0.3*math.Sin(at/2) + 0.15*math.Sin(at*1.3))
-			if _, err := io.WriteString(conn, strings.Repeat(line, int(lines))); err != nil {
+		for tick := 0; ; tick++ {
+			if _, err := io.WriteString(conn, lines(tick)); err != nil {
+				return
+			}
+			select {
+			case <-ticker.C:
+			case <-t.Context().Done():
 				return
 			}
 		}
@@ -39,7 +80,18 @@ func trickle(t *testing.T, address string, perSecond float64) {
 	})
 }
 
-func TestPageDrawsEachPipelineAndSaysWhyAnInputIsPausedAsStatusDoes(t *testing.T) {
+// trickle sends about perSecond lines a second, in waves, until the test ends. One in eight has no status code.
+func trickle(t *testing.T, address string, perSecond float64) {
+	repeat(t, address, 100*time.Millisecond, func(tick int) string {
+		at := perSecond + float64(tick)/10
+		lines := int(perSecond / 10 * (1 + 0.3*math.Sin(at/2) + 0.15*math.Sin(at*1.3)))
+		padding := strings.Repeat("x", 200) + "\n"
+		return strings.Repeat("GET /checkout/basket 200 "+padding, lines-lines/8) + strings.Repeat("GET /checkout/pay - "+padding, lines/8)
+	})
+}
+
+// pipelinesAreDrawn also takes the manual's picture: light.png is docs/status.png.
+func pipelinesAreDrawn(t *testing.T, b *browser) {
 	sink, stopped := harness.NewSink(t, func([]byte) {}), harness.NewSink(t, func([]byte) {})
 	stopped.Close()
 	web, audit, syslog := harness.Address(t), harness.Address(t), harness.Address(t)
@@ -52,7 +104,7 @@ name = "web"
 queue = "wal"
 wal.max_size = "256MiB"
 input = [{ type = "tcp", listen = %[1]q }, { type = "http", listen = %[4]q }]
-filter = [{ type = "grok", match = "%%{WORD:method} %%{NOTSPACE:path}" }, { type = "mutate", add_tags = "edge" }]
+filter = [{ type = "grok", match = "%%{WORD:method} %%{NOTSPACE:path} %%{INT:code}" }, { type = "mutate", add_tags = "edge" }]
 output = [{ name = "search", type = "tcp", address = %[5]q }, { name = "archive", type = "tcp", address = %[5]q }]
 
 [[pipeline]]
@@ -65,15 +117,16 @@ name = "syslog"
 input = [{ type = "tcp", listen = %[3]q }]
 output = [{ name = "central", type = "tcp", address = %[5]q }]
 `, web, audit, syslog, harness.Address(t), sink.Address, stopped.Address))
-	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	origin := "http://" + d.Admin + "/"
 	b.visit(origin)
 	b.await(`all("article h2").map((h) => h.textContent)`, "web,audit,syslog")
 	trickle(t, web, 6000)
 	trickle(t, syslog, 900)
 	trickle(t, audit, 30000)
 
-	b.await(`all("article .badge").map((b) => b.textContent)`, "stuck,flowing,flowing")
-	b.await(`all("article .inputs .facts")[0].textContent.startsWith("paused")`, "true")
+	b.await(`all("article .badge").map((b) => b.textContent)`, "stuck,warning,flowing")
+	b.await(`all("article .inputs .facts")[1].textContent.startsWith("paused")`, "true")
+	b.await(`all("#health .badge").map((b) => b.textContent)`, "1 stuck,1 warning")
 	sentence := b.eval(`all("article .sentence")[0].textContent`)
 	if !strings.HasPrefix(sentence, `Input "tcp" is paused because output "siem" has a full queue and cannot deliver`) ||
 		!strings.Contains(sentence, "connection refused") {
@@ -90,7 +143,7 @@ output = [{ name = "central", type = "tcp", address = %[5]q }]
 	}
 	b.await(fmt.Sprintf(`all("#totals polyline")[0].points.length >= %d`, samples), "true")
 
-	b.resize(1240, 910)
+	b.resize(1240, 1060)
 	backgrounds := map[string]bool{}
 	for _, scheme := range []string{"light", "dark"} {
 		b.prefer(scheme)
@@ -100,7 +153,7 @@ output = [{ name = "central", type = "tcp", address = %[5]q }]
 	if len(backgrounds) != 2 {
 		t.Errorf("light and dark have the backgrounds %v", backgrounds)
 	}
-	b.resize(400, 1000)
+	b.resize(400, 1600)
 	b.await(`document.documentElement.scrollWidth`, "400")
 	b.photograph("narrow")
 
@@ -111,7 +164,7 @@ output = [{ name = "central", type = "tcp", address = %[5]q }]
 	b.checkClean(origin)
 }
 
-func TestPageStaysUsableWithAThousandPipelines(t *testing.T) {
+func thousandPipelinesStayUsable(t *testing.T, b *browser) {
 	sink, stopped := harness.NewSink(t, func([]byte) {}), harness.Address(t)
 	var config strings.Builder
 	config.WriteString("node = \"edge-1\"\nmemory.limit = \"256MiB\"\n")
@@ -129,7 +182,7 @@ func TestPageStaysUsableWithAThousandPipelines(t *testing.T) {
 	for i := 0; i < len(addresses); i += 37 {
 		trickle(t, addresses[i], 50)
 	}
-	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	origin := "http://" + d.Admin + "/"
 	b.visit(origin)
 
 	b.await(`all("article h2")[0].textContent`, "tenant-777")
@@ -144,13 +197,15 @@ func TestPageStaysUsableWithAThousandPipelines(t *testing.T) {
 	b.await(`all("article h2").map((h) => h.textContent)`, "tenant-777")
 	b.click(`#overview [title="tenant-77"]`)
 	b.await(`all("article h2")[0].textContent`, "tenant-77")
+	b.click("#all")
+	b.await(`all("article").length`, "20")
 	b.fill("#search", "ANT-999")
 	b.await(`all("article h2").map((h) => h.textContent)`, "tenant-999")
 	b.checkClean(origin)
 	d.CheckMemory(256)
 }
 
-func TestPageAsksForTheTokenAndKeepsForeignTextAsText(t *testing.T) {
+func tokenIsAskedFor(t *testing.T, b *browser) {
 	const markup = `<img id=injected src=x>`
 	destination := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, markup, http.StatusServiceUnavailable)
@@ -165,13 +220,17 @@ listen = "${ADMIN}"
 token = "sésame"
 `, markup, listen, destination.URL))
 	trickle(t, listen, 50)
-	b, origin := openBrowser(t), "http://"+d.Admin+"/"
+	origin := "http://" + d.Admin + "/"
 	b.visit(origin)
 
 	b.await(`[all("#login")[0].hidden, all("#refused")[0].hidden]`, "false,true")
-	b.fill("#token", "barley")
-	b.click("#login button")
-	b.await(`[all("#refused")[0].hidden, all("article").length]`, "false,0")
+	// The daemon answers the second with 431, and the page does not send the third.
+	for _, wrong := range []string{"barley", strings.Repeat("x", 12<<10), strings.Repeat("x", 1<<20)} {
+		b.eval(`all("#refused")[0].hidden = true`)
+		b.eval(fmt.Sprintf(`all("#token")[0].value = %q`, wrong))
+		b.click("#login button")
+		b.await(`all("#login, #refused, #offline").map((e) => e.hidden).concat(all("article").length)`, "true,false,false,0")
+	}
 	b.fill("#token", "sésame")
 	b.click("#login button")
 	b.await(fmt.Sprintf(`all("#daemon, .sentence").map((e) => e.textContent.includes(%q))`, markup), "true,true")

@@ -30,6 +30,16 @@ input = { type = "tcp", listen = ":5000", max_connections = "${MOST:9}", codec =
 filter = [{ when = "a", then = [{ type = "mutate", set = { a.b = "c" } }], else = { type = "drop" } }]
 output = [{ type = "opensearch", urls = "http://search", index = "logs", batch = { linger = "1s", max_events = 5 } }]`
 	configs["valid"] = valid
+	configs["several files"] = `include = "conf.d/*.toml"
+admin.token = { file = "token" }
+[[pipeline]]
+name = "legacy"
+logstash = "conf.d"
+[[pipeline]]
+name = "web"
+input.type = "stdin"
+filter = [{ when = "a", type = "drop" }, { else = true, when = "b", then.type = "json" }, { else = true, type = "kv" }]
+output = [{ when = "a", type = "stdout" }, { else = true, type = "null" }]`
 	mistakes := map[string]string{"listen": "lisen", `"json"`: `"jsno"`, `"tcp"`: `"tpc"`, `"1s"`: `"1"`, "= 5": "= 0",
 		"set =": "sett =", `name = "web"`: "", `type = "drop"`: `when = "b"`}
 	for right, wrong := range mistakes {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
-	"github.com/pipeline/pipeline/e2e/harness/shipper"
+	"github.com/pipeline/pipeline/internal/shipper"
 )
 
 // addShippers gives each of the other products' protocols an input and a sender. Those that are acknowledged

@@ -36,7 +36,7 @@ type settings struct {
 	socket.Settings
 	MaxEventSize      sdk.Size      `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size, tagged _truncated and acknowledged."`
 	MaxCompressedSize sdk.Size      `toml:"max_compressed_size" default:"256MiB" help:"The largest compressed window, as it is sent. It may have to wait in a scratch file. A larger one closes its connection."`
-	KeepaliveInterval time.Duration `toml:"keepalive_interval" default:"5s" help:"How often a waiting client is told to go on waiting. Keep it below the clients' timeout."`
+	KeepaliveInterval time.Duration `toml:"keepalive_interval" default:"5s" help:"How often a waiting client is told to keep waiting. Keep it below the clients' timeout."`
 
 	verbatim bool
 }

@@ -31,11 +31,13 @@ func (s *session) Feed(data []byte) (taken int, done bool) {
 	taken, done, err := s.stream.decode(data)
 	if errors.Is(err, errNoSpace) {
 		s.Sink().Refused(&accounting.Refusal{Reason: accounting.ScratchFull, Detail: err.Error()})
+		s.Sink().SenderRefused(accounting.ScratchFull, err.Error())
 		s.End()
 		return len(data), true
 	}
 	if err != nil {
 		s.Logger().Warn("closed a connection that broke the Lumberjack protocol", "peer", s.Peer(), "error", err)
+		s.Sink().SenderRefused(intake.ProtocolError, "the sender broke the Lumberjack protocol: "+err.Error())
 		s.End()
 		return len(data), true
 	}

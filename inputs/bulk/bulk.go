@@ -24,7 +24,7 @@ type settings struct {
 	httpingest.Settings
 	APIKeys      []sdk.Secret `toml:"api_keys" help:"API keys, each as id:key or in its encoded form. With these, a request needs one of them or the credentials of auth."`
 	Version      string       `toml:"version" default:"8.19.0" help:"The version of Elasticsearch that clients are told."`
-	MaxEventSize sdk.Size     `toml:"max_event_size" default:"1MiB" help:"A larger document fails, in its own item of the answer."`
+	MaxEventSize sdk.Size     `toml:"max_event_size" default:"1MiB" help:"The largest document. A larger one gets an error in its item of the response."`
 }
 
 // Spec describes the input.

@@ -53,7 +53,7 @@ func (in *input) newDecoder(r *httpingest.Request, defaults target, answer *resu
 }
 
 // errNoRoom ends the decoding. The request knows the cause.
-var errNoRoom = errors.New("there is no room for a document")
+var errNoRoom = errors.New("there is no memory for a document")
 
 func (d *decoder) Write(piece []byte) error {
 	for {

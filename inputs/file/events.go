@@ -29,12 +29,15 @@ func (o *output) add(e *lines.Event) bool {
 		if e.Shortened {
 			o.sink.Dropped(intake.Truncated, 1)
 		}
+		if o.fields.container && e.Stream == lines.NoStream {
+			o.sink.CodecFailed(1)
+		}
 	}
 	return added
 }
 
 func (o *output) addMessage(e *lines.Event) bool {
-	const opening = 32 // of the object, and its end
+	const opening = 96 // of the object, its end, and the slack that AppendMessage needs
 	if !o.valid && !utf8.Valid(e.Text) {
 		e.Faults |= event.BadCharset
 	}
@@ -69,7 +72,13 @@ func (o *output) addDecoded(line *lines.Event) bool {
 	o.decoded.batch.Reset()
 	o.decoded.batch.SetContext(o.received, o.fields.metadata)
 	o.decoder.Message(line.Text)
+	if o.decoder.Problems().Unrecognised > 0 {
+		o.sink.CodecFailed(1)
+	}
 	for e := range event.Events(o.decoded.batch.Span()) {
+		if e.Undecodable() {
+			o.sink.CodecFailed(1)
+		}
 		o.fields.addTo(e, line)
 		o.awaitRoom(e.PackedSize()).Append(e)
 		o.current = false // the event may have had metadata of its own

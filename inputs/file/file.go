@@ -19,15 +19,15 @@ import (
 type settings struct {
 	Paths       []string        `toml:"paths" required:"true" help:"The files, as patterns with *, ?, [a-z], {a,b}, and ** for any number of folders. A relative one starts at the config's folder."`
 	Exclude     []string        `toml:"exclude" help:"Patterns for files to leave out. One without a slash is matched with the file's name."`
-	Mode        string          `toml:"mode" default:"tail" enum:"tail,read" help:"Whether to follow the files for good, or to read them to their ends, gzip included, and then end."`
+	Mode        string          `toml:"mode" default:"tail" enum:"tail,read" help:"Whether to keep following the files, or to read them once, including gzip files, and then end."`
 	Start       string          `toml:"start" enum:"end,beginning" help:"Where to start in the files that exist when a pattern is first searched. Later files are read from the beginning. Default: end, or beginning in read mode."`
 	IgnoreOlder time.Duration   `toml:"ignore_older" help:"A file that has not been written for this long when it is found starts at its end. Default: no limit."`
-	Format      lines.Container `toml:"format" default:"plain" enum:"plain,cri,docker" help:"What a container runtime has put around each line: nothing, the prefix of containerd and CRI-O, or Docker's JSON."`
+	Format      lines.Container `toml:"format" default:"plain" enum:"plain,cri,docker" help:"The container log format that wraps each line: none, the prefix of containerd and CRI-O, or Docker's JSON."`
 	// Codec hides that of Settings, since only a stream has lines to join.
 	Codec string `toml:"codec" default:"line" enum:"line,json,syslog,multiline" help:"What each line holds: text for message, JSON objects or an array of them, a syslog message, or one line of several."`
 	codec.Settings
 	Multiline    *codec.Multiline `toml:"multiline" help:"How to join lines. With the json or syslog codec, they are joined first and then decoded."`
-	MaxOpenFiles int              `toml:"max_open_files" default:"4096" min:"1" help:"How many files may be open at once. Others are followed all the same, and opened when they change."`
+	MaxOpenFiles int              `toml:"max_open_files" default:"4096" min:"1" help:"How many files may be open at once. Others are still followed, and are opened when they change."`
 
 	Dir      sdk.ConfigDir
 	logstash compat.File

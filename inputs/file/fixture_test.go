@@ -34,6 +34,8 @@ type node struct {
 	input       *input
 	taken       int // events that expect has seen
 	ended       chan error
+	// beforeRun, if set, has the tracker to itself between Open and Run.
+	beforeRun func(*tracker)
 }
 
 // newNode starts a parallel test. In the settings, LOGS stands for the folder.
@@ -66,7 +68,11 @@ func (n *node) start() {
 func (n *node) Open(ctx context.Context, env sdk.Env) error {
 	env.Dir = n.data
 	env.Descriptors = n.descriptors
-	return n.input.Open(ctx, env)
+	err := n.input.Open(ctx, env)
+	if err == nil && n.beforeRun != nil {
+		n.beforeRun(n.input.tracker)
+	}
+	return err
 }
 
 func (n *node) Run(ctx context.Context, sink sdk.Sink) error {

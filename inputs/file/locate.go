@@ -96,7 +96,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	}
 	f.originalModified = cmp.Or(f.originalModified, f.Modified)
 	t.moveTo(f, other.path, candidate.info())
-	t.env.Log.Debug("a file goes on in its copy", "path", f.source.path, "copy", other.path, "read_bytes", f.Offset)
+	t.env.Log.Debug("a file was copied by a rotation, so reading continues in the copy", "path", f.source.path, "copy", other.path, "read_bytes", f.Offset)
 	f.Tail = candidate.Tail
 	f.Compressed = candidate.Compressed
 	f.Finished = f.settled || wanted == shorter && f.Compressed

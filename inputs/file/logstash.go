@@ -23,7 +23,7 @@ type sincedbEntry struct {
 }
 
 // readSincedb reads the first of the files that exists.
-func readSincedb(paths []string, log *slog.Logger) (sincedb, error) {
+func readSincedb(paths []string, logger *slog.Logger) (sincedb, error) {
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if isAbsent(err) {
@@ -31,24 +31,24 @@ func readSincedb(paths []string, log *slog.Logger) (sincedb, error) {
 		}
 		var db sincedb
 		if err == nil {
-			db, err = parseSincedb(file, log)
+			db, err = parseSincedb(file, logger)
 			_ = file.Close() // it was only read
 		}
 		if errors.Is(err, fs.ErrPermission) && len(paths) > 1 { // it is only one of the usual places
-			log.Warn("if Logstash's positions are here, they cannot be read", "sincedb", path, "error", err)
+			logger.Warn("no permission to read one of the usual places for Logstash's file positions (sincedb), so it is skipped", "sincedb", path, "error", err)
 			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("Logstash's positions cannot be read, and starting without them would repeat or skip lines: %w", err) //nolint:staticcheck // it is a name
 		}
-		log.Info("starting from Logstash's positions", "sincedb", path, "files", len(db))
+		logger.Info("starting from Logstash's positions", "sincedb", path, "files", len(db))
 		return db, nil
 	}
 	return nil, nil
 }
 
 // parseSincedb reads lines of an inode, a device's major and minor numbers, an offset, and maybe a time and a path.
-func parseSincedb(file *os.File, log *slog.Logger) (sincedb, error) {
+func parseSincedb(file *os.File, logger *slog.Logger) (sincedb, error) {
 	db := sincedb{}
 	scanner := bufio.NewScanner(file)
 	for scanner.Scan() {
@@ -63,7 +63,7 @@ func parseSincedb(file *os.File, log *slog.Logger) (sincedb, error) {
 		minor, minorErr := strconv.ParseUint(parts[2], 10, 32)
 		offset, offsetErr := strconv.ParseUint(parts[3], 10, 63)
 		if errors.Join(numberErr, majorErr, minorErr, offsetErr) != nil {
-			log.Warn("a line of the sincedb is not a position, and is passed over", "sincedb", file.Name(), "line", line)
+			logger.Warn("a line of the sincedb is not a file position, and is skipped", "sincedb", file.Name(), "line", line)
 			continue
 		}
 		db[number] = append(db[number], sincedbEntry{unix.Mkdev(uint32(major), uint32(minor)), int64(offset), parts[5]})
@@ -92,10 +92,10 @@ func (t *tracker) logCompleted(f *file) {
 	if path == "" {
 		return
 	}
-	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+	list, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 	if err == nil {
-		_, err = log.WriteString(f.source.path + "\n")
-		err = errors.Join(err, log.Close())
+		_, err = list.WriteString(f.source.path + "\n")
+		err = errors.Join(err, list.Close())
 	}
 	if err != nil {
 		t.env.Log.Warn("a file that has been read cannot be listed in file_completed_log_path", "path", f.source.path, "error", err)

@@ -25,10 +25,10 @@ func (m *metrics) measure() []sdk.Metric {
 		sample("input_files_open", &m.open, "Files that are held open."),
 		sample("input_files_unreadable", &m.unreadable, "Files and folders that match and cannot be read."),
 		sample("input_file_patterns_unmatched", &m.unmatched, "Patterns that match no file."),
-		sample("input_file_behind_bytes", &m.behind, "Bytes of the files that are in no event yet."),
+		sample("input_file_behind_bytes", &m.behind, "Bytes of the followed files that have not been read into events yet."),
 		sample("input_file_read_bytes_total", &m.read, "Bytes that have been made into events."),
 		sample("input_file_lost_bytes_total", &m.lost, "Bytes that were seen in a file, and were gone before they were read."),
-		sample("input_file_gaps_total", &m.gaps, "Times that a file was truncated or deleted out of reach, so that its last lines may be lost."),
+		sample("input_file_gaps_total", &m.gaps, "Times that a file was truncated or deleted with no copy to read, so that its last lines may be lost."),
 	}
 }
 

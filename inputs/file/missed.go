@@ -10,7 +10,7 @@ import (
 // been a rotation.
 func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 	for attempt := 1; attempt <= attempts; attempt++ {
-		siblings := t.siblings(s, certain || attempt > 1)
+		siblings := t.siblings(s, certain || attempt > 1 || !t.listedSince(s, arrived))
 		if t.adoptAmong(s, siblings, arrived, inPlace) == nil {
 			return
 		}
@@ -21,7 +21,9 @@ func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPlace bool) error {
 	sortByAge(siblings)
 	if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
-		siblings = slices.DeleteFunc(siblings, func(other sibling) bool { return other.written >= modified })
+		siblings = slices.DeleteFunc(siblings, func(other sibling) bool {
+			return other.written >= modified && !other.bornBefore(arrived.Born)
+		})
 	}
 	last, err := t.findNewest(s, siblings)
 	if err != nil {
@@ -121,7 +123,7 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 		f = t.newFile(other.path, other.fileInfo)
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
-	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived, s), t.isArchiveOfOpen(f, s):
+	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
 		t.closeFile(f)
 		return nil
 	}
@@ -133,16 +135,39 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 	return nil
 }
 
-// isArchiveOfOpen reports whether a file is the compressed form of one that was then deleted, and is still open.
-func (t *tracker) isArchiveOfOpen(f *file, s *source) bool {
-	return slices.ContainsFunc(s.files, func(other *file) bool { return t.isArchiveOf(f, other) })
+// isArchiveOfKnown reports whether an open file is the compressed form of one that its source reads anyway.
+//
+// The originals are looked at again, now that the archive is open. If this process was held up since the last
+// look, one of them may have been written, compressed and deleted meanwhile.
+func (t *tracker) isArchiveOfKnown(f *file, s *source, arrived *file) bool {
+	if !f.Compressed {
+		return false
+	}
+	t.checkRotated(s, true)
+	if t.known(f.info()) != nil { // the record of a closed original has moved to it
+		return true
+	}
+	if arrived != nil && t.isArchiveOf(f, arrived) {
+		return true
+	}
+	return slices.ContainsFunc(s.files, func(original *file) bool { return t.isArchiveOf(f, original) })
 }
 
+// isArchiveOf reports whether an open file is the compressed form of one that is deleted, and still open.
 func (t *tracker) isArchiveOf(f, original *file) bool {
-	if !f.Compressed || !original.deleted || original.missing || original.Compressed || original.HeadSize == 0 {
+	if !f.Compressed || original.Compressed || original.fd == closed {
+		return false
+	}
+	info, err := statDescriptor(int(original.fd))
+	if err != nil || !info.deleted || info.size == 0 {
 		return false
 	}
 	c := t.contentOf(f)
-	head, _ := c.head(nil)
-	return original.hasHead(head) && t.tailAt(c, original.Size) == t.tailAt(original.fd, original.Size)
+	for _, offset := range []int64{min(info.size, sampleSize), info.size} {
+		if t.tailAt(c, offset) != t.tailAt(original.fd, offset) {
+			return false
+		}
+	}
+	beyond, _ := c.readAt(t.samples[0][:1], info.size)
+	return beyond == 0
 }

@@ -27,8 +27,8 @@ const maxProblems = 1000
 
 // problems warns of each once, and again only if it has gone away in between.
 type problems struct {
-	log   *slog.Logger
-	count *atomic.Int64 // of the unreadable files and folders
+	logger *slog.Logger
+	count  *atomic.Int64 // of the unreadable files and folders
 
 	// known has the problems that were met since the last sweep began, and earlier those before that. The value
 	// says that the problem is an unreadable file.
@@ -64,12 +64,12 @@ func (p *problems) isNew(key string, unreadable bool) bool {
 
 func (p *problems) warn(key, message string, attributes ...any) {
 	if p.isNew("warning "+key, false) {
-		p.log.Warn(message, attributes...)
+		p.logger.Warn(message, attributes...)
 	}
 }
 
 func (p *problems) unreadable(path string, err error) {
 	if p.isNew(path, true) {
-		p.log.Warn("a file or a folder cannot be read", "path", path, "error", err)
+		p.logger.Warn("a file or a folder cannot be read", "path", path, "error", err)
 	}
 }

@@ -466,3 +466,128 @@ func TestAnEmptyMountPointKeepsItsPositions(t *testing.T) {
 	n.expect("two")
 	n.stop()
 }
+
+// A daemon that is frozen or starved can fall behind by whole rotations in the middle of looking at one.
+func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("app.log", "one\n")
+	n.beforeRun = func(t *tracker) {
+		s := t.sources[n.path("app.log")]
+		n.rename("app.log")
+		n.write("app.log", "three\n")
+		t.markRotated(s.current())
+		arrived, _ := t.admit(s, false)
+		t.checkRotated(s, true)
+
+		n.write("app.log.1", "two\n")
+		n.compress("app.log.1")
+		n.rename("app.log")
+		n.write("app.log", "")
+		n.awaitClock()
+		n.write("app.log.1", "four\n") // so it is newer than the empty file that follows it
+		n.compress("app.log.1")
+		n.rename("app.log")
+		n.write("app.log", "five\n")
+
+		t.adoptMissed(s, arrived, false, true)
+		t.attach(s, arrived)
+		t.changed[s] = struct{}{}
+	}
+	n.start()
+	n.expect("one", "two", "three", "four", "five")
+	n.stop()
+}
+
+func TestACompressedRotationThatStartsWithAllOfADeletedOneIsRead(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("app.log", "header\n")
+	n.beforeRun = func(*tracker) {
+		n.rename("app.log")
+		n.write("app.log", "header\nrow\n")
+		n.compress("app.log.1")
+		n.rename("app.log")
+		n.compress("app.log.1")
+		n.write("app.log", "last\n")
+	}
+	n.start()
+	n.expect("header", "header", "row", "last")
+	n.stop()
+}
+
+// The clock that stamps files is coarse, so a writer's last line in one file and its first in the next can have one time.
+func TestDatedRotationsWithOneTimeAreReadInTheOrderOfTheirDates(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("app.log", "one\n")
+	n.start()
+	n.expect("one")
+	n.stop()
+	n.move("app.log", "app.log-20260101")
+	n.awaitClock()
+	now := time.Now()
+	for name, text := range map[string]string{"app.log-20260102": "two\n", "app.log-20260103": "three\n"} {
+		n.write(name, text)
+		check(t, os.Chtimes(n.path(name), now, now))
+	}
+	n.write("app.log", "four\n")
+	n.start()
+	n.expect("two", "three", "four")
+	n.stop()
+}
+
+// A new log has the time at which it was made, and the writer goes on with the old one until it is told.
+func TestARotationThatIsStillEmptyComesAfterThoseMadeBeforeIt(t *testing.T) {
+	for name, opensItFirst := range map[string]bool{"found rotated": false, "rotated once it was open": true} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, "start = 'beginning'")
+			n.write("app.log", "one\n")
+			n.beforeRun = func(tracker *tracker) {
+				s := tracker.sources[n.path("app.log")]
+				if s.current().Born == 0 {
+					t.Skip("the filesystem keeps no time of birth")
+				}
+				n.rename("app.log")
+				n.write("app.log", "two\n")
+				n.rename("app.log")
+				n.write("app.log", "")
+				n.awaitClock()
+				n.write("app.log.1", "three\n")
+				var arrived *file
+				if opensItFirst {
+					tracker.markRotated(s.current())
+					arrived, _ = tracker.admit(s, false)
+				}
+				n.rename("app.log")
+				n.write("app.log", "")
+				if opensItFirst {
+					tracker.adoptMissed(s, arrived, false, true)
+					tracker.attach(s, arrived)
+				}
+				tracker.check(s, false)
+				n.write("app.log.1", "four\n")
+				n.write("app.log", "five\n")
+			}
+			n.start()
+			n.expect("one", "two", "three", "four", "five")
+			n.stop()
+		})
+	}
+}
+
+// A folder is listed once for all the files that are looked at together, and a rotation can come in between.
+func TestARotationSinceTheFolderWasListedIsNotMissed(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("app.log", "")
+	n.beforeRun = func(tracker *tracker) {
+		n.write("app.log", "one\n")
+		tracker.list(n.logs, false)
+		n.awaitClock()
+		n.copy("app.log", "app.log-20260101")
+		check(t, os.Truncate(n.path("app.log"), 0))
+		n.write("app.log", "two\n")
+		tracker.check(tracker.sources[n.path("app.log")], false)
+		n.write("app.log", "three\n")
+	}
+	n.start()
+	n.expect("one", "two", "three")
+	n.stop()
+}

@@ -14,8 +14,8 @@ const saveGap = 200 * time.Millisecond
 
 // saver knows which records have changed. A goroutine of its own writes them, so that no sync delays reading.
 type saver struct {
-	store *positions.Store // nil if no positions are kept
-	log   *slog.Logger
+	store  *positions.Store // nil if no positions are kept
+	logger *slog.Logger
 
 	changed map[*file]struct{}
 	removed []uint64
@@ -25,7 +25,7 @@ type saver struct {
 }
 
 func newSaver(c *config, env sdk.Env) saver {
-	s := saver{log: env.Log, changed: map[*file]struct{}{}}
+	s := saver{logger: env.Log, changed: map[*file]struct{}{}}
 	if !c.logstash.Forget {
 		s.store = positions.NewStore(env.Dir)
 	}
@@ -61,7 +61,7 @@ func (s *saver) finished(err error) {
 	s.done = nil
 	s.failed = err != nil
 	if err != nil {
-		s.log.Error("positions cannot be saved, so a restart would repeat events; free space on the disk under data_dir", "error", err)
+		s.logger.Error("positions cannot be saved, so a restart would repeat events; free space on the disk under data_dir", "error", err)
 	}
 }
 

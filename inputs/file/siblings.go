@@ -25,6 +25,7 @@ type sibling struct {
 // listing is the names in a folder. The tracker keeps it only until it next waits.
 type listing struct {
 	names    []string // sorted
+	taken    int64    // when it was begun, less clockSlack, in Unix nanoseconds
 	modified int64    // of the folder, or 0 if that was too recent to show a further change
 	inodes   map[inode]string
 }
@@ -39,7 +40,7 @@ func (t *tracker) list(folder string, fresh bool) *listing {
 	if l != nil && l.modified != 0 && l.modified == info.modified {
 		return l
 	}
-	l = new(listing)
+	l = &listing{taken: time.Now().Add(-clockSlack).UnixNano()}
 	if time.Since(time.Unix(0, info.modified)).Abs() > clockSlack {
 		l.modified = info.modified
 	}
@@ -51,6 +52,13 @@ func (t *tracker) list(folder string, fresh bool) *listing {
 	slices.Sort(l.names)
 	t.listings[folder] = l
 	return l
+}
+
+// listedSince reports whether a source's folder was listed after the last change to the file at its path. Only then
+// does the listing have every rotation that came before that file's content.
+func (t *tracker) listedSince(s *source, f *file) bool {
+	l := t.listings[filepath.Dir(s.target)]
+	return f != nil && l != nil && l.taken > max(f.Modified, f.Born)
 }
 
 // siblings returns the files that may be rotations of a source.
@@ -97,6 +105,7 @@ func (t *tracker) siblings(s *source, fresh bool) []sibling {
 	for fresh && probe(base+"."+strconv.Itoa(highest+1)) {
 		highest++
 	}
+	placeEmpty(found, s.lastWrite())
 	estimateWrites(found, s.lastWrite())
 	return found
 }
@@ -120,10 +129,34 @@ func (t *tracker) findInode(f *file) []sibling {
 	return nil
 }
 
-// sortByAge puts the oldest first. Of two with one time, that is the one with the higher number.
+// sortByAge puts the oldest first. Of two with one time, that is the one with the earlier date or the higher number.
 func sortByAge(siblings []sibling) {
 	slices.Reverse(siblings)
-	slices.SortStableFunc(siblings, func(a, b sibling) int { return cmp.Compare(a.written, b.written) })
+	slices.SortStableFunc(siblings, func(a, b sibling) int {
+		return cmp.Or(cmp.Compare(a.written, b.written), strings.Compare(a.name.date, b.name.date))
+	})
+}
+
+// bornBefore reports whether a sibling is known to have been made before a time of birth. That of a compressed file
+// is the time of its compression, and says nothing.
+func (other sibling) bornBefore(born int64) bool {
+	return other.born != 0 && other.born < born && !isGzipName(other.path)
+}
+
+// placeEmpty corrects the times of empty siblings. Such a file has the time at which it was made, although its writer
+// may have gone on with the one before it, and may yet turn to it. Files from before since are leftovers.
+func placeEmpty(siblings []sibling, since int64) {
+	for i := range siblings {
+		empty := &siblings[i]
+		if empty.size > 0 || empty.modified < since {
+			continue
+		}
+		for _, other := range siblings {
+			if other.bornBefore(empty.born) {
+				empty.written = max(empty.written, other.written+1)
+			}
+		}
+	}
 }
 
 // estimateWrites corrects the times of compressed siblings. The kubelet and others give such a file the time at

@@ -91,7 +91,7 @@ func newTracker(c *config, env sdk.Env) *tracker {
 	}
 	t.emit = t.out.add
 	t.saver = newSaver(c, env)
-	t.problems = problems{log: env.Log, count: &t.metrics.unreadable}
+	t.problems = problems{logger: env.Log, count: &t.metrics.unreadable}
 	return t
 }
 
@@ -289,7 +289,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 		case <-t.out.refusal.Retry:
 		case <-timer.C:
 		case <-draining.Done():
-			return fmt.Errorf("what was left to read of %s found no room: %w", t.queue[0].path, t.out.refusal)
+			return fmt.Errorf("there was no memory for the rest of %s: %w", t.queue[0].path, t.out.refusal)
 		}
 	}
 	return nil

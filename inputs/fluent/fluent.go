@@ -33,7 +33,7 @@ type settings struct {
 	SharedKey      sdk.Secret            `toml:"shared_key" help:"The key that clients must prove that they have, in a handshake."`
 	Users          map[string]sdk.Secret `toml:"users" help:"Names and passwords, one of which clients must give too. Needs shared_key."`
 	MaxEventSize   sdk.Size              `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size, tagged _truncated and acknowledged."`
-	MaxMessageSize sdk.Size              `toml:"max_message_size" default:"256MiB" help:"The largest entry, and the most that a packed message may hold or inflate to. A larger one closes its connection."`
+	MaxMessageSize sdk.Size              `toml:"max_message_size" default:"256MiB" help:"The largest entry, and the most that a packed message may hold or decompress to. A larger one closes its connection."`
 }
 
 // Spec describes the input.

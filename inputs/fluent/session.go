@@ -36,10 +36,13 @@ func (s *session) Feed(data []byte) (taken int, done bool) {
 		return taken, done
 	case errors.Is(err, errNoSpace):
 		s.Sink().Refused(&accounting.Refusal{Reason: accounting.ScratchFull, Detail: err.Error()})
+		s.Sink().SenderRefused(accounting.ScratchFull, err.Error())
 	case s.handshake != nil:
 		s.Logger().Warn("closed a connection that failed the shared-key handshake", "peer", s.Peer(), "error", err)
+		s.Sink().SenderRefused(intake.Unauthorized, "the shared-key handshake failed: "+err.Error())
 	default:
 		s.Logger().Warn("closed a connection that broke the forward protocol", "peer", s.Peer(), "error", err)
+		s.Sink().SenderRefused(intake.ProtocolError, "the sender broke the forward protocol: "+err.Error())
 	}
 	s.End()
 	return len(data), true

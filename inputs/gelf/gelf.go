@@ -27,7 +27,7 @@ type settings struct {
 	Protocol      string    `toml:"protocol" default:"udp" enum:"udp,tcp,both" help:"What to listen for. tls and the keys about connections are for TCP."`
 	TCPListen     string    `toml:"tcp_listen" help:"With protocol = \"both\", where to listen for TCP. Default: listen."`
 	Remap         bool      `toml:"remap" default:"true" help:"Make short_message the message and timestamp the @timestamp, and take the underscore off additional fields."`
-	MaxEventSize  sdk.Size  `toml:"max_event_size" default:"1MiB" help:"A longer message is cut to this size and tagged _truncated. One that inflates to more is dropped, and counted."`
+	MaxEventSize  sdk.Size  `toml:"max_event_size" default:"1MiB" help:"A longer message is cut to this size and tagged _truncated. One that decompresses to more is dropped, and counted."`
 }
 
 // Resources declares the listeners.
@@ -82,6 +82,9 @@ func build(s settings) (sdk.Input, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if in.tcp != nil {
+		in.tcp.OneWay = true
 	}
 	return in, nil
 }

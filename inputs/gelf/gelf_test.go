@@ -113,6 +113,8 @@ type counter struct{ intake.Sink }
 
 func (counter) Dropped(string, int) {}
 
+func (counter) CodecFailed(int) {}
+
 func testInput(to *inputtest.Target) *input {
 	return &input{settings: settings{Remap: true}, maxEventSize: 5000, env: sdk.Env{Memory: to.Memory}}
 }

@@ -15,17 +15,23 @@ import (
 type message struct {
 	transcode.Record
 	remap bool
+	// notJSON is set if the message that was last written is no object.
+	notJSON bool
 }
 
 func (in *input) newMessage(held spool.Frame) message {
-	return message{transcode.NewRecord(held, transcode.Writer{Limit: in.maxEventSize, Truncate: true}), in.settings.Remap}
+	return message{Record: transcode.NewRecord(held, transcode.Writer{Limit: in.maxEventSize, Truncate: true}), remap: in.settings.Remap}
 }
 
 // deliver follows the last piece. It reports false if there is no room, and may then be called again.
 func (m *message) deliver(to codec.Target, sink intake.Sink) bool {
+	m.notJSON = false
 	outcome, _ := m.Deliver(to, m.write) // which never fails
 	if outcome == transcode.Oversized {
 		sink.Dropped(intake.Truncated, 1)
+	}
+	if m.notJSON && outcome != transcode.NoRoom {
+		sink.CodecFailed(1)
 	}
 	return outcome != transcode.NoRoom
 }
@@ -37,6 +43,7 @@ func (m *message) write(sent []byte) error {
 	case m.Partial():
 		m.Raw(text)
 	case !transcode.IsObject(text):
+		m.notJSON = true
 		m.Literal(`{"message":`)
 		m.String(text)
 		m.Literal(`,"tags":["_jsonparsefailure"]}`)

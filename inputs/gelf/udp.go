@@ -133,7 +133,7 @@ func (d *datagrams) decode(payload []byte, peer netip.AddrPort) {
 	d.message.Reset()
 }
 
-var errOversized = errors.New("a message inflates to more than max_event_size")
+var errOversized = errors.New("a message decompresses to more than max_event_size")
 
 // collect makes the message of its parts, inflated if need be.
 func (d *datagrams) collect(parts [][]byte) error {

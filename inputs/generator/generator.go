@@ -12,8 +12,8 @@ import (
 )
 
 type settings struct {
-	Lines    []string      `toml:"lines" required:"true" help:"The text of each event of a round. The round's number, from 0, is in @metadata.sequence."`
-	Count    int64         `toml:"count" min:"0" help:"How many rounds there are before the input ends. Default: it never does."`
+	Lines    []string      `toml:"lines" required:"true" help:"The lines to emit in each round, one event each. The round's number, from 0, is in @metadata.sequence."`
+	Count    int64         `toml:"count" min:"0" help:"How many times to emit the lines before the input ends. Default: no limit."`
 	Interval time.Duration `toml:"interval" help:"The time from one round to the next. Default: as little as the pipeline allows."`
 	codec.Settings
 }

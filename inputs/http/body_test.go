@@ -95,7 +95,7 @@ func TestADamagedSmallBodyIsRefusedWhole(t *testing.T) {
 	}
 	conn := f.begin(100, "one\ntwo\n")
 	_ = conn.(*net.TCPConn).CloseWrite()
-	f.expect(f.answerOn(conn), 400, "broke off")
+	f.expect(f.answerOn(conn), 400, "ended early")
 	f.expectNumbered(f.Await(0), 0)
 }
 
@@ -149,7 +149,7 @@ func TestALargeBodyIsStreamedAndKeepsItsWholeEventsIfItBreaksOff(t *testing.T) {
 	conn := f.begin(50<<20, numberedLines(1200)+"half a li")
 	f.Await(1100)
 	_ = conn.(*net.TCPConn).CloseWrite()
-	f.expect(f.answerOn(conn), 400, "broke off")
+	f.expect(f.answerOn(conn), 400, "ended early")
 	f.expectNumbered(f.Await(0), 1200)
 }
 

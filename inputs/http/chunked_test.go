@@ -76,7 +76,7 @@ func TestAnOpenUploadThatBreaksOffIsToldThatItsStartWasTaken(t *testing.T) {
 	u.send(`{"message":"a"}{"message":"b"}{"mess`)
 	f.Await(2)
 	_ = u.Conn.(*net.TCPConn).CloseWrite()
-	f.expect(f.answerOn(u), 400, "the events before that point were taken")
+	f.expect(f.answerOn(u), 400, "the events before that point were accepted")
 	if got := summaries(f.Await(0)); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q", got)
 	}
@@ -108,7 +108,7 @@ func TestAChunkedBodyThatIsQuickOrAWritersIsStillTakenWhole(t *testing.T) {
 	t.Parallel()
 	f := start(t, smallBudget, "idle_timeout = '1500ms'")
 	quick := f.send("POST / HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\nno size\r\n")
-	f.expect(f.answerOn(quick), 400, "broke off")
+	f.expect(f.answerOn(quick), 400, "ended early")
 	writer := f.upload("Pipeline-Writer: w\r\nPipeline-Sequence: 1\r\nPipeline-Time: 1\r\n")
 	writer.send("a\n")
 	f.expect(f.answerOn(writer), 503, "IDLE_TIMEOUT")

@@ -27,7 +27,7 @@ func responseHeader(values map[string]string) (http.Header, error) {
 		case !httpguts.ValidHeaderFieldValue(value):
 			faults = append(faults, sdk.Invalid(key, "cannot hold a line break or another control character"))
 		case slices.Contains([]string{"Connection", "Content-Length", "Content-Encoding", "Transfer-Encoding", "Trailer"}, canonical):
-			faults = append(faults, sdk.Invalid(key, "follows from the answer and the connection: remove it"))
+			faults = append(faults, sdk.Invalid(key, "is set automatically for each response: remove it"))
 		case header[canonical] != nil:
 			faults = append(faults, sdk.Invalid("response_headers", "%s is given twice, in different case", canonical))
 		default:

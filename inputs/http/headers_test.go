@@ -34,7 +34,7 @@ func TestTheHealthPathNeedsNoCredentialsAndFollowsTheWAL(t *testing.T) {
 	f.SetRefusal(&accounting.Refusal{Reason: accounting.WALFailed, Detail: "cannot write /a/path"})
 	a := f.ask("GET", "/health", "")
 	f.expect(a, 503, "WAL_FAILED")
-	if a.Message != "the input takes no events now; see `pipeline status`" {
+	if a.Message != "the input is not accepting events at the moment; see `pipeline status`" {
 		t.Errorf("a stranger is told %q", a.Message)
 	}
 	f.expectNumbered(f.Await(0), 0)

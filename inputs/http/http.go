@@ -22,8 +22,8 @@ type settings struct {
 	Charset         string            `toml:"charset" default:"UTF-8" help:"The character set, by its IANA name, of a body whose Content-Type names none. A UTF-16 byte order mark overrides both."`
 	MaxEventSize    sdk.Size          `toml:"max_event_size" default:"1MiB" help:"A longer event is cut to this size and tagged _truncated."`
 	MaxWriters      int               `toml:"max_writers" default:"256" min:"0" help:"How many writers may be active at once. One that has been silent for a minute no longer counts. A request from one more gets 400."`
-	HealthPath      string            `toml:"health_path" default:"/health" help:"Where a GET, with no credentials, gets 200 while the input takes events, and else 503. An empty string is none."`
-	ResponseHeaders map[string]string `toml:"response_headers" help:"Headers to send with every answer."`
+	HealthPath      string            `toml:"health_path" default:"/health" help:"The path of a health check. A GET needs no credentials, and gets 200 while the input accepts events and 503 otherwise. An empty string turns it off."`
+	ResponseHeaders map[string]string `toml:"response_headers" help:"Headers to send with every response."`
 	CORS            *cors             `toml:"cors" help:"Lets pages of other origins send events from a browser."`
 
 	framing  compat.Framing

@@ -46,7 +46,7 @@ type cursor struct {
 // consumer fetches the member's partitions and emits their records.
 type consumer struct {
 	client   *kgo.Client
-	log      *slog.Logger
+	logger   *slog.Logger
 	progress *progress
 	topics   *topics
 	window   *window
@@ -91,6 +91,9 @@ func (c *consumer) run(ctx context.Context) error {
 			if err := c.take(ctx, f); err != nil && ctx.Err() == nil {
 				return err
 			}
+			if c.window.crowdsConnections() {
+				c.window.shrink()
+			}
 		}
 	}
 	return nil
@@ -104,7 +107,7 @@ func (c *consumer) checkTopicIDs() error {
 		if id != p.topicID && id != [16]byte{} && p.topicID != [16]byte{} {
 			c.topics.markNew(p.topic)
 			c.progress.abandon(p.topic)
-			return fmt.Errorf("topic %s was deleted, so the consumer starts afresh: %w", p.topic, kerr.UnknownTopicID)
+			return fmt.Errorf("topic %s was deleted, so the consumer restarts: %w", p.topic, kerr.UnknownTopicID)
 		}
 	}
 	return nil
@@ -276,10 +279,10 @@ func (c *consumer) resume(p *part) {
 	case p.resumeAt > p.from.Offset:
 		lost := p.resumeAt - p.from.Offset
 		c.topics.countLost(p.topic, lost)
-		c.log.Warn("Kafka deleted records before they were consumed; raise the topic's retention, or consume faster",
+		c.logger.Warn("Kafka deleted records before they were consumed; raise the topic's retention, or consume faster",
 			append(where, "records", lost)...)
 	default:
-		c.log.Warn("Kafka has lost records that were consumed, so the consumer goes back and may repeat events", where...)
+		c.logger.Warn("Kafka has lost records that were consumed, so the consumer goes back and may repeat events", where...)
 	}
 	c.progress.skipped([]mark{{p.partition, p.next}})
 }
@@ -302,19 +305,19 @@ func (c *consumer) fail(p *partition, err error) {
 	case tooLarge:
 		c.window.shrink()
 		c.progress.block(p, "batch_too_large")
-		c.log.Warn("a batch of Kafka records does not fit in the inputs budget, so its partition waits; "+
+		c.logger.Warn("a batch of Kafka records does not fit in the inputs budget, so its partition waits; "+
 			"raise memory.limit or memory.inputs", append(where, "error", err)...)
 	case errors.Is(err, errDamaged):
 		c.progress.block(p, "batch_damaged")
-		c.log.Warn("a batch of Kafka records cannot be read, so its partition waits; "+
+		c.logger.Warn("a batch of Kafka records cannot be read, so its partition waits; "+
 			"to skip it, stop the group and set its offset past the batch", append(where, "error", err)...)
 	case refused && !refusal.Retriable && refusal != kerr.OffsetOutOfRange:
 		c.progress.block(p, "refused")
-		kafkaclient.Warn(c.log, "cannot consume a Kafka partition just now", err, where...)
+		kafkaclient.Warn(c.logger, "cannot read a Kafka partition; retrying", err, where...)
 	default: // most likely its leader has changed, which is worth a warning only if it lasts
 		c.topics.refresh()
 		if p.failures >= quietFailures {
-			kafkaclient.Warn(c.log, "cannot consume a Kafka partition just now", err, where...)
+			kafkaclient.Warn(c.logger, "cannot read a Kafka partition; retrying", err, where...)
 		}
 	}
 	p.failures++

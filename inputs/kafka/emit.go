@@ -69,7 +69,7 @@ func (e *emitter) add(r *record) error {
 	}
 	e.describe(r)
 	if !e.decoder.Message(r.value) {
-		return fmt.Errorf("no room for the record at offset %d of %s partition %d: %w", r.offset, e.current.topic, e.current.number, e.err)
+		return fmt.Errorf("no memory for the record at offset %d of %s partition %d: %w", r.offset, e.current.topic, e.current.number, e.err)
 	}
 	return nil
 }

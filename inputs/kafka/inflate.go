@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	errNoRoom     = errors.New("no room to inflate the batch")
+	errNoRoom     = errors.New("no memory to decompress the batch")
 	errBadFraming = errors.New("its compressed blocks are not whole")
 )
 

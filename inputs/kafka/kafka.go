@@ -92,6 +92,7 @@ type input struct {
 	format   *codec.Format
 	env      sdk.Env
 	topics   *topics
+	access   access
 	progress atomic.Pointer[progress] // nil unless it is running
 }
 
@@ -102,7 +103,7 @@ func (in *input) Open(_ context.Context, env sdk.Env) error {
 }
 
 func (in *input) Measure() []sdk.Metric {
-	metrics := in.topics.metrics()
+	metrics := append(in.topics.metrics(), in.access.metrics()...)
 	if p := in.progress.Load(); p != nil {
 		metrics = append(metrics, p.metrics()...)
 	}
@@ -121,7 +122,8 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 	defer w.close()
 	lifetime, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	options := append(in.groupOptions(p), kgo.WithContext(lifetime), kgo.BrokerMaxReadBytes(w.largestResponse()),
+	options := append(in.groupOptions(p), kgo.WithContext(lifetime), kgo.WithHooks(&in.access.brokers),
+		kgo.BrokerMaxReadBytes(w.largestResponse()),
 		kgo.FetchMaxBytes(leastFetch)) // unused, but it must not be above that
 	client, err := in.Connect(in.env, options...)
 	if err != nil {
@@ -137,7 +139,7 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 	background.Go(func() { keepMeasuring(lifetime, client.Client, p) })
 	out := in.newEmitter(ctx, sink, p)
 	defer out.decoder.Close()
-	c := consumer{client: client.Client, log: in.env.Log, progress: p, topics: in.topics, window: w, out: out}
+	c := consumer{client: client.Client, logger: in.env.Log, progress: p, topics: in.topics, window: w, out: out}
 	err = c.run(ctx)
 
 	// What was fetched and not emitted is still in Kafka. What was emitted is worth waiting for.
@@ -160,6 +162,7 @@ func (in *input) groupOptions(p *progress) []kgo.Opt {
 		kgo.MetadataMaxAge(metadataAge),
 		kgo.DisableAutoCommit(),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, added map[string][]int32) {
+			in.access.groupRefused.Store(false)
 			if len(added) > 0 {
 				in.env.Log.Info("partitions were assigned", "partitions", added)
 			}
@@ -194,7 +197,8 @@ func (in *input) keepReporting(ctx context.Context, client *kgo.Client) {
 			return
 		}
 		fetches.EachError(func(_ string, _ int32, err error) {
-			kafkaclient.Warn(in.env.Log, "cannot consume from Kafka just now", err, "group", in.settings.Group)
+			in.access.noteGroupError(err)
+			kafkaclient.Warn(in.env.Log, "cannot read from Kafka; retrying", err, "group", in.settings.Group)
 		})
 	}
 }
@@ -217,6 +221,6 @@ func (in *input) commit(ctx context.Context, client *kgo.Client, p *progress) {
 		return failure
 	})
 	if err != nil && !errors.Is(err, kerr.RebalanceInProgress) {
-		kafkaclient.Warn(in.env.Log, "cannot commit offsets to Kafka just now, so some events may be consumed again", err)
+		kafkaclient.Warn(in.env.Log, "cannot commit offsets to Kafka, so some events may be consumed again", err)
 	}
 }

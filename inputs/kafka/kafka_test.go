@@ -77,6 +77,12 @@ func (m *member) metric(name string) (samples string) {
 	return samples
 }
 
+// awaitMetric waits until a metric has the given samples, spelled as [member.metric] does.
+func (m *member) awaitMetric(t *testing.T, name, samples string) {
+	t.Helper()
+	await(t, name+" is "+strconv.Quote(samples), func() bool { return m.metric(name) == samples })
+}
+
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
@@ -238,11 +244,13 @@ func TestAMissingTopicIsAWarningUntilItExists(t *testing.T) {
 	c := kafkatest.Start(t, 1)
 	m := join(t, c, "topics = ['logs', 'later']", budget)
 	m.log.Await(`the Kafka topic does not exist; create it, or correct its name" topic=later`)
+	m.awaitMetric(t, "kafka_topic_blocked", "map[reason:missing topic:later] 1")
 	if err := c.CreateTopic("later", 1, nil); err != nil {
 		t.Fatal(err)
 	}
 	c.Produce(numbered(0, 3, 1, 1), kgo.DefaultProduceTopic("later"))
 	wantNumbered(t, m.Await(3), 0, 3, 1)
+	m.awaitMetric(t, "kafka_topic_blocked", "")
 }
 
 func TestATopicThatIsMadeAgainIsConsumedFromItsStart(t *testing.T) {
@@ -266,8 +274,12 @@ func TestDeniedAccessIsAWarningUntilItIsGranted(t *testing.T) {
 		fault := c.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: denial, Count: -1})
 		m := join(t, c, logs, budget)
 		m.log.Await("Kafka denies access")
+		if key == kmsg.JoinGroup {
+			m.awaitMetric(t, "kafka_consumer_blocked", "map[reason:group_refused] 1")
+		}
 		fault.Remove()
 		wantNumbered(t, m.Await(3), 0, 3, 1)
+		m.awaitMetric(t, "kafka_consumer_blocked", "")
 	}
 }
 
@@ -280,6 +292,7 @@ func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
 	const login = logs + "tls = { ca = %q }\nsasl = { mechanism = 'SCRAM-SHA-512', user = 'ann', password = %q }"
 	wrong, right := join(t, c, fmt.Sprintf(login, authority.CA, "wrong-secret"), budget), join(t, c, fmt.Sprintf(login, authority.CA, "right-secret"), budget)
 	wrong.log.Await("Kafka refused the login")
+	await(t, "the login is found at fault", func() bool { return wrong.access.brokers.Failure(0) == "login_refused" })
 	wrong.Stop()
 	if strings.Contains(wrong.log.String(), "wrong-secret") {
 		t.Error("the password was logged")
@@ -287,6 +300,21 @@ func TestAWrongPasswordOrADeadBrokerIsAWarning(t *testing.T) {
 	wantNumbered(t, right.Await(3), 0, 3, 1)
 	c.Close()
 	right.log.Await("cannot reach a Kafka broker")
+	right.awaitMetric(t, "kafka_consumer_blocked", "map[reason:unreachable] 1")
+}
+
+func TestAFailureToConnectNamesItsCauseAndEndsWithTheNextResponse(t *testing.T) {
+	t.Parallel()
+	authority := tlstest.New(t)
+	c := kafkatest.Start(t, 1, kfake.TLS(authority.Config))
+	for settings, reason := range map[string]string{"tls = {}": "certificate_untrusted", "": "handshake_failed"} {
+		m := join(t, c, logs+settings, budget)
+		await(t, "the reason is "+reason, func() bool { return m.access.brokers.Failure(0) == reason })
+		m.Stop()
+	}
+	m := join(t, c, logs+fmt.Sprintf("tls = { ca = %q }", authority.CA), budget)
+	m.access.brokers.OnBrokerConnect(kgo.BrokerMetadata{}, 0, nil, errors.New("another broker is down"))
+	await(t, "the failure has ended", func() bool { return m.access.brokers.Failure(0) == "" })
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {

@@ -236,7 +236,7 @@ func (p *progress) metrics() (metrics []sdk.Metric) {
 		if owned.blocked != "" {
 			metrics = append(metrics, sdk.Metric{
 				Name:   "kafka_partition_blocked",
-				Help:   "1 for a partition of this consumer that cannot be read until someone steps in.",
+				Help:   "1 for a partition of this consumer that cannot be read until the cause is fixed.",
 				Labels: map[string]string{"topic": owned.topic, "partition": number, "reason": owned.blocked},
 				Value:  1,
 			})

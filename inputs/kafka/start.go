@@ -122,7 +122,7 @@ func commitFirstOffsets(ctx context.Context, client *kgo.Client, group string, t
 	for _, partition := range topic.Partitions {
 		offset, ok := offsets[partitionID{commits.Topic, partition.Partition}]
 		if !ok {
-			return cmp.Or(ctx.Err(), fmt.Errorf("no broker says where %s partition %d ends", commits.Topic, partition.Partition))
+			return cmp.Or(ctx.Err(), fmt.Errorf("no broker reports the end offset of %s partition %d", commits.Topic, partition.Partition))
 		}
 		commit := kmsg.NewOffsetCommitRequestTopicPartition()
 		commit.Partition = partition.Partition

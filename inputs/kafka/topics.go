@@ -39,6 +39,8 @@ type topics struct {
 	latest map[partitionID]leader // replaced, and never changed
 	isNew  map[string]bool        // made after the input was started
 	lost   map[string]int64
+	// blocked has the reason for each topic that cannot be read.
+	blocked map[string]string
 	// atStart are the topics that the pattern matched at first. It is nil until then.
 	atStart map[string]bool
 }
@@ -116,13 +118,21 @@ func (t *topics) metrics() (metrics []sdk.Metric) {
 			Value:  float64(records),
 		})
 	}
+	for topic, reason := range t.blocked {
+		metrics = append(metrics, sdk.Metric{
+			Name:   "kafka_topic_blocked",
+			Help:   "1 for a topic that does not exist, or that this consumer may not read.",
+			Labels: map[string]string{"topic": topic, "reason": reason},
+			Value:  1,
+		})
+	}
 	return metrics
 }
 
 // keepLocating looks up the leaders, and warns of a missing topic, on which the client is silent.
-func (t *topics) keepLocating(ctx context.Context, client *kgo.Client, log *slog.Logger) {
+func (t *topics) keepLocating(ctx context.Context, client *kgo.Client, logger *slog.Logger) {
 	for age := refreshPause; ; {
-		t.locate(ctx, client, log, age)
+		t.locate(ctx, client, logger, age)
 		if !sleep(ctx, refreshPause) {
 			return
 		}
@@ -150,25 +160,30 @@ func describe(ctx context.Context, client *kgo.Client, names []string, age time.
 	return response.Topics, nil
 }
 
-func (t *topics) locate(ctx context.Context, client *kgo.Client, log *slog.Logger, age time.Duration) {
+func (t *topics) locate(ctx context.Context, client *kgo.Client, logger *slog.Logger, age time.Duration) {
 	described, err := describe(ctx, client, t.names, age)
 	if err != nil {
-		kafkaclient.Warn(log, "cannot ask Kafka about its topics just now", err)
+		kafkaclient.Warn(logger, "cannot get the topics' metadata from Kafka; retrying", err)
 		return
 	}
 	if t.pattern != nil {
 		described = t.matching(described)
 	}
 	leaders := map[partitionID]leader{}
+	blocked := map[string]string{}
 	for _, topic := range described {
 		if topic.Topic == nil {
 			continue
 		}
 		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-			if errors.Is(err, kerr.UnknownTopicOrPartition) {
+			switch {
+			case errors.Is(err, kerr.UnknownTopicOrPartition):
 				t.markNew(*topic.Topic)
+				blocked[*topic.Topic] = "missing"
+			case errors.Is(err, kerr.TopicAuthorizationFailed):
+				blocked[*topic.Topic] = "denied"
 			}
-			kafkaclient.Warn(log, "cannot consume a Kafka topic just now", err, "topic", *topic.Topic)
+			kafkaclient.Warn(logger, "cannot read a Kafka topic; retrying", err, "topic", *topic.Topic)
 			client.ForceMetadataRefresh()
 		}
 		for _, p := range topic.Partitions {
@@ -180,6 +195,7 @@ func (t *topics) locate(ctx context.Context, client *kgo.Client, log *slog.Logge
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.latest = leaders
+	t.blocked = blocked
 }
 
 // sleep reports whether the whole time passed before ctx ended.

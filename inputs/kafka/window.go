@@ -112,7 +112,7 @@ func (w *window) reserve(n, batchSize int) error {
 func (w *window) release(n int) { w.used -= n }
 
 func (w *window) tooLarge(batchSize int) error {
-	return fmt.Errorf("%w: its %s take more than the %s that can be had, once inflated",
+	return fmt.Errorf("%w: its %s, once decompressed, need more than the %s available",
 		errBatchTooLarge, sdk.Size(batchSize), sdk.Size(max(w.limit(batchSize), 0)))
 }
 
@@ -162,6 +162,14 @@ func (w *window) growBuffer(batchSize int) error {
 func (w *window) dropBuffer() {
 	w.release(cap(w.buffer))
 	w.buffer = nil
+}
+
+// crowdsConnections reports whether the window has borrowed, and pinned bytes are near their bound of
+// half the room. It may do so for one large batch. If it kept those bytes, the pipeline could accept
+// no connection.
+func (w *window) crowdsConnections() bool {
+	usage := w.memory.Usage()
+	return w.reserved > w.base && usage.Pinned > usage.Room/8*3
 }
 
 // shrink gives back what the window has borrowed and is not using.

@@ -118,6 +118,20 @@ func TestABatchThatCannotFitStopsItsPartitionAloneAndSaysSo(t *testing.T) {
 	}
 }
 
+func TestALargeBatchLeavesRoomForConnectionsAlthoughRecordsKeepComing(t *testing.T) {
+	t.Parallel()
+	const small, records, connection = 4 << 20, 170, 256 << 10
+	c := kafkatest.Start(t, 1)
+	c.Produce(numbered(0, records, 1, 10_000), kgo.ProducerBatchCompression(codecs["zstd"]), kgo.ProducerBatchMaxBytes(4<<20))
+	m := join(t, c, logs, small)
+	m.Await(records)
+	await(t, "a connection fits", func() bool {
+		c.Produce(numbered(0, 1, 1, 10))
+		return m.Account.Reserve(connection, accounting.Pinned) == nil
+	})
+	m.Account.Release(connection, accounting.Pinned)
+}
+
 type sample struct {
 	codec      kgo.CompressionCodecType
 	compressed []byte

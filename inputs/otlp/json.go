@@ -32,7 +32,7 @@ func fromJSON(dst, body []byte) ([]byte, error) {
 	c := converter{in: text, out: dst}
 	err := c.message(requestSchema(), 0)
 	if err == nil && len(c.in) > 0 {
-		err = errors.New("more follows the request")
+		err = errors.New("there is extra data after the request")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the body is not an ExportLogsServiceRequest in JSON: at byte %d, %w", len(text)-len(c.in), err)

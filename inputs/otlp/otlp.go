@@ -24,7 +24,7 @@ type settings struct {
 	Listen     string `toml:"listen" help:"Where to listen for OTLP over HTTP, as host:port. The usual port is 4318."`
 	GRPCListen string `toml:"grpc_listen" help:"Where to listen for OTLP over gRPC. The usual port is 4317. Give this, listen, or both."`
 	httpingest.Settings
-	MaxEventSize sdk.Size `toml:"max_event_size" default:"1MiB" help:"A record whose event is larger is rejected, and the answer says so."`
+	MaxEventSize sdk.Size `toml:"max_event_size" default:"1MiB" help:"A record whose event is larger is rejected, and the response says so."`
 }
 
 // Resources declares the listeners.

@@ -50,7 +50,7 @@ func (d *decoder) Finish() error {
 	case d.raw && d.record.Size() > 0:
 		d.deliver(d.writeLine)
 	case d.inObject:
-		d.invalid = badFormat("the body ends within it")
+		d.invalid = badFormat("the body ends in the middle of it")
 	}
 	return nil
 }

@@ -136,6 +136,7 @@ func (in *input) collect(w http.ResponseWriter, message *http.Request, conn *htt
 		in.Warn(message, httpserver.Refuse(last.invalid.status, "event %d: %v", last.events, last.invalid))
 		reply{Text: last.invalid.text, Code: last.invalid.code, Invalid: &last.events, Cause: last.invalid.cause}.send(w, last.invalid.status)
 	case last == nil || last.events == 0:
+		in.Warn(message, httpserver.Refuse(http.StatusBadRequest, "the request has no events"))
 		reply{Text: "No data", Code: 5}.send(w, http.StatusBadRequest)
 	case query.Has("channel") || message.Header.Get("X-Splunk-Request-Channel") != "":
 		reply{Text: "Success", AckID: new(in.ackIDs.Add(1) - 1)}.send(w, http.StatusOK)

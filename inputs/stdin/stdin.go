@@ -88,7 +88,7 @@ func (in *input) Run(ctx context.Context, s sdk.Sink) error {
 		decoder.Problems().Report(sink, env.Log)
 		switch {
 		case feed.Err() != nil:
-			return fmt.Errorf("what was last read from standard input found no room: %w", feed.Err())
+			return fmt.Errorf("there was no memory for the last data read from standard input: %w", feed.Err())
 		case errors.Is(err, io.EOF), errors.Is(err, errStopped):
 			return nil
 		case err != nil:

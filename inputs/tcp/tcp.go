@@ -33,6 +33,7 @@ func build(s settings) (sdk.Input, error) {
 	if err := errors.Join(serverErr, formatErr); err != nil {
 		return nil, err
 	}
+	in.OneWay = true
 	in.ExtraFrames = in.format.ExtraFrames()
 	return in, nil
 }

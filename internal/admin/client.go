@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/pipeline/pipeline/internal/engine"
 	"io"
 	"net"
 	"net/http"
@@ -72,6 +73,19 @@ func (c *Client) Seek(ctx context.Context, pipeline, output, to string) (uint64,
 // Replay queues the dead letters of an output, or of all if it is "", and returns how many.
 func (c *Client) Replay(ctx context.Context, pipeline, output string) (int, error) {
 	return c.onDeadLetters(ctx, pipeline, output, "replay")
+}
+
+// Refilter is [Client.Replay] through the pipeline's present filters and conditions.
+func (c *Client) Refilter(ctx context.Context, pipeline, output string) (engine.RefilterCounts, error) {
+	var outcome Outcome
+	err := c.call(ctx, http.MethodPost, url.Values{"output": {output}, "refilter": {"true"}}, &outcome, "pipelines", pipeline, "dead-letters", "replay")
+	if err != nil {
+		return engine.RefilterCounts{}, err
+	}
+	if outcome.Refiltered == nil {
+		return engine.RefilterCounts{}, errors.New("the daemon is too old to filter dead letters again, and has replayed them as they were")
+	}
+	return *outcome.Refiltered, nil
 }
 
 // Purge deletes the dead letters of an output, or of all if it is "", and returns how many.

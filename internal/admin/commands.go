@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
 const (
@@ -27,6 +28,8 @@ type Outcome struct {
 	Offset *uint64 `json:"offset,omitempty"`
 	// Events counts the dead letters that were replayed or purged.
 	Events *int `json:"events,omitempty"`
+	// Refiltered says what has become of dead letters that went through the filters again.
+	Refiltered *engine.RefilterCounts `json:"refiltered,omitempty"`
 }
 
 func (s *Server) reload(w http.ResponseWriter, r *http.Request) error {
@@ -79,6 +82,31 @@ type deadLetter struct {
 	Event  json.RawMessage `json:"event"`
 }
 
+// preview is a line of the listing that shows what a replay through the filters would do.
+type preview struct {
+	Output string    `json:"output"`
+	Time   time.Time `json:"time"`
+	Offset uint64    `json:"offset"`
+	Reason string    `json:"reason"`
+	// Results is empty if a filter would drop the event.
+	Results  []chain.TraceResult   `json:"results"`
+	Failures []chain.FilterFailure `json:"failures,omitempty"`
+	// Skipped are the filters that only a real replay runs.
+	Skipped  []string `json:"skipped,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Kept says that it would stay a dead letter, and Repeat that an earlier line has the same event.
+	Kept   bool `json:"kept,omitempty"`
+	Repeat bool `json:"repeat,omitempty"`
+}
+
+func newPreview(p engine.Preview) preview {
+	line := preview{p.Output, p.Time, p.Offset, p.Reason, []chain.TraceResult{}, p.Failures, p.Skipped, p.Warnings, p.Kept(), p.Repeat}
+	for i, e := range p.Events {
+		line.Results = append(line.Results, chain.TraceResult{Event: e.AppendJSON(nil), Outputs: append([]string{}, p.Outputs[i]...)})
+	}
+	return line
+}
+
 var errEnough = errors.New("the limit is reached")
 
 func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
@@ -86,16 +114,19 @@ func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := s.letters.take(r.Context(), "listing of dead letters"); err != nil {
+	refilter, err := flag(r, "refilter")
+	if err != nil {
 		return err
 	}
-	defer s.letters.end()
+	if err := s.listings.take(r.Context(), "listing of dead letters"); err != nil {
+		return err
+	}
+	defer s.listings.end()
 	out := &stream{w: w}
 	lines := buffered(out)
-	encoder, event, listed := newEncoder(lines), []byte(nil), 0
-	err = s.daemon.DeadLetters(r.PathValue("pipeline"), r.URL.Query().Get("output"), func(l queue.DeadLetter) error {
-		event = l.Event.AppendJSON(event[:0])
-		if err := encoder.Encode(deadLetter{l.Output, l.Time, l.Offset, l.Reason, event}); err != nil {
+	encoder, listed := newEncoder(lines), 0
+	list := func(line any) error {
+		if err := encoder.Encode(line); err != nil {
 			return err
 		}
 		listed++
@@ -103,7 +134,18 @@ func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
 			return errEnough
 		}
 		return nil
-	})
+	}
+	pipeline, output := r.PathValue("pipeline"), r.URL.Query().Get("output")
+	if refilter {
+		preview := func(p engine.Preview) error { return list(newPreview(p)) }
+		_, err = s.daemon.Refilter(r.Context(), pipeline, engine.Refiltering{Output: output, Preview: preview})
+	} else {
+		var event []byte
+		err = s.daemon.DeadLetters(pipeline, output, func(l queue.DeadLetter) error {
+			event = l.Event.AppendJSON(event[:0])
+			return list(deadLetter{l.Output, l.Time, l.Offset, l.Reason, event})
+		})
+	}
 	if errors.Is(err, errEnough) {
 		err = nil
 	}
@@ -111,8 +153,25 @@ func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) replay(w http.ResponseWriter, r *http.Request) error {
-	events, err := s.daemon.Replay(r.Context(), r.PathValue("pipeline"), r.URL.Query().Get("output"))
-	return answerCount(w, "replayed", events, err)
+	refilter, refilterErr := flag(r, "refilter")
+	dryRun, dryRunErr := flag(r, "dry_run")
+	if err := cmp.Or(refilterErr, dryRunErr); err != nil {
+		return err
+	}
+	pipeline, output := r.PathValue("pipeline"), r.URL.Query().Get("output")
+	switch {
+	case dryRun:
+		return s.deadLetters(w, r)
+	case !refilter:
+		events, err := s.daemon.Replay(r.Context(), pipeline, output)
+		return answerCount(w, "replayed", events, err)
+	}
+	counts, err := s.daemon.Refilter(r.Context(), pipeline, engine.Refiltering{Output: output})
+	if err != nil {
+		return answerCount(w, "replayed", counts.DeadLetters, err)
+	}
+	answer(w, http.StatusOK, Outcome{Events: new(counts.DeadLetters - counts.Kept), Refiltered: &counts})
+	return nil
 }
 
 func (s *Server) purge(w http.ResponseWriter, r *http.Request) error {
@@ -178,4 +237,17 @@ func number(r *http.Request, name string, fallback, least, most int) (int, error
 		return 0, refuse(http.StatusBadRequest, "%s must be a whole number from %d to %d, not %q", name, least, most, text)
 	}
 	return n, nil
+}
+
+// flag reads a parameter that is true or false. Anything else is refused, lest a dry run become a real one.
+func flag(r *http.Request, name string) (bool, error) {
+	if !r.URL.Query().Has(name) {
+		return false, nil
+	}
+	text := r.URL.Query().Get(name)
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, refuse(http.StatusBadRequest, "%s must be true or false, not %q", name, text)
+	}
+	return value, nil
 }

@@ -31,16 +31,17 @@ func (f *Files) String() string {
 
 func (d *diagnosis) checkFiles(input string, metric sdk.Metric) {
 	n := int64(metric.Value)
+	p := Problem{Severity: Warning, Input: input}
 	switch {
 	case n == 0:
 	case metric.Name == "input_file_patterns_unmatched":
-		d.add(Problem{Severity: Warning}, fmt.Sprintf("%s finds no file for %s", input, Count(n, "pattern")),
-			"the daemon's log says which; a file that appears later is read")
+		d.add(p, fmt.Sprintf("input %q finds no file for %s", input, Count(n, "pattern")),
+			"The daemon's log says which. A file that appears later will be read")
 	case metric.Name == "input_files_unreadable":
-		d.add(Problem{Severity: Warning}, fmt.Sprintf("%s cannot read %s", input, Count(n, "path")),
-			"the daemon's log says which and why, such as missing permissions")
+		d.add(p, fmt.Sprintf("input %q cannot read %s", input, Count(n, "path")),
+			"The daemon's log says which and why, such as missing permissions")
 	case metric.Name == "input_file_lost_bytes_total":
-		d.add(Problem{Severity: Warning}, fmt.Sprintf("%v of files were truncated or deleted before %s had read them", sdk.Size(n), input),
-			"rotate by renaming, and keep more rotated files")
+		d.add(p, fmt.Sprintf("%v of files were truncated or deleted before input %q had read them", sdk.Size(n), input),
+			"Rotate by renaming, and keep more rotated files")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
 // fakeDaemon has a fixed status. The commands that it lacks are tested against the real binary.
@@ -41,6 +42,15 @@ func (d *fakeDaemon) Reload(context.Context) error {
 
 func (d *fakeDaemon) Tap(_ context.Context, _ string, _ engine.Tap, send func([]byte) error) error {
 	return d.tap(send)
+}
+
+func (d *fakeDaemon) FilterFailures(context.Context, string, string) ([]chain.Sample, error) {
+	return []chain.Sample{{Reason: "payroll", Event: []byte("{}")}}, nil
+}
+
+// Trace returns the line as the reason why it has stopped.
+func (d *fakeDaemon) Trace(_ context.Context, _ string, line []byte, _ bool) (*chain.Trace, error) {
+	return &chain.Trace{Stopped: string(line)}, nil
 }
 
 func healthy(name string) engine.PipelineStatus {

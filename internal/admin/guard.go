@@ -33,10 +33,10 @@ func (g guard) public(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case g.loopback && !isLoopbackName(r.Host):
-			return refuse(http.StatusForbidden, "the Host header is foreign: address this listener as localhost or by its loopback address")
-		case r.ContentLength != 0:
+			return refuse(http.StatusForbidden, "the Host header names another host: use localhost or the listener's loopback address")
+		case r.ContentLength != 0 && !isTrace(r):
 			w.Header().Set("Connection", "close")
-			return refuse(http.StatusRequestEntityTooLarge, "requests here have no body: put parameters in the query")
+			return refuse(http.StatusRequestEntityTooLarge, "this route takes no body: put parameters in the query")
 		}
 		next.ServeHTTP(w, r)
 		return nil

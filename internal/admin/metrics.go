@@ -15,6 +15,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 // scrape is one answer to /metrics. The format keeps a family's samples together, so it holds the
@@ -92,17 +93,22 @@ func (m *scrape) ofInputs() {
 	simple := func(name, help string, value func(*pipelineStatus, *inputStatus) float64) {
 		each(name, help, func(p *pipelineStatus, in *inputStatus) { m.sample(value(p, in), "pipeline", p.Name, "input", in.Name) })
 	}
-	simple("input_events_total", "Events taken.",
+	simple("input_events_total", "Events received.",
 		func(_ *pipelineStatus, in *inputStatus) float64 { return float64(in.Events) })
-	simple("input_repeats_total", "Requests of writers that were dropped as repeats.",
+	simple("input_repeats_total", "Requests from upstream writers that were dropped as duplicates.",
 		func(_ *pipelineStatus, in *inputStatus) float64 { return float64(in.Repeats) })
 	simple("input_paused", "Whether the input is paused at its pipeline's high watermark.",
 		func(p *pipelineStatus, _ *inputStatus) float64 { return truth(p.Memory.Paused) })
 	simple("input_paused_seconds_total", "Time spent paused.",
 		func(p *pipelineStatus, _ *inputStatus) float64 { return p.Memory.PausedFor.Seconds() })
-	each("input_rejections_total", "Times that the input was refused room, by reason.", func(p *pipelineStatus, in *inputStatus) {
+	each("input_rejections_total", "Times that the input had to wait for memory, disk or descriptors, by reason.", func(p *pipelineStatus, in *inputStatus) {
 		m.byReason(in.Rejections, p.Name, "input", in.Name, accounting.InputPressure)
 	})
+	each("input_refusals_total", "Requests and connections that were refused or had to wait, by reason.", func(p *pipelineStatus, in *inputStatus) {
+		m.byReason(countsOf(in.Refusals), p.Name, "input", in.Name, intake.Unauthorized)
+	})
+	simple("input_codec_failures_total", "Events that the codec could not decode, and that continued as tagged text.",
+		func(_ *pipelineStatus, in *inputStatus) float64 { return float64(in.CodecFailures) })
 }
 
 func (m *scrape) ofPipelines() {
@@ -114,9 +120,9 @@ func (m *scrape) ofPipelines() {
 			}
 		}
 	}
-	each("input_memory_used_bytes", "Bytes in the account that the pipeline's inputs share.", false,
+	each("input_memory_used_bytes", "Memory that the pipeline's inputs hold.", false,
 		func(p *pipelineStatus) int64 { return p.Memory.Used })
-	each("input_memory_pinned_bytes", "The part of them that connections and unfinished frames hold.", false,
+	each("input_memory_pinned_bytes", "The part of it that connections and unfinished frames hold.", false,
 		func(p *pipelineStatus) int64 { return p.Memory.Pinned })
 	each("descriptors_used", "File descriptors that the pipeline holds of its share.", false,
 		func(p *pipelineStatus) int64 { return p.Descriptors.Used })
@@ -124,7 +130,9 @@ func (m *scrape) ofPipelines() {
 		func(p *pipelineStatus) int64 { return p.Scratch.Used })
 	each("unfiltered_events", "Events that the last stop saved before the filters, and that are still to be read back.", false,
 		func(p *pipelineStatus) int64 { return p.Log.Unfiltered })
-	each("dead_letters_total", "Events that an output has rejected for good.", false,
+	each("condition_failures_total", "Times that a condition failed on an event, and so counted as false.", false,
+		func(p *pipelineStatus) int64 { return p.ConditionFailures })
+	each("dead_letters_total", "Events that an output has rejected permanently.", false,
 		func(p *pipelineStatus) int64 { return p.Log.DeadLetters })
 	each("dead_letters_held_events", "Dead letters on disk.", false,
 		func(p *pipelineStatus) int64 { return p.Log.DeadLettersHeld })
@@ -139,7 +147,7 @@ func (m *scrape) ofPipelines() {
 			return int64(truth(p.Log.Refusal != nil && p.Log.Refusal.Reason == accounting.WALFailed))
 		})
 
-	m.family("dropped_events_total", "Events that were lost or cut short, by reason.")
+	m.family("dropped_events_total", "Events that were lost or truncated, by reason.")
 	for i := range m.pipelines {
 		p := &m.pipelines[i]
 		for _, reason := range sortedKeys(p.Log.Dropped) {
@@ -150,13 +158,20 @@ func (m *scrape) ofPipelines() {
 }
 
 func (m *scrape) ofFilters() {
-	m.family("filter_panics_total", "Panics of the filter or its condition.")
-	for i := range m.pipelines {
-		p := &m.pipelines[i]
-		for _, f := range p.Filters {
-			m.sample(float64(f.Panics), "pipeline", p.Name, "filter", f.Label)
+	each := func(name, help string, value func(*engine.FilterStatus) float64) {
+		m.family(name, help)
+		for i := range m.pipelines {
+			p := &m.pipelines[i]
+			for j := range p.Filters {
+				m.sample(value(&p.Filters[j]), "pipeline", p.Name, "filter", p.Filters[j].Label)
+			}
 		}
 	}
+	each("filter_events_total", "Events given to the filter.", func(f *engine.FilterStatus) float64 { return float64(f.Events) })
+	each("filter_failures_total", "Events that the filter failed on.", func(f *engine.FilterStatus) float64 { return float64(f.Failures) })
+	each("filter_dropped_total", "Events that the filter dropped.", func(f *engine.FilterStatus) float64 { return float64(f.Dropped) })
+	each("filter_seconds_total", "Time spent in the filter, waits included.", func(f *engine.FilterStatus) float64 { return f.Time.Seconds() })
+	each("filter_panics_total", "Panics of the filter or its condition.", func(f *engine.FilterStatus) float64 { return float64(f.Panics) })
 }
 
 func (m *scrape) ofCertificates() {
@@ -217,16 +232,20 @@ func (m *scrape) ofQueues() {
 	count("queue_memory_floor_bytes", "Bytes that no other queue can take from it.", func(o *outputStatus) int64 { return o.Memory.Floor })
 	count("queue_memory_max_bytes", "The most that it can hold by borrowing.", func(o *outputStatus) int64 { return o.Memory.Max })
 	count("queue_lag_events", "Events after the output's committed position.", func(o *outputStatus) int64 { return o.Queue.Lag })
-	count("queue_unacked_deliveries", "Deliveries that await an answer.", func(o *outputStatus) int64 { return int64(o.Queue.Unacked) })
+	count("queue_waiting_events", "Events that the output has yet to deliver.", func(o *outputStatus) int64 { return o.Queue.Waiting })
+	count("queue_unacked_deliveries", "Deliveries that are not yet acknowledged.", func(o *outputStatus) int64 { return int64(o.Queue.Unacked) })
 	count("queue_stopped", "Whether an oversized event has stopped the queue.",
 		func(o *outputStatus) int64 { return int64(truth(o.Queue.Stopped != nil)) })
 	count("output_events_total", "Events that the output has accepted.", func(o *outputStatus) int64 { return o.Queue.Accepted })
-	count("output_redeliveries_total", "Deliveries that were made again.", func(o *outputStatus) int64 { return o.Queue.Redeliveries })
+	count("output_dropped_events_total", "Events that the output has lost because it drops when it is full.",
+		func(o *outputStatus) int64 { return o.Queue.Dropped })
+	count("output_dead_letters_total", "Events of the output that became dead letters.", func(o *outputStatus) int64 { return o.Queue.DeadLetters })
+	count("output_redeliveries_total", "Deliveries that were retried.", func(o *outputStatus) int64 { return o.Queue.Redeliveries })
 	count("order_late_events_total", "Events that were delivered out of time order.", func(o *outputStatus) int64 { return o.Queue.Late })
-	each("queue_oldest_event_age_seconds", "Time since the oldest unsettled event was received.", func(p string, o *outputStatus) {
+	each("queue_oldest_event_age_seconds", "Time since the oldest undelivered event was received.", func(p string, o *outputStatus) {
 		m.sample(age(m.now, o.Queue.Oldest).Seconds(), "pipeline", p, "output", o.Name)
 	})
-	each("queue_rejections_total", "Offers that the queue refused, by reason.", func(p string, o *outputStatus) {
+	each("queue_rejections_total", "Times that the queue had no room for a batch, by reason.", func(p string, o *outputStatus) {
 		m.byReason(o.Queue.Rejections, p, "output", o.Name, accounting.MemoryQuota, accounting.BudgetExhausted)
 	})
 	each("order_blocked", "Whether time order waits for this writer.", m.blocked)

@@ -15,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -45,6 +46,8 @@ func TestScrapeHasEachFigureUnderItsName(t *testing.T) {
 	o.Queue.Lag, o.Queue.Unacked, o.Queue.Accepted, o.Queue.Redeliveries, o.Queue.Late = 21, 22, 23, 24, 25
 	o.Queue.Rejections = map[accounting.Reason]int64{accounting.MemoryQuota: 26, accounting.WriterBacklog: 27}
 	o.Queue.BlockedOn, o.Queue.BlockedSince, o.Queue.Stopped = "a\"\\\n\xff", time.Now(), new(accounting.Refusal)
+	p.Filters = []engine.FilterStatus{{Label: "grok", Status: chain.Status{Events: 31, Failures: 32, Dropped: 33, Time: 2500 * time.Millisecond}}}
+	const filter = `{pipeline="web",filter="grok"} `
 	const in, out = `{pipeline="web",input="tcp"`, `{pipeline="web",output="archive"`
 	scrapeOf(t, p,
 		`pipeline_budget_bytes{budget="queues"} 8`, `pipeline_budget_used_bytes{budget="queues"} 1`,
@@ -65,6 +68,8 @@ func TestScrapeHasEachFigureUnderItsName(t *testing.T) {
 		`pipeline_dead_letters_total{pipeline="web"} 13`, `pipeline_dropped_events_total{pipeline="web",reason="CORRUPT"} 14`,
 		`pipeline_wal_sync_duration_seconds_bucket{pipeline="web",le="5"} 1`,
 		`pipeline_wal_sync_duration_seconds_bucket{pipeline="web",le="+Inf"} 2`,
+		"pipeline_filter_events_total"+filter+"31", "pipeline_filter_failures_total"+filter+"32",
+		"pipeline_filter_dropped_total"+filter+"33", "pipeline_filter_seconds_total"+filter+"2.5",
 		"# TYPE go_goroutines gauge")
 }
 

@@ -2,7 +2,7 @@ package admin
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"io"
 	"net/http"
@@ -14,17 +14,25 @@ var (
 	pageMarkup string
 	//go:embed page/style.css
 	pageStyle string
-	//go:embed page/draw.js
-	pageDrawing string
-	//go:embed page/watch.js
-	pageWatching string
+	//go:embed page/*.js
+	pageScripts embed.FS
 )
+
+// pageScript joins the scripts into one module. watch.js comes last, since it starts the page.
+func pageScript() string {
+	var script strings.Builder
+	for _, name := range []string{"dom", "format", "charts", "rates", "address", "api", "header", "cards", "inspect", "watch"} {
+		text, _ := pageScripts.ReadFile("page/" + name + ".js") // it is embedded
+		script.Write(text)
+	}
+	return script.String()
+}
 
 // page serves the status page as one document that holds no data. So it can also be the body of a
 // 401, and ask for the token that a browser cannot send by itself.
 func page(g guard) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		script := pageDrawing + pageWatching
+		script := pageScript()
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; "+
 			"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "+

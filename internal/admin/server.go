@@ -2,7 +2,7 @@
 // and the client for it.
 //
 // Its memory comes out of the runtime's reserve and is charged to no account, so it must not grow
-// with load: connections are bounded, requests have no bodies, answers are streamed, and whatever
+// with load: connections are bounded, only a trace has a body, answers are streamed, and whatever
 // needs more than a buffer is done for one request at a time.
 package admin
 
@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
 	"strconv"
 	"syscall"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
 const (
@@ -43,7 +45,10 @@ type Daemon interface {
 	Seek(pipeline, output string, to queue.Target) (uint64, error)
 	DeadLetters(pipeline, output string, visit func(queue.DeadLetter) error) error
 	Replay(ctx context.Context, pipeline, output string) (int, error)
+	Refilter(ctx context.Context, pipeline string, options engine.Refiltering) (engine.RefilterCounts, error)
 	Purge(pipeline, output string) (int, error)
+	FilterFailures(ctx context.Context, pipeline, label string) ([]chain.Sample, error)
+	Trace(ctx context.Context, pipeline string, line []byte, asJSON bool) (*chain.Trace, error)
 	Tap(ctx context.Context, pipeline string, options engine.Tap, send func(lines []byte) error) error
 }
 
@@ -51,12 +56,12 @@ type Daemon interface {
 type Server struct {
 	daemon  Daemon
 	version string
-	address net.Addr
+	address netip.AddrPort
 	http    *http.Server
 	stop    context.CancelFunc
 
-	// A scrape holds a snapshot of every pipeline, and dead letters are read a batch at a time.
-	scrapes, letters turn
+	// A scrape holds a snapshot of every pipeline, dead letters are read a batch at a time, and a trace holds its line.
+	scrapes, listings, traces turn
 }
 
 // bind takes the first of the ports that is free.
@@ -72,7 +77,7 @@ func bind(settings config.Admin) (net.Listener, error) {
 }
 
 // Listen serves the daemon at settings.Listen until Close.
-func Listen(settings config.Admin, daemon Daemon, version string, log *slog.Logger) (*Server, error) {
+func Listen(settings config.Admin, daemon Daemon, version string, logger *slog.Logger) (*Server, error) {
 	listener, err := bind(settings)
 	if err != nil {
 		return nil, fmt.Errorf(`admin: %w: choose another admin.listen, or set it to "" for none`, err)
@@ -82,25 +87,25 @@ func Listen(settings config.Admin, daemon Daemon, version string, log *slog.Logg
 		return nil, errors.Join(fmt.Errorf("admin: %s is not a loopback address, so admin.token must be set", bound), listener.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{daemon: daemon, version: version, address: bound, stop: stop, scrapes: newTurn(), letters: newTurn()}
+	s := &Server{daemon: daemon, version: version, address: bound.AddrPort(), stop: stop, scrapes: newTurn(), listings: newTurn(), traces: newTurn()}
 	s.http = &http.Server{
 		Handler:        s.routes(newGuard(settings, bound.IP.IsLoopback()), settings.Pprof),
 		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnState:   newConnections(ctx).track,
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorLog:    slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
-	log.Info("the admin listener is open", "url", "http://"+bound.String()+"/")
+	logger.Info("the admin listener is open", "url", "http://"+bound.String()+"/")
 	go func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the admin listener has failed", "error", err)
+			logger.Error("the admin listener has failed", "error", err)
 		}
 	}()
 	return s, nil
 }
 
 // Address returns the host and port that the server listens on.
-func (s *Server) Address() string { return s.address.String() }
+func (s *Server) Address() string { return net.TCPAddrFromAddrPort(s.address).String() }
 
 // Close ends taps and commands under way, and stops listening.
 func (s *Server) Close() {
@@ -117,6 +122,8 @@ func (s *Server) routes(g guard, profiler bool) http.Handler {
 	private.Handle("GET /api/v1/status", handler(s.status))
 	private.Handle("POST /api/v1/reload", handler(s.reload))
 	private.Handle("GET /api/v1/pipelines/{pipeline}/tap", handler(s.tap))
+	private.Handle("GET /api/v1/pipelines/{pipeline}/failures", handler(s.failures))
+	private.Handle("POST /api/v1/pipelines/{pipeline}/trace", handler(s.trace))
 	private.Handle("POST /api/v1/pipelines/{pipeline}/outputs/{output}/seek", handler(s.seek))
 	private.Handle("GET /api/v1/pipelines/{pipeline}/dead-letters", handler(s.deadLetters))
 	private.Handle("POST /api/v1/pipelines/{pipeline}/dead-letters/replay", handler(s.replay))
@@ -159,7 +166,7 @@ func (t turn) take(ctx context.Context, what string) error {
 	case t <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return refuse(http.StatusServiceUnavailable, "another %s is still under way: try again", what)
+		return refuse(http.StatusServiceUnavailable, "another %s is still running: try again", what)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine"
 )
 
 func TestStartingDaemonIsHealthyButNotReady(t *testing.T) {
@@ -31,7 +32,8 @@ func TestTokenIsNeededForAllButTheProbes(t *testing.T) {
 			t.Errorf("%s answers %d without a token", path, status)
 		}
 	}
-	for _, route := range []string{"GET /", "GET /metrics", "GET /api/v1/status", "GET /debug/pprof/heap", "POST /api/v1/reload"} {
+	for _, route := range []string{"GET /", "GET /metrics", "GET /api/v1/status", "GET /debug/pprof/heap", "POST /api/v1/reload",
+		"GET /api/v1/pipelines/web/failures?filter=grok", "POST /api/v1/pipelines/web/trace"} {
 		method, path, _ := strings.Cut(route, " ")
 		for _, wrong := range []string{"", "Bearer ", "Bearer sesam", "Basic sesame"} {
 			if status, body := ask(t, s, method, path, "Authorization", wrong); status != 401 || strings.Contains(body, "payroll") {
@@ -58,8 +60,11 @@ func TestOtherOriginsAndForeignHostsChangeNothing(t *testing.T) {
 		{"Host", "other.test:9600", "Origin", "http://other.test:9600", "Sec-Fetch-Site", "same-origin"},
 	} {
 		changed, _ := ask(t, s, "POST", "/api/v1/reload", headers...)
-		if read, _ := ask(t, s, "GET", "/api/v1/status", headers...); changed != 403 || read != 403 {
-			t.Errorf("%v gets %d and %d, want 403", headers, changed, read)
+		read, _ := ask(t, s, "GET", "/api/v1/status", headers...)
+		listed, _ := ask(t, s, "GET", "/api/v1/pipelines/web/failures?filter=grok", headers...)
+		traced, _ := ask(t, s, "POST", "/api/v1/pipelines/web/trace", headers...)
+		if got := [4]int{changed, read, listed, traced}; got != [4]int{403, 403, 403, 403} {
+			t.Errorf("%v gets %v, want 403", headers, got)
 		}
 	}
 	if status, _ := ask(t, s, "GET", "/api/v1/reload"); status != 405 || daemon.reloads.Load() != 0 {
@@ -112,6 +117,24 @@ func TestBodiesAndLongHeadersAreRefused(t *testing.T) {
 	long, _ := ask(t, s, "POST", "/api/v1/reload", "Cookie", strings.Repeat("x", 2*maxHeaderBytes))
 	if response.StatusCode != 413 || long != 431 || daemon.reloads.Load() != 0 {
 		t.Errorf("got %d and %d, and %d reloads", response.StatusCode, long, daemon.reloads.Load())
+	}
+}
+
+func TestTraceTakesOneBoundedLineHoweverItWasSaved(t *testing.T) {
+	s := listen(t, new(fakeDaemon), config.Admin{})
+	for line, want := range map[string]string{
+		"\ufeffGET / \r\n":                         `"stopped":"GET / "`,
+		strings.Repeat("x", engine.MaxTraceLine+1): "the line is longer than 64KiB",
+	} {
+		response, err := http.Post("http://"+s.Address()+"/api/v1/pipelines/web/trace", "text/plain", strings.NewReader(line))
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		if !strings.Contains(string(body), want) {
+			t.Errorf("want %s, got %.200s", want, body)
+		}
 	}
 }
 

@@ -16,105 +16,6 @@ import (
 	"github.com/pipeline/pipeline/internal/settings"
 )
 
-// Status is the answer of /api/v1/status. It holds counters, from which clients work out rates.
-type Status struct {
-	Node    string    `json:"node"`
-	Version string    `json:"version"`
-	Time    time.Time `json:"time"`
-	Started time.Time `json:"started"`
-	Ready   bool      `json:"ready"`
-	Memory  struct {
-		Limit   int64 `json:"limit_bytes"`
-		Reserve int64 `json:"reserve_bytes"`
-		// Resident is 0 where the system does not tell.
-		Resident int64 `json:"resident_bytes,omitempty"`
-	} `json:"memory"`
-	Budgets []Budget `json:"budgets"`
-	Reloads struct {
-		Succeeded int64     `json:"succeeded"`
-		Failed    int64     `json:"failed"`
-		Last      time.Time `json:"last,omitzero"`
-	} `json:"reloads"`
-	Problems  []Problem  `json:"problems,omitempty"`
-	Pipelines []Pipeline `json:"pipelines,omitempty"`
-}
-
-// Budget is the inputs, the queues or the delivery budget.
-type Budget struct {
-	Name string `json:"name"`
-	Used int64  `json:"used_bytes"`
-	Size int64  `json:"size_bytes"`
-}
-
-// Account is one's part in a budget.
-type Account struct {
-	Used   int64 `json:"used_bytes"`
-	Pinned int64 `json:"pinned_bytes,omitempty"`
-	Floor  int64 `json:"floor_bytes"`
-	Max    int64 `json:"max_bytes"`
-}
-
-// Pipeline is a pipeline in a [Status].
-type Pipeline struct {
-	Name string `json:"name"`
-	// State is the worst severity among its problems, or OK.
-	State         Severity         `json:"state"`
-	Problems      []Problem        `json:"problems,omitempty"`
-	Queue         string           `json:"queue"`
-	Paused        bool             `json:"paused"`
-	PausedSeconds float64          `json:"paused_seconds"`
-	Memory        Account          `json:"memory"`
-	WAL           *WAL             `json:"wal,omitempty"`
-	DeadLetters   int64            `json:"dead_letters"`
-	Dropped       map[string]int64 `json:"dropped,omitempty"`
-	Inputs        []Input          `json:"inputs"`
-	Filters       []Component      `json:"filters,omitempty"`
-	Outputs       []Output         `json:"outputs"`
-}
-
-// WAL is a pipeline's log on disk. It holds the offsets from First up to Next.
-type WAL struct {
-	Size    int64  `json:"size_bytes"`
-	MaxSize int64  `json:"max_size_bytes"`
-	First   uint64 `json:"first_offset"`
-	Next    uint64 `json:"next_offset"`
-}
-
-// Component names an input, a filter or an output.
-type Component struct {
-	Name   string `json:"name"`
-	Type   string `json:"type"`
-	Listen string `json:"listen,omitempty"`
-}
-
-// Input is an input in a [Status].
-type Input struct {
-	Component
-	Events      int64                       `json:"events"`
-	Connections *int64                      `json:"connections,omitempty"`
-	Files       *Files                      `json:"files,omitempty"`
-	Rejections  map[accounting.Reason]int64 `json:"rejections,omitempty"`
-	Ended       bool                        `json:"ended,omitempty"`
-}
-
-// Output is an output and its queue in a [Status].
-type Output struct {
-	Component
-	Events        int64                       `json:"events"`
-	Committed     uint64                      `json:"committed_offset"`
-	Lag           int64                       `json:"lag_events"`
-	OldestSeconds float64                     `json:"oldest_event_age_seconds"`
-	Unacked       int                         `json:"unacked_deliveries"`
-	Redeliveries  int64                       `json:"redeliveries"`
-	Memory        Account                     `json:"memory"`
-	Delivery      Account                     `json:"delivery_memory"`
-	Stopped       bool                        `json:"stopped,omitempty"`
-	BlockedOn     string                      `json:"blocked_on,omitempty"`
-	Rejections    map[accounting.Reason]int64 `json:"rejections,omitempty"`
-	LatestReason  accounting.Reason           `json:"latest_reason,omitempty"`
-	LatestAt      time.Time                   `json:"latest_reason_time,omitzero"`
-}
-
 // status streams the answer a pipeline at a time.
 func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 	wanted := r.URL.Query()["pipeline"]
@@ -122,7 +23,8 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	daemon := s.daemon.Status()
-	head, err := json.Marshal(describeDaemon(daemon, s.version, time.Now()))
+	id := newIdentity(daemon.Node, s.address)
+	head, err := json.Marshal(describeDaemon(daemon, id, s.version, time.Now()))
 	if err != nil {
 		return err
 	}
@@ -137,7 +39,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 		}
 		_, _ = out.WriteString(separator)
 		separator = ","
-		if encoder.Encode(describePipeline(&p, daemon.Node, time.Now())) != nil {
+		if encoder.Encode(describePipeline(&p, id, time.Now())) != nil {
 			break
 		}
 	}
@@ -156,47 +58,73 @@ func (s *Server) checkPipelines(wanted []string) error {
 	}
 	for _, name := range wanted {
 		if !slices.Contains(names, name) {
-			return refuse(http.StatusNotFound, "there is no such pipeline as %q; %s", name, settings.Suggest(name, names))
+			return refuse(http.StatusNotFound, "there is no such pipeline as %q; %s", name, settings.SuggestOrRefer(name, names, "`pipeline status`"))
 		}
 	}
 	return nil
 }
 
-func describeDaemon(d engine.Status, version string, now time.Time) Status {
-	s := Status{Node: d.Node, Version: version, Time: now.UTC(), Started: d.Started.UTC(), Ready: d.Ready, Problems: diagnoseDaemon(d)}
-	s.Memory.Limit, s.Memory.Reserve, s.Memory.Resident = int64(d.Plan.Limit), int64(d.Plan.Reserve), residentBytes()
-	s.Reloads.Succeeded, s.Reloads.Failed, s.Reloads.Last = d.Reloads.Succeeded, d.Reloads.Failed, d.Reloads.Last.UTC()
+func describeDaemon(d engine.Status, id identity, version string, now time.Time) Status {
+	s := Status{Node: d.Node, Version: version, Time: now.UTC(), Started: d.Started.UTC(), Ready: d.Ready, Problems: diagnoseDaemon(d, id)}
+	s.Memory.Limit = int64(d.Plan.Limit)
+	s.Memory.Reserve = int64(d.Plan.Reserve)
+	s.Memory.Resident = residentBytes()
+	s.Reloads.Succeeded = d.Reloads.Succeeded
+	s.Reloads.Failed = d.Reloads.Failed
+	s.Reloads.Last = d.Reloads.Last.UTC()
+	s.Reloads.LastFailed = d.Reloads.Error != ""
 	for _, b := range d.Budgets {
 		s.Budgets = append(s.Budgets, Budget(b))
 	}
 	return s
 }
 
-func describePipeline(p *pipelineStatus, node string, now time.Time) Pipeline {
-	d := Pipeline{Name: p.Name, State: OK, Problems: diagnose(p, node, now), Queue: p.Settings.Queue,
+func describePipeline(p *pipelineStatus, id identity, now time.Time) Pipeline {
+	d := Pipeline{Name: p.Name, State: OK, Problems: diagnose(p, id, now), Queue: p.Settings.Queue,
 		Paused: p.Memory.Paused, PausedSeconds: seconds(p.Memory.PausedFor), Memory: describeAccount(p.Memory),
-		DeadLetters: p.Log.DeadLettersHeld, Dropped: p.Log.Dropped}
+		DeadLetters: p.Log.DeadLettersHeld, Dropped: p.Log.Dropped, ConditionFailures: p.ConditionFailures}
 	if len(d.Problems) > 0 {
 		d.State = d.Problems[0].Severity
 	}
 	if p.Settings.Durable() {
 		d.WAL = &WAL{Size: p.Log.WALSize, MaxSize: int64(p.Settings.WAL.MaxSize), First: p.Log.First, Next: p.Log.Next}
 	}
-	for _, in := range p.Inputs {
-		input := Input{Component: Component{in.Name, in.Type, in.Listen}, Events: in.Events, Rejections: in.Rejections, Ended: in.Ended}
-		if connections, ok := measure(in.ComponentStatus, "input_connections"); ok {
-			input.Connections = new(int64(connections))
-		}
-		input.Files = describeFiles(in.ComponentStatus)
-		d.Inputs = append(d.Inputs, input)
+	for i := range p.Inputs {
+		d.Inputs = append(d.Inputs, describeInput(&p.Inputs[i]))
 	}
-	for _, f := range p.Filters {
-		d.Filters = append(d.Filters, Component{Name: f.Label, Type: f.Type})
+	for i := range p.Filters {
+		d.Filters = append(d.Filters, describeFilter(&p.Filters[i]))
 	}
 	for i := range p.Outputs {
-		d.Outputs = append(d.Outputs, describeOutput(&p.Outputs[i], node, now))
+		d.Outputs = append(d.Outputs, describeOutput(&p.Outputs[i], id.node, now))
 	}
 	return d
+}
+
+func describeInput(in *inputStatus) Input {
+	d := Input{Component: Component{in.Name, in.Type, in.Listen}, Events: in.Events, Rejections: in.Rejections, Ended: in.Ended,
+		Files: describeFiles(in.ComponentStatus), Activity: Activity{Rate: in.Recent.Rate, LastEvent: in.LastEvent.UTC()},
+		CodecFailures: in.CodecFailures, Refusals: countsOf(in.Refusals), Dropped: countsOf(in.Dropped)}
+	if connections, ok := measure(in.ComponentStatus, "input_connections"); ok {
+		d.Connections = new(int64(connections))
+	}
+	return d
+}
+
+func countsOf[Reason comparable](byReason map[Reason]engine.Occurrences) map[Reason]int64 {
+	if len(byReason) == 0 {
+		return nil
+	}
+	counts := map[Reason]int64{}
+	for reason, occurrences := range byReason {
+		counts[reason] = occurrences.Count
+	}
+	return counts
+}
+
+func describeFilter(f *engine.FilterStatus) Filter {
+	return Filter{Component: Component{Name: f.Label, Type: f.Type}, Events: f.Events, Failures: f.Failures, Dropped: f.Dropped,
+		Seconds: f.Time.Seconds(), RecentEvents: f.RecentEvents, RecentFailures: f.RecentFailures, LastFailure: f.LastFailure.UTC(), Note: f.Note}
 }
 
 func describeOutput(o *outputStatus, node string, now time.Time) Output {
@@ -204,7 +132,9 @@ func describeOutput(o *outputStatus, node string, now time.Time) Output {
 	d := Output{Component: Component{o.Name, o.Type, o.Listen}, Events: q.Accepted, Committed: q.Committed, Lag: q.Lag,
 		OldestSeconds: seconds(age(now, q.Oldest)), Unacked: q.Unacked, Redeliveries: q.Redeliveries,
 		Memory: describeAccount(o.Memory), Delivery: describeAccount(o.Delivery), Stopped: q.Stopped != nil,
-		Rejections: q.Rejections, LatestReason: q.LatestReason, LatestAt: q.LatestAt.UTC()}
+		Rejections: q.Rejections, LatestReason: q.LatestReason, LatestAt: q.LatestAt.UTC(),
+		Activity: Activity{Rate: o.Recent.Rate, LastEvent: q.AcceptedAt.UTC()}, Waiting: q.Waiting, Dropped: q.Dropped,
+		DeadLetters: q.DeadLettersHeld, DeadLetterReason: excerpt(q.DeadLetterReason)}
 	if !q.BlockedSince.IsZero() {
 		d.BlockedOn = cmp.Or(q.BlockedOn, node)
 	}

@@ -64,6 +64,18 @@ func span(d time.Duration) string {
 	}
 }
 
+// brief spells a short duration to two digits.
+func brief(d time.Duration) string {
+	unit := time.Nanosecond
+	for d >= 100*unit {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+// foreign is an excerpt that leaves backquotes to the commands around it.
+func foreign(text string) string { return strings.ReplaceAll(excerpt(text), "`", "'") }
+
 // excerpt bounds text from outside, such as a destination's answer, and keeps it on one line.
 func excerpt(text string) string {
 	const most = 400

@@ -15,7 +15,7 @@ func assessCommand(catalog config.Catalog) *cobra.Command {
 		Short: "List what in a Logstash config cannot run here, and what is ignored",
 		Long: `List, by file and line, what in a Logstash config cannot run here, and what is ignored.
 
-It exits with 0 if all can run, and else with 1. It listens and connects nowhere, and need not run on
+It exits with 0 if everything can run, and otherwise with 1. It opens no connection, and need not run on
 the machine that the config is for: a missing file or an unset variable is only a note.`,
 		Example: `  pipeline assess -f /etc/logstash/conf.d
   pipeline assess --path.settings /etc/logstash`,

@@ -16,12 +16,18 @@ import (
 
 func checkCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "check",
-		Short:   "Report every error in a config, or print its memory plan",
-		Example: "  pipeline check -c /etc/pipeline/pipelines.toml",
-		Args:    cobra.NoArgs,
+		Use:   "check",
+		Short: "Check a config for errors and likely mistakes, without running it",
+		Long: `Check a config without running it. Every error is listed with its file and line. Warnings point out
+what is valid but probably a mistake. For a valid config, it shows how the memory limit is divided.
+
+It exits with 0 if the config is valid and with 2 if it is not. With --strict, a warning gives 2 as well.`,
+		Example: `  pipeline check -c /etc/pipeline/pipelines.toml
+  pipeline check --strict -c /etc/pipeline/conf.d`,
+		Args: cobra.NoArgs,
 	}
 	load := newConfigFlags(command, catalog).load
+	strict := command.Flags().Bool("strict", false, "exit with 2 if there is any warning")
 	command.RunE = func(*cobra.Command, []string) error {
 		c, err := load()
 		if err != nil {
@@ -29,6 +35,9 @@ func checkCommand(catalog config.Catalog) *cobra.Command {
 		}
 		for _, warning := range c.Warnings {
 			fmt.Fprintln(os.Stderr, "warning:", warning)
+		}
+		if *strict && len(c.Warnings) > 0 {
+			return usageError{fmt.Errorf("the config can run, but --strict allows no warnings, and it has %d", len(c.Warnings))}
 		}
 		return printPlan(os.Stdout, c)
 	}

@@ -29,10 +29,11 @@ func Execute(catalog config.Catalog) int {
 	began := false
 	root := &cobra.Command{
 		Use:   "pipeline",
-		Short: "Take log events from senders to destinations, in order and within one memory limit",
+		Short: "Collect, parse and deliver log events, in order and within a memory limit",
 		Example: `  pipeline check -c pipelines.toml
   pipeline run -c pipelines.toml
   pipeline status --watch`,
+		Version:       versionLine(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		// Cobra checks required flags after this hook, so they are checked here to count as usage.
@@ -42,6 +43,8 @@ func Execute(catalog config.Catalog) int {
 			return err
 		},
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v too
 	root.AddCommand(
 		assessCommand(catalog),
 		checkCommand(catalog),

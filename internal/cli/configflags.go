@@ -2,9 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/config/logstash"
@@ -17,11 +19,13 @@ type configFlags struct {
 	catalog  config.Catalog
 	path     string
 	logstash logstash.Source
+	repeats  []*repeatable
 }
 
 func newConfigFlags(command *cobra.Command, catalog config.Catalog) *configFlags {
 	f := newLogstashFlags(command, catalog)
-	command.Flags().StringVarP(&f.path, "config", "c", "pipelines.toml", "the config `FILE`")
+	command.Flags().StringVarP(&f.path, "config", "c", "pipelines.toml", "the config: the `PATH` of a TOML file, or of a folder of them")
+	f.watchRepeats("config")
 	_ = command.MarkFlagFilename("config", "toml") // the flag exists
 	for _, other := range []string{"path.config", "config.string", "path.settings"} {
 		command.MarkFlagsMutuallyExclusive("config", other)
@@ -39,7 +43,45 @@ func newLogstashFlags(command *cobra.Command, catalog config.Catalog) *configFla
 	flags.StringVar(&f.logstash.DataDir, "path.data", "", "for a Logstash config, the data `FOLDER` (default \"data\")")
 	flags.StringVar(&f.logstash.ECS, "ecs-compatibility", "", "for a Logstash config, the `MODE` of its plugins: v8 (the default) or disabled")
 	command.MarkFlagsMutuallyExclusive("path.config", "config.string")
+	f.watchRepeats("path.config")
+	f.watchRepeats("config.string")
 	return f
+}
+
+// repeatable is a flag's value that counts how often it is given. The last one is used.
+type repeatable struct {
+	pflag.Value
+	shorthand string
+	times     int
+}
+
+func (r *repeatable) Set(text string) error {
+	r.times++
+	return r.Value.Set(text)
+}
+
+func (f *configFlags) watchRepeats(name string) {
+	flag := f.command.Flags().Lookup(name)
+	value := &repeatable{Value: flag.Value, shorthand: flag.Shorthand}
+	flag.Value = value
+	f.repeats = append(f.repeats, value)
+}
+
+func (f *configFlags) warnings() []string {
+	var warnings []string
+	for _, r := range f.repeats {
+		if r.times > 1 {
+			warnings = append(warnings, fmt.Sprintf("-%s is given %d times, and only the last one is used: %s", r.shorthand, r.times, severalFiles[r.shorthand]))
+		}
+	}
+	return warnings
+}
+
+// severalFiles says, by flag, how to give a config that is in several parts.
+var severalFiles = map[string]string{
+	"c": "to use several files, name their folder, or list them in `include`",
+	"f": "to use several files, name their folder or a glob",
+	"e": "put the whole config in one",
 }
 
 func (f *configFlags) isLogstash() bool {
@@ -50,7 +92,7 @@ func (f *configFlags) isLogstash() bool {
 func (f *configFlags) check() error {
 	for _, name := range []string{"path.data", "ecs-compatibility"} {
 		if f.command.Flags().Changed(name) && !f.isLogstash() {
-			return fmt.Errorf("--%s is for a Logstash config, which -f, -e or --path.settings names", name)
+			return fmt.Errorf("--%s is for a Logstash config: use it with -f, -e or --path.settings", name)
 		}
 	}
 	for _, name := range []string{"path.config", "path.settings"} {
@@ -73,6 +115,9 @@ func (f *configFlags) loadFor(purpose logstash.Purpose) (c *config.Config, err e
 	case err != nil:
 	case f.isLogstash():
 		c, err = logstash.Load(f.logstash, purpose, f.catalog)
+		if err != nil && filepath.Ext(f.logstash.Path) == ".toml" {
+			err = fmt.Errorf("%w\n-f takes a Logstash config: for a TOML config, use -c", err)
+		}
 	case purpose == logstash.Trying:
 		c, err = toml.LoadFilters(f.path, f.catalog)
 	default:
@@ -81,5 +126,6 @@ func (f *configFlags) loadFor(purpose logstash.Purpose) (c *config.Config, err e
 	if err != nil {
 		return nil, usageError{err}
 	}
+	c.Warnings = append(f.warnings(), c.Warnings...)
 	return c, nil
 }

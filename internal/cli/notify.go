@@ -11,13 +11,13 @@ import (
 // notifier tells systemd how the daemon stands, by the datagrams of sd_notify(3).
 type notifier struct {
 	socket string
-	log    *slog.Logger
+	logger *slog.Logger
 }
 
 // newNotifier takes the socket out of the environment, since it is not for child processes.
-func newNotifier(log *slog.Logger) notifier {
+func newNotifier(logger *slog.Logger) notifier {
 	const variable = "NOTIFY_SOCKET"
-	n := notifier{os.Getenv(variable), log}
+	n := notifier{os.Getenv(variable), logger}
 	_ = os.Unsetenv(variable) // it fails only for an invalid name
 	return n
 }
@@ -33,6 +33,6 @@ func (n notifier) notify(state string) {
 		_, err = io.WriteString(conn, state)
 	}
 	if err != nil {
-		n.log.Warn("cannot tell the service manager how the daemon stands", "state", state, "error", err)
+		n.logger.Warn("cannot report the daemon's state to the service manager (systemd)", "state", state, "error", err)
 	}
 }

@@ -18,17 +18,18 @@ import (
 func reloadCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reload",
-		Short: "Make a running daemon read its config again, and say whether it took it",
-		Long: `Make a running daemon read its config again, and say whether it took it.
+		Short: "Reload the config of a running daemon, and report whether that worked",
+		Long: `Reload the config of a running daemon, and report whether that worked.
 
-This is SIGHUP with an answer. A config that cannot be put into force changes nothing.`,
+The daemon reads its config again, with the included files and the secrets in files. SIGHUP does the
+same, but gives no answer. If the new config has an error, the daemon keeps running with the old one.`,
 		Example: `  pipeline reload
   pipeline reload --admin 127.0.0.1:9601
   pipeline reload -c /etc/pipeline/pipelines.toml`,
 		Args: cobra.NoArgs,
 	}
 	remote(command, func(ctx context.Context, client *admin.Client, _ []string) error { return reload(ctx, client) })
-	path := command.Flags().StringP("config", "c", "", "check this config `FILE` first, and find the daemon by its [admin] table")
+	path := command.Flags().StringP("config", "c", "", "the `PATH` of the daemon's config, a file or a folder: check it first, and take the address and token from its [admin] table")
 	pid := command.Flags().Int("pid", 0, "with -c, the `PROCESS` to send SIGHUP to if the config has no admin listener")
 	command.MarkFlagsMutuallyExclusive("config", "admin")
 	command.MarkFlagsMutuallyExclusive("config", "token-file")
@@ -86,5 +87,5 @@ func reload(ctx context.Context, client *admin.Client) error {
 }
 
 func oldConfigStays(err error) error {
-	return usageError{fmt.Errorf("%w\nThe old config stays in force", err)}
+	return usageError{fmt.Errorf("%w\nThe previous config is still running", err)}
 }

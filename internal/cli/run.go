@@ -21,8 +21,9 @@ func runCommand(catalog config.Catalog) *cobra.Command {
 		Short: "Run the pipelines of a config",
 		Long: `Run the pipelines of a config. Logs go to stderr.
 
-SIGHUP reloads the config. SIGTERM and SIGINT drain the pipelines and stop; a second one saves what
-is undelivered without waiting. The daemon also ends once every input has, as stdin does.`,
+SIGHUP reloads the config. SIGTERM or SIGINT stops the daemon after it has delivered the waiting events.
+A second such signal saves them to disk instead of waiting. The daemon also stops when all its inputs
+have ended, for example at the end of stdin.`,
 		Example: `  pipeline run
   pipeline run -c replay.toml < access.log`,
 		Args: cobra.NoArgs,

@@ -12,10 +12,10 @@ import (
 func schemaCommand(catalog config.Catalog) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schema",
-		Short: "Print the config's JSON Schema, or its reference",
-		Long: `Print the config's JSON Schema, or its reference.
+		Short: "Print a JSON Schema of the config for editors, or a reference of all its keys",
+		Long: `Print a JSON Schema of the config for editors, or a reference of all its keys.
 
-An editor with Taplo completes and checks a config whose first line is
+To have an editor with Taplo complete and check a config, save the schema, and start the config with
 
   #:schema ./pipelines.schema.json`,
 		Example: "  pipeline schema > pipelines.schema.json\n  pipeline schema --markdown | less",

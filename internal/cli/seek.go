@@ -30,7 +30,7 @@ for this output. Deliveries in flight are forgotten, and their acknowledgements 
 	return remote(command, func(ctx context.Context, client *admin.Client, args []string) error {
 		offset, err := client.Seek(ctx, args[0], args[1], *to)
 		if err == nil {
-			_, err = fmt.Printf("Output %q of pipeline %q goes on from offset %d.\n", args[1], args[0], offset)
+			_, err = fmt.Printf("Output %q of pipeline %q continues from offset %d.\n", args[1], args[0], offset)
 		}
 		return err
 	})

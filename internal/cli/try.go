@@ -19,15 +19,17 @@ func tryCommand(catalog config.Catalog) *cobra.Command {
 		Use:   "try",
 		Short: "Run events from stdin through a config's filters, and print the results",
 		Long: `Run events from stdin through a config's filters, and print each result as a line of JSON, with its
-@metadata. Inputs and outputs are ignored, and so are their faults.`,
+@metadata. Inputs and outputs are ignored, even invalid ones.`,
 		Example: `  echo '{"message": "GET /"}' | pipeline try -c pipelines.toml
-  pipeline try -f logstash.conf --codec line < access.log`,
+  pipeline try -f logstash.conf --codec line < access.log
+  echo 'GET / oops' | pipeline try -c pipelines.toml --codec line --trace`,
 		Args: cobra.NoArgs,
 	}
 	flags := newConfigFlags(command, catalog)
 	name := command.Flags().String("pipeline", "", "the pipeline's `NAME`, if the config has several")
 	codec := command.Flags().String("codec", "json", "how stdin is read: json, or line for text")
 	live := command.Flags().Bool("live", false, "run the filters that use the network too")
+	trace := command.Flags().Bool("trace", false, "show each condition's result, what each filter changed, and why a filter failed")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *codec != "json" && *codec != "line" {
 			return usageError{fmt.Errorf("--codec must be json or line, not %q", *codec)}
@@ -43,7 +45,7 @@ func tryCommand(catalog config.Catalog) *cobra.Command {
 		for _, warning := range c.Warnings {
 			fmt.Fprintln(os.Stderr, "warning:", warning)
 		}
-		options := tryout.Options{Lines: *codec == "line", Live: *live, Log: logging.New(os.Stderr, false, slog.LevelWarn)}
+		options := tryout.Options{Lines: *codec == "line", Live: *live, Trace: *trace, Log: logging.New(os.Stderr, false, slog.LevelWarn)}
 		return tryout.Run(command.Context(), c, p, os.Stdin, os.Stdout, options)
 	}
 	return command

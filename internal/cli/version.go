@@ -14,8 +14,10 @@ func versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("pipeline %s (%s, %s/%s)\n", service.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
+		Run:   func(*cobra.Command, []string) { fmt.Println(versionLine()) },
 	}
+}
+
+func versionLine() string {
+	return fmt.Sprintf("pipeline %s (%s, %s/%s)", service.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -22,7 +22,7 @@ func walCommand() *cobra.Command {
 DIR is the data directory, or wal/PIPELINE in it. The exit status is 1 if events are corrupt.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError{errors.New("say what to do: pipeline wal inspect DIR, or pipeline wal dump DIR")}
+			return usageError{errors.New("a subcommand is missing: use pipeline wal inspect DIR, or pipeline wal dump DIR")}
 		},
 	}
 	command.AddCommand(walInspect(), walDump())
@@ -36,7 +36,7 @@ func walInspect() *cobra.Command {
 		Example: "  pipeline wal inspect data",
 		Args:    cobra.ExactArgs(1),
 	}
-	asJSON := command.Flags().Bool("json", false, "print one line of JSON for each log")
+	asJSON := command.Flags().Bool("json", false, "print one line of JSON for each WAL")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		dirs, err := walview.Find(args[0])
 		if err != nil {

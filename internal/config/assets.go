@@ -29,7 +29,11 @@ func (c *Config) assets() (all, mapped, automata sdk.Size) {
 }
 
 func (t *assetTally) addFilters(filters []*Filter) {
+	// filterSize is what any filter keeps beside its assets: settings, counts and a logger. It includes the room
+	// without which the collector would never rest.
+	const filterSize = 12 << 10
 	for _, f := range filters {
+		t.size += filterSize
 		t.add(f.Instance)
 		t.add(f.Condition)
 		t.addFilters(f.Then)

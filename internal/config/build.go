@@ -68,6 +68,8 @@ func (at place) has(key string) bool {
 func (at place) decode(into any, defaults map[string]string) error {
 	return settings.Decode(at.Values, into, settings.Options{
 		Dir:      at.Dir,
+		DirOf:    at.DirOf,
+		Advise:   at.Advise,
 		Defaults: defaults,
 		Siblings: at.Reserved,
 		Position: func(key string) int { return at.Locate(key).Offset },
@@ -115,8 +117,9 @@ func (b *builder) config(tree Tree) *Config {
 		b.fail(root, "data_dir", "cannot be empty")
 	}
 	c.Admin.LastPort = tree.LastAdminPort
-	b.checkAdmin(root, c.Admin)
-	names := map[string]bool{}
+	tokenIsFaulty := root.has("admin.token") && (!valid || slices.Contains(root.Unresolved, "admin.token"))
+	b.checkAdmin(root, c.Admin, tokenIsFaulty)
+	names := map[string]Position{}
 	for _, node := range tree.Pipelines {
 		at := place{node.Settings, "pipeline"}
 		p := b.pipeline(at, node, c.Node)
@@ -134,15 +137,16 @@ func (b *builder) config(tree Tree) *Config {
 	return c
 }
 
-func (b *builder) checkAdmin(root place, admin Admin) {
+// checkAdmin does not ask for a token that was written and has an error of its own.
+func (b *builder) checkAdmin(root place, admin Admin, tokenIsFaulty bool) {
 	if admin.Listen == "" {
 		return
 	}
 	host, port, err := net.SplitHostPort(admin.Listen)
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		b.fail(root, "admin.listen", "%q is not an address: write host:port, such as 127.0.0.1:9600", admin.Listen)
-	} else if admin.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		b.fail(root, "admin.listen", "%s is not a loopback address, so admin.token must be set", admin.Listen)
+	} else if admin.Token == "" && !tokenIsFaulty && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		b.fail(root, "admin.listen", "%s is not a loopback address, so admin.token must be set: without it, anyone who can reach the port could control the daemon", admin.Listen)
 	}
 	b.claim(root, sdk.Resource{Kind: sdk.TCPListener, Name: admin.Listen, Key: "admin.listen"})
 }
@@ -150,13 +154,15 @@ func (b *builder) checkAdmin(root place, admin Admin) {
 var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 
 // checkName keeps names fit to be file names, also where those ignore letter case.
-func (b *builder) checkName(at place, name string, taken map[string]bool) {
+func (b *builder) checkName(at place, name string, taken map[string]Position) {
+	first, isTaken := taken[strings.ToLower(name)]
 	switch {
 	case name == "":
 	case !validName.MatchString(name):
-		b.fail(at, "name", "%q must be up to 128 letters, digits, _, - and dots, and start with neither of the last two", name)
-	case taken[strings.ToLower(name)]:
-		b.fail(at, "name", "another is named %q already: give each a name of its own", name)
+		b.fail(at, "name", "%q is not a valid name: use up to 128 letters, digits, underscores, hyphens and dots, and do not start with a hyphen or a dot", name)
+	case isTaken:
+		b.fail(at, "name", "another is named %q already, at %v: give each a name of its own", name, first)
+	default:
+		taken[strings.ToLower(name)] = at.Locate("name")
 	}
-	taken[strings.ToLower(name)] = true
 }

@@ -52,8 +52,8 @@ func (c Component[C]) Same(other Component[C]) bool {
 	return !ok || !fromFiles.Outdated()
 }
 
-// warner is a settings struct, or a table within one, that can tell what is valid but unlikely to be
-// wanted. It names its own keys with sdk.Invalid.
+// warner is a settings struct, or a table or a value within one, that can tell what is valid but unlikely
+// to be wanted. It names its own keys with sdk.Invalid.
 type warner interface {
 	Warnings() []error
 }
@@ -92,7 +92,7 @@ func buildComponent[C, Common any](b *builder, kind string, node Node, specs []s
 	}
 	if !found {
 		at := place{node.Settings, kind}
-		failType(b, at, node.Type, specs)
+		failType(b, at, node, specs)
 		return Component[C]{}, at
 	}
 	at := place{node.Settings, spec.Name + " " + kind}
@@ -117,15 +117,15 @@ func buildComponent[C, Common any](b *builder, kind string, node Node, specs []s
 	return c, at
 }
 
-func failType[C any](b *builder, at place, name string, specs []sdk.Spec[C]) {
+func failType[C any](b *builder, at place, node Node, specs []sdk.Spec[C]) {
 	var names []string
 	for i := range specs {
 		names = append(names, TypeNames(specs, i)...)
 	}
-	if name == "" {
-		b.fail(at, "type", "is required, and one of %s", strings.Join(names, ", "))
+	if node.Type == "" {
+		b.fail(at, "type", "is required: choose from %s", strings.Join(names, ", "))
 	} else {
-		b.fail(at, "type", "unknown type %q; %s", name, settings.Suggest(name, names))
+		b.fail(at, "type", "unknown type %q; %s", node.Type, cmp.Or(node.TypeAdvice, settings.SuggestOrRefer(node.Type, names, settings.Reference)))
 	}
 }
 
@@ -151,7 +151,11 @@ func (at place) split(fields []settings.Field) (named, rest place) {
 // build makes the instance from the type's own keys, and reports whether it could.
 func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bool {
 	own := reflect.New(c.Spec.Settings())
-	if !b.check(at, at.decode(own.Interface(), c.Spec.Defaults)) || len(at.Unresolved) > 0 {
+	err := at.decode(own.Interface(), c.Spec.Defaults)
+	if !b.check(at, err) || len(at.Unresolved) > 0 {
+		if adjust == nil && len(at.Unresolved) == 0 {
+			c.findFurtherFaults(b, at, err)
+		}
 		return false
 	}
 	if scripts, ok := own.Interface().(textLocator); ok {

@@ -32,7 +32,7 @@ type Settings struct {
 // Admin is the [admin] table.
 type Admin struct {
 	Listen string     `toml:"listen" default:"127.0.0.1:9600" help:"The address. Any other than loopback needs a token. Empty turns the listener off."`
-	Token  sdk.Secret `toml:"token" help:"The bearer token that requests must carry, but for /healthz and /readyz."`
+	Token  sdk.Secret `toml:"token" help:"The bearer token that requests must carry, except for /healthz and /readyz."`
 	Pprof  bool       `toml:"pprof" help:"Serve Go's profiler at /debug/pprof/."`
 	// LastPort, if it is above that of Listen, lets the first free port up to it be taken.
 	LastPort int `toml:"-"`
@@ -47,9 +47,9 @@ type Log struct {
 // Memory is the [memory] table.
 type Memory struct {
 	Limit         sdk.Size `toml:"limit" min:"64MiB" help:"The most that the whole process may hold resident. Default: 256MiB and what large dictionaries and patterns need, or three quarters of the cgroup's limit if that is less."`
-	HighWatermark float64  `toml:"high_watermark" default:"0.8" min:"0.05" max:"0.95" help:"How full a pipeline's input account is when its inputs pause."`
-	LowWatermark  float64  `toml:"low_watermark" default:"0.6" min:"0" max:"0.95" help:"How full it is when they resume."`
-	Inputs        Portion  `toml:"inputs" default:"30%" help:"The budget of connections and of events ahead of the log: a share of what the reserve leaves, or a size."`
+	HighWatermark float64  `toml:"high_watermark" default:"0.8" min:"0.05" max:"0.95" help:"How full a pipeline's input memory is when its inputs pause."`
+	LowWatermark  float64  `toml:"low_watermark" default:"0.6" min:"0" max:"0.95" help:"How full a pipeline's input memory is when its inputs resume."`
+	Inputs        Portion  `toml:"inputs" default:"30%" help:"The memory for connections, and for events that have not reached the WAL or the queues yet: a share of what the reserve leaves, or a size."`
 	Queues        Portion  `toml:"queues" default:"50%" help:"The budget of events that wait for outputs."`
 	Delivery      Portion  `toml:"delivery" default:"20%" help:"The budget of outputs' encoded requests."`
 }
@@ -74,10 +74,10 @@ type PipelineSettings struct {
 	WAL   struct {
 		MaxSize sdk.Size      `toml:"max_size" default:"1GiB" min:"1MiB" help:"The size at which inputs wait for outputs."`
 		Retain  time.Duration `toml:"retain" default:"0s" help:"How long delivered events are kept for a seek, while there is room."`
-	} `toml:"wal" help:"The log, in data_dir/wal/NAME, with queue = \"wal\"."`
+	} `toml:"wal" help:"The write-ahead log, in data_dir/wal/NAME, with queue = \"wal\"."`
 	DeadLetters struct {
 		MaxSize sdk.Size `toml:"max_size" default:"1GiB" min:"4KiB" help:"The size at which an output that rejects events waits for a replay or a purge."`
-	} `toml:"dead_letters" help:"Events that an output has rejected for good."`
+	} `toml:"dead_letters" help:"Events that an output has rejected permanently."`
 }
 
 // Durable reports whether the pipeline has a WAL.
@@ -138,11 +138,11 @@ type OutputSettings struct {
 		MaxSize   sdk.Size      `toml:"max_size" default:"1MiB" min:"1" max:"1GiB" help:"The most bytes in a delivery of several events."`
 		Linger    time.Duration `toml:"linger" default:"5ms" help:"How long a delivery that is not full waits for more events."`
 	} `toml:"batch" help:"How events are grouped into deliveries."`
-	WhenFull        string        `toml:"when_full" default:"block" enum:"block,drop" help:"Whether a full queue holds the pipeline back, or this output loses events, counted."`
+	WhenFull        string        `toml:"when_full" default:"block" enum:"block,drop" help:"Whether a full queue pauses the pipeline's inputs, or this output drops events and counts them."`
 	WhenOversized   string        `toml:"when_oversized" enum:"stop,dead_letter" help:"Whether an event too large for this output's queue stops the output, or becomes a dead letter. Default: stop with a WAL, and dead_letter with memory queues."`
-	MaxInFlight     int           `toml:"max_in_flight" default:"1" min:"1" help:"How many deliveries may be unanswered. 1 is strict order."`
-	MaxQueuedEvents int           `toml:"max_queued_events" min:"0" help:"The most events that its queue holds in memory. Default: bytes alone bound it."`
-	AckTimeout      time.Duration `toml:"ack_timeout" help:"How long a delivery may go unanswered before it is made again. Default: no limit."`
+	MaxInFlight     int           `toml:"max_in_flight" default:"1" min:"1" help:"How many deliveries may be in flight at once. 1 keeps strict order."`
+	MaxQueuedEvents int           `toml:"max_queued_events" min:"0" help:"The most events that its queue holds in memory. Default: only its memory is limited."`
+	AckTimeout      time.Duration `toml:"ack_timeout" help:"How long a delivery may be in flight before it is retried. Default: no limit."`
 	Order           string        `toml:"order" default:"arrival" enum:"arrival,time" help:"Deliver as events arrived, or merge the writers by time, which needs a WAL."`
 	Writers         []string      `toml:"writers" help:"With order = \"time\", the writers to wait for from the start."`
 	MaxWait         time.Duration `toml:"max_wait" help:"With order = \"time\", how long a silent writer holds the others back. Default: no limit."`
@@ -159,10 +159,10 @@ type Test struct {
 type TestSettings struct {
 	Name    string           `toml:"name" required:"true" help:"What the case shows."`
 	Line    *string          `toml:"line" help:"The event to start from, as the line codec would give it."`
-	JSON    *string          `toml:"json" help:"Or as the json codec would."`
-	Event   map[string]any   `toml:"event" help:"Or as a table of fields, which may hold @metadata."`
+	JSON    *string          `toml:"json" help:"The event to start from, as the json codec would give it."`
+	Event   map[string]any   `toml:"event" help:"The event to start from, as a table of fields, which may include @metadata."`
 	Expect  []map[string]any `toml:"expect" help:"For each resulting event, fields and the values that they must have."`
 	Absent  []event.Path     `toml:"absent" help:"Fields that no resulting event may have."`
-	Dropped bool             `toml:"dropped" help:"Whether no event must result."`
+	Dropped bool             `toml:"dropped" help:"Whether the filters must drop the event."`
 	Outputs *[]string        `toml:"outputs" help:"The names of exactly the outputs that must get an event."`
 }

@@ -219,6 +219,10 @@ func TestEachSlipHasOneError(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
 		{"```toml\n" + minimal + "```", "p.toml:1: this line is a Markdown code fence: remove it, and the one at the end"},
 		{"log.format = 'structured'\n" + minimal, `p.toml:1: log.format: "structured" is not one of text, json`},
+		{"admin = { listen = ':9600', token = '${PIPELINE_UNSET}' }\n" + minimal, "p.toml:1: the environment variable"},
+		{"admin = { listen = ':9600', token.file = 'absent' }\n" + minimal, "p.toml:1: admin.token.file: cannot read the secret"},
+		{minimal + "password = { file = '${PIPELINE_UNSET}' }", "p.toml:6: the environment variable"},
+		{filter + "type = probe", "p.toml:7: expected value"},
 		{"[[pipelines]]", `p.toml:1: pipelines: unknown key; did you mean "pipeline"?`},
 		{minimal + "when = 'true'", `p.toml:6: probe input: when: unknown key; choose from `},
 		{filter + "type = 'probe'\nwehen = 'true'", `p.toml:8: probe filter: wehen: unknown key; did you mean "when"?`},

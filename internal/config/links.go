@@ -71,7 +71,7 @@ func (b *builder) connect() {
 			if !found {
 				b.reportAbsent(s, address)
 			} else if way := wayDown(to.pipeline, s.pipeline, map[*Pipeline]bool{}); way != nil {
-				b.fail(s.at, "send_to", "%q makes a cycle, %s -> %s, which would stop for good under pressure: send the events to another pipeline",
+				b.fail(s.at, "send_to", "%q makes a cycle, %s -> %s, which would stop permanently under pressure: send the events to another pipeline",
 					address, strings.Join(way, " -> "), to.pipeline.Name)
 			} else if !slices.Contains(to.pipeline.Upstream, s.pipeline) {
 				to.pipeline.Upstream = append(to.pipeline.Upstream, s.pipeline)

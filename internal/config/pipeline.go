@@ -26,7 +26,7 @@ func (b *builder) pipeline(at place, node PipelineNode, localWriter string) *Pip
 
 func (b *builder) inputs(nodes []Node, specs []sdk.Spec[sdk.Input], p *Pipeline) []*Input {
 	var inputs []*Input
-	names := map[string]bool{}
+	names := map[string]Position{}
 	for _, node := range nodes {
 		input := new(Input)
 		var at place
@@ -34,7 +34,7 @@ func (b *builder) inputs(nodes []Node, specs []sdk.Spec[sdk.Input], p *Pipeline)
 		input.Name = cmp.Or(input.Name, input.Spec.Name)
 		b.checkName(at, input.Name, names)
 		if at.has("ack") && input.Ack == "delivered" && p.Durable() {
-			b.fail(at, "ack", "is for memory queues: with a WAL, senders are acknowledged after the sync")
+			b.fail(at, "ack", "\"delivered\" works only with memory queues: remove it, since with a WAL senders are acknowledged once their events are on disk")
 		}
 		b.links.addInput(at, p, input)
 		inputs = append(inputs, input)
@@ -62,7 +62,7 @@ func (b *builder) filters(nodes []Node, specs []sdk.Spec[sdk.Filter]) []*Filter 
 
 func (b *builder) outputs(nodes []Node, specs []sdk.Spec[sdk.Output], p *Pipeline, localWriter string) []*Output {
 	var outputs []*Output
-	names := map[string]bool{}
+	names := map[string]Position{}
 	for _, node := range nodes {
 		o := &Output{Condition: node.Condition}
 		var at place
@@ -97,7 +97,7 @@ func (b *builder) checkOutput(at place, o *Output, p *Pipeline) {
 		}
 	}
 	if o.Fields != nil && len(o.Fields) == 0 {
-		b.fail(at, "fields", "cannot be empty: leave it out for every field")
+		b.fail(at, "fields", "cannot be empty: leave it out to send every field")
 	}
 }
 
@@ -111,7 +111,7 @@ func (b *builder) test(at place, p *Pipeline) Test {
 	case len(sources) != 1:
 		b.fail(at, "", "needs exactly one of line, json and event")
 	case t.Dropped && len(t.Expect) > 0:
-		b.fail(at, "dropped", "contradicts expect")
+		b.fail(at, "dropped", "contradicts expect: a dropped event has no fields to check, so remove one of the two")
 	case !t.Dropped && len(t.Expect) == 0 && len(t.Absent) == 0 && t.Outputs == nil:
 		b.fail(at, "", "checks nothing: give expect, absent, dropped or outputs")
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/resident"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -181,9 +180,9 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 	plan := Plan{Limit: limit, Scratch: p.scratch(limit), Assets: p.assets, Outputs: p.outputs}
 	plan.Workers = min(runtime.GOMAXPROCS(0), int(limit/limitPerWorker))
 	reserve := baseReserve + limit/32 + sdk.Size(plan.Workers*workerReserve+p.components*componentReserve)
-	// Even with every component at work, under two thirds of the binary becomes resident. Assets count in
-	// full even if the budgets cannot spare them, since collecting all the time would not make them smaller.
-	plan.Heap = max(reserve-sdk.Size(resident.Binary())*2/3, leastHeap) + p.assets - p.mapped
+	// Assets count in full even if the budgets cannot spare them, since collecting all the time would not
+	// make them smaller.
+	plan.Heap = max(reserve-sdk.Size(binaryCost()), leastHeap) + p.assets - p.mapped
 	plan.Reserve = reserve + extra
 	available := limit - plan.Reserve
 	if available <= 0 {

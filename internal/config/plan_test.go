@@ -63,6 +63,15 @@ func TestTheReserveHoldsScratchAndEachSharedAssetOnce(t *testing.T) {
 	}
 }
 
+func TestThousandsOfPlainFiltersAreInThePlan(t *testing.T) {
+	memory := Memory{Limit: 256 * mebibyte}
+	few, many := planned(t, memory, sdk.Asset{}).Plan, planned(t, memory, make([]sdk.Asset, 512)...).Plan
+	const want = 12 * mebibyte // for 512 groups and their 512 filters
+	if few.Assets != 0 || many.Assets != want || many.Heap != few.Heap+want {
+		t.Errorf("got %+v for one filter, and %+v for many", few, many)
+	}
+}
+
 func TestAMappedFileIsInTheReserveButNotInTheHeap(t *testing.T) {
 	memory := Memory{Limit: 256 * mebibyte}
 	bare := planned(t, memory, sdk.Asset{}).Plan

@@ -1,6 +1,10 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/pipeline/pipeline/internal/settings"
+)
 
 // Tree is a config as a front end has read it, in no particular syntax. [Build] checks it.
 //
@@ -42,6 +46,8 @@ type Node struct {
 	Condition Condition
 	// Then and Else are a group's filters, for the events that meet Condition and for the others.
 	Then, Else []Node
+	// TypeAdvice, if set, says what to do in case no spec has the name in Type.
+	TypeAdvice string
 
 	// The rest is for a language whose components are not simply those of the catalog.
 
@@ -60,6 +66,10 @@ type Table struct {
 	Values map[string]any
 	// Dir is the absolute folder that relative paths start from.
 	Dir string
+	// DirOf, if set, gives that folder for each key, for a table that is joined from several files.
+	DirOf func(key string) string
+	// Advise, if set, may improve the advice on an unknown key.
+	Advise func(*settings.UnknownKey)
 	// Locate returns where a key is written or, if it is not, the nearest table around it. The empty
 	// key is this table.
 	Locate func(key string) Position

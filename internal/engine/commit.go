@@ -89,7 +89,7 @@ func (p *pipelineChange) commitInputs() {
 
 func (o *output) update(settings *config.Output) {
 	if err := o.queue.Update(o.subscription(settings)); err != nil {
-		o.logger.ErrorContext(logging.Unlimited(), "the queue keeps its old settings", "error", err)
+		o.logger.ErrorContext(logging.Unlimited(), "cannot apply the queue's new settings, so it keeps the old ones", "error", err)
 	}
 }
 

@@ -81,7 +81,7 @@ func (c *component) reload() {
 	defer c.mu.RUnlock()
 	if reloader, ok := c.instance.(sdk.Reloader); ok && !c.closed {
 		if err := reloader.Reload(); err != nil {
-			c.logger.ErrorContext(logging.Unlimited(), "its files could not be read again, so the old ones stay in use", "error", err)
+			c.logger.ErrorContext(logging.Unlimited(), "cannot reload the component's files, so their previous contents stay in use", "error", err)
 		}
 	}
 }
@@ -101,7 +101,7 @@ func (c *component) close() {
 func closeInstance(instance any, logger *slog.Logger) {
 	if closer, ok := instance.(io.Closer); ok {
 		if err := closer.Close(); err != nil {
-			logger.Warn("closing failed", "error", err)
+			logger.Warn("cannot close the component", "error", err)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func (p *pipeline) awaitComponent(stopped <-chan struct{}, logger *slog.Logger) 
 	ctx, cancel := context.WithTimeout(p.daemon.exitDeadline, stopTimeout-minStopTimeout)
 	defer cancel()
 	if !wait.For(ctx, stopped) && !wait.Within(minStopTimeout, stopped) {
-		logger.Error("a component did not stop when told to, and is left behind")
+		logger.Error("a component did not stop when told to; continuing without waiting for it")
 	}
 }
 

@@ -23,7 +23,7 @@ func (d *Daemon) pipeline(name string) (*pipeline, error) {
 	for _, p := range current.config.Pipelines {
 		names = append(names, p.Name)
 	}
-	return nil, fmt.Errorf("%w pipeline as %q; %s", ErrUnknown, name, settings.Suggest(name, names))
+	return nil, fmt.Errorf("%w pipeline as %q; %s", ErrUnknown, name, settings.SuggestOrRefer(name, names, "`pipeline status`"))
 }
 
 func (p *pipeline) output(name string) (*output, error) {
@@ -35,7 +35,7 @@ func (p *pipeline) output(name string) (*output, error) {
 	for _, o := range parts.outputs {
 		names = append(names, o.name)
 	}
-	return nil, fmt.Errorf("%w output as %q in pipeline %q; %s", ErrUnknown, name, p.name, settings.Suggest(name, names))
+	return nil, fmt.Errorf("%w output as %q in pipeline %q; %s", ErrUnknown, name, p.name, settings.SuggestOrRefer(name, names, "`pipeline status`"))
 }
 
 // Seek moves an output in its pipeline's WAL, and returns the offset that it goes on from.

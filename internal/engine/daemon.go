@@ -12,6 +12,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/transport/bus"
 )
@@ -38,6 +39,8 @@ type Daemon struct {
 	workers       *workers
 	scratch       *event.Allowance // of the groups that workers have
 	bus           bus.Bus
+	samples       chain.SampleStore
+	inspector     *inspector
 
 	current     atomic.Pointer[generation]
 	reloads     atomic.Pointer[Reloads]
@@ -73,7 +76,7 @@ func New(c *config.Config, options Options) *Daemon {
 		options: options, logger: options.Log, node: c.Node, dataDir: string(c.DataDir), started: time.Now(),
 		memory: newMemory(options.LimitHeap), quotas: newQuotas(string(c.DataDir)), workers: new(workers),
 		inputsEnded: make(chan struct{}), checkInputs: make(chan struct{}, 1), shutdowns: map[string]*shutdown{},
-		scratch: event.NewAllowance(int(c.Plan.Scratch)),
+		scratch: event.NewAllowance(int(c.Plan.Scratch)), inspector: newInspector(),
 	}
 	d.failed, d.fail = context.WithCancelCause(context.Background())
 	d.exitDeadline, d.passExitDeadline = context.WithCancel(context.Background())

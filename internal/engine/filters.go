@@ -85,9 +85,10 @@ func assignFolders(plans []filterPlan) {
 			claim(&plans[i], folderName(plans[i].config.Name))
 		}
 	}
+	tried := map[string]int{} // how many numbers, by name
 	for i := range plans {
-		for n := 2; plans[i].folder == ""; n++ {
-			claim(&plans[i], fmt.Sprintf("%s~%d", folderName(plans[i].config.Name), n))
+		for name := plans[i].config.Name; plans[i].folder == ""; tried[name]++ {
+			claim(&plans[i], fmt.Sprintf("%s~%d", folderName(name), 2+tried[name]))
 		}
 	}
 }
@@ -112,7 +113,7 @@ func (p *pipeline) newFilter(plan filterPlan) *filter {
 	}
 	logger := p.logger.With("filter", plan.config.Name)
 	return &filter{
-		Filter: chain.NewFilter(plan.config, predecessor, logger), config: plan.config, folder: plan.folder,
+		Filter: chain.NewFilter(plan.config, predecessor, &p.daemon.samples, logger), config: plan.config, folder: plan.folder,
 		component: newComponent(plan.config.Instance, logger), closed: make(chan struct{}),
 	}
 }
@@ -122,7 +123,9 @@ func (p *pipeline) newFilterSet(filters []*config.Filter, list []*filter) *filte
 	for i, f := range list {
 		opened[i] = f.Filter
 	}
-	return &filterSet{config: filters, list: list, chain: chain.New(filters, opened, p.logger)}
+	set := &filterSet{config: filters, list: list, chain: chain.New(filters, opened, p.logger)}
+	set.chain.CountConditionsIn(&p.conditionFailures)
+	return set
 }
 
 // replaceFilters puts a set of filters into force at once. The function that it returns closes those
@@ -154,6 +157,7 @@ func (p *pipeline) replaceFilters(next *filterSet, workers int) (retireOld func(
 	return func() {
 		wait.Within(filterGrace, quiet)
 		old.chain.Interrupt()
+		p.conditionFailures.ForgetRecent()
 		var pending []<-chan struct{}
 		for _, f := range leaving {
 			p.closeFilter(f, last[f])

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -31,6 +32,7 @@ type rig struct {
 	t        *testing.T
 	path     string
 	logLevel slog.Level
+	logCopy  io.Writer // gets the daemon's log too
 
 	open   func(ctx context.Context, id string) error
 	write  func(ctx context.Context, id string, d *sdk.Delivery) error
@@ -87,7 +89,7 @@ func fakes[C any](r *rig) []sdk.Spec[C] {
 }
 
 func newRig(t *testing.T) *rig {
-	return &rig{t: t, path: filepath.Join(t.TempDir(), "pipelines.toml"), sinks: make(chan intake.Sink, 16),
+	return &rig{t: t, path: filepath.Join(t.TempDir(), "pipelines.toml"), sinks: make(chan intake.Sink, 16), logCopy: io.Discard,
 		open:   func(context.Context, string) error { return nil },
 		write:  func(context.Context, string, *sdk.Delivery) error { return nil },
 		drain:  func(intake.Sink) error { return nil },
@@ -120,7 +122,8 @@ func (r *rig) start() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.Daemon = New(c, Options{Log: slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: r.logLevel})), Load: r.load})
+	handler := slog.NewTextHandler(io.MultiWriter(r.t.Output(), r.logCopy), &slog.HandlerOptions{Level: r.logLevel})
+	r.Daemon = New(c, Options{Log: slog.New(handler), Load: r.load})
 	if err := r.Start(r.t.Context()); err != nil {
 		r.t.Fatal(err)
 	}

@@ -23,6 +23,7 @@ type input struct {
 	config    *config.Input
 	logger    *slog.Logger
 	counts    *inputCounts
+	samples   sampler
 	metadata  []byte                    // of the events to which the input gives none
 	component atomic.Pointer[component] // nil until it is open
 
@@ -43,8 +44,11 @@ type input struct {
 
 // inputCounts outlive a reload that replaces the input.
 type inputCounts struct {
-	events, repeats atomic.Int64
-	rejections      tally[accounting.Reason]
+	events, repeats, codecFailures atomic.Int64
+	lastEvent                      atomic.Int64 // Unix nanoseconds, or 0
+	rejections                     tally[accounting.Reason]
+	refusals                       occurrenceTally[accounting.Reason]
+	dropped                        occurrenceTally[string]
 }
 
 func (p *pipeline) newInput(settings *config.Input, replaced *input) *input {
@@ -102,7 +106,7 @@ func (in *input) stop() {
 
 // openLate opens an instance once the predecessors are closed. It reports false if ctx ends first.
 func (in *input) openLate(ctx context.Context) bool {
-	in.logger.Warn("the input starts once the one that it replaces has closed, which waits for its last events to be safe")
+	in.logger.Warn("the new input will start when the one that it replaces has closed; that one is waiting for its last events to be stored or delivered")
 	for _, closed := range in.predecessors {
 		if !wait.For(ctx, closed) {
 			return false
@@ -117,7 +121,7 @@ func (in *input) openLate(ctx context.Context) bool {
 			in.component.Store(newComponent(instance, in.logger))
 			return true
 		}
-		in.logger.Error("the input cannot be opened, and is tried again", "error", err)
+		in.logger.Error("the input cannot be opened; retrying", "error", err)
 		wait.Sleep(ctx, wait.Backoff(failures))
 	}
 	return false
@@ -142,7 +146,7 @@ func (in *input) run(ctx context.Context, instance sdk.Input) {
 			}
 			return
 		}
-		in.logger.Error("the input failed, and is started again", "error", err)
+		in.logger.Error("the input failed; restarting it", "error", err)
 		if time.Since(started) > 2*wait.MaxBackoff {
 			failures = 1
 		}

@@ -57,6 +57,7 @@ type segment struct {
 type cursor struct {
 	reader        event.Reader
 	events, bytes int // read so far
+	undecodable   int // how many of the events were not valid JSON
 	ended         bool
 }
 
@@ -80,6 +81,9 @@ func (s *segment) read(g *chain.Group, at cursor, maxEvents, maxBytes int) curso
 		at.bytes += event.RecordOverhead + e.Size()
 		if e.Offset() >= s.below {
 			g.Events = append(g.Events, e)
+			if e.Undecodable() {
+				at.undecodable++
+			}
 		}
 	}
 	return at
@@ -125,6 +129,7 @@ func (j *job) freeInput() {
 	}
 	if j.source != nil { // an array of JSON objects was counted as one event
 		j.source.counts.events.Add(int64(max(j.input.next.events-j.input.batch.Len(), 0)))
+		j.source.CodecFailed(j.input.next.undecodable)
 	}
 	j.input.batch.Free()
 	j.input.batch = nil

@@ -27,6 +27,7 @@ type lane struct {
 	waiting   []*job // those that need a worker, in the same order
 	eventless int    // jobs with no batch, which no account bounds
 	latest    int64  // no later job is received at or before this time
+	busySince int64  // when a job last joined an empty lane
 	// starved means that a job was refused memory. Only the head may run until something is published.
 	starved    bool
 	publishing bool // the publisher's goroutine exists
@@ -69,6 +70,9 @@ func (l *lane) enqueueLocked(j *job) {
 	j.received = l.latest
 	if !j.fromWriter() && !j.eventless && j.stamp.Time == 0 {
 		j.stamp.Time = j.received
+	}
+	if len(l.jobs) == 0 {
+		l.busySince = j.received
 	}
 	l.jobs = append(l.jobs, j)
 	if !j.done {

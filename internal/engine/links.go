@@ -53,9 +53,9 @@ func (d *Daemon) shutDownLocked(pipelines []*pipeline, timeout time.Duration, re
 	}
 }
 
-// hurryDownstream is for a pipeline that gives up on its outputs. Those that stop with it and owe it
+// saveDownstreamNow is for a pipeline that gives up on its outputs. Those that stop with it and owe it
 // answers must save now too: their answers then come in time, and no event is saved by both.
-func (s *shutdown) hurryDownstream() {
+func (s *shutdown) saveDownstreamNow() {
 	for _, o := range s.pipeline.parts.Load().outputs {
 		for _, address := range o.destinations() {
 			if downstream := s.listeners[address]; downstream != nil && o.queue.Status().Unacked > 0 {

@@ -89,8 +89,8 @@ func (c *change) takeOver(ctx context.Context, o opening, predecessors []<-chan 
 		o.input.predecessors = predecessors
 		return nil
 	default:
-		return fmt.Errorf("%s needs what the component before it still has, which did not close within %s. "+
-			"Reload again when `pipeline status` shows that the pipeline moves", o.description, stopTimeout)
+		return fmt.Errorf("%s needs an address or another resource of the component that it replaces, which did not close within %s. "+
+			"Reload again when `pipeline status` shows that the pipeline is not stuck", o.description, stopTimeout)
 	}
 	if err := o.openWhenFree(ctx); err != nil {
 		return err

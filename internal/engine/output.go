@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/chain"
+	"github.com/pipeline/pipeline/internal/lang/expression"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -22,6 +25,9 @@ type output struct {
 	queued   *accounting.Account
 	encoding *accounting.Account
 	queue    *queue.Queue
+
+	conditionTime conditionTime
+	samples       sampler
 
 	runner atomic.Pointer[runner]
 	// releaseDestinations is set once the output is on its way out. See links.go.
@@ -50,7 +56,7 @@ func (o *output) subscription(c *config.Output) queue.Subscription {
 		s.WhenOversized = queue.OversizedDeadLetter
 	}
 	if c.Condition != nil {
-		s.When = o.selects(c.Condition)
+		s.When = o.selects(c.Condition, &o.pipeline.conditionFailures)
 	}
 	return s
 }
@@ -63,7 +69,7 @@ type bounded interface {
 
 // selects returns the output's test of an event. An event that is too large for the condition matches,
 // since it cannot be tagged here and must not vanish. One that makes the condition panic does not.
-func (o *output) selects(condition config.Condition) func(*event.Event) bool {
+func (o *output) selects(condition config.Condition, failures *chain.ConditionFailures) func(*event.Event) bool {
 	limited, isBounded := condition.(bounded)
 	return func(e *event.Event) bool {
 		defer func() {
@@ -73,16 +79,49 @@ func (o *output) selects(condition config.Condition) func(*event.Event) bool {
 			}
 		}()
 		o.pipeline.conditionsTested.Add(1)
+		if weight := o.conditionTime.sampleWeight(); weight > 0 {
+			defer o.conditionTime.add(time.Now(), weight)
+		}
 		if !isBounded {
 			return condition.Match(e)
 		}
 		matches, err := limited.TryMatch(e)
 		if err != nil {
+			failures.Add(condition, 1, err.Error())
+		}
+		if expression.LacksMemory(err) {
 			o.logger.Warn("the output's condition cannot be tested on an event, so the event goes to this output", "error", err)
 			return true
 		}
 		return matches
 	}
+}
+
+// conditionTime estimates the time that an output's condition takes. Reading the clock costs as much as
+// a simple condition, so only some events are timed, unless the condition is slow.
+type conditionTime struct {
+	total, perEvent atomic.Int64 // nanoseconds; perEvent is smoothed
+}
+
+// sampleWeight returns how many events the next one's time stands for, or 0 if it is not to be timed.
+func (c *conditionTime) sampleWeight() int64 {
+	const oneIn, slow = 64, 10 * time.Microsecond
+	switch perEvent := time.Duration(c.perEvent.Load()); {
+	case perEvent == 0, perEvent >= slow:
+		return 1
+	case rand.N(oneIn) == 0:
+		return oneIn
+	}
+	return 0
+}
+
+func (c *conditionTime) add(began time.Time, weight int64) {
+	took := int64(time.Since(began))
+	c.total.Add(took * weight)
+	if known := c.perEvent.Load(); known > 0 {
+		took = (3*known + took) / 4
+	}
+	c.perEvent.Store(max(took, 1))
 }
 
 // maxRetryAfter bounds how long a destination can ask us to stay away.

@@ -101,7 +101,7 @@ func (t *task) readOverflow() outcome {
 	}
 	if err := j.overflow.readInto(batch); err != nil {
 		batch.Free()
-		p.logger.Error("the pipeline waits for its disk", "error", err)
+		p.logger.Error("the pipeline is waiting, because a scratch file cannot be read; check the disk under data_dir", "error", err)
 		p.daemon.workers.block(func() { wait.Sleep(t.scheduler.filtering, time.Second) })
 		return yielded
 	}

@@ -24,6 +24,7 @@ func (t *task) packGroup(g *chain.Group, s *segment, end cursor) bool {
 	p, j := t.scheduler.pipeline, t.job
 	start := j.mark()
 	if t.pack(g) {
+		g.Commit()
 		g.Free()
 		s.next = end
 		return true
@@ -36,7 +37,10 @@ func (t *task) packGroup(g *chain.Group, s *segment, end cursor) bool {
 			g.Free()
 			return false
 		}
+		g.Commit()
 		t.holdBeyondAccount(g, large)
+	} else {
+		g.Commit()
 	}
 	s.next = end
 	return false

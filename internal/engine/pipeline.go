@@ -11,6 +11,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 )
 
 // pipeline is what stays of a [[pipeline]] across reloads.
@@ -30,6 +31,7 @@ type pipeline struct {
 	parts          atomic.Pointer[parts]
 	filters        atomic.Pointer[filterSet]
 	lastEmissions  sync.Once
+	refiltering    sync.Mutex // held while dead letters go through the filters again
 
 	restored chan struct{} // closed once what the last stop saved is in the lanes again
 	// stoppedInputs were stopped by reloads, and may not be closed yet. The daemon's control mutex guards it.
@@ -44,8 +46,9 @@ type pipeline struct {
 	endDraining   context.CancelFunc
 	cutOff        atomic.Bool // a component was given up on while it still held events
 	// conditionsTested counts the calls of the outputs' conditions, so that a stop sees a slow one advance.
-	conditionsTested atomic.Int64
-	unread           atomic.Bool // an input ended because it could not be read
+	conditionsTested  atomic.Int64
+	conditionFailures chain.ConditionFailures
+	unread            atomic.Bool // an input ended because it could not be read
 
 	taps    taps
 	dropped tally[string]
@@ -72,7 +75,8 @@ func (d *Daemon) newPipeline(c *config.Pipeline) *pipeline {
 }
 
 func (p *pipeline) closeAccounts() {
-	closeAccount(p.account, p.logger)
+	// A slow filter can outlast a shutdown. Its events are saved, but it holds their memory until it returns.
+	p.scheduler.whenNoTaskRuns(func() { closeAccount(p.account, p.logger) })
 	p.shares.close()
 }
 

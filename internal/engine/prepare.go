@@ -83,7 +83,7 @@ func (c *change) subscribe(p *pipelineChange) (err error) {
 		}
 		c.undo = append(c.undo, func() {
 			if _, err := p.log.Close(); err != nil {
-				p.logger.Error("closing failed", "error", err)
+				p.logger.Error("cannot close the component", "error", err)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,9 +19,11 @@ import (
 
 // Descriptors that are set aside, so that no number of senders can take them.
 const (
-	// processDescriptors covers the standard streams and the Go runtime (8), eight event loops (32),
-	// name lookups and files that a reload reads (8), and the admin listener with its 64 connections.
-	processDescriptors = 8 + 32 + 8 + 66
+	// processDescriptors covers the standard streams and the Go runtime (8), name lookups and files
+	// that a reload reads (8), and the admin listener with its 64 connections.
+	processDescriptors = 8 + 8 + 66
+	// loopDescriptors covers a processor's two event loops, for at most loopProcessors processors.
+	loopDescriptors, loopProcessors = 2 * 4, 8
 	// pipelineDescriptors covers the dead letters, and a file and its folder while they are saved.
 	pipelineDescriptors = 4
 	// walDescriptors covers the cache of segments being read (8), the active segment and the next, a
@@ -61,7 +64,7 @@ func newQuotas(dataDir string) *quotas {
 }
 
 func (q *quotas) resize(c *config.Config) {
-	setAside := processDescriptors
+	setAside := processDescriptors + loopDescriptors*min(runtime.GOMAXPROCS(0), loopProcessors)
 	for _, p := range c.Pipelines {
 		setAside += pipelineDescriptors + inputDescriptors*len(p.Inputs) + outputDescriptors*len(p.Outputs)
 		if p.Durable() {

@@ -33,7 +33,7 @@ func (d *Daemon) Reload(ctx context.Context) error {
 	if err != nil {
 		reloads.Failed++
 		reloads.Error = err.Error()
-		d.logger.ErrorContext(logging.Unlimited(), "the config was not reloaded, and the old one stays in force", "error", err)
+		d.logger.ErrorContext(logging.Unlimited(), "the config was not reloaded, and the previous one is still running", "error", err)
 	} else {
 		reloads.Succeeded++
 		d.logger.Info("reloaded", "pipelines", len(next.Pipelines))

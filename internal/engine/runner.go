@@ -102,7 +102,7 @@ func (r *runner) backOff() bool {
 	failures := r.queue.Failures()
 	if failures == 0 {
 		if r.backoffs > 2 {
-			r.logger.Info("the output delivers again")
+			r.logger.Info("the output is delivering again")
 		}
 		r.backoffs = 0
 	}
@@ -116,7 +116,7 @@ func (r *runner) backOff() bool {
 			backoff = min(backoff, fetchBackoff)
 		}
 		delay = max(delay, backoff)
-		r.logger.Warn("a delivery failed, and is made again", "error", r.queue.Status().LastFailure, "in", delay.Round(time.Millisecond))
+		r.logger.Warn("a delivery failed; retrying", "error", r.queue.Status().LastFailure, "in", delay.Round(time.Millisecond))
 	}
 	// An answer that comes during the wait may ask for a longer one.
 	for ; delay > 0; delay = time.Until(r.queue.RetryAt()) {

@@ -159,7 +159,7 @@ func (p *pipeline) restore() {
 		saved, err := p.log.NextSaved(p.draining, p.account)
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
-				p.logger.Warn("events that the last stop saved are left for the next start", "error", err)
+				p.logger.Warn("the events saved at the last shutdown were not all read back; the rest stay on disk for the next start", "error", err)
 			}
 			return
 		}

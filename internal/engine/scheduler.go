@@ -48,6 +48,7 @@ type scheduler struct {
 	saving      bool           // the publishers save the jobs that are not done
 	emitTimeout time.Duration  // of a last emission's calls
 	inUse       []*event.Batch // saved, but still read by a filter that hangs
+	afterTasks  func()         // called when the last task ends
 }
 
 func newScheduler(p *pipeline) *scheduler {
@@ -170,8 +171,23 @@ func (s *scheduler) endTaskLocked(t *task) {
 			batch.Free()
 		}
 		s.inUse = nil
+		if s.afterTasks != nil {
+			s.afterTasks()
+			s.afterTasks = nil
+		}
 	}
 	s.advanceLocked()
+}
+
+// whenNoTaskRuns calls fn with the mutex held: now, or when the last task ends. It does not wait for that.
+func (s *scheduler) whenNoTaskRuns(fn func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.tasks) > 0 {
+		s.afterTasks = fn
+		return
+	}
+	fn()
 }
 
 // currentChain returns the chain in force.

@@ -90,7 +90,7 @@ func (s *shutdown) run() {
 	go s.watchForHoldUp(s.firstPhase, s.giveUp)
 
 	s.pipeline.deliver(s.firstPhase, s.logged, s.pipeline.durable)
-	s.hurryDownstream()
+	s.saveDownstreamNow()
 	outputsClosed := s.closeOutputs(s.firstPhase)
 	if !s.saveFiltered() && !s.saveUnfiltered() {
 		s.cutOff()
@@ -191,7 +191,7 @@ func (s *shutdown) close(outputsClosed <-chan struct{}) {
 	p.closeAccounts()
 
 	if left.Saved > 0 {
-		p.logger.WarnContext(logging.Unlimited(), "events were left undelivered; they are saved, and go first when the pipeline next starts",
+		p.logger.WarnContext(logging.Unlimited(), "events were left undelivered; they are saved, and will be delivered first when the pipeline next starts",
 			"events", left.Saved)
 	}
 	s.left = left

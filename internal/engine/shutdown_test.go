@@ -94,6 +94,8 @@ func TestEventsInAFilterThatHangsAreSavedAndFilteredAfterTheNextStart(t *testing
 			return nil
 		})
 		r.configure("shutdown_timeout = '10s'", withFilters("hangs"))
+		var logged strings.Builder
+		r.logCopy = &logged
 		r.start()
 		r.sink.Emit(r.line("a", "b", "c"), nil)
 		r.sink.Emit(r.line("d"), nil)
@@ -106,6 +108,9 @@ func TestEventsInAFilterThatHangsAreSavedAndFilteredAfterTheNextStart(t *testing
 		synctest.Wait()
 		if used := r.Status().Budgets[0].Used; used != 0 {
 			t.Errorf("%d bytes are held after the filter has returned", used)
+		}
+		if strings.Contains(logged.String(), "level=ERROR") {
+			t.Error("a stop that saved everything logged an error")
 		}
 
 		r.start()

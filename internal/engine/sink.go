@@ -51,6 +51,9 @@ func (in *input) newJob(batch *event.Batch, safe func(error)) (j *job, safeNow f
 		batch.Free()
 		batch = nil
 	}
+	if batch != nil {
+		in.sampleCounts()
+	}
 	j = &job{source: in, input: newSegment(batch, chain.Position{})}
 	confirmation := in.Confirmation()
 	if confirmation == intake.Queued {
@@ -64,6 +67,7 @@ func (in *input) newJob(batch *event.Batch, safe func(error)) (j *job, safeNow f
 func (in *input) count(j *job) {
 	if j.input.batch != nil {
 		in.counts.events.Add(int64(j.input.batch.Len()))
+		in.counts.lastEvent.Store(time.Now().UnixNano())
 	}
 }
 
@@ -114,7 +118,19 @@ func (in *input) Refused(refusal *accounting.Refusal) {
 		"reason", string(refusal.Reason), "detail", refusal.Error())
 }
 
+func (in *input) SenderRefused(reason accounting.Reason, detail string) {
+	in.counts.refusals.add(reason, 1, detail)
+}
+
+func (in *input) CodecFailed(events int) {
+	if events > 0 {
+		in.samples.take(time.Now(), in.reading)
+		in.counts.codecFailures.Add(int64(events))
+	}
+}
+
 func (in *input) Dropped(reason string, events int) {
+	in.counts.dropped.add(reason, int64(events), "")
 	in.pipeline.dropped.add(reason, int64(events))
 	in.logger.Warn("input was dropped", "reason", reason, "events", events)
 }

@@ -54,12 +54,17 @@ type PipelineStatus struct {
 	Inputs  []InputStatus
 	Filters []FilterStatus
 	Outputs []OutputStatus
+	// ConditionFailures counts the times that a condition of a filter or an output had no answer for an event.
+	ConditionFailures int64
+	FailingConditions []chain.FailingCondition
 }
 
 // FilteringStatus says what a pipeline's unfiltered batches wait for.
 type FilteringStatus struct {
 	// Oldest is when the oldest batch that the filters have not finished was received, or zero.
 	Oldest time.Time
+	// BusySince is since when there have always been batches ahead of the log, or zero.
+	BusySince time.Time
 	// WorkerAwaitedSince is since when it has been waiting for a worker that others have, or zero.
 	WorkerAwaitedSince time.Time
 	// AwaitsMemory is set while there is no room for filtered events, until the log takes earlier ones.
@@ -74,6 +79,8 @@ type FilterStatus struct {
 	chain.Status
 	// Label is its name, with "#2" and so on if earlier filters have the same.
 	Label string
+	// Note explains a filter that the user did not write.
+	Note string
 	// BusySince is about when the longest call under way began, or zero.
 	BusySince time.Time
 }
@@ -102,6 +109,15 @@ type InputStatus struct {
 	Rejections      map[accounting.Reason]int64
 	Waits           map[accounting.Reason]Wait
 	Ended           bool
+	// LastEvent is when it last took one, or zero.
+	LastEvent time.Time
+	// CodecFailures counts the events that could not be decoded, and went on as tagged text.
+	CodecFailures int64
+	// Refusals counts the requests and connections that it has refused, and Dropped the events that it has
+	// lost or truncated.
+	Refusals map[accounting.Reason]Occurrences
+	Dropped  map[string]Occurrences
+	Recent   RecentInput
 }
 
 // OutputStatus is a snapshot of an output and its queue.
@@ -117,6 +133,9 @@ type OutputStatus struct {
 	WrittenAt time.Time
 	// Awaiting is set while it waits for its destination to come and fetch.
 	Awaiting bool
+	// ConditionCost is about how long its condition has lately taken for each event.
+	ConditionCost time.Duration
+	Recent        RecentOutput
 }
 
 // Status returns a snapshot.
@@ -160,16 +179,20 @@ func (p *pipeline) status() PipelineStatus {
 	var busySince map[*chain.Filter]time.Time
 	s.Filtering, busySince = p.scheduler.status()
 	s.Filtering.Restoring = !wait.IsClosed(p.restored)
+	s.ConditionFailures, s.FailingConditions = p.conditionFailures.Status()
 	filters := p.filters.Load()
 	for i, label := range filters.chain.Labels() {
 		f := filters.list[i]
 		s.Filters = append(s.Filters, FilterStatus{
 			ComponentStatus: componentStatus(f.config.Name, f.config.Component, f.component),
-			Status:          f.Status(), Label: label, BusySince: busySince[f.Filter],
+			Status:          f.Status(), Label: label, Note: f.Note(), BusySince: busySince[f.Filter],
 		})
 	}
 	for _, o := range parts.outputs {
-		s.Outputs = append(s.Outputs, o.runner.Load().status())
+		output := o.runner.Load().status()
+		output.ConditionCost = time.Duration(o.conditionTime.perEvent.Load())
+		output.Recent = o.recent(output.Queue.AcceptedAt)
+		s.Outputs = append(s.Outputs, output)
 	}
 	return s
 }
@@ -179,9 +202,12 @@ func (s *scheduler) status() (status FilteringStatus, busySince map[*chain.Filte
 	defer s.mu.Unlock()
 	noteUnfiltered := func(j *job) { status.Oldest = earliest(status.Oldest, time.Unix(0, j.received)) }
 	for _, l := range s.lanes {
+		if len(l.jobs) > 0 {
+			status.BusySince = earliest(status.BusySince, time.Unix(0, l.busySince))
+		}
 		if len(l.waiting) > 0 {
 			noteUnfiltered(l.waiting[0])
-			status.AwaitsMemory = status.AwaitsMemory || l.nextLocked() == nil
+			status.AwaitsMemory = status.AwaitsMemory || l.nextLocked() == nil && l.appending
 		}
 	}
 	if len(s.tasks) == 0 {
@@ -202,7 +228,13 @@ func (in *input) status(c *config.Input) InputStatus {
 		ComponentStatus: componentStatus(c.Name, c.Component, in.component.Load()),
 		Events:          in.counts.events.Load(), Repeats: in.counts.repeats.Load(),
 		Rejections: in.counts.rejections.snapshot(), Ended: wait.IsClosed(in.ended),
+		CodecFailures: in.counts.codecFailures.Load(),
+		Refusals:      in.counts.refusals.snapshot(), Dropped: in.counts.dropped.snapshot(),
 	}
+	if last := in.counts.lastEvent.Load(); last != 0 {
+		s.LastEvent = time.Unix(0, last)
+	}
+	s.Recent = in.recent(s.LastEvent)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s.Waits = maps.Clone(in.waits)

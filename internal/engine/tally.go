@@ -3,6 +3,7 @@ package engine
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -26,6 +27,38 @@ func (t *tally[Reason]) snapshot() map[Reason]int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.counts)
+}
+
+// Occurrences counts something that goes wrong, and describes the latest time that it did.
+type Occurrences struct {
+	Count  int64
+	Last   time.Time
+	Detail string
+}
+
+// occurrenceTally is a tally that remembers the latest occurrence of each reason.
+type occurrenceTally[Reason comparable] struct {
+	mu       sync.Mutex
+	byReason map[Reason]Occurrences
+}
+
+func (t *occurrenceTally[Reason]) add(reason Reason, n int64, detail string) {
+	const maxDetail = 512
+	if len(detail) > maxDetail {
+		detail = strings.Clone(detail[:maxDetail])
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byReason == nil {
+		t.byReason = map[Reason]Occurrences{}
+	}
+	t.byReason[reason] = Occurrences{Count: t.byReason[reason].Count + n, Last: time.Now(), Detail: detail}
+}
+
+func (t *occurrenceTally[Reason]) snapshot() map[Reason]Occurrences {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.byReason)
 }
 
 // HistogramBounds are the upper bounds of a [Histogram]'s buckets, in seconds.

@@ -62,7 +62,7 @@ func (d *Daemon) Tap(ctx context.Context, pipeline string, options Tap, send fun
 	}
 	defer d.taps.Add(-1)
 	if d.taps.Add(1) > maxTaps {
-		return fmt.Errorf("%d taps are open already, which is the most there may be", maxTaps)
+		return fmt.Errorf("%d taps are already open, which is the limit: close one", maxTaps)
 	}
 	t := &tap{Tap: options, filled: make(chan struct{}, 1)}
 	p.taps.update(func(open []*tap) []*tap { return append(open, t) })

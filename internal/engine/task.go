@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -146,6 +145,7 @@ func (t *task) filterGroup(s *segment) outcome {
 	case result == chain.Interrupted:
 		if !g.Repeatable() {
 			s.next = end
+			g.Commit()
 			t.keepRemainders(g)
 		}
 		g.Free()
@@ -172,13 +172,12 @@ func (t *task) filterGroup(s *segment) outcome {
 
 // read returns a new group with at most maxEvents events from a cursor on, and the cursor after them.
 func (t *task) read(s *segment, at cursor, maxEvents int, retry bool) (*chain.Group, cursor) {
-	const timedOneIn = 16
 	p, sizes := t.scheduler.pipeline, &t.scheduler.sizes
 	events, bytes := sizes.limits(t.bufferSize)
 	g := chain.NewGroup()
 	g.Bound(p.daemon.scratch)
 	g.Retry = retry
-	g.Timed = sizes.reduced() || rand.N(timedOneIn) == 0
+	g.Timed = sizes.reduced()
 	end := s.read(g, at, min(events, maxEvents), bytes)
 	if s.from.IsStart() && !retry {
 		p.taps.offer(StageInput, g.Events)

@@ -15,6 +15,7 @@ import (
 type Trial struct {
 	filters *filterSet
 	scratch *event.Allowance
+	traced  func(*chain.Trace) error // nil unless it traces
 }
 
 var errTrialInterrupted = errors.New("a filter did not answer in time")
@@ -22,10 +23,25 @@ var errTrialInterrupted = errors.New("a filter did not answer in time")
 // NewTrial opens new instances of the pipeline's filters, and nothing else. So no trial sees the state
 // that another has left in memory.
 func NewTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, logger *slog.Logger) (*Trial, error) {
+	return newTrial(ctx, c, settings, logger, true)
+}
+
+// NewOfflineTrial is [NewTrial], but neither opens nor runs the filters that use the network.
+func NewOfflineTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, logger *slog.Logger) (*Trial, error) {
+	return newTrial(ctx, c, settings, logger, false)
+}
+
+func newTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, logger *slog.Logger, online bool) (*Trial, error) {
 	p := New(c, Options{Log: logger}).newPipeline(settings)
 	t := &Trial{filters: new(filterSet), scratch: p.daemon.scratch}
 	for _, plan := range planFilters(nil, settings.Filters) {
 		plan.config = new(*plan.config)
+		if plan.config.Spec.Network && !online {
+			logger.Warn("a filter that uses the network is skipped; --live runs it", "filter", plan.config.Name)
+			plan.config.Instance = chain.Skipped("it uses the network; --live runs it")
+			t.filters.list = append(t.filters.list, p.newFilter(plan))
+			continue
+		}
 		env := p.env("filter", plan.config.Name, plan.folder)
 		env.InTrial = true
 		o := newOpening(&plan.config.Component, "filter", env)
@@ -43,11 +59,14 @@ func NewTrial(ctx context.Context, c *config.Config, settings *config.Pipeline, 
 	return t, nil
 }
 
+// TraceTo has each event's trace passed to report from now on, in place of its results being returned.
+func (t *Trial) TraceTo(report func(*chain.Trace) error) { t.traced = report }
+
 // Filter returns what would be logged for a batch. If ctx ends first, the trial is over.
 func (t *Trial) Filter(ctx context.Context, batch *event.Batch) (*event.Batch, error) {
 	defer context.AfterFunc(ctx, t.interrupt)()
 	result := event.NewBatch(nil)
-	return result, t.run(newSegment(batch, chain.Position{}), result)
+	return result, t.run(ctx, newSegment(batch, chain.Position{}), result)
 }
 
 // Finish returns what would be logged of the emitters' last events. No batch may follow.
@@ -61,7 +80,7 @@ func (t *Trial) Finish(ctx context.Context) (*event.Batch, error) {
 			}
 			emitted := event.NewHeapBatch(emitBatchSize)
 			more = f.Emit(ctx, emitted, true)
-			if err := t.run(newSegment(emitted, t.filters.chain.Behind(f.Filter)), result); err != nil {
+			if err := t.run(ctx, newSegment(emitted, t.filters.chain.Behind(f.Filter)), result); err != nil {
 				return result, err
 			}
 		}
@@ -70,7 +89,7 @@ func (t *Trial) Finish(ctx context.Context) (*event.Batch, error) {
 }
 
 // run gives each event a group of its own, which never has to be split.
-func (t *Trial) run(s segment, result *event.Batch) error {
+func (t *Trial) run(ctx context.Context, s segment, result *event.Batch) error {
 	g := chain.NewGroup()
 	defer g.Free()
 	for !s.next.ended {
@@ -78,6 +97,17 @@ func (t *Trial) run(s segment, result *event.Batch) error {
 		g.Bound(t.scratch)
 		g.Retry = true
 		end := s.read(g, s.next, 1, groupBytes)
+		if t.traced != nil && len(g.Events) > 0 {
+			trace := t.filters.chain.Trace(ctx, g, chain.TraceOptions{From: s.from})
+			if ctx.Err() != nil {
+				return errTrialInterrupted
+			}
+			if err := t.traced(trace); err != nil {
+				return err
+			}
+			s.next = end
+			continue
+		}
 		switch t.filters.chain.Run(g, s.from, trialWorker{}) {
 		case chain.Interrupted:
 			return errTrialInterrupted

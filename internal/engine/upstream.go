@@ -16,7 +16,7 @@ func (p *pipeline) admit(entry intake.WriterEntry, j *job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.upstream.eventless >= maxEventless && (j.input.batch == nil || p.writers.isRepeat(entry.Stamp)) {
-		return &accounting.Refusal{Reason: accounting.InputPressure, Detail: "too many frontiers and repeats wait for the log"}
+		return &accounting.Refusal{Reason: accounting.InputPressure, Detail: "too many frontiers and duplicate requests are waiting to enter the WAL or the queues"}
 	}
 	admitted, err := p.writers.admit(entry, j.safe)
 	if err != nil {

@@ -151,7 +151,7 @@ func (t *writerTable) makeRoomLocked(maxWriters int) error {
 	for len(t.writers) >= minStamps && len(t.writers)/stampsPerWriter >= maxWriters {
 		name, oldest := t.longestSilentLocked()
 		if now.Sub(oldest.heard) < writerForgetAfter {
-			return fmt.Errorf("the pipeline has heard from %d writers within %s, and max_writers is %d. Raise it, or give each sender a name that lasts",
+			return fmt.Errorf("the pipeline has heard from %d writers within %s, and max_writers is %d. Raise it, or give each sender a name that does not change",
 				len(t.writers), writerForgetAfter, maxWriters)
 		}
 		delete(t.writers, name)

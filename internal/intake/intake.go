@@ -13,6 +13,13 @@ import (
 // Truncated is the reason for which the part of an event beyond max_event_size is counted as dropped.
 const Truncated = "TRUNCATED"
 
+// Reasons for refusing a sender that several inputs have.
+const (
+	Unauthorized    accounting.Reason = "UNAUTHORIZED"
+	HandshakeFailed accounting.Reason = "HANDSHAKE_FAILED" // of TLS, or of the PROXY protocol
+	ProtocolError   accounting.Reason = "PROTOCOL_ERROR"
+)
+
 // ErrUnreadable, wrapped in the error of Run, ends the input for good, and makes the daemon's exit a failure.
 var ErrUnreadable = errors.New("the input cannot be read")
 
@@ -45,6 +52,14 @@ type Sink interface {
 
 	// Refused counts a refusal or a pause, and warns of it at a limited rate.
 	Refused(refusal *accounting.Refusal)
+
+	// SenderRefused counts a request or a connection that was turned away, or that has to wait to be
+	// accepted. reason is a constant, and detail a sentence for the status. The caller does the logging.
+	SenderRefused(reason accounting.Reason, detail string)
+
+	// CodecFailed counts events that could not be decoded, and went on as tagged text. JSON text that is
+	// left to the engine to decode is counted there.
+	CodecFailed(events int)
 
 	// Dropped counts events, or parts of them, that were lost, and warns at a limited rate.
 	// reason is a constant in upper case, as the reason codes are, such as [Truncated].

@@ -27,11 +27,11 @@ type settings struct {
 	URLs       []sdk.Secret      `toml:"urls" required:"true" help:"Nodes of one cluster. Requests take turns among those that answer."`
 	Index      event.Template    `toml:"index" help:"The index or alias, as a template. Default: pipeline-%{+yyyy.MM.dd}."`
 	DataStream event.Template    `toml:"data_stream" help:"A data stream's name, as a template, in place of index."`
-	Action     string            `toml:"action" default:"index" enum:"index,create,update,delete" help:"Whether a document replaces one with the same ID, gives way to it, is merged into it, or deletes it. Data streams always create."`
+	Action     string            `toml:"action" default:"index" enum:"index,create,update,delete" help:"What to do if a document with the same ID exists: replace it, keep it, merge into it, or delete it. Data streams always create."`
 	Upsert     bool              `toml:"upsert" help:"With update, make the document if there is none."`
-	ID         event.Template    `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, and where its field is missing: the server's choice."`
-	Pipeline   event.Template    `toml:"pipeline" help:"An ingest pipeline to run, as a template. None where its field is missing."`
-	Routing    event.Template    `toml:"routing" help:"What picks a document's shard, as a template. Default, and where its field is missing: its ID."`
+	ID         event.Template    `toml:"id" help:"The document's ID, as a template, which makes retries harmless. Default, also if a field that it names is missing: the server's choice."`
+	Pipeline   event.Template    `toml:"pipeline" help:"An ingest pipeline to run, as a template. It is left out if a field that it names is missing."`
+	Routing    event.Template    `toml:"routing" help:"What picks a document's shard, as a template. Default, also if a field that it names is missing: its ID."`
 	Template   *templateSettings `toml:"template" help:"An index template to install before the first document."`
 	APIKey     sdk.Secret        `toml:"api_key" help:"An API key, as id:key or encoded, in place of auth."`
 	AWS        *awsSettings      `toml:"aws" help:"Sign requests for Amazon OpenSearch, in place of auth."`
@@ -120,14 +120,14 @@ type output struct {
 	settingUp chan struct{} // full while isSetUp is read, or the cluster is being set up
 	isSetUp   bool
 
-	log       *slog.Logger
+	logger    *slog.Logger
 	lacksZstd atomic.Bool
 	// inspectedAt is when a response was last read for the indices behind its data streams.
 	inspectedAt atomic.Pointer[time.Time]
 }
 
 func (o *output) Open(ctx context.Context, env sdk.Env) error {
-	o.log = env.Log
+	o.logger = env.Log
 	return o.Client.Open(ctx, env)
 }
 

@@ -28,7 +28,7 @@ func (o *output) explain(ctx context.Context, u *url.URL, compression string, er
 		return err
 	}
 	if refusal.Status != http.StatusBadRequest {
-		return fmt.Errorf("%w; check that urls leads to Elasticsearch or OpenSearch", refusal)
+		return fmt.Errorf("%w; check that urls points to Elasticsearch or OpenSearch", refusal)
 	}
 	// A temporary failure hides the status, which would have the request split.
 	words := refusal.Error()
@@ -41,7 +41,7 @@ func (o *output) explain(ctx context.Context, u *url.URL, compression string, er
 	case httpclient.Status(probed) != http.StatusBadRequest:
 		return errors.New(words)
 	case compression == "zstd" && httpclient.Status(o.probe(ctx, u, "gzip")) != http.StatusBadRequest:
-		o.log.Warn(`the server cannot read zstd, so requests are sent with gzip; set compression = "gzip"`, "error", words)
+		o.logger.Warn(`the server cannot read zstd, so requests are sent with gzip; set compression = "gzip"`, "error", words)
 		o.lacksZstd.Store(true)
 		return errResend
 	}

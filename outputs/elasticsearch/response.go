@@ -124,7 +124,7 @@ func (o *output) settle(r io.Reader, u *url.URL, part httpclient.Part) error {
 		return nil
 	})
 	if plainIndex != "" {
-		o.log.Warn("data_stream names a plain index, which never rolls over; "+
+		o.logger.Warn("data_stream names a plain index, which never rolls over; "+
 			`create an index template with "data_stream": {} that matches it, then reindex or delete the index`, "index", plainIndex)
 	}
 	skipUnsent()

@@ -72,7 +72,7 @@ func (s *setup) run() error {
 		if !wantsDefault || !isRefusal(err) {
 			return fmt.Errorf("cannot install the index template %q: %w", template.name, err)
 		}
-		s.log.Warn("the default index template is refused, so the cluster's own mappings apply; set manage_template => false", "error", err)
+		s.logger.Warn("the default index template is refused, so the cluster's own mappings apply; set manage_template => false", "error", err)
 	}
 	if lifecycle == nil {
 		return nil
@@ -119,7 +119,7 @@ func (s *setup) identify(found *cluster) error {
 		},
 	})
 	if isRefusal(err) {
-		s.log.Warn("the server does not tell its version, so it gets no default template and no rollover alias", "error", err)
+		s.logger.Warn("the server does not tell its version, so it gets no default template and no rollover alias", "error", err)
 		return nil
 	}
 	return err
@@ -141,7 +141,7 @@ func (s *setup) install(t *indexTemplate) error {
 	}
 	err := s.put(t.body, t.path()...)
 	if err == nil {
-		s.log.Info("installed the index template", "name", t.name)
+		s.logger.Info("installed the index template", "name", t.name)
 	}
 	return err
 }

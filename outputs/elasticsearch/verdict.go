@@ -12,8 +12,8 @@ import (
 
 // deadLetters are the settings that give up on documents which would be retried.
 type deadLetters struct {
-	Statuses   []int    `toml:"dead_letter_statuses" help:"Statuses of single documents that make dead letters, beside those that do anyway."`
-	ErrorTypes []string `toml:"dead_letter_error_types" help:"The same by the type of a document's error or of its causes, such as security_exception."`
+	Statuses   []int    `toml:"dead_letter_statuses" help:"More per-document statuses that turn an event into a dead letter, in addition to the built-in ones."`
+	ErrorTypes []string `toml:"dead_letter_error_types" help:"Error types that turn an event into a dead letter, matched against a document's error and its causes, such as security_exception."`
 }
 
 func (d deadLetters) check() error {
@@ -99,5 +99,5 @@ func (i item) remedy() string {
 	if i.Error.Type != "" {
 		setting = fmt.Sprintf("%.80q to dead_letter_error_types", i.Error.Type)
 	}
-	return remedy + ", or to go on without such documents add " + setting + " and reload"
+	return remedy + ", or to continue without such documents add " + setting + " and reload"
 }

@@ -91,7 +91,7 @@ func (o *output) prepare(a *appender) error {
 	if o.Compression != "none" {
 		cut, err := a.mendLastMember(o.Compression)
 		if cut > 0 {
-			o.log.Warn("removed half a compressed write that a crash had left", "path", a.file.Name(), "bytes", cut)
+			o.logger.Warn("removed an incomplete compressed block that a crash had left", "path", a.file.Name(), "bytes", cut)
 		}
 		return err
 	}
@@ -103,7 +103,7 @@ func (o *output) prepare(a *appender) error {
 	}
 	cut, err := a.mendLastLine(o.Codec == "json")
 	if cut > 0 {
-		o.log.Warn("removed half a line that a crash had left", "path", a.file.Name(), "bytes", cut)
+		o.logger.Warn("removed an incomplete line that a crash had left", "path", a.file.Name(), "bytes", cut)
 	}
 	return err
 }

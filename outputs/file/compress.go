@@ -79,10 +79,10 @@ func (o *output) Defaults() (defaults map[string]string, fixed []string) {
 
 // setAside gives a file the name of a rotated one.
 func (o *output) setAside(path string) error {
-	if err := rotate(path, 0, o.log); err != nil {
+	if err := rotate(path, 0, o.logger); err != nil {
 		return err
 	}
-	o.log.Warn("a file was written with another compression or by another program, so it is rotated and a new one is started", "path", path)
+	o.logger.Warn("a file was written with another compression or by another program, so it is rotated and a new one is started", "path", path)
 	return nil
 }
 

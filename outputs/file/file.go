@@ -65,13 +65,13 @@ type output struct {
 	paths paths
 	sync  func(*os.File) error // tests stand in for the disk
 
-	log         *slog.Logger
+	logger      *slog.Logger
 	memory      *accounting.Account
 	descriptors *accounting.Share
 }
 
 func (o *output) Open(_ context.Context, env sdk.Env) error {
-	o.log = env.Log
+	o.logger = env.Log
 	o.memory = env.Memory
 	o.descriptors = env.Descriptors
 	if !o.Path.IsLiteral() {
@@ -169,7 +169,7 @@ func (o *output) writePile(ctx context.Context, stream *encoder.Stream, s *sorte
 				return nil, err
 			}
 			p.safe = written
-			if err := rotate(p.path, o.MaxFiles, o.log); err != nil {
+			if err := rotate(p.path, o.MaxFiles, o.logger); err != nil {
 				return nil, err
 			}
 			if a, err = o.openAppender(ctx, p.path); err != nil {

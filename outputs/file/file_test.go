@@ -208,7 +208,7 @@ func TestHalfALineFromACrashIsCutAndSomebodysTextIsKept(t *testing.T) {
 	f.put("notes", "no newline")
 	f.Send(from("torn", "1"), from("zeros", "2"), from("notes", "3"))
 	f.want(map[string]string{"torn": "whole\n1\n", "zeros": "whole\n2\n", "notes": "no newline\n3\n"})
-	f.Log.Await("removed half a line")
+	f.Log.Await("removed an incomplete line")
 }
 
 func TestAPathThatAnEventSpoilsIsADeadLetterAndABrokenFolderARetry(t *testing.T) {

@@ -16,7 +16,7 @@ const rotatedLayout = "-20060102T150405.000000Z"
 
 // rotate renames a full file, and deletes the oldest of those before it beyond keep, unless that is
 // 0. The folder is synced when the next file is made.
-func rotate(path string, keep int, log *slog.Logger) error {
+func rotate(path string, keep int, logger *slog.Logger) error {
 	extension := filepath.Ext(path)
 	stem := strings.TrimSuffix(path, extension)
 	var target string
@@ -30,7 +30,7 @@ func rotate(path string, keep int, log *slog.Logger) error {
 		return err
 	}
 	if err := prune(stem, extension, keep); err != nil {
-		log.Warn("cannot delete old rotated files", "path", path, "error", err)
+		logger.Warn("cannot delete old rotated files", "path", path, "error", err)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ type settings struct {
 
 // Spec describes the output.
 func Spec() sdk.Spec[sdk.Output] {
-	spec := sdk.NewSpec("forward", "Sends events, with their @metadata, to another node's http input, which logs each exactly once.", build)
+	spec := sdk.NewSpec("forward", "Sends events, with their @metadata, to another node's http input, which drops the duplicates of a retry.", build)
 	spec.Defaults = map[string]string{"compression": "zstd"}
 	spec.Fixed = []string{"order", "max_in_flight"} // offsets must rise, or they would pass for repeats
 	return spec
@@ -44,9 +44,9 @@ type output struct {
 	writer   string
 	interval time.Duration
 
-	queue delivery.Queue
-	log   *slog.Logger
-	stop  func()
+	queue  delivery.Queue
+	logger *slog.Logger
+	stop   func()
 
 	// turn is held, by sending to it, for as long as a delivery or a frontier is being sent. It
 	// guards taken, the latest entry that the receiver has acknowledged.
@@ -78,7 +78,7 @@ func (o *output) Open(ctx context.Context, env sdk.Env) error {
 	if err := o.Client.Open(ctx, env); err != nil {
 		return err
 	}
-	o.queue, o.log = env.Queue, env.Log
+	o.queue, o.logger = env.Queue, env.Log
 	running, cancel := context.WithCancel(context.Background())
 	var declaring sync.WaitGroup
 	if o.interval > 0 {
@@ -124,7 +124,7 @@ func (o *output) deliver(ctx context.Context, d *sdk.Delivery, spans []event.Spa
 		d.Reject(stamp.Sequence-1, err.Error())
 		return nil
 	}
-	o.log.Warn("the receiver finds a request too large, so it is split; lower batch.max_size", "error", err)
+	o.logger.Warn("the receiver finds a request too large, so it is split; lower batch.max_size", "error", err)
 	if err := o.deliver(ctx, d, first); err != nil {
 		return err
 	}

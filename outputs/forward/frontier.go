@@ -24,7 +24,7 @@ func (o *output) declareFrontiers(ctx context.Context) {
 			wait = o.interval
 			continue
 		}
-		o.log.Warn("cannot send a frontier, so the receiver's time order may wait for this writer", "error", err)
+		o.logger.Warn("cannot send a frontier, so the receiver's time order may wait for this writer", "error", err)
 		wait = max(min(2*wait, slowestRetry), o.interval)
 		if later, ok := errors.AsType[*sdk.RetryAfter](err); ok {
 			wait = max(wait, later.Delay)

@@ -23,7 +23,7 @@ type (
 type settings struct {
 	URL    sdk.Secret `toml:"url" required:"true" help:"Where to send the events."`
 	Method string     `toml:"method" default:"POST" enum:"POST,PUT,PATCH" help:"The requests' method."`
-	Body   string     `toml:"body" default:"ndjson" enum:"ndjson,array,single" help:"The shape of a request: one event a line, a JSON array, or one event alone."`
+	Body   string     `toml:"body" default:"ndjson" enum:"ndjson,array,single" help:"The shape of a request: one event per line, a JSON array, or one event alone."`
 	encoding
 	client
 
@@ -32,7 +32,7 @@ type settings struct {
 
 // Spec describes the http output.
 func Spec() sdk.Spec[sdk.Output] {
-	spec := sdk.NewSpec("http", "Sends batches of events to a URL, one a line or as a JSON array.", build)
+	spec := sdk.NewSpec("http", "Sends batches of events to a URL, one per line or as a JSON array.", build)
 	spec.Concurrent = true
 	return spec
 }
@@ -46,7 +46,7 @@ func build(s settings) (sdk.Output, error) {
 	var bodyErr error
 	switch {
 	case s.Body == "array" && s.Codec == "line":
-		bodyErr = sdk.Invalid("body", `an array holds JSON: remove it, or codec = "line"`)
+		bodyErr = sdk.Invalid("body", `"array" needs JSON events: remove either this or codec = "line"`)
 	case s.requests.ContentType != "":
 		o.header.Set("Content-Type", s.requests.ContentType)
 	case s.Body != "ndjson" && s.Codec == "json":

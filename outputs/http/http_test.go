@@ -232,10 +232,10 @@ func TestCertificatesAreCheckedPresentedAndReloaded(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	outputtest.Refuses(t, Spec(), "url = 'http://localhost'", map[string]string{
-		"body = 'array'\ncodec = 'line'":     "an array holds JSON",
+		"body = 'array'\ncodec = 'line'":     "needs JSON events",
 		`headers = { X-A = "a\r\nX-B: b" }`:  "line break",
 		`headers = { "X A" = "a" }`:          "not a header's name",
-		`headers = { content-length = "1" }`: "follows from the body",
+		`headers = { content-length = "1" }`: "is set automatically, from the body",
 		"tls = {}":                           "write https://",
 	})
 }

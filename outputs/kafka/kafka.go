@@ -37,13 +37,13 @@ type (
 type settings struct {
 	cluster
 	Topic   event.Template            `toml:"topic" required:"true" help:"The topic, as a template."`
-	Key     event.Template            `toml:"key" help:"The record's key, as a template. Events with one key keep their order, in one partition. None where its field is missing."`
+	Key     event.Template            `toml:"key" help:"The record's key, as a template. Events with one key keep their order, in one partition. A record has no key if a field that it names is missing."`
 	Headers sdk.Table[event.Template] `toml:"headers" help:"The record's headers, as templates. One whose field is missing is left out."`
 	encoding
 	Compression   string        `toml:"compression" default:"snappy" enum:"none,gzip,snappy,lz4,zstd" help:"How to compress batches of records."`
 	MaxRecordSize sdk.Size      `toml:"max_record_size" default:"1MiB" help:"The most that a record, or a batch of them, may have before compression. A larger event is a dead letter. Match it to the topic's max.message.bytes."`
 	CreateTopics  bool          `toml:"create_topics" help:"Ask brokers to create a missing topic, which they do if auto.create.topics.enable is set."`
-	Timeout       time.Duration `toml:"timeout" default:"10s" help:"How long to wait for a broker before the attempt fails. Records that were sent wait on, with a warning this often, so as not to be stored twice."`
+	Timeout       time.Duration `toml:"timeout" default:"10s" help:"How long to wait for a broker before the attempt fails. Records that were already sent keep waiting, to avoid duplicates, with a warning at this interval."`
 }
 
 // Spec describes the kafka output.

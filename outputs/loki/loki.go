@@ -36,7 +36,7 @@ type (
 type settings struct {
 	URL        sdk.Secret                `toml:"url" required:"true" help:"Loki's URL. /loki/api/v1/push is added unless it ends in /push."`
 	Labels     map[string]event.Template `toml:"labels" help:"The labels of an event's stream, each a template. One whose field is missing is left out. Default, and where none is left: job = \"pipeline\"."`
-	Metadata   map[string]event.Template `toml:"structured_metadata" help:"Templates like labels that belong to the entry and make no streams, for what has many values. Needs Loki 3."`
+	Metadata   map[string]event.Template `toml:"structured_metadata" help:"Like labels, but attached to the log line without creating streams. Use it for fields with many values. Needs Loki 3."`
 	Tenant     event.Template            `toml:"tenant" help:"The tenant, as a template. An event that lacks its field is a dead letter."`
 	MaxStreams int                       `toml:"max_streams" default:"5000" min:"1" help:"How many streams may be active. Events of further ones get _overflow for each label that varies."`
 	encoding
@@ -98,14 +98,14 @@ type output struct {
 	tenant           event.Template
 	active           *activeStreams
 
-	log    *slog.Logger
+	logger *slog.Logger
 	memory *accounting.Account
 	// sorting has a place for each write that may be under way. They share sortingMemory equally.
 	sorting chan struct{}
 }
 
 func (o *output) Open(ctx context.Context, env sdk.Env) error {
-	o.log = env.Log
+	o.logger = env.Log
 	o.memory = env.Memory
 	o.active.memory = env.Memory
 	o.sorting = make(chan struct{}, min(max(o.sortingMemory()/leastRound, 1), maxWrites))

@@ -50,7 +50,7 @@ func (o *output) newRound(s *sorter.Sorter, whole httpclient.Part) *round {
 			continue
 		}
 		if !o.active.admit(p.Key, now) {
-			o.log.Warn("too many streams are active, so events of new ones get the label value "+overflowValue+
+			o.logger.Warn("too many streams are active, so events of new ones get the label value "+overflowValue+
 				"; move labels with many values to structured_metadata, or raise max_streams", "streams", o.active.count())
 			o.active.overflowed.Add(int64(p.Count))
 			labels = o.labels.overflow()
@@ -87,7 +87,7 @@ func (r *round) send(ctx context.Context, part httpclient.Part) (failure error) 
 		case status == 0:
 			return err // Loki is out of reach for all
 		default:
-			failure = cmp.Or(failure, httpclient.Temporary(err, "check that url leads to Loki"))
+			failure = cmp.Or(failure, httpclient.Temporary(err, "check that url points to Loki"))
 		}
 	}
 	return failure
@@ -110,7 +110,7 @@ func (r *round) unsettled(s stream, part httpclient.Part) iter.Seq2[int, *event.
 
 var (
 	errNothingToSend = errors.New("no event is left to send")
-	errNotStored     = errors.New("check that url leads to Loki, and that the tenant's ingestion is not blocked")
+	errNotStored     = errors.New("check that url points to Loki, and that the tenant's ingestion is not blocked")
 )
 
 const maxAnswer = 4 << 10

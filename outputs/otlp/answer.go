@@ -80,7 +80,7 @@ func (o *output) checkResponse(header http.Header, response []byte) error {
 	if strings.Contains(contentType, "protobuf") || !isText {
 		return nil
 	}
-	return fmt.Errorf("%s did not confirm the records, and answered %q; check that url leads to an OTLP receiver",
+	return fmt.Errorf("%s did not confirm the records, and answered %q; check that url points to an OTLP receiver",
 		httpclient.Origin(o.url), o.Excerpt(string(text)))
 }
 
@@ -194,9 +194,9 @@ func (o *output) partialSuccess(response []byte, records int) error {
 		return sdk.Permanent(errors.New("the receiver has rejected the record: " + cmp.Or(words, "it gives no reason")))
 	case rejected > 0:
 		o.rejected.Add(rejected)
-		o.log.Warn("the receiver has rejected some records of a request, and does not say which", "rejected", rejected, "records", records, "error", words)
+		o.logger.Warn("the receiver has rejected some records of a request, and does not say which", "rejected", rejected, "records", records, "error", words)
 	case words != "":
-		o.log.Warn("the receiver has taken every record, with a warning", "error", words)
+		o.logger.Warn("the receiver has accepted every record, with a warning", "error", words)
 	}
 	return nil
 }

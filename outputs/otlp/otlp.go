@@ -27,7 +27,7 @@ import (
 type settings struct {
 	URL      sdk.Secret                `toml:"url" required:"true" help:"The receiver, such as http://localhost:4318, or http://localhost:4317 for gRPC. Over HTTP, a URL without a path gets /v1/logs."`
 	Protocol string                    `toml:"protocol" default:"http" enum:"http,grpc" help:"How to send the protobuf messages."`
-	Resource map[string]event.Template `toml:"resource" help:"Resource attributes, each a template, such as \"service.name\". An event's own go first, and one whose field is missing is left out."`
+	Resource map[string]event.Template `toml:"resource" help:"Resource attributes, each a template, such as \"service.name\". An event's own attributes take precedence, and one whose field is missing is left out."`
 	httpclient.Settings
 }
 
@@ -68,7 +68,7 @@ type output struct {
 	url       *url.URL
 	templates []templated // of the resource
 
-	log      *slog.Logger
+	logger   *slog.Logger
 	memory   *accounting.Account
 	rejected atomic.Int64 // records, in partial successes
 }
@@ -80,7 +80,7 @@ type templated struct {
 }
 
 func (o *output) Open(ctx context.Context, env sdk.Env) error {
-	o.log = env.Log
+	o.logger = env.Log
 	o.memory = env.Memory
 	return o.Client.Open(ctx, env)
 }

@@ -136,7 +136,7 @@ func (b *bucket) uploadParts(ctx context.Context, key, contentType string, conte
 			return err
 		}
 		if answer.UploadID == "" {
-			return errors.New("the store began no upload; check that endpoint leads to an S3 API")
+			return errors.New("the store did not start an upload; check that endpoint points to an S3 API")
 		}
 		progress.id = answer.UploadID
 	}

@@ -29,7 +29,7 @@ type output struct {
 	maxSize     int
 	maxAge      time.Duration
 
-	log          *slog.Logger
+	logger       *slog.Logger
 	memory       *accounting.Account
 	staging      *staging
 	needsAnswers func() bool
@@ -75,7 +75,7 @@ func (o *output) Open(ctx context.Context, env sdk.Env) error {
 	if err := o.Client.Open(ctx, env); err != nil {
 		return err
 	}
-	o.log = env.Log
+	o.logger = env.Log
 	o.memory = env.Memory
 	o.staging = &staging{disk: env.Scratch, file: scratch.New(env)}
 	o.needsAnswers = func() bool { return false }
@@ -190,5 +190,5 @@ func (o *output) wakeUploader() {
 
 // Measure implements sdk.Measurer.
 func (o *output) Measure() []sdk.Metric {
-	return []sdk.Metric{{Name: "s3_objects_total", Help: "Objects that are complete.", Value: float64(o.completed.Load())}}
+	return []sdk.Metric{{Name: "s3_objects_total", Help: "Objects whose upload is complete.", Value: float64(o.completed.Load())}}
 }

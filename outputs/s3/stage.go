@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	errNoMemory = errors.New("the output's delivery memory holds no more objects")
+	errNoMemory = errors.New("the output has no delivery memory for another object")
 	errNoDisk   = errors.New("the pipeline's scratch disk is half full")
 )
 
@@ -100,7 +100,7 @@ func (s *stager) stageLocked(ctx context.Context, p *pile) (err error) {
 		}
 		s.freeStream()
 		if drained && p.staged == before {
-			s.log.Warn("events cannot be staged, so they go into small objects without compression", "error", noRoom)
+			s.logger.Warn("events cannot be buffered on the scratch disk, so they go into small objects without compression", "error", noRoom)
 			return s.sendLocked(ctx, p)
 		}
 		if err := s.drainLocked(ctx); err != nil {

@@ -144,7 +144,7 @@ func (o *output) compress(ctx context.Context, obj *object) error {
 	if ctx.Err() != nil || errors.Is(err, errUnreadable) {
 		return err
 	}
-	o.log.Warn("there is no room on disk to compress an object, so it is uploaded as it is", "error", err)
+	o.logger.Warn("there is no room on disk to compress an object, so it is uploaded as it is", "error", err)
 	obj.compression = "none"
 	return nil
 }

@@ -47,7 +47,7 @@ func (o *output) readReply(body io.Reader, r *reply) error {
 		return err
 	}
 	if !json.Valid(text) {
-		return fmt.Errorf("%s did not confirm the events, and answered %q; check that url leads to an HTTP Event Collector",
+		return fmt.Errorf("%s did not confirm the events, and answered %q; check that url points to an HTTP Event Collector",
 			httpclient.Origin(&o.events), o.Excerpt(string(text)))
 	}
 	_ = json.Unmarshal(text, r) // JSON of another shape is an empty reply
@@ -88,7 +88,7 @@ func (o *output) explain(err error) error {
 	case isBadRequest, httpclient.Status(err) == http.StatusRequestEntityTooLarge:
 		return err
 	}
-	return httpclient.Temporary(err, "check that url leads to an HTTP Event Collector")
+	return httpclient.Temporary(err, "check that url points to an HTTP Event Collector")
 }
 
 // awaitIndexed waits until the collector says that a request's events are safe. Its failures are temporary.
@@ -109,7 +109,7 @@ func (o *output) awaitIndexed(ctx context.Context, id int64) error {
 			return nil
 		}
 		if httpclient.IsPermanent(err) {
-			return httpclient.Temporary(err, "it gave an ackId, and cannot be asked about it")
+			return httpclient.Temporary(err, "it returned an ackId, but its acknowledgement endpoint cannot be queried")
 		}
 		select {
 		case <-time.After(pause):

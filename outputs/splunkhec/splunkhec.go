@@ -31,10 +31,10 @@ type (
 type settings struct {
 	URL        sdk.Secret                `toml:"url" required:"true" help:"The collector, such as https://splunk.example.com:8088. /services/collector/event is added unless the path has /services/collector."`
 	Token      sdk.Secret                `toml:"token" required:"true" help:"The collector's token."`
-	Host       event.Template            `toml:"host" help:"The event's host, as a template. Default, and where its field is missing: splunk.host, or the collector's choice."`
-	Source     event.Template            `toml:"source" help:"Its source, in the same way."`
-	SourceType event.Template            `toml:"sourcetype" help:"Its source type, in the same way."`
-	Index      event.Template            `toml:"index" help:"Its index, in the same way."`
+	Host       event.Template            `toml:"host" help:"The event's host, as a template. Default, also if a field that it names is missing: splunk.host, or the collector's choice."`
+	Source     event.Template            `toml:"source" help:"The event's source, as a template. Default: splunk.source, or the collector's choice."`
+	SourceType event.Template            `toml:"sourcetype" help:"The event's source type, as a template. Default: splunk.sourcetype, or the collector's choice."`
+	Index      event.Template            `toml:"index" help:"The event's index, as a template. Default: splunk.index, or the collector's choice."`
 	Indexed    map[string]event.Template `toml:"indexed_fields" help:"Indexed fields, each a template, beside those in splunk.fields. One whose field is missing is left out."`
 	IndexWait  time.Duration             `toml:"index_timeout" default:"5m" min:"1ms" help:"If the token has indexer acknowledgement, how long to wait for that before sending the events again."`
 	encoding

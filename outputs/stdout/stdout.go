@@ -23,7 +23,7 @@ var standard = newConsole(os.Stdout)
 
 // Spec describes the stdout output.
 func Spec() sdk.Spec[sdk.Output] {
-	return sdk.NewSpec("stdout", "Prints events to standard output, one a line.", func(s settings) (sdk.Output, error) {
+	return sdk.NewSpec("stdout", "Prints events to standard output, one per line.", func(s settings) (sdk.Output, error) {
 		codec, err := s.Encoder()
 		return &output{codec: codec, console: standard}, err
 	})

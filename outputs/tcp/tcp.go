@@ -23,12 +23,12 @@ type settings struct {
 	Address string `toml:"address" required:"true" help:"Where to connect, as host:port."`
 	encoder.Settings
 	ConnectTimeout time.Duration     `toml:"connect_timeout" default:"10s" help:"How long connecting may take, with the TLS handshake."`
-	TLS            *tlsconfig.Client `toml:"tls" help:"Connect with TLS. An empty table trusts the system's authorities."`
+	TLS            *tlsconfig.Client `toml:"tls" help:"Connect with TLS. An empty table trusts the system's certificate authorities."`
 }
 
 // Spec describes the tcp output.
 func Spec() sdk.Spec[sdk.Output] {
-	return sdk.NewSpec("tcp", "Sends events over a TCP connection, one a line, and reconnects when it breaks.", build)
+	return sdk.NewSpec("tcp", "Sends events over a TCP connection, one per line, and reconnects when it breaks.", build)
 }
 
 func build(s settings) (sdk.Output, error) {

@@ -29,7 +29,7 @@ type settings struct {
 
 // Spec describes the udp output.
 func Spec() sdk.Spec[sdk.Output] {
-	return sdk.NewSpec("udp", "Sends each event as a datagram. Nothing says whether it arrives.", build)
+	return sdk.NewSpec("udp", "Sends each event as a datagram. UDP does not confirm that it arrives.", build)
 }
 
 func build(s settings) (sdk.Output, error) {

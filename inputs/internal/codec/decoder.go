@@ -25,6 +25,8 @@ type Problems struct {
 	Truncated int
 	// Uncounted frames had no octet count, and were read up to a newline instead.
 	Uncounted int
+	// Unrecognised messages were not syslog, and went on as tagged text.
+	Unrecognised int
 }
 
 // Decoder decodes one stream, which may arrive in pieces of any size. It keeps at most

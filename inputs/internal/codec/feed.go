@@ -69,12 +69,15 @@ func (f *Feed) Emit(safe func(error)) {
 func (f *Feed) Err() error { return f.err }
 
 // Report counts and logs the problems.
-func (p Problems) Report(sink intake.Sink, log *slog.Logger) {
+func (p Problems) Report(sink intake.Sink, logger *slog.Logger) {
 	if p.Truncated > 0 {
 		sink.Dropped(intake.Truncated, p.Truncated)
 	}
+	if p.Unrecognised > 0 {
+		sink.CodecFailed(p.Unrecognised)
+	}
 	if p.Uncounted > 0 {
-		log.Warn(`frames without an octet count were read as lines; set framing to "auto" or "newline" if that is how they are sent`,
+		logger.Warn(`frames without an octet count were read as lines; set framing to "auto" or "newline" if that is how they are sent`,
 			"frames", p.Uncounted)
 	}
 }

@@ -24,9 +24,9 @@ const joinOverhead = 128
 
 // Multiline is the table of the codec of that name.
 type Multiline struct {
-	Pattern    string        `toml:"pattern" required:"true" help:"A regular expression, in RE2 syntax, for the lines that belong with a neighbour."`
-	Negate     bool          `toml:"negate" help:"It is the lines that do not match that belong with a neighbour."`
-	What       string        `toml:"what" default:"previous" enum:"previous,next" help:"Which neighbour they belong with."`
+	Pattern    string        `toml:"pattern" required:"true" help:"A regular expression, in RE2 syntax, for the lines that are joined to the previous or the next line."`
+	Negate     bool          `toml:"negate" help:"Whether to join the lines that do not match the pattern instead."`
+	What       string        `toml:"what" default:"previous" enum:"previous,next" help:"Whether such a line is joined to the previous line or to the next."`
 	MaxLines   int           `toml:"max_lines" default:"500" min:"1" help:"After this many lines, or max_event_size, the rest goes into another event."`
 	FlushAfter time.Duration `toml:"flush_after" default:"1s" help:"An event is complete when its sender has been silent for this long."`
 }

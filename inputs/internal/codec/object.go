@@ -141,6 +141,9 @@ func (d *Decoder) appendSyslog(message []byte, faults event.Fault) {
 	defer s.giveBack()
 	defer s.syslog.Reset()
 	s.syslog.Parse(message, time.Now(), d.format.zone)
+	if !s.syslog.Recognised() {
+		d.problems.Unrecognised++
+	}
 	s.finishObject(d.batch, s.syslog.AppendFields(s.startObject(d.format, d.batch, message)),
 		tagIf(faults&event.Truncated != 0, truncatedTag), tagIf(!s.syslog.Recognised(), syslog.FailureTag))
 }

@@ -177,7 +177,7 @@ func (r *reader) readAll(ctx context.Context, fd int) error {
 			r.remaining -= size + n*datagramCost
 		}
 		if err := r.feed.Err(); err != nil {
-			return fmt.Errorf("datagrams that were received found no room: %w", err)
+			return fmt.Errorf("there was no memory for datagrams that were already received: %w", err)
 		}
 	}
 	return nil

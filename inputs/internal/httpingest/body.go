@@ -149,7 +149,7 @@ func (r *Request) spool(frame *spool.Frame, data []byte) error {
 
 func readSpooled(frame *spool.Frame, dst []byte, at int) error {
 	if n, err := frame.ReadAt(dst, int64(at)); n < len(dst) {
-		return unavailable(accounting.InputPressure, "the scratch file did not give the body back: %v", err)
+		return unavailable(accounting.InputPressure, "cannot read the body back from its scratch file: %v", err)
 	}
 	return nil
 }

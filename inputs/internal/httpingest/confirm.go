@@ -58,7 +58,7 @@ func (s *Server) confirm(c *confirmation) error {
 		case <-time.After(period):
 		}
 		// This is never a 429, which would promise that nothing was taken.
-		const outcome = "the events are still on their way, and are repeated if sent again"
+		const outcome = "the events are still being processed, so sending them again makes duplicates"
 		if refusal := s.sink.Refusal(); refusal != nil {
 			return unavailable(refusal.Reason, "%s; %s", refusal.Detail, outcome)
 		}

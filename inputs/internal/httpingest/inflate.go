@@ -174,7 +174,7 @@ func (s soleStream) Read(p []byte) (int, error) {
 	if errors.Is(err, io.EOF) {
 		_, err = s.source.Peek(1)
 		if err == nil {
-			err = errors.New("more follows the end of the compressed stream")
+			err = errors.New("there is extra data after the end of the compressed stream")
 		}
 	}
 	return n, err

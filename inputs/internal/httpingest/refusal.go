@@ -49,13 +49,13 @@ func (r *Request) Unreadable(err error) error {
 	case silent && r.server.isStopping():
 		return errStopping
 	case silent:
-		return unavailable(senderSilent, "nothing more of the body came within idle_timeout (%s)", r.server.settings.IdleTimeout)
+		return unavailable(senderSilent, "no more of the body arrived within idle_timeout (%s)", r.server.settings.IdleTimeout)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return httpserver.Refuse(http.StatusRequestEntityTooLarge, "a zstd frame of the body needs too large a window: send one frame, with a smaller window")
 	case encoding != "":
 		return httpserver.Refuse(http.StatusBadRequest, "the body is cut short or is not valid %s: %v", encoding, err)
 	default:
-		return httpserver.Refuse(http.StatusBadRequest, "the body broke off: %v", err)
+		return httpserver.Refuse(http.StatusBadRequest, "the body ended early: %v", err)
 	}
 }
 
@@ -71,10 +71,10 @@ func (s *Server) explain(err error, message *http.Request, partlyTaken bool) *ht
 			given = httpserver.Refuse(http.StatusBadRequest, "%v", err)
 		}
 		answer = *given
-		s.Warn(message, given)
+		s.logRefusal(message, given)
 	}
 	if partlyTaken {
-		answer.Message += "; the events before that point were taken"
+		answer.Message += "; the events before that point were accepted"
 		if answer.Status == http.StatusTooManyRequests {
 			answer.Status = http.StatusServiceUnavailable
 		}
@@ -82,8 +82,13 @@ func (s *Server) explain(err error, message *http.Request, partlyTaken bool) *ht
 	return &answer
 }
 
-// Warn logs a request that is at fault. [Server.Ingest] does so for those that it refuses.
+// Warn counts and logs a request that is at fault, and that the input answers without [httpserver.Conn.Refuse].
 func (s *Server) Warn(message *http.Request, refusal *httpserver.Refusal) {
+	s.sink.SenderRefused(refusal.Reason, refusal.Message)
+	s.logRefusal(message, refusal)
+}
+
+func (s *Server) logRefusal(message *http.Request, refusal *httpserver.Refusal) {
 	s.logger.Warn("refused a request", "reason", refusal.Reason, "status", refusal.Status, "peer", message.RemoteAddr, "cause", refusal.Message)
 }
 

@@ -31,8 +31,8 @@ import (
 // Settings are embedded in those of an input.
 type Settings struct {
 	httpserver.Settings
-	MaxBodySize sdk.Size      `toml:"max_body_size" default:"100MiB" help:"The largest body, once inflated. A larger one gets 413."`
-	Wait        time.Duration `toml:"wait" default:"2s" help:"How long a request waits for room before it gets 429, and with ack = \"delivered\" for its delivery before it gets 503."`
+	MaxBodySize sdk.Size      `toml:"max_body_size" default:"100MiB" help:"The largest body, after decompression. A larger one gets 413."`
+	Wait        time.Duration `toml:"wait" default:"2s" help:"How long a request waits for free memory or WAL space before it gets 429, and with ack = \"delivered\" for its delivery before it gets 503."`
 }
 
 // Server is an input's listener. An input that embeds it has every method but Run.
@@ -92,6 +92,7 @@ func (s *Server) Serve(ctx context.Context, sink sdk.Sink, handler httpserver.Ha
 	s.sink = sink.(intake.Sink)
 	s.stopping = ctx.Done()
 	s.Refused = s.sink.Refused
+	s.SenderRefused = s.sink.SenderRefused
 	s.Server.Serve(ctx, s.sink.Draining(), handler)
 }
 
@@ -145,7 +146,7 @@ func (s *Server) Health() *httpserver.Refusal {
 		return nil
 	}
 	// The details, which may name files, are not for a client that has no credentials.
-	return unavailable(refusal.Reason, "the input takes no events now; see `pipeline status`")
+	return unavailable(refusal.Reason, "the input is not accepting events at the moment; see `pipeline status`")
 }
 
 func (s *Server) isStopping() bool {

@@ -155,7 +155,7 @@ func TestADecodersErrorTakesNothingUnlessTheBodyIsStreamed(t *testing.T) {
 	f, large := start(t, 8<<20, ""), strings.Repeat(strings.Repeat("a", 9999)+" ", 120)
 	f.post("/whole", large+"! b", http.StatusBadRequest, "! is no word", 0)
 	f.post("/stream", "a b ! c", http.StatusBadRequest, "! is no word", 0)
-	f.post("/stream", large+"! b", http.StatusBadRequest, "! is no word; the events before that point were taken", 120)
+	f.post("/stream", large+"! b", http.StatusBadRequest, "! is no word; the events before that point were accepted", 120)
 }
 
 func TestEventsThatOutgrowTheirBatchAreAdmittedAgainAndTakenOnce(t *testing.T) {

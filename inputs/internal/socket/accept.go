@@ -38,16 +38,28 @@ const (
 func (s *Server) acceptUntil(ctx context.Context) (backlogSince time.Time) {
 	defer context.AfterFunc(ctx, s.listener.interrupt)()
 	backlogSince = time.Now()
+	counted := 0 // how many of the connections in the backlog have been counted as refused
+	admit := func() *accounting.Refusal {
+		refusal := s.admit()
+		if refusal != nil {
+			for waiting := s.listener.backlog(); counted < waiting; counted++ {
+				s.sink.SenderRefused(refusal.Reason, refusal.Detail)
+			}
+		}
+		return refusal
+	}
 	for {
 		already, ok := s.listener.await()
 		if ok && !already {
 			backlogSince = time.Now()
+			counted = 0
 		}
-		if !ok || !s.waitFor(ctx, s.admit) {
+		if !ok || !s.waitFor(ctx, admit) {
 			return backlogSince
 		}
 		conn, err := s.listener.accept()
 		if err == nil {
+			counted = max(counted-1, 0)
 			s.serve(conn, backlogSince)
 			continue
 		}

@@ -42,6 +42,7 @@ type Conn struct {
 	unconfirmed int // calls of WhenSafe still to be answered
 	probe       probeState
 	drain       drainState
+	sent        periodBytes
 
 	lastActive time.Duration // by the server's clock
 	flushAfter time.Duration
@@ -153,6 +154,9 @@ func (c *Conn) Close() {
 	s.ready.remove(c)
 	delete(s.conns, c)
 	delete(s.loop.conns, c.raw.fd)
+	if !s.server.feedsWAL() {
+		s.loop.coalescer.withoutWAL--
+	}
 	_ = unix.Close(c.raw.fd)
 	if c.largeBuffer {
 		largeInUse.Add(-1)
@@ -176,6 +180,9 @@ func (c *Conn) Store() *spool.Store { return c.sender.Store() }
 func (c *Conn) start() {
 	server, loop := c.shard.server, c.shard.loop
 	c.shard.conns[c] = struct{}{}
+	if !server.feedsWAL() {
+		loop.coalescer.withoutWAL++
+	}
 	c.state = open
 	c.sender = server.store.NewSender(func() { loop.post(c.markReady) })
 	if err := loop.watch(c); err != nil {
@@ -215,6 +222,7 @@ func (c *Conn) markReady() {
 	case probing:
 		c.checkProbe()
 	case open:
+		c.raw.emptied = false
 		c.probe.noteReady()
 		c.shard.enqueue(c)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 const handshakeTimeout = 10 * time.Second
@@ -18,6 +19,7 @@ var errPortCheck = errors.New("the peer only checked that the port is open")
 // stopped half-way and resumed, so this alone takes a goroutine.
 func (c *Conn) startHandshake() {
 	c.state = handshaking
+	c.shard.loop.handshakes++
 	c.raw.readable = make(chan struct{}, 1)
 	c.raw.deadline = time.Now().Add(handshakeTimeout)
 	go func() {
@@ -65,12 +67,14 @@ func (c *Conn) readProxy() error {
 func (c *Conn) endHandshake(err error) {
 	server := c.shard.server
 	c.state = open
+	c.shard.loop.handshakes--
 	c.raw.readable = nil
 	if err == nil {
 		err = c.setCharge(server.lastingCharge() + c.tls.charge())
 	}
 	if err != nil && !errors.Is(err, errPortCheck) {
 		c.Logger().Warn("closed a connection whose handshake failed", "peer", c.peer, "error", err)
+		server.sink.SenderRefused(intake.HandshakeFailed, err.Error())
 	}
 	if err != nil || server.sink.Draining().Err() != nil {
 		c.Close()
@@ -91,7 +95,7 @@ func (c *Conn) setCharge(charge int) error {
 	if charge <= c.charge {
 		memory.Release(c.charge-charge, accounting.Pinned)
 	} else if refusal := memory.Reserve(charge-c.charge, accounting.Pinned); refusal != nil {
-		return fmt.Errorf("there is no room for the client's certificates: %w", refusal)
+		return fmt.Errorf("there is no memory for the client's certificates: %w", refusal)
 	}
 	c.charge = charge
 	return nil

@@ -132,3 +132,10 @@ func PeerOf(address unix.Sockaddr) (peer netip.AddrPort) {
 }
 
 func (l *listener) close() { _ = l.file.Close() } // which may have been done already
+
+// backlog returns how many connections wait to be accepted, given that at least one does.
+func (l *listener) backlog() int {
+	waiting := 1
+	_ = l.raw.Control(func(fd uintptr) { waiting = max(waiting, acceptQueueLength(int(fd))) }) // it fails only once closed
+	return waiting
+}

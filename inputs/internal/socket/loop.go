@@ -22,11 +22,17 @@ const (
 	shortPause = 250 * time.Millisecond
 )
 
-// processLoops serves every server of the process.
-var processLoops loopPool
+// These serve every server of the process. One-way servers have loops of their own, so that coalescing
+// delays no sender that waits for an answer.
+var (
+	answeringLoops loopPool
+	oneWayLoops    = loopPool{oneWay: true}
+)
 
 // loopPool keeps loops running for as long as it has a user.
 type loopPool struct {
+	oneWay bool
+
 	mu    sync.Mutex
 	users int
 	loops []*loop
@@ -38,7 +44,7 @@ func (p *loopPool) acquire(processors int) ([]*loop, error) {
 	defer p.mu.Unlock()
 	wanted := min(max(processors, 1), maxLoops)
 	for len(p.loops) < wanted {
-		l, err := startLoop()
+		l, err := startLoop(p.oneWay)
 		if err != nil {
 			if p.users == 0 {
 				p.stopLocked()
@@ -74,26 +80,30 @@ type loop struct {
 	// calls back once in each of its rounds, and sleeps only when the byte has been taken out.
 	wakePipe [2]int
 	ended    chan struct{}
-	posted   chan struct{} // signalled by post, which ends the wait in pollBriefly
+	posted   chan struct{} // signalled by post, which ends the wait in sleep
+	oneWay   bool
 
 	mu      sync.RWMutex
 	stopped bool
 
 	// These belong to the loop's goroutine.
-	conns     map[int]*Conn
-	scheduled []*shard
-	awake     bool      // wakePipe holds its byte
-	pausedAt  time.Time // when a shard last paused
-	buffer    [readSize]byte
-	tlsBuffer []byte // for the records of one read. It is made when first needed.
+	conns      map[int]*Conn
+	scheduled  []*shard
+	awake      bool      // wakePipe holds its byte
+	pausedAt   time.Time // when a shard last paused
+	coalesced  bool      // the last round ended in a sleep of the coalescer
+	coalescer  coalescer
+	handshakes int // under way. Their peers do wait for answers.
+	buffer     [readSize]byte
+	tlsBuffer  []byte // for the records of one read. It is made when first needed.
 }
 
-func startLoop() (*loop, error) {
+func startLoop(oneWay bool) (*loop, error) {
 	poller, err := netpoll.OpenPoller()
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{poller: poller, ended: make(chan struct{}), posted: make(chan struct{}, 1), conns: map[int]*Conn{}}
+	l := &loop{poller: poller, ended: make(chan struct{}), posted: make(chan struct{}, 1), conns: map[int]*Conn{}, oneWay: oneWay}
 	syscall.ForkLock.RLock()
 	err = unix.Pipe(l.wakePipe[:])
 	if err == nil {
@@ -153,10 +163,11 @@ func (l *loop) watch(c *Conn) error {
 	return l.poller.AddRead(&netpoll.PollAttachment{FD: c.raw.fd}, true)
 }
 
-func (l *loop) onEvent(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
+func (l *loop) onEvent(fd int, events netpoll.IOEvent, flags netpoll.IOFlags) error {
 	if fd == l.wakePipe[0] {
 		l.round()
 	} else if c := l.conns[fd]; c != nil {
+		c.raw.mayHaveEnded = c.raw.mayHaveEnded || !isOnlyData(events, flags)
 		c.markReady()
 	}
 	return nil
@@ -177,6 +188,12 @@ func (l *loop) schedule(s *shard) {
 
 // round gives each scheduled shard a turn. A turn schedules no other shard.
 func (l *loop) round() {
+	if l.coalesced {
+		// The poller reports the pipe ahead of the connections that became ready during the sleep. It
+		// reports it again behind them.
+		l.coalesced = false
+		return
+	}
 	l.scheduled = slices.DeleteFunc(l.scheduled, func(s *shard) bool {
 		s.scheduled = s.turn()
 		return !s.scheduled
@@ -184,19 +201,34 @@ func (l *loop) round() {
 	switch {
 	case len(l.scheduled) > 0:
 	case time.Since(l.pausedAt) <= shortPause:
-		l.pollBriefly()
+		// The poller would sleep in a system call, where the Go runtime leaves it a processor for up
+		// to 10 ms, and a short pause means that the workers need them all. So it is only polled.
+		l.sleep(time.Millisecond)
+	case l.coalesce():
 	default:
 		l.awake = false
 		_, _ = unix.Read(l.wakePipe[0], l.buffer[:1])
 	}
 }
 
-// pollBriefly waits a moment on a channel, after which the poller is asked again without sleeping.
-// The poller would sleep in a system call, where the Go runtime leaves it a processor for up to
-// 10 ms, and a short pause means that the workers need them all.
-func (l *loop) pollBriefly() {
+// coalesce lets small writes gather before the next round, if they keep coming. It reports whether it did.
+func (l *loop) coalesce() bool {
+	if !l.oneWay {
+		return false
+	}
+	delay := l.coalescer.delay(time.Now())
+	if delay == 0 || l.handshakes > 0 {
+		return false
+	}
+	l.sleep(delay)
+	l.coalesced = true
+	return true
+}
+
+// sleep waits without watching the connections. A task that is posted ends the wait.
+func (l *loop) sleep(duration time.Duration) {
 	select {
 	case <-l.posted:
-	case <-time.After(time.Millisecond):
+	case <-time.After(duration):
 	}
 }

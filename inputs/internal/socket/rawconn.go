@@ -21,6 +21,9 @@ const writeRetry = 10 * time.Millisecond
 type rawConn struct {
 	fd       int
 	received int64
+	// A read that does not fill its buffer has emptied the socket, and the poller will announce more. So the
+	// next read can be answered without a system call, unless the poller has announced more than data.
+	emptied, mayHaveEnded bool
 
 	// readable is signalled by the loop during a handshake, and is nil afterwards.
 	readable chan struct{}
@@ -30,11 +33,16 @@ type rawConn struct {
 func (r *rawConn) inHandshake() bool { return r.readable != nil }
 
 func (r *rawConn) Read(p []byte) (int, error) {
+	if r.emptied {
+		r.emptied = false
+		return 0, unix.EAGAIN
+	}
 	for {
 		n, err := nonblock.Read(r.fd, p)
 		switch {
 		case n > 0:
 			r.received += int64(n)
+			r.emptied = !r.inHandshake() && n < len(p) && !r.mayHaveEnded
 			return n, nil
 		case err == nil:
 			return 0, io.EOF

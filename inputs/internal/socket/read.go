@@ -51,6 +51,7 @@ func (c *Conn) read(size int) (data []byte) {
 	case err == nil:
 		c.probe.done = true
 		c.noteActivity()
+		loop.coalescer.noteRead(&c.sent, len(data), c.shard.server.fastBytes())
 		c.shard.enqueue(c)
 	case errors.Is(err, unix.EAGAIN):
 		c.probe.reset()

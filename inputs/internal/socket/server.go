@@ -26,6 +26,8 @@ type Server struct {
 	Probe []byte
 	// Converts says that sessions convert each event to JSON, which is work enough for every processor.
 	Converts bool
+	// OneWay says that senders never wait for an answer, so that small writes may be left to gather.
+	OneWay bool
 
 	settings       Settings
 	certificates   *tlsconfig.Source
@@ -76,7 +78,7 @@ func (s *Server) Open(ctx context.Context, env sdk.Env) error {
 	if !s.Converts {
 		processors /= 2 // the rest are left to filters and outputs
 	}
-	loops, err := processLoops.acquire(processors)
+	loops, err := s.loops().acquire(processors)
 	if err != nil {
 		listener.close()
 		return err
@@ -89,6 +91,23 @@ func (s *Server) Open(ctx context.Context, env sdk.Env) error {
 	}
 	env.Log.Info("listening", "address", listener.address.String(), "tls", s.certificates != nil)
 	return nil
+}
+
+func (s *Server) loops() *loopPool {
+	if s.OneWay {
+		return &oneWayLoops
+	}
+	return &answeringLoops
+}
+
+func (s *Server) feedsWAL() bool { return s.sink.Confirmation() == intake.Synced }
+
+// fastBytes returns how much a connection must send in a coalescing period to count as fast.
+func (s *Server) fastBytes() int {
+	if buffer := int(s.settings.inheritedBuffer()); buffer > 0 {
+		return min(fastBytes, buffer/4)
+	}
+	return fastBytes
 }
 
 // Run accepts connections until ctx ends, and then drains them.
@@ -110,7 +129,7 @@ func (s *Server) Addr() net.Addr { return s.listener.address }
 // Close implements io.Closer.
 func (s *Server) Close() error {
 	s.listener.close()
-	processLoops.release()
+	s.loops().release()
 	return nil
 }
 

@@ -216,6 +216,7 @@ func (s *shard) pause(refusal *accounting.Refusal) {
 func (s *shard) emit() {
 	batch := s.batch
 	callbacks := s.callbacks
+	s.loop.coalescer.events += s.events() - s.emittedEvents
 	s.emittedEvents = s.events()
 	s.batch = nil
 	s.contextOf = nil

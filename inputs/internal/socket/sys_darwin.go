@@ -3,6 +3,7 @@ package socket
 import (
 	"syscall"
 
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
 )
 
@@ -29,3 +30,11 @@ func widenWindow(int, int) {}
 func unacknowledged(fd int) (int, error) {
 	return unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE)
 }
+
+// isOnlyData reports whether the poller has announced ordinary data, and no end or error with it.
+func isOnlyData(_ netpoll.IOEvent, flags netpoll.IOFlags) bool {
+	return flags&(unix.EV_EOF|unix.EV_ERROR|unix.EV_OOBAND) == 0
+}
+
+// acceptQueueLength returns 0, since macOS does not tell.
+func acceptQueueLength(int) int { return 0 }

@@ -1,6 +1,9 @@
 package socket
 
-import "golang.org/x/sys/unix"
+import (
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
 
 const (
 	ioctlUnread = unix.SIOCINQ
@@ -18,3 +21,15 @@ func widenWindow(fd, size int) {
 
 // unacknowledged returns how many written bytes the peer's kernel has yet to acknowledge.
 func unacknowledged(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCOUTQ) }
+
+// isOnlyData reports whether the poller has announced ordinary data, and no end or error with it.
+func isOnlyData(events netpoll.IOEvent, _ netpoll.IOFlags) bool { return events == unix.EPOLLIN }
+
+// acceptQueueLength returns 0 if the kernel does not tell. For a listener, Linux gives it as tcpi_unacked.
+func acceptQueueLength(listener int) int {
+	info, err := unix.GetsockoptTCPInfo(listener, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0
+	}
+	return int(info.Unacked)
+}

@@ -107,7 +107,7 @@ func (t *tlsConn) read(l *loop, size int) ([]byte, error) {
 		return nil, err
 	}
 	if got, err := t.partial.ReadAt(l.tlsBuffer[:held], 0); got < held {
-		return nil, fmt.Errorf("the scratch file did not give back the start of a TLS record: %w", err)
+		return nil, fmt.Errorf("cannot read the start of a TLS record back from its scratch file: %w", err)
 	}
 	received := l.tlsBuffer[:held+n]
 	whole := wholeRecords(received)

@@ -157,7 +157,7 @@ func (s *storage) loadLocked(o *overflow) {
 	slab, _ := s.memory.Alloc(o.size(), accounting.Pinned|accounting.Overdraft)
 	start := slab.Bytes()[:o.onDisk.Size()]
 	if err := s.scratch.Read(o.onDisk, start, 0); err != nil {
-		s.logger.Error("lost the start of a frame, which the scratch file did not give back", "bytes", len(start), "error", err)
+		s.logger.Error("lost the start of an event, because it cannot be read back from its scratch file; check the disk under data_dir", "bytes", len(start), "error", err)
 		start = start[:0]
 	}
 	whole := append(start, o.tail()...)

@@ -20,7 +20,7 @@ import (
 const caseTimeout = 30 * time.Second
 
 // Run reports on each case to out. Its error is for a filter that could not be opened.
-func Run(ctx context.Context, c *config.Config, out io.Writer, log *slog.Logger) (passed, failed int, err error) {
+func Run(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Logger) (passed, failed int, err error) {
 	for _, p := range c.Pipelines {
 		good, bad, err := runScriptTests(p, out)
 		passed += good
@@ -30,7 +30,7 @@ func Run(ctx context.Context, c *config.Config, out io.Writer, log *slog.Logger)
 		}
 		for _, test := range p.Tests {
 			// Each case has filters of its own, so that none depends on the state that another left.
-			trial, err := engine.NewTrial(ctx, c, p, log)
+			trial, err := engine.NewTrial(ctx, c, p, logger)
 			if err != nil {
 				return passed, failed, err
 			}

@@ -22,7 +22,7 @@ these keys as a JSON Schema for an editor.
 | size | ~"512KiB"~, ~"64MiB"~ or a number of bytes. Units are binary in any spelling: ~64MB~ is ~64MiB~. |
 | duration | ~"250ms"~, ~"5s"~, ~"2h"~ or ~"7d"~. |
 | path | A string. A relative one starts from the config file's folder. |
-| secret | A string that never appears in logs, errors or the admin API. |
+| secret | A string, or ~{ file = "/run/secrets/name" }~ to read it from a file at start and on each reload. It never appears in logs, errors or the admin API. |
 | list | ~["a", "b"]~, or one value for a list of one. |
 
 In any string, ~${NAME}~ and ~${NAME:default}~ come from the environment, and ~$${~ is a literal ~${~. A number or a
@@ -37,9 +37,9 @@ func Markdown(catalog config.Catalog) string {
 	all := kinds(catalog)
 	p.contents(all)
 	p.printf("\n## Top level\n")
-	p.keys(rows("", fieldsOf[config.Settings]()))
-	p.printf("\n## Pipelines\n\nEach `[[pipeline]]` has at least one input and one output.\n")
-	p.keys(rows("", fieldsOf[config.PipelineSettings]()))
+	p.keys(rows("", topLevelFields()))
+	p.printf("\n## Pipelines\n\nEach `[[pipeline]]` has at least one input and one output, or names a Logstash config that has them.\n")
+	p.keys(rows("", pipelineFields()))
 	for _, k := range all {
 		p.printf("\n## %s\n\nEvery `[[pipeline.%s]]` has a `type`, that type's keys, and these.\n", k.title(), k.name)
 		p.keys(rows("", k.common))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/internal/config"
+	"github.com/pipeline/pipeline/internal/config/toml"
 	"github.com/pipeline/pipeline/internal/settings"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -15,7 +16,10 @@ import (
 const (
 	groupSummary = "Holds other filters, so that they share one condition."
 	thenHelp     = "The filters for events that meet `when`."
-	elseHelp     = "The filters for the other events."
+	elseHelp     = "The filters for the other events. Or `true`, as for any filter."
+
+	filterElseHelp = "Take only the events that did not meet the `when` of the filter just before this one. With its own `when` this is an else-if, and another else may follow."
+	outputElseHelp = "Take only the events that meet the `when` of no output above this one. With its own `when` this is an else-if. Without one it takes all the rest, and the outputs below start a new chain."
 
 	filterWhenHelp = "The condition for an event to be filtered. Default: every event."
 	outputWhenHelp = "The condition for an event to go to this output. Default: every event."
@@ -42,16 +46,27 @@ type component struct {
 func kinds(catalog config.Catalog) []kind {
 	return []kind{
 		kindOf("input", fieldsOf[config.InputSettings](), catalog.Inputs),
-		kindOf("filter", withWhen(fieldsOf[config.FilterSettings](), filterWhenHelp), catalog.Filters),
-		kindOf("output", withWhen(fieldsOf[config.OutputSettings](), outputWhenHelp), catalog.Outputs),
+		kindOf("filter", withWhen(fieldsOf[config.FilterSettings](), filterWhenHelp, filterElseHelp), catalog.Filters),
+		kindOf("output", withWhen(fieldsOf[config.OutputSettings](), outputWhenHelp, outputElseHelp), catalog.Outputs),
 	}
 }
 
 func fieldsOf[S any]() []settings.Field { return settings.Describe(reflect.TypeFor[S]()) }
 
-// withWhen adds `when` after `name`. It is TOML's way to write a condition, so no settings struct has it.
-func withWhen(common []settings.Field, help string) []settings.Field {
-	return slices.Insert(common, 1, settings.Field{Key: "when", Help: help, Type: settings.Type{Kind: settings.String}})
+func topLevelFields() []settings.Field {
+	return slices.Concat(fieldsOf[toml.IncludeSettings](), fieldsOf[config.Settings]())
+}
+
+func pipelineFields() []settings.Field {
+	return slices.Concat(fieldsOf[config.PipelineSettings](), fieldsOf[toml.LogstashSettings]())
+}
+
+// withWhen adds `when` and `else` after `name`. They are TOML's way to write a condition, so no settings
+// struct has them.
+func withWhen(common []settings.Field, whenHelp, elseHelp string) []settings.Field {
+	return slices.Insert(common, 1,
+		settings.Field{Key: "when", Help: whenHelp, Type: settings.Type{Kind: settings.String}},
+		settings.Field{Key: "else", Help: elseHelp, Type: settings.Type{Kind: settings.Bool}})
 }
 
 func kindOf[C any](name string, common []settings.Field, specs []sdk.Spec[C]) kind {

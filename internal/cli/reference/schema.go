@@ -23,8 +23,12 @@ func Schema(catalog config.Catalog) map[string]any {
 		definitions[k.name] = k.schema()
 		parts[k.name] = tables(k.name, "The pipeline's "+k.name+"s.")
 	}
-	definitions["pipeline"] = table(fieldsOf[config.PipelineSettings](), parts, "input", "output")
-	root := table(fieldsOf[config.Settings](), object{"pipeline": tables("pipeline", "The pipelines.")}, "pipeline")
+	pipeline := table(pipelineFields(), parts)
+	pipeline["if"] = object{"not": object{"required": []string{"logstash"}}}
+	pipeline["then"] = object{"required": []string{"input", "output"}}
+	definitions["pipeline"] = pipeline
+	// No key is required, since the pipelines may be in other files.
+	root := table(topLevelFields(), object{"pipeline": tables("pipeline", "The pipelines.")})
 	root["$schema"] = "http://json-schema.org/draft-07/schema#"
 	root["title"] = "pipelines.toml"
 	root["definitions"] = definitions
@@ -50,8 +54,11 @@ func (k kind) schema() object {
 	schema := object{"type": "object", "required": []string{"type"}}
 	if k.name == "filter" { // with no type, it is a group
 		delete(schema, "required")
+		otherwise := object{"description": elseHelp, "if": object{"type": []string{"array", "object"}},
+			"then": tables("filter", elseHelp), "else": value(settings.Field{}, settings.Type{Kind: settings.Bool})}
+		common := slices.DeleteFunc(slices.Clone(k.common), func(f settings.Field) bool { return f.Key == "else" })
 		add([]string{config.GroupType}, groupSummary,
-			table(k.common, object{"type": true, "then": tables("filter", thenHelp), "else": tables("filter", elseHelp)}, "then"))
+			table(common, object{"type": true, "then": tables("filter", thenHelp), "else": otherwise}, "then"))
 	}
 	schema["allOf"] = cases
 	schema["properties"] = object{"type": choice(names, object{"description": "The type of " + k.name + "."})}
@@ -111,6 +118,11 @@ func value(f settings.Field, t settings.Type) object {
 			element = object{"anyOf": []object{element, {"type": "object"}}}
 		}
 		return object{"type": "object", "additionalProperties": element}
+	case settings.Secret:
+		file := object{"type": "string", "description": "The file that holds the secret. It is read again on reload."}
+		schema := table(nil, object{"file": file}, "file")
+		schema["type"] = []string{"string", "integer", "boolean", "object"}
+		return schema
 	case settings.Bool:
 		return object{"type": []string{"boolean", "string"}, "pattern": `^(true|false)$|` + variable}
 	case settings.Integer, settings.Number:

@@ -14,6 +14,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
+	"github.com/pipeline/pipeline/internal/engine/chain"
 	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	Lines bool
 	// Live runs the filters that use the network too.
 	Live bool
+	// Trace prints each event's way through the filters ahead of its results.
+	Trace bool
 	// Now, if set, stands for the present as the time at which each event is received.
 	Now time.Time
 	Log *slog.Logger
@@ -32,15 +35,18 @@ type Options struct {
 
 // Run prints what becomes of each line of in, as soon as it is known, and then what filters emit at the end.
 func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader, out io.Writer, options Options) error {
-	tried := *p
-	if !options.Live {
-		tried.Filters = offline(p.Filters, options.Log)
+	newTrial := engine.NewOfflineTrial
+	if options.Live {
+		newTrial = engine.NewTrial
 	}
-	trial, err := engine.NewTrial(ctx, c, &tried, options.Log)
+	trial, err := newTrial(ctx, c, p, options.Log)
 	if err != nil {
 		return err
 	}
 	defer trial.Close()
+	if options.Trace {
+		trial.TraceTo((&tracePrinter{out: out}).print)
+	}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxLine)
 	for first := true; lines.Scan(); first = false {
@@ -58,22 +64,6 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	}
 	result, err := trial.Finish(ctx)
 	return errors.Join(err, write(out, result))
-}
-
-// offline returns the filters without those that use the network.
-func offline(filters []*config.Filter, log *slog.Logger) []*config.Filter {
-	var kept []*config.Filter
-	for _, f := range filters {
-		if f.Spec.Network {
-			log.Warn("a filter that uses the network is skipped; --live runs it", "filter", f.Name)
-			continue
-		}
-		copied := *f
-		copied.Then = offline(f.Then, log)
-		copied.Else = offline(f.Else, log)
-		kept = append(kept, &copied)
-	}
-	return kept
 }
 
 func decode(line []byte, options Options, logstash bool) *event.Batch {
@@ -106,11 +96,7 @@ func write(out io.Writer, batch *event.Batch) error {
 	}
 	var text []byte
 	for e := range event.Events(batch.Span()) {
-		text = e.AppendJSON(text)
-		if metadata := e.Get(event.PathOf("@metadata")).Bytes(); len(metadata) > len("{}") {
-			text = field.AppendKey(text[:len(text)-1], []byte("@metadata"))
-			text = append(append(text, bytes.ToValidUTF8(metadata, []byte("\ufffd"))...), '}')
-		}
+		text = append(text, chain.Snapshot(e)...)
 		text = append(text, '\n')
 	}
 	_, err := out.Write(text)

@@ -59,7 +59,7 @@ func Lost(dir string, gaps []Gap) error {
 	if events == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s is corrupt, which costs %d of its events; the daemon delivers the rest", dir, events)
+	return fmt.Errorf("%s is corrupt, and %d of its events are lost; the daemon delivers the rest", dir, events)
 }
 
 func open(dir string, logger *slog.Logger) (*wal.Log, error) {

@@ -118,7 +118,7 @@ func TestCorruptEventsAreNamedAndTheRestAreRead(t *testing.T) {
 		if !slices.Equal(report.Corrupt, []Gap{{2 * n, 2*n + 2}}) || report.Events != 4 || strings.Contains(report.String(), "checksums") {
 			t.Errorf("entry %d:\n%s", n, report)
 		}
-		if lines, err := dump(t, dir, "earliest", false); len(lines) != 4 || err == nil || !strings.Contains(err.Error(), "costs 2 of its events") {
+		if lines, err := dump(t, dir, "earliest", false); len(lines) != 4 || err == nil || !strings.Contains(err.Error(), "2 of its events are lost") {
 			t.Errorf("entry %d: dumped %s, %v", n, lines, err)
 		}
 		if files, _ := os.ReadDir(dir); len(files) != 3 {

@@ -118,7 +118,7 @@ func declare[C any](r *reader, kind string, table plugin.Table[C], block *syntax
 	if read == nil {
 		instead := table.Instead[block.Name]
 		if instead == "" {
-			instead = settings.Suggest(block.Name, slices.Sorted(maps.Keys(table.Plugins)))
+			instead = settings.SuggestOrRefer(block.Name, slices.Sorted(maps.Keys(table.Plugins)), "docs/logstash.md")
 		}
 		r.Fail(block.Position, "the %s %s is not supported: %s", block.Name, kind, instead)
 		return component, nil

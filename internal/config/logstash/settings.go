@@ -157,7 +157,7 @@ func (r *settingsReader) check(values map[string]setting, known []string) {
 		case reason != "":
 			r.Note(s.at, "%s: is ignored: %s", key, reason)
 		default:
-			r.Fail(s.at, "%s: unknown setting; %s", key, settings.Suggest(key, known))
+			r.Fail(s.at, "%s: unknown setting; %s", key, settings.SuggestOrRefer(key, known, "Logstash's documentation of logstash.yml"))
 		}
 	}
 }

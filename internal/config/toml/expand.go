@@ -21,6 +21,7 @@ func (r *reader) expand(key string, value any) any {
 		r.warnOfSlips(key, v)
 		return r.expandString(key, v)
 	case map[string]any:
+		r.warnOfHeaderTable(key, v)
 		for name, member := range v {
 			v[name] = r.expand(settings.Join(key, name), member)
 		}
@@ -55,11 +56,7 @@ func (r *reader) expandString(key, text string) string {
 			r.tree.Errors = append(r.tree.Errors, config.Diagnostic{Position: r.position(key), Message: message})
 			r.unresolved = append(r.unresolved, key)
 		}
-		if strings.HasPrefix(fallback, ":-") {
-			message := fmt.Sprintf("the default of ${%[1]s} starts with a hyphen, which is kept: "+
-				"unlike in a shell, a default is written ${%[1]s:default}", name)
-			r.warn(key, message)
-		}
+		r.warnOfDefault(key, name, fallback)
 		return strings.TrimPrefix(fallback, ":")
 	})
 }

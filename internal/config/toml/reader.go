@@ -10,45 +10,51 @@ import (
 	"github.com/pipeline/pipeline/internal/settings"
 )
 
-// reader turns a document into a tree.
+// reader adds a document's pipelines to its loader's tree.
 type reader struct {
 	*document
-	dir         string
-	catalog     config.Catalog
-	filtersOnly bool // leave out inputs and outputs
-	tree        config.Tree
-	unresolved  []string // keys, from the root, whose value has an unset variable
+	*loader
+	dir        string
+	pipelines  []section
+	unresolved []string // keys, from the root, whose value has an unset variable or a syntax error
 }
 
 // section is a table of the document.
 type section struct {
 	key    string // from the root
+	kind   string // pipeline, input, filter, output or test; empty for the top level
 	label  string // for messages
 	values map[string]any
 }
 
-func (r *reader) read() config.Tree {
+// read finds the document's pipelines, and expands its variables.
+func (r *reader) read() {
+	r.reportSyntaxErrors()
 	root := section{values: r.values}
-	if r.filtersOnly {
-		r.keepFilters(root)
+	r.pipelines = r.sections(root, "pipeline", "pipeline")
+	if r.filtersOnly { // remove what trying filters has no use for, before its variables are looked up
+		delete(root.values, "admin")
+		for _, s := range r.pipelines {
+			delete(s.values, "input")
+			delete(s.values, "output")
+			delete(s.values, "test")
+		}
 	}
 	r.expand("", r.values)
-	r.tree.Settings = r.table(root, "pipeline")
-	for _, s := range r.sections(root, "pipeline", "pipeline") {
-		r.tree.Pipelines = append(r.tree.Pipelines, r.pipeline(s))
-	}
-	return r.tree
 }
 
-// keepFilters removes what trying filters has no use for, before its variables are looked up.
-func (r *reader) keepFilters(root section) {
-	delete(root.values, "admin")
-	for _, s := range r.sections(root, "pipeline", "pipeline") {
-		delete(s.values, "input")
-		delete(s.values, "output")
-		delete(s.values, "test")
+func (r *reader) reportSyntaxErrors() {
+	if len(r.faults) == 0 {
+		return
 	}
-	r.tree.Errors = nil // read finds them again
+	for line, message := range r.faults {
+		r.tree.Errors = append(r.tree.Errors, config.Diagnostic{Position: config.Position{File: r.path, Line: line}, Message: message})
+	}
+	for key := range r.offsets {
+		if r.faults[r.position(key).Line] != "" {
+			r.unresolved = append(r.unresolved, key)
+		}
+	}
 }
 
 func (r *reader) pipeline(s section) config.PipelineNode {
@@ -68,30 +74,28 @@ func (r *reader) pipeline(s section) config.PipelineNode {
 		return p
 	}
 	for _, input := range r.sections(s, "input", "input") {
-		p.Inputs = append(p.Inputs, config.Node{Type: input.typeName(), Settings: r.table(input, "type")})
+		p.Inputs = append(p.Inputs, r.component(input, "type"))
 	}
-	for _, output := range r.sections(s, "output", "output") {
-		p.Outputs = append(p.Outputs, r.conditional(output))
-	}
+	p.Outputs = r.outputs(s)
 	if len(p.Inputs) == 0 {
-		r.fail(s, "", "has no [[pipeline.input]]")
+		r.fail(s, "", "has no [[pipeline.input]]: add at least one")
 	}
 	if len(p.Outputs) == 0 {
-		r.fail(s, "", "has no [[pipeline.output]]")
+		r.fail(s, "", "has no [[pipeline.output]]: add at least one")
 	}
 	return p
 }
 
-func (r *reader) filters(parent section, name string) []config.Node {
-	var nodes []config.Node
-	for _, s := range r.sections(parent, name, "filter") {
-		if strings.EqualFold(s.typeName(), config.GroupType) || s.values["type"] == nil && s.values["then"] != nil {
-			nodes = append(nodes, r.group(s))
-		} else {
-			nodes = append(nodes, r.conditional(s))
-		}
+func (s section) isGroup() bool {
+	untyped := s.values["type"] == nil && s.values["then"] != nil
+	return s.kind == "filter" && (untyped || strings.EqualFold(s.typeName(), config.GroupType))
+}
+
+func (r *reader) filter(s section) config.Node {
+	if s.isGroup() {
+		return r.group(s)
 	}
-	return nodes
+	return r.conditional(s)
 }
 
 func (r *reader) group(s section) config.Node {
@@ -100,13 +104,15 @@ func (r *reader) group(s section) config.Node {
 		Settings:  r.table(s, "type", "when", "then", "else"),
 		Condition: r.condition(s),
 		Then:      r.filters(s, "then"),
-		Else:      r.filters(s, "else"),
+	}
+	if s.hasElseFilters() {
+		node.Else = r.filters(s, "else")
 	}
 	if len(node.Then) == 0 {
 		r.fail(s, "", "a group needs filters under `then`")
 	}
 	if len(node.Else) > 0 && s.values["when"] == nil {
-		r.fail(s, "else", "needs a `when` to be the opposite of")
+		r.fail(s, "else", "needs a `when` in the same group: it takes the events that do not meet that condition")
 	}
 	return node
 }
@@ -114,7 +120,17 @@ func (r *reader) group(s section) config.Node {
 // conditional reads a filter or an output.
 func (r *reader) conditional(s section) config.Node {
 	s.label = strings.TrimSpace(s.typeName() + " " + s.label)
-	return config.Node{Type: s.typeName(), Settings: r.table(s, "type", "when"), Condition: r.condition(s)}
+	node := r.component(s, "type", "when", "else")
+	node.Condition = r.condition(s)
+	return node
+}
+
+func (r *reader) component(s section, reserved ...string) config.Node {
+	return config.Node{
+		Type:       s.typeName(),
+		TypeAdvice: adviser{s.kind, r.catalog}.typeAdvice(s.typeName()),
+		Settings:   r.table(s, reserved...),
+	}
 }
 
 func (s section) typeName() string {
@@ -138,6 +154,9 @@ func (r *reader) condition(s section) config.Condition {
 	if keys.When.IsZero() {
 		return nil
 	}
+	for _, warning := range keys.When.ConditionWarnings() {
+		r.tree.Warnings = append(r.tree.Warnings, r.table(s).Diagnose(s.label, "when", warning.Error()))
+	}
 	return keys.When
 }
 
@@ -149,6 +168,7 @@ func (r *reader) table(s section, reserved ...string) config.Table {
 		Dir:      r.dir,
 		Locate:   func(key string) config.Position { return document.position(settings.Join(s.key, key)) },
 		Reserved: reserved,
+		Advise:   adviser{s.kind, r.catalog}.advise,
 	}
 	for _, key := range r.unresolved {
 		if s.key == "" {
@@ -168,13 +188,13 @@ func (r *reader) fail(s section, key, message string) {
 }
 
 // sections returns an array of tables. A single [table] counts as an array of one.
-func (r *reader) sections(parent section, name, label string) []section {
+func (r *reader) sections(parent section, name, kind string) []section {
 	key := settings.Join(parent.key, name)
 	var items []any
 	switch value := parent.values[name].(type) {
 	case nil:
 	case map[string]any:
-		return []section{{key, label, value}}
+		return []section{{key, kind, kind, value}}
 	case []map[string]any:
 		for _, table := range value {
 			items = append(items, table)
@@ -188,10 +208,16 @@ func (r *reader) sections(parent section, name, label string) []section {
 	for i, item := range items {
 		table, ok := item.(map[string]any)
 		if !ok {
-			r.fail(parent, name, "must be tables, each under a [[..."+name+"]] heading")
+			r.fail(parent, name, "must be a list of tables: write each under its own heading, such as [["+heading(key)+"]]")
 			return nil
 		}
-		sections = append(sections, section{settings.Join(key, strconv.Itoa(i)), label, table})
+		sections = append(sections, section{settings.Join(key, strconv.Itoa(i)), kind, kind, table})
 	}
 	return sections
+}
+
+// heading returns a key without its list indexes, as a heading spells it.
+func heading(key string) string {
+	isIndex := func(part string) bool { return strings.Trim(part, "0123456789") == "" }
+	return strings.Join(slices.DeleteFunc(strings.Split(key, "."), isIndex), ".")
 }

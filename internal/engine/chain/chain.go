@@ -11,10 +11,13 @@ import (
 
 // Chain is a pipeline's filters as one config has them. It is safe for concurrent use.
 type Chain struct {
+	config  []*config.Filter
 	filters []*Filter // in the order of [Leaves]
 	steps   []step
 	cut     int // steps[:cut] are the parallel part
 	logger  *slog.Logger
+
+	conditionFailures *ConditionFailures // nil if they are not counted
 
 	retired  context.Context // ends at Retire
 	retire   context.CancelFunc
@@ -27,6 +30,7 @@ type step struct {
 	condition       config.Condition // nil selects every event
 	filter          *Filter
 	then, otherwise []step
+	dispatcher      *dispatcher // if not nil, it knows which of the steps in then an event may enter
 	// The step holds Chain.filters[first:end], of which those from middle on are in otherwise.
 	first, middle, end int
 }
@@ -46,7 +50,7 @@ func Leaves(filters []*config.Filter) []*config.Filter {
 
 // New returns the chain of a config's filters. opened has one filter for each of their [Leaves].
 func New(filters []*config.Filter, opened []*Filter, logger *slog.Logger) *Chain {
-	c := &Chain{filters: opened, logger: logger}
+	c := &Chain{config: filters, filters: opened, logger: logger}
 	c.calls, c.endCalls = context.WithCancel(context.Background())
 	c.retired, c.retire = context.WithCancel(c.calls)
 	c.steps, _ = c.compile(filters, 0)
@@ -78,6 +82,12 @@ func (c *Chain) compile(filters []*config.Filter, first int) (steps []step, end 
 		end = s.end
 	}
 	return steps, end
+}
+
+// plainSteps returns the steps as the config has them, without gates.
+func (c *Chain) plainSteps() []step {
+	steps, _ := c.compile(c.config, 0)
+	return steps
 }
 
 // Empty reports whether the chain leaves every event as it is.

@@ -19,4 +19,12 @@
 //   - an interrupted group keeps its events, with the [Position] from which the next chain goes on.
 //
 // What an emitter makes has a Position too: the one just behind that emitter.
+//
+// # Counts and reasons
+//
+// What each filter has done stays with the group until [Group.Commit], so a group that is read again counts
+// once. Time counts at once, since it is spent either way. A filter says that it has failed with
+// [event.Event.Fail], and is asked for the reason only for the few events that become a [Sample].
+//
+// [Chain.Trace] and [Refilter] take single events through the same filters, beside the pipeline's work.
 package chain

@@ -16,16 +16,19 @@ import (
 
 // Filter is an open instance of a filter. It is safe for concurrent use.
 type Filter struct {
-	name string
+	name, kind string
 	// fingerprint is equal for filters with the same name and settings, also in another process.
 	fingerprint string
 	instance    sdk.Filter
 	emitter     sdk.Emitter // nil if it emits nothing
 	serial      bool
 	blocking    bool
+	network     bool
 	closer      bool
 	logger      *slog.Logger
 	history     *history
+	epoch       *epoch
+	samples     *SampleStore
 
 	active context.Context // ends at Retire
 	retire context.CancelFunc
@@ -44,6 +47,10 @@ type history struct {
 	// been found yet.
 	unplaced atomic.Int64
 	cost     atomic.Int64 // nanoseconds for each event of a group, smoothed
+
+	events, failures, dropped atomic.Int64
+	time                      atomic.Int64 // nanoseconds
+	lastFailure               atomic.Int64 // Unix nanoseconds, or 0
 }
 
 // Failure is the error that a filter keeps returning.
@@ -54,6 +61,15 @@ type Failure struct {
 
 // Status is a snapshot of a filter.
 type Status struct {
+	// Events counts those that the filter was given, and Dropped those of them that it dropped. Failures
+	// counts those that it failed on, and the calls that returned an error. They outlive a reload.
+	Events, Failures, Dropped int64
+	// RecentEvents and RecentFailures are those of the last one to two minutes, with the present settings.
+	RecentEvents, RecentFailures int64
+	// LastFailure is zero if there has been none.
+	LastFailure time.Time
+	// Time is how long its calls have taken, waits included. For calls with few events it is an estimate.
+	Time time.Duration
 	// Panics counts those of the filter and of its condition. They outlive a reload.
 	Panics int64
 	// Cost is about how long it has lately taken for each of the pipeline's events, waits included.
@@ -71,11 +87,17 @@ type partialError interface {
 var errRetired = errors.New("the filter was closed")
 
 // NewFilter wraps an instance that has been opened. predecessor is the one whose place it takes, or nil.
-func NewFilter(c *config.Filter, predecessor *Filter, logger *slog.Logger) *Filter {
-	f := &Filter{name: c.Name, instance: c.Instance, blocking: c.Spec.Blocking, logger: logger, history: new(history)}
+func NewFilter(c *config.Filter, predecessor *Filter, samples *SampleStore, logger *slog.Logger) *Filter {
+	f := &Filter{
+		name: c.Name, kind: c.Spec.Name, instance: c.Instance, blocking: c.Spec.Blocking, network: c.Spec.Network,
+		logger: logger, history: new(history), epoch: &epoch{began: time.Now()}, samples: samples,
+	}
 	f.fingerprint = digest(c.Name + " " + c.Written())
 	if predecessor != nil {
 		f.history = predecessor.history
+	}
+	if predecessor != nil && predecessor.fingerprint == f.fingerprint {
+		f.epoch = predecessor.epoch
 	}
 	if serial, ok := c.Instance.(sdk.SerialFilter); ok && serial.Serial() {
 		f.serial = true
@@ -94,12 +116,29 @@ func (f *Filter) Stateful() bool { return f.serial || f.closer }
 // Blocking reports whether its calls wait for something other than the CPU.
 func (f *Filter) Blocking() bool { return f.blocking }
 
+// Note explains a filter that the user did not write. It is "" for any other.
+func (f *Filter) Note() string {
+	if builtIn, ok := f.instance.(interface{ Note() string }); ok {
+		return builtIn.Note()
+	}
+	return ""
+}
+
 // Emitter returns the instance if it makes events of its own, and else nil.
 func (f *Filter) Emitter() sdk.Emitter { return f.emitter }
 
 // Status returns a snapshot.
 func (f *Filter) Status() Status {
-	s := Status{Panics: f.history.panics.Load(), Cost: time.Duration(f.history.cost.Load()), Failure: f.failure.Load()}
+	h := f.history
+	recent := f.epoch.recent(h)
+	s := Status{
+		Events: h.events.Load(), Failures: h.failures.Load(), Dropped: h.dropped.Load(), Time: time.Duration(h.time.Load()),
+		RecentEvents: recent.events, RecentFailures: recent.failures,
+		Panics: h.panics.Load(), Cost: time.Duration(h.cost.Load()), Failure: f.failure.Load(),
+	}
+	if last := h.lastFailure.Load(); last != 0 {
+		s.LastFailure = time.Unix(0, last)
+	}
 	// A plugin recovers from panics in its own process.
 	if remote, ok := f.instance.(interface{ Panics() int64 }); ok {
 		s.Panics += remote.Panics()
@@ -186,8 +225,14 @@ func (f *Filter) emit(ctx context.Context, out *event.Batch, last bool) (more bo
 	return more, err
 }
 
-func (f *Filter) noteFailure(err error) {
-	failure := &Failure{Since: time.Now(), Error: err.Error()}
+// noteFailure is for an error, which counts at once: the events may wait for a long time. first is one of them.
+func (f *Filter) noteFailure(err error, first *event.Event) {
+	now := time.Now()
+	f.count(tally{failures: 1}, now)
+	if f.samplesWanted(now) > 0 {
+		f.keep(newSample(event.Failure{Event: first, Reason: "the filter reported a temporary failure, and its events wait: " + err.Error()}, now))
+	}
+	failure := &Failure{Since: now, Error: err.Error()}
 	if earlier := f.failure.Load(); earlier != nil {
 		failure.Since = earlier.Since
 	}

@@ -9,13 +9,14 @@ import (
 	"github.com/pipeline/pipeline/internal/lang/guard"
 )
 
-// Real configs have long runs of conditions that differ in the text they want of one field. Such a run
-// is put under a tree of gates, so that an event meets a few tests and not all of them:
+// Real configs have long runs of conditions that differ in the text they want of one field. An event is to meet
+// a few of those tests and not all of them. So a run of ifs gets a [dispatcher], and a run of else ifs, of which
+// the first that holds must exclude the others, is put under a tree of gates:
 //
-//	if a {A}  if b {B}  if c {C}  if d {D}   →   if a|b { if a {A} if b {B} }  if c|d { if c {C} if d {D} }
+//	if a {A} else if b {B} else if c {C} else if d {D}
+//	→ if a|b { if a {A} else if b {B} } else if c|d { if c {C} else if d {D} }
 //
-// A gate is true if any of its conditions is. If none is, no filter behind it would have run and changed
-// the event, so the gates need not know which fields the filters write.
+// A gate is true if any of its conditions is.
 
 // gateFanOut is how many gates or conditions an event meets at each level of a tree.
 const gateFanOut = 4
@@ -110,17 +111,15 @@ func guardedRun(steps []step) (by guard.Guard, length, texts int) {
 	return by, length, texts
 }
 
-// parts cuts steps into those that go behind one gate each, and those that stay as they are, whose gate is nil.
-func parts(steps []step, visit func(part []step, g *gate)) {
+// runs cuts steps into the runs that a guard tells apart, and those that stay as they are, for which by is nil.
+func runs(steps []step, visit func(run []step, by *guard.Guard)) {
 	for len(steps) > 0 {
 		by, length, texts := guardedRun(steps)
 		length = max(length, 1)
 		if length <= gateFanOut || texts < gateFanOut {
 			visit(steps[:length], nil)
 		} else {
-			for part := range slices.Chunk(steps[:length], (length+gateFanOut-1)/gateFanOut) {
-				visit(part, newGate(part, by))
-			}
+			visit(steps[:length], &by)
 		}
 		steps = steps[length:]
 	}
@@ -148,24 +147,30 @@ func withGates(steps []step) []step {
 
 // gateSequence is [withGates] for steps that have no else.
 func gateSequence(steps []step) (gated []step) {
-	parts(steps, func(part []step, g *gate) {
-		if g != nil {
-			end := part[len(part)-1].end
-			gated = append(gated, step{condition: g, then: gateSequence(part), first: part[0].first, middle: end, end: end})
+	runs(steps, func(run []step, by *guard.Guard) {
+		if by == nil {
+			gated = append(gated, withInnerGates(run)...)
 			return
 		}
-		for _, s := range part {
-			s.then = withGates(s.then)
-			gated = append(gated, s)
-		}
+		end := run[len(run)-1].end
+		gated = append(gated, step{dispatcher: newDispatcher(run, *by), then: withInnerGates(run), first: run[0].first, middle: end, end: end})
 	})
 	return gated
+}
+
+// withInnerGates returns a copy of steps, with gates within each.
+func withInnerGates(steps []step) []step {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		steps[i].then = withGates(steps[i].then)
+	}
+	return steps
 }
 
 // gateChoice is [withGates] for an if, its else ifs and its else.
 func gateChoice(s step) step {
 	branches := []step{s}
-	for len(s.otherwise) == 1 && s.otherwise[0].filter == nil && s.otherwise[0].condition != nil {
+	for s.hasElseIf() {
 		s = s.otherwise[0]
 		branches = append(branches, s)
 	}
@@ -175,15 +180,15 @@ func gateChoice(s step) step {
 // linkBranches makes each branch the else of the one before. The filters of all of them stop at end.
 func linkBranches(branches, last []step, end int) step {
 	var gated []step
-	parts(branches, func(part []step, g *gate) {
-		if g != nil {
-			middle := part[len(part)-1].middle
-			gated = append(gated, step{condition: g, then: []step{linkBranches(part, nil, middle)}, first: part[0].first, middle: middle})
+	runs(branches, func(run []step, by *guard.Guard) {
+		if by == nil {
+			gated = append(gated, withInnerGates(run)...)
 			return
 		}
-		for _, s := range part {
-			s.then = withGates(s.then)
-			gated = append(gated, s)
+		for part := range slices.Chunk(run, (len(run)+gateFanOut-1)/gateFanOut) {
+			middle := part[len(part)-1].middle
+			then := []step{linkBranches(part, nil, middle)}
+			gated = append(gated, step{condition: newGate(part, *by), then: then, first: part[0].first, middle: middle})
 		}
 	})
 	for _, s := range slices.Backward(gated) {

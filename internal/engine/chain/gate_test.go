@@ -30,6 +30,10 @@ func walk(t *testing.T, steps []step, e *event.Event, first, end int) (reached [
 		switch {
 		case s.filter != nil:
 			reached = append(reached, s.first)
+		case s.dispatcher != nil:
+			for i := s.dispatcher.next(e, 0); i < len(s.then); i = s.dispatcher.next(e, i+1) {
+				reached = append(reached, walk(t, s.then[i:i+1], e, s.then[i].first, s.then[i].end)...)
+			}
 		case s.condition.Match(e):
 			reached = append(reached, walk(t, s.then, e, s.first, s.middle)...)
 		default:

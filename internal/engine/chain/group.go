@@ -15,7 +15,7 @@ type Group struct {
 	Events []*event.Event
 	// Retry says that the group is read again after [Split]. Each filter gets one event at a time.
 	Retry bool
-	// Timed asks for the filters' costs to be measured.
+	// Timed asks for every call to be timed, also those for a few events.
 	Timed bool
 	// Waited is the time that went to blocking filters and to backoffs.
 	Waited time.Duration
@@ -26,6 +26,12 @@ type Group struct {
 	seenByBlocking bool
 	stop           stop
 	spare          [][]*event.Event
+
+	began   time.Time // when its latest run did
+	tallies []tally
+	samples []pendingSample
+
+	conditionTallies []conditionTally
 }
 
 // stop is where a group was interrupted: at chain.filters[filter], which has finished with the events
@@ -62,6 +68,7 @@ func (g *Group) Reset() {
 	g.seenBySerial = false
 	g.seenByBlocking = false
 	g.stop = stop{}
+	g.forgetTallies()
 }
 
 // Repeatable reports whether only stateless filters in this process have seen the group, so that

@@ -14,8 +14,8 @@ const panicTag = "_filterpanic"
 
 // tagAndKeep sends an event on with the tag. A copy takes its place, since the filter may have dropped
 // it before it panicked.
-func tagAndKeep(e *event.Event) {
-	e.Tag(panicTag)
+func tagAndKeep(e *event.Event, cause *panicError) {
+	e.Fail(func() string { return "the filter panicked: " + cause.Error() }, panicTag)
 	e.Clone()
 	e.Drop()
 }
@@ -35,6 +35,13 @@ func recoverInto(err *error) {
 		callers := make([]uintptr, 16)
 		*err = &panicError{value: value, callers: callers[:runtime.Callers(ownFrames, callers)]}
 	}
+}
+
+// protect runs fn, and returns a *panicError if it panics.
+func protect(fn func()) (err error) {
+	defer recoverInto(&err)
+	fn()
+	return nil
 }
 
 func (p *panicError) log(logger *slog.Logger, message string) {

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -36,14 +37,15 @@ const (
 // never waits: it reports false if there was any trouble, and the group must then be thrown away.
 func (c *Chain) RunParallel(g *Group, w Worker) bool {
 	g.read = len(g.Events)
-	r := run{chain: c, group: g, worker: w, impatient: true}
+	r := c.newRun(g, w)
+	r.impatient = true
 	g.pastParallel = r.steps(c.steps[:c.cut], &g.Events) == Filtered
 	return g.pastParallel
 }
 
 // Run takes a group from a position to the end of the chain.
 func (c *Chain) Run(g *Group, from Position, w Worker) Outcome {
-	r := run{chain: c, group: g, worker: w}
+	r := c.newRun(g, w)
 	if g.pastParallel {
 		return r.steps(c.steps[c.cut:], &g.Events)
 	}
@@ -60,6 +62,12 @@ type run struct {
 	skip      int  // how many of the chain's filters the events have passed already
 	emitted   bool // by the last of those
 	impatient bool // a filter's failure ends the run
+	sampled   bool // it is one of the runs in which every call is timed
+}
+
+func (c *Chain) newRun(g *Group, w Worker) run {
+	g.began = time.Now()
+	return run{chain: c, group: g, worker: w, sampled: rand.N(timedOneIn) == 0}
 }
 
 // steps replaces events with what the steps make of them, also if it ends early.
@@ -73,9 +81,13 @@ func (r *run) steps(steps []step, events *[]*event.Event) Outcome {
 		if r.skip > 0 && s.end <= r.skip {
 			continue
 		}
-		before, made := *events, g.Len()
+		before, made, tallied := *events, g.Len(), len(g.tallies)
 		outcome := r.step(s, before)
-		*events = g.Survivors(g.newList(), before, made)
+		if s.filter != nil && len(g.tallies) > tallied {
+			*events, g.tallies[tallied].dropped = g.survivors(before, made)
+		} else {
+			*events = g.Survivors(g.newList(), before, made)
+		}
 		g.recycle(before)
 		if outcome != Filtered {
 			return outcome
@@ -91,6 +103,9 @@ func (r *run) step(s *step, events []*event.Event) Outcome {
 	if s.filter != nil && s.condition == nil {
 		return r.filter(s, events)
 	}
+	if s.dispatcher != nil && r.skip <= s.first { // or else the events may be in the middle of one of its steps
+		return r.dispatch(s, events)
+	}
 	g := r.group
 	chosen, others := g.newList(), g.newList()
 	switch holdsEmitter := r.emitted && s.first < r.skip; {
@@ -99,7 +114,9 @@ func (r *run) step(s *step, events []*event.Event) Outcome {
 	case holdsEmitter:
 		others = append(others, events...)
 	default:
+		g.WatchFailures(1)
 		r.choose(s, events, &chosen, &others)
+		r.tallyCondition(s.condition, others)
 	}
 	var outcome Outcome
 	if s.filter != nil {
@@ -128,7 +145,7 @@ func (r *run) choose(s *step, events []*event.Event, chosen, others *[]*event.Ev
 		if s.first < s.end {
 			r.chain.filters[s.first].history.panics.Add(1)
 		}
-		recovered.log(r.chain.logger.With("condition", s.condition.String()), "a condition panicked; the event goes on, tagged "+panicTag)
+		recovered.log(r.chain.logger.With("condition", s.condition.String()), "a condition panicked; the event continues with the tag "+panicTag)
 	}
 }
 
@@ -147,6 +164,10 @@ func match(condition config.Condition, events []*event.Event, chosen, others *[]
 // filter calls a step's filter until it has taken all the events.
 func (r *run) filter(s *step, events []*event.Event) Outcome {
 	f, g := s.filter, r.group
+	if len(events) == 0 {
+		return Filtered
+	}
+	g.WatchFailures(g.samplesWanted(f))
 	done, failures := 0, 0
 	for done < len(events) && r.chain.calls.Err() == nil {
 		each := len(events) - done
@@ -165,21 +186,22 @@ func (r *run) filter(s *step, events []*event.Event) Outcome {
 		if panicked {
 			f.hasPanicked.Store(true)
 			f.history.countPanic(each, g.Retry)
-			recovered.log(f.logger, "a filter panicked; the event goes on, tagged "+panicTag)
+			recovered.log(f.logger, "a filter panicked; the event continues with the tag "+panicTag)
 			if each > 1 && !g.seenBySerial {
 				return Split
 			}
 			for _, suspect := range events[done : done+each] {
-				tagAndKeep(suspect)
+				tagAndKeep(suspect, recovered)
 			}
 			done += each
 		} else if err != nil {
 			failures++
-			if !r.backOff(f, err, failures) {
+			if !r.backOff(f, err, failures, events[min(done, len(events)-1)]) {
 				break
 			}
 		}
 	}
+	g.tallyFilter(f, done)
 	if done == len(events) {
 		return Filtered
 	}
@@ -205,29 +227,33 @@ func (r *run) call(f *Filter, events []*event.Event, each int) (int, error) {
 	if f.blocking {
 		return r.callBlocking(f, events, each)
 	}
-	if !r.group.Timed {
+	weight := r.timeWeight(f, len(events))
+	if weight == 0 {
 		return f.apply(r.chain.calls, events, each)
 	}
 	began := time.Now()
 	done, err := f.apply(r.chain.calls, events, each)
-	f.noteCost(time.Since(began) / time.Duration(r.group.read))
+	took := time.Since(began)
+	f.history.time.Add(int64(took * weight))
+	f.noteCost(took / time.Duration(r.group.read))
 	return done, err
 }
 
 func (r *run) callBlocking(f *Filter, events []*event.Event, each int) (done int, err error) {
 	ctx := r.chain.calls
 	waited := r.block(func() { done, err = f.apply(ctx, events, each) })
+	f.history.time.Add(int64(waited))
 	f.noteCost(waited / time.Duration(r.group.read))
 	return done, err
 }
 
-// backOff waits after a filter's error, and reports whether to try again.
-func (r *run) backOff(f *Filter, err error, failures int) (again bool) {
+// backOff waits after a filter's error, and reports whether to try again. first is the event that is next.
+func (r *run) backOff(f *Filter, err error, failures int, first *event.Event) (again bool) {
 	retired := r.chain.retired
 	if r.impatient || retired.Err() != nil || f.active.Err() != nil {
 		return false
 	}
-	f.noteFailure(err)
+	f.noteFailure(err, first)
 	r.block(func() { again = wait.Sleep(retired, wait.Backoff(failures)) })
 	return again
 }

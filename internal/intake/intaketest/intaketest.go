@@ -183,6 +183,14 @@ func (s *Sink) Refusal() *accounting.Refusal {
 // Refused implements intake.Sink.
 func (s *Sink) Refused(refusal *accounting.Refusal) { s.Dropped(string(refusal.Reason), 1) }
 
+// SenderRefused implements intake.Sink. It counts under "refused " and the reason.
+func (s *Sink) SenderRefused(reason accounting.Reason, _ string) {
+	s.Dropped("refused "+string(reason), 1)
+}
+
+// CodecFailed implements intake.Sink. It counts under "codec".
+func (s *Sink) CodecFailed(events int) { s.Dropped("codec", events) }
+
 // Dropped implements intake.Sink.
 func (s *Sink) Dropped(reason string, events int) {
 	s.mu.Lock()

@@ -93,7 +93,7 @@ func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 		case len(rest) == len(events) || ctx.Err() != nil:
 			return err
 		default:
-			f.log.Warn("the plugin cannot work just now; its events wait and are tried again", "error", err)
+			f.logger.Warn("the plugin reported a temporary failure; its events wait and are retried", "error", err)
 			sleep(ctx, backoff)
 			backoff = min(2*backoff, longestBackoff)
 		}
@@ -102,8 +102,8 @@ func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 }
 
 func (f *filter) giveUp(e *event.Event, cause error) {
-	f.log.Error("an event goes on unfiltered, because the plugin fails on it", "tag", wire.FailureTag, "cause", cause.Error())
-	e.Tag(wire.FailureTag)
+	f.logger.Error("an event continues unfiltered, because the plugin fails on it", "tag", wire.FailureTag, "cause", cause.Error())
+	e.Fail(cause.Error, wire.FailureTag)
 }
 
 // insist asks up to strikes instances, and returns how many of the events are done.
@@ -136,7 +136,7 @@ func (f *filter) insist(ctx context.Context, events []*event.Event) (done int, e
 func (f *filter) lose(s *filterSession, err error) error {
 	err = s.broke(err)
 	if f.Serial() {
-		f.log.Error("the state that the plugin kept is lost with its process", "cause", err.Error())
+		f.logger.Error("the state that the plugin kept is lost with its process", "cause", err.Error())
 	}
 	return err
 }
@@ -233,7 +233,7 @@ func (f *filter) apply(r reply, events []*event.Event) {
 	tooLarge := r.GetTooLarge()
 	for i := range counts {
 		if len(tooLarge) > 0 && int(tooLarge[0]) == i {
-			f.giveUp(events[i], errors.New("what it makes of the event is too large: raise memory.limit, or add less"))
+			f.giveUp(events[i], errors.New("its result for the event is too large: raise memory.limit, or have the plugin add less"))
 			tooLarge = tooLarge[1:]
 		} else {
 			events[i].Drop()

@@ -99,7 +99,7 @@ func (i *instance) every(interval time.Duration, task func()) {
 }
 
 func (i *instance) pulse() {
-	done := i.await(context.Background(), "a sign of life")
+	done := i.await(context.Background(), "a health check")
 	response, err := i.Measure(i.ctx, &pb.MeasureRequest{})
 	done()
 	switch status.Code(err) {

@@ -23,7 +23,9 @@ type output struct {
 func newOutput(p *program) sdk.Output {
 	o := &output{}
 	o.program = p
-	o.attach = func(i *instance) (*outputSession, error) { return newOutputSession(i, o.env.Queue, o.log, o.pieceSize) }
+	o.attach = func(i *instance) (*outputSession, error) {
+		return newOutputSession(i, o.env.Queue, o.logger, o.pieceSize)
+	}
 	if p.awaits {
 		return awaitingOutput{o}
 	}

@@ -19,7 +19,7 @@ type outputSession struct {
 	*instance
 	stream    pb.Plugin_OutputClient
 	queue     delivery.Queue
-	log       *slog.Logger
+	logger    *slog.Logger
 	pieceSize int
 
 	sending sync.Mutex // keeps a Flush from coming between the pieces of a delivery
@@ -40,13 +40,13 @@ type pending struct {
 	reply  chan *delivery.Answer // receives nil if it is deferred
 }
 
-func newOutputSession(i *instance, queue delivery.Queue, log *slog.Logger, pieceSize int) (*outputSession, error) {
+func newOutputSession(i *instance, queue delivery.Queue, logger *slog.Logger, pieceSize int) (*outputSession, error) {
 	stream, err := i.Output(i.ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &outputSession{
-		instance: i, stream: stream, queue: queue, log: log, pieceSize: pieceSize,
+		instance: i, stream: stream, queue: queue, logger: logger, pieceSize: pieceSize,
 		flushed: make(chan string, 1), deferred: map[uint64]pending{}, settled: make(chan struct{}),
 	}
 	i.tasks.Go(func() {
@@ -157,7 +157,7 @@ func (s *outputSession) answered(decoder *wire.AnswerDecoder, part *pb.Answer) e
 	known, ok := s.find(id)
 	if !ok {
 		*decoder = wire.AnswerDecoder{}
-		s.log.Warn("ignoring the plugin's answer to a delivery that is unknown or no longer outstanding", "serial", id.Serial, "attempt", id.Attempt)
+		s.logger.Warn("ignoring the plugin's answer to a delivery that is unknown or no longer outstanding", "serial", id.Serial, "attempt", id.Attempt)
 		return nil
 	}
 	answer, complete, err := decoder.Add(part, known.events)

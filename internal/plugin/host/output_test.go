@@ -115,7 +115,7 @@ func TestAnOutputThatBreaksTheProtocolAcceptsNothing(t *testing.T) {
 	} {
 		t.Run(fault, func(t *testing.T) {
 			output, h := open(t, host.OutputSpec(), command(t, "output "+fault))
-			wantError(t, output.Write(t.Context(), h.delivery(1, 1, "a")), "a breach of the plugin protocol", cause)
+			wantError(t, output.Write(t.Context(), h.delivery(1, 1, "a")), "a violation of the plugin protocol", cause)
 			if err := output.Write(t.Context(), h.delivery(1, 2, "a")); err != nil || h.file("lines") != "a\n" {
 				t.Errorf("the second attempt gave %v and %q", err, h.file("lines"))
 			}

@@ -30,7 +30,7 @@ type config struct {
 	Env          map[string]sdk.Secret `toml:"env" help:"Environment variables for the plugin. Of the daemon's own it gets only PATH, TMPDIR, TZ, LANG, LC_ALL, SSL_CERT_FILE and SSL_CERT_DIR."`
 	SHA256       string                `toml:"sha256" help:"The program's checksum in hexadecimal, verified before each start."`
 	MaxMemory    sdk.Size              `toml:"max_memory" help:"The resident memory of the plugin and its children past which it is killed and started again. Plugins are outside memory.limit, and by default have no limit."`
-	Timeout      time.Duration         `toml:"timeout" default:"30s" min:"100ms" help:"How long the plugin may take over one batch, or give no sign of life, before it is killed and started again."`
+	Timeout      time.Duration         `toml:"timeout" default:"30s" min:"100ms" help:"How long the plugin may take over one batch, or over a health check, before it is killed and started again."`
 	StartTimeout time.Duration         `toml:"start_timeout" default:"10s" min:"100ms" help:"How long the plugin may take to start and open."`
 	Dir          sdk.ConfigDir
 }
@@ -84,7 +84,7 @@ func (c config) check() error {
 		faults = append(faults, sdk.Invalid("sha256", "must be 64 hexadecimal digits, as sha256sum prints them"))
 	}
 	if c.MaxMemory != 0 && c.MaxMemory < 1<<20 {
-		faults = append(faults, sdk.Invalid("max_memory", `is %v, in which no program runs: write a size such as "256MiB"`, c.MaxMemory))
+		faults = append(faults, sdk.Invalid("max_memory", `is %v, which is too little for any program: write a size such as "256MiB"`, c.MaxMemory))
 	}
 	return errors.Join(faults...)
 }
@@ -126,12 +126,12 @@ func (p *program) probe() error {
 }
 
 // launch starts and configures the plugin.
-func (p *program) launch(ctx context.Context, log *slog.Logger, bufferSize int) (*process.Process, *pb.DescribeResponse, error) {
+func (p *program) launch(ctx context.Context, logger *slog.Logger, bufferSize int) (*process.Process, *pb.DescribeResponse, error) {
 	command := process.Command{Args: p.Command, Dir: string(p.Dir), SHA256: p.SHA256}
 	for name, value := range p.Env {
 		command.Env = append(command.Env, name+"="+string(value))
 	}
-	running, err := process.Start(ctx, process.Options{Command: command, Log: log, BufferSize: bufferSize})
+	running, err := process.Start(ctx, process.Options{Command: command, Log: logger, BufferSize: bufferSize})
 	if err != nil {
 		return nil, nil, err
 	}

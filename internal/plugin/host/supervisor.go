@@ -32,7 +32,7 @@ type supervisor[S any] struct {
 
 	// Set by Open.
 	env       sdk.Env
-	log       *slog.Logger
+	logger    *slog.Logger
 	pieceSize int
 	maxBatch  int
 	ctx       context.Context
@@ -55,7 +55,7 @@ type start[S any] struct {
 // Open starts the first instance, and fails if that cannot be done.
 func (s *supervisor[S]) Open(ctx context.Context, env sdk.Env) error {
 	s.env = env
-	s.log = env.Log.With("plugin", s.name)
+	s.logger = env.Log.With("plugin", s.name)
 	if err := s.reserve(); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (s *supervisor[S]) reserve() error {
 			"and hold %v already: raise memory.limit, or run fewer plugins", sdk.Size(footprint), sdk.Size(usage.Room), sdk.Size(usage.Pinned))
 	}
 	if s.kind != pb.Kind_KIND_OUTPUT && pinned > usage.Floor/2 {
-		s.log.Warn("connections hold over half of the pipeline's floor, so it may have to wait for other pipelines: raise memory.limit",
+		s.logger.Warn("connections hold over half of the pipeline's guaranteed memory, so it may have to wait for other pipelines: raise memory.limit",
 			"held", sdk.Size(pinned), "floor", sdk.Size(usage.Floor))
 	}
 	return nil
@@ -134,7 +134,7 @@ func (s *supervisor[S]) supervise(current *start[S]) error {
 			return nil
 		}
 		current = s.announce()
-		s.log.Warn("restarting the plugin", "cause", cause.Error(), "after", backoff)
+		s.logger.Warn("restarting the plugin", "cause", cause.Error(), "after", backoff)
 		if !sleep(s.ctx, backoff) {
 			return nil
 		}
@@ -155,7 +155,7 @@ func (s *supervisor[S]) start(ctx context.Context, attempt *start[S]) {
 	defer close(attempt.made)
 	ctx, cancel := context.WithTimeout(ctx, s.StartTimeout)
 	defer cancel()
-	running, description, err := s.launch(ctx, s.log, s.pieceSize)
+	running, description, err := s.launch(ctx, s.logger, s.pieceSize)
 	if err != nil {
 		attempt.err = err
 		return
@@ -176,7 +176,7 @@ func (s *supervisor[S]) start(ctx context.Context, attempt *start[S]) {
 		_, _ = i.reap()
 		return
 	}
-	s.log.Info("the plugin has started", "pid", i.PID())
+	s.logger.Info("the plugin has started", "pid", i.PID())
 	i.watch()
 	attempt.instance = i
 }

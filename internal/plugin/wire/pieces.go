@@ -10,7 +10,7 @@ import (
 )
 
 // ErrViolation marks an error as the other end's breach of the protocol.
-var ErrViolation = errors.New("a breach of the plugin protocol")
+var ErrViolation = errors.New("a violation of the plugin protocol")
 
 // Violation returns an [ErrViolation], explained as by fmt.Errorf.
 func Violation(format string, args ...any) error {

@@ -14,7 +14,7 @@ func ReceiveReply(stream Receiver, limit uint64) (reply *pb.FilterResponse_Reply
 	}
 	reply = response.GetReply()
 	if reply.GetSize() > limit {
-		return nil, nil, Violation("a reply of %d bytes exceeds the max_reply_size of %d: raise memory.limit, or add less", reply.GetSize(), limit)
+		return nil, nil, Violation("a reply of %d bytes exceeds the max_reply_size of %d: raise memory.limit, or have the plugin add less", reply.GetSize(), limit)
 	}
 	return reply, first, nil
 }

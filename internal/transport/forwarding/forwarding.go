@@ -38,7 +38,7 @@ func AppendHead(dst []byte, span event.Span) []byte {
 // the body, the head included. data has at least [HeadSize] of those, or all of them.
 func ParseHead(data []byte, left int) (time int64, length int, err error) {
 	if left < HeadSize {
-		return 0, 0, errors.New("its head is cut short")
+		return 0, 0, errors.New("its header is incomplete")
 	}
 	time, size := int64(binary.LittleEndian.Uint64(data)), int64(binary.LittleEndian.Uint32(data[8:]))
 	switch {

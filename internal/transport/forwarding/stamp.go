@@ -80,7 +80,7 @@ func ParseStamp(header http.Header) (stamp event.Stamp, err error) {
 	stamp = event.Stamp{Writer: names[0], Frontier: len(header[frontierHeader]) > 0}
 	stamp.Sequence = number(sequenceHeader, "a number that rises with each request", 64)
 	if len(header[epochHeader]) > 0 {
-		stamp.Epoch = number(epochHeader, "a number that changes when sequences start afresh", 64)
+		stamp.Epoch = number(epochHeader, "a number that changes when the sequence restarts", 64)
 	}
 	const nanoseconds = "a time in Unix nanoseconds"
 	if !stamp.Frontier || len(header[timeHeader]) > 0 {

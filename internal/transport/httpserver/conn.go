@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"time"
+
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 const (
@@ -90,7 +92,8 @@ func (c *Conn) explain(err error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) {
 		return // a port check, or our own doing
 	}
-	c.server.log.Warn("a TLS handshake failed", "peer", c.raw.RemoteAddr().String(), "error", err)
+	c.server.logger.Warn("a TLS handshake failed", "peer", c.raw.RemoteAddr().String(), "error", err)
+	c.server.countRefusal(intake.HandshakeFailed, err.Error())
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		_, _ = io.WriteString(c.raw, "HTTP/1.0 400 Bad Request\r\nContent-Type: application/json\r\n\r\n"+
 			`{"reason":"BAD_REQUEST","message":"this port speaks TLS: use https://"}`+"\n")

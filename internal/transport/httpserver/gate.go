@@ -59,7 +59,7 @@ func (g *gate) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if err != nil {
-			s.log.Warn("cannot accept connections; if descriptors have run out, raise `ulimit -n`", "error", err)
+			s.logger.Warn("cannot accept connections; if descriptors have run out, raise `ulimit -n`", "error", err)
 			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 				g.report(&accounting.Refusal{Reason: accounting.DescriptorLimit, Detail: err.Error()})
 			}
@@ -90,6 +90,7 @@ func (g *gate) Accept() (net.Conn, error) {
 func (g *gate) charge() bool {
 	s := g.server
 	defer s.crowded.Store(false)
+	counted := false
 	for began := time.Now(); g.ctx.Err() == nil; {
 		refusal := s.chargeConnection()
 		if refusal == nil {
@@ -108,6 +109,10 @@ func (g *gate) charge() bool {
 		wait, closed := s.closeOldest(candidates...)
 		if !closed {
 			g.explain(refusal)
+		}
+		if !closed && !counted {
+			counted = true
+			s.countRefusal(refusal.Reason, "a new connection had to wait until another closed")
 		}
 		g.pause(refusal.Retry, wait)
 	}
@@ -137,14 +142,14 @@ func (s *Server) chargeConnection() *accounting.Refusal {
 func (g *gate) explain(refusal *accounting.Refusal) {
 	s := g.server
 	if refusal.Reason == accounting.DescriptorLimit {
-		s.log.Warn("accepting waits until a connection closes; for more connections, raise `ulimit -n`",
+		s.logger.Warn("new connections are waiting until another one closes; for more connections, raise `ulimit -n`",
 			"reason", refusal.Reason, "connections", s.Connections())
 		g.report(refusal)
 		return
 	}
-	s.log.Warn("accepting waits until a connection closes; for more connections, raise memory.limit",
+	s.logger.Warn("new connections are waiting until another one closes; for more connections, raise memory.limit",
 		"reason", accounting.InputPressure, "connections", s.Connections())
-	g.report(&accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections hold all the memory that they may; raise memory.limit"})
+	g.report(&accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections have reached their memory limit; raise memory.limit"})
 }
 
 func (g *gate) report(refusal *accounting.Refusal) {

@@ -82,7 +82,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request, parent *Con
 }
 
 func (s *Server) refuseStream(w http.ResponseWriter, r *http.Request, c *Conn) {
-	refusal := &accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections and streams hold all the memory that they may; raise memory.limit"}
+	refusal := &accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections and streams have reached their memory limit; raise memory.limit"}
 	if s.Refused != nil {
 		s.Refused(refusal)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 // drainTime is how long the rest of a refused body is read and discarded.
@@ -26,7 +27,7 @@ func Refuse(status int, format string, args ...any) *Refusal {
 	var reason accounting.Reason
 	switch status {
 	case http.StatusUnauthorized:
-		reason = "UNAUTHORIZED"
+		reason = intake.Unauthorized
 	case http.StatusForbidden:
 		reason = "FORBIDDEN"
 	case http.StatusNotFound:
@@ -55,9 +56,23 @@ func (c *Conn) render(header http.Header, refusal *Refusal) (status int, content
 	return refusal.Status, "application/json", append(text, '\n')
 }
 
+// isHealthCheck reports whether the refusal only tells a probe that the server takes no events.
+func isHealthCheck(r *http.Request, refusal *Refusal) bool {
+	return refusal.Status == http.StatusServiceUnavailable && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+}
+
+func (s *Server) countRefusal(reason accounting.Reason, detail string) {
+	if s.SenderRefused != nil {
+		s.SenderRefused(reason, detail)
+	}
+}
+
 // Refuse answers the request at once, and then discards what is left of its body: many clients look
 // for an answer only when they have sent everything, and would see a reset in its place.
 func (c *Conn) Refuse(w http.ResponseWriter, refusal *Refusal) {
+	if !isHealthCheck(c.body.request, refusal) {
+		c.server.countRefusal(refusal.Reason, refusal.Message)
+	}
 	header := w.Header()
 	status, contentType, text := c.render(header, refusal)
 	header.Set("Content-Type", contentType)

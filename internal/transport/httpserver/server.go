@@ -47,6 +47,9 @@ type Server struct {
 	Reclaim func() bool
 	// Refused is told why a connection waits to be accepted, about twice a second while it does.
 	Refused func(*accounting.Refusal)
+	// SenderRefused is told once of each request that is refused, each failed TLS handshake and each
+	// connection that has to wait.
+	SenderRefused func(reason accounting.Reason, detail string)
 	// Intercept sees each request ahead of authentication. It may set headers that every answer is to
 	// have, and reports whether it has answered the request itself.
 	Intercept func(w http.ResponseWriter, r *http.Request, conn *Conn) (answered bool)
@@ -61,7 +64,7 @@ type Server struct {
 
 	settings    Settings
 	tls         *tlsconfig.Source
-	log         *slog.Logger
+	logger      *slog.Logger
 	memory      *accounting.Account
 	descriptors *accounting.Share
 	listener    net.Listener
@@ -99,10 +102,10 @@ func (s *Server) Listen(ctx context.Context, env sdk.Env) error {
 		return fmt.Errorf("cannot listen on %s: %w; free that address, or change `listen`", s.settings.Listen, err)
 	}
 	s.listener = listener
-	s.log = env.Log
+	s.logger = env.Log
 	s.memory = env.Memory
 	s.descriptors = env.Descriptors
-	s.log.Info("listening", "address", listener.Addr().String(), "tls", s.tls != nil)
+	s.logger.Info("listening", "address", listener.Addr().String(), "tls", s.tls != nil)
 	return nil
 }
 
@@ -140,7 +143,7 @@ func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
 		ReadHeaderTimeout: s.settings.IdleTimeout,
 		IdleTimeout:       s.settings.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelError),
 		ConnState:         func(c net.Conn, state http.ConnState) { s.track(c.(*Conn), state) },
 		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 	}
@@ -187,7 +190,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, c *Conn, handler
 		c.Refuse(w, Refuse(http.StatusRequestHeaderFieldsTooLarge, "the request has more than %d headers", maxHeaderLines))
 	case s.Intercept != nil && s.Intercept(w, r, c):
 	case !s.allows(r):
-		s.log.Warn("refused a request without the right credentials", "peer", r.RemoteAddr)
+		s.logger.Warn("refused a request without the right credentials", "peer", r.RemoteAddr)
 		if s.settings.Auth != nil {
 			w.Header().Set("WWW-Authenticate", s.settings.Auth.Challenge())
 		}

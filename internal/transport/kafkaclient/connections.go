@@ -57,7 +57,7 @@ func (all *connections) admit(ctx context.Context) (*connection, error) {
 		select {
 		case <-time.After(quietTime):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("every connection to Kafka is in use, and no more can be had: %w (%w)", refusal, context.Cause(ctx))
+			return nil, fmt.Errorf("every connection to Kafka is in use, and no more can be opened: %w (%w)", refusal, context.Cause(ctx))
 		}
 	}
 }

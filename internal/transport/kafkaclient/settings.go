@@ -20,7 +20,7 @@ import (
 type Settings struct {
 	Brokers  []string          `toml:"brokers" required:"true" help:"Some of the cluster's brokers, as host:port. The others are learnt from them."`
 	ClientID string            `toml:"client_id" default:"pipeline" help:"The name that brokers see in their logs and quotas."`
-	TLS      *tlsconfig.Client `toml:"tls" help:"Connect with TLS. An empty table trusts the system's authorities."`
+	TLS      *tlsconfig.Client `toml:"tls" help:"Connect with TLS. An empty table trusts the system's certificate authorities."`
 	SASL     *Credentials      `toml:"sasl" help:"Credentials to log in with."`
 }
 

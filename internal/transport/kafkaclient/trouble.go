@@ -21,6 +21,8 @@ import (
 const (
 	loginRefused = "Kafka refused the login; check sasl.mechanism, sasl.user and sasl.password"
 	hungUp       = "a Kafka broker closed the connection; if it is not restarting, check that tls and sasl match its listener"
+	untrusted    = "a Kafka broker's certificate is not trusted; check tls.ca and tls.server_name"
+	unreachable  = "cannot reach a Kafka broker; check that it is running, and the addresses in brokers"
 )
 
 // advice returns a constant sentence on what a failure means and what to do, or "".
@@ -39,9 +41,9 @@ func advice(err error) string {
 	case is(kerr.InvalidSessionTimeout):
 		return "Kafka refuses session_timeout; keep it within the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return "a Kafka broker's certificate is not trusted; check tls.ca and tls.server_name"
+		return untrusted
 	case onSocket && socket.Op == "dial":
-		return "cannot reach a Kafka broker; check that it is running, and brokers"
+		return unreachable
 	case is(io.EOF, io.ErrUnexpectedEOF), errors.As(err, new(tls.RecordHeaderError)), errors.As(err, new(*kgo.ErrFirstReadEOF)):
 		return hungUp
 	}
@@ -57,46 +59,46 @@ func Explain(err error) error {
 }
 
 // Warn logs a failure under its remedy if one is known, and else under message.
-func Warn(log *slog.Logger, message string, err error, attrs ...any) {
+func Warn(logger *slog.Logger, message string, err error, attrs ...any) {
 	if errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) {
 		return
 	}
 	if words := advice(err); words != "" {
 		message = words
 	}
-	log.Warn(message, append(attrs, "error", err)...)
+	logger.Warn(message, append(attrs, "error", err)...)
 }
 
-// logger passes on the client's warnings. It retries most failures by itself, so they show nowhere else.
-type logger struct{ log *slog.Logger }
+// clientLogger passes on the client's warnings. It retries most failures by itself, so they show nowhere else.
+type clientLogger struct{ logger *slog.Logger }
 
-func (logger) Level() kgo.LogLevel { return kgo.LogLevelWarn }
+func (clientLogger) Level() kgo.LogLevel { return kgo.LogLevelWarn }
 
-func (l logger) Log(level kgo.LogLevel, message string, attrs ...any) {
+func (l clientLogger) Log(level kgo.LogLevel, message string, attrs ...any) {
 	if level > kgo.LogLevelWarn {
 		return
 	}
 	message = "the Kafka client reports: " + message
 	for i := 0; i+1 < len(attrs); i += 2 {
 		if err, ok := attrs[i+1].(error); ok {
-			Warn(l.log, message, err, slices.Concat(attrs[:i], attrs[i+2:])...)
+			Warn(l.logger, message, err, slices.Concat(attrs[:i], attrs[i+2:])...)
 			return
 		}
 	}
-	l.log.Warn(message, attrs...)
+	l.logger.Warn(message, attrs...)
 }
 
 // OnBrokerRead implements kgo.HookBrokerRead. The client is silent when a broker hangs up during the
-// greeting, which is how some of them refuse a login.
-func (l logger) OnBrokerRead(broker kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+// handshake, which is how some of them refuse a login.
+func (l clientLogger) OnBrokerRead(broker kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
 	if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
 		return
 	}
 	address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
 	switch key {
 	case kmsg.SASLAuthenticate.Int16():
-		l.log.Warn(loginRefused, "addr", address, "error", err)
+		l.logger.Warn(loginRefused, "addr", address, "error", err)
 	case kmsg.ApiVersions.Int16(), kmsg.SASLHandshake.Int16():
-		l.log.Warn(hungUp, "addr", address, "error", err)
+		l.logger.Warn(hungUp, "addr", address, "error", err)
 	}
 }

@@ -108,7 +108,7 @@ func TestCredentialsComeFromTheFirstSourceThatIsConfigured(t *testing.T) {
 		{Settings{}, instance + "AWS_PROFILE=absent", `there is no profile "absent"`},
 		{Settings{}, instance + "AWS_CONTAINER_CREDENTIALS_FULL_URI=@URL/absent", "answered 404"},
 		{Settings{RoleARN: "forbidden"}, keys, "403 Forbidden: AccessDenied"},
-		{Settings{Profile: "circle"}, "", "leads in a circle"},
+		{Settings{Profile: "circle"}, "", "forms a loop"},
 		{Settings{Profile: "broken-process"}, "", "run it to see why"},
 		{Settings{Profile: "sso"}, "", "export-credentials"},
 	} {

@@ -104,7 +104,7 @@ func (s Settings) fromProfile(ctx context.Context, name string, depth int) (aws.
 func (s Settings) sourceOf(ctx context.Context, name string, p profile, depth int) (found aws.Credentials, err error) {
 	switch source := p["credential_source"]; {
 	case depth == maxSourceProfiles:
-		return found, fmt.Errorf("the source_profile of profile %q leads in a circle", name)
+		return found, fmt.Errorf("the source_profile of profile %q forms a loop", name)
 	case p["source_profile"] != "":
 		found, err = s.fromProfile(ctx, p["source_profile"], depth+1)
 		if errors.Is(err, errNotConfigured) {

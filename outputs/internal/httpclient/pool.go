@@ -57,7 +57,7 @@ func (p *pool) take(ctx context.Context, origin string) (*connection, error) {
 	case p.front <- struct{}{}:
 		defer func() { <-p.front }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("every connection to %s is in use, and no more can be had: %w", origin, context.Cause(ctx))
+		return nil, fmt.Errorf("every connection to %s is in use, and no more can be opened: %w", origin, context.Cause(ctx))
 	}
 	for {
 		c, refusal := p.tryTake(origin)
@@ -68,7 +68,7 @@ func (p *pool) take(ctx context.Context, origin string) (*connection, error) {
 		case <-p.freed:
 		case <-refusal.Retry:
 		case <-ctx.Done():
-			return nil, fmt.Errorf("every connection to %s is in use, and no more can be had: %w (%w)", origin, refusal, context.Cause(ctx))
+			return nil, fmt.Errorf("every connection to %s is in use, and no more can be opened: %w (%w)", origin, refusal, context.Cause(ctx))
 		}
 	}
 }

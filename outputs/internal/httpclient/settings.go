@@ -62,7 +62,7 @@ func (s Settings) header() (http.Header, error) {
 		case strings.ContainsFunc(string(value), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
 			errs = append(errs, sdk.Invalid(key, "cannot hold a line break or another control character"))
 		case canonical == "Content-Length", canonical == "Content-Encoding", canonical == "Transfer-Encoding":
-			errs = append(errs, sdk.Invalid(key, "follows from the body and `compression`: remove it"))
+			errs = append(errs, sdk.Invalid(key, "is set automatically, from the body and `compression`: remove it"))
 		case canonical == "Authorization" && s.Auth != nil:
 			errs = append(errs, sdk.Invalid(key, "would be replaced by auth: remove one of them"))
 		default:

@@ -56,9 +56,13 @@ func Compile(context *plugin.Context, branch syntax.Branch) *Condition {
 func (c *Condition) Match(e *event.Event) bool {
 	r := c.test(e)
 	if r == failed {
-		e.Tag(FailureTag)
+		e.Fail(whyNoAnswer, FailureTag)
 	}
 	return r == yes
+}
+
+func whyNoAnswer() string {
+	return "it compares a missing field or values of different types, or a regular expression took too long"
 }
 
 // String returns the condition as it was written.

@@ -15,7 +15,7 @@ func anonymizeFilter(o *plugin.Options) plugin.Filter {
 	return eachEvent(func(e *event.Event, s *edit.Scratch) bool {
 		for _, source := range f.sources {
 			if v := source.Get(e); v.Kind() > event.Null && !source.Set(e, s.Mapped(e, v, f.hash)) {
-				tagFailure(e, "_anonymizefailure")
+				fail(e, func() string { return "the algorithm " + algorithm + " cannot be applied to " + source.String() }, "_anonymizefailure")
 			}
 		}
 		return false

@@ -100,8 +100,10 @@ func (p *csvParser) apply(e *event.Event, s *edit.Scratch) bool {
 	switch {
 	case len(text) == 0 && p.skipsRows:
 		e.Tag("_csvskippedemptyfield")
-	case len(text) == 0 || v.Kind() != event.String || !p.dialect.Cut(p.firstRow(text), s):
-		e.Tag(csvFailureTag)
+	case len(text) == 0 || v.Kind() != event.String:
+		e.Fail(func() string { return p.source.String() + " is " + edit.Describe(v) + ", not a row" }, csvFailureTag)
+	case !p.dialect.Cut(p.firstRow(text), s):
+		e.Fail(func() string { return p.source.String() + ": " + p.dialect.WhyNotCut(s) }, csvFailureTag)
 	case p.detects && len(p.names) == 0:
 		p.detect(e, len(text), s.Values)
 	case p.skipsHeader && p.isHeader(s.Values):
@@ -109,7 +111,7 @@ func (p *csvParser) apply(e *event.Event, s *edit.Scratch) bool {
 	case p.store(e, s):
 		return true
 	default:
-		tagFailure(e, csvFailureTag)
+		fail(e, func() string { return edit.WhyNotFilled(e, p.target.Path()) }, csvFailureTag)
 	}
 	return false
 }
@@ -143,7 +145,7 @@ func (p *csvParser) detect(e *event.Event, size int, row []event.Value) {
 		}
 	}
 	if size > csvMaxHeader || p.setColumns(names) != nil {
-		e.Tag(csvFailureTag)
+		e.Fail(func() string { return "the header row is too long, or has a name that no field can have" }, csvFailureTag)
 		return
 	}
 	e.Drop()

@@ -34,7 +34,7 @@ func dateFilter(o *plugin.Options) plugin.Filter {
 			o.Fail("timezone", "%q is not a zone: write such as UTC, Europe/Paris or +02:00", r.zoneName)
 		}
 	}
-	return eachEvent(r.apply)
+	return eachEventTagging(r.failureTags, r.apply)
 }
 
 func (r *dateReader) readMatch(o *plugin.Options) {
@@ -79,8 +79,18 @@ func (r *dateReader) apply(e *event.Event, s *edit.Scratch) bool {
 	if ok && r.target.Set(e, event.Timestamp(text[:0], t.Truncate(time.Millisecond))) {
 		return true
 	}
-	tagFailure(e, r.failureTags...)
+	fail(e, func() string { return r.whyNot(e, v, d) }, r.failureTags...)
 	return false
+}
+
+func (r *dateReader) whyNot(e *event.Event, v event.Value, d dates.Defaults) string {
+	if _, ok := r.parse(v, d); ok {
+		return edit.WhyNotSet(e, r.target.Path())
+	}
+	if d.Zone == nil {
+		return "the timezone " + edit.Quote(r.zoneName.Append(nil, e)) + " is not known"
+	}
+	return r.source.String() + " is " + edit.Describe(v) + ", which fits none of the formats"
 }
 
 func (r *dateReader) parse(v event.Value, d dates.Defaults) (time.Time, bool) {

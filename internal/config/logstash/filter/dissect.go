@@ -43,20 +43,20 @@ func dissectFilter(o *plugin.Options) plugin.Filter {
 	}
 	failureTags := o.Strings("tag_on_failure", "_dissectfailure")
 	return plugin.Filter{Build: func(success *plugin.Success) (sdk.Filter, error) {
-		return edit.Func(func(e *event.Event, s *edit.Scratch) {
+		return &taggingFilter{tags: failureTags, Func: func(e *event.Event, s *edit.Scratch) {
 			for _, m := range mappings {
 				switch v := m.source.Get(e); {
 				case !v.Exists():
 				case m.cut(v, s) && m.store(e, s):
 					success.Apply(e, s)
 				default:
-					tagFailure(e, failureTags...)
+					fail(e, func() string { return m.whyNot(e, v) }, failureTags...)
 				}
 			}
 			for i := range conversions {
 				conversions[i].apply(e)
 			}
-		}), nil
+		}}, nil
 	}}
 }
 
@@ -102,6 +102,21 @@ func (m *dissectMapping) cut(v event.Value, s *edit.Scratch) bool {
 		text = s.List
 	}
 	return len(text) > 0 && m.Cut(text, s)
+}
+
+func (m *dissectMapping) whyNot(e *event.Event, v event.Value) string {
+	text := field.AppendString(nil, v)
+	if len(text) == 0 {
+		return m.source.String() + " is empty"
+	}
+	if reason, _ := m.Explain(text); reason != "" {
+		return m.source.String() + ": " + reason
+	}
+	var paths []event.Path
+	for _, ref := range m.refs {
+		paths = append(paths, ref.Path())
+	}
+	return edit.WhyNotFilled(e, event.Path{}, paths...)
 }
 
 func (m *dissectMapping) store(e *event.Event, s *edit.Scratch) bool {
@@ -160,8 +175,8 @@ func newDissectConversion(o *plugin.Options, entry syntax.Entry) dissectConversi
 func (c *dissectConversion) apply(e *event.Event) {
 	v := c.target.Get(e)
 	if v.Kind() <= event.Null {
-		e.Tag(c.missingTag)
-	} else if !c.target.Set(e, c.parse(v.Bytes())) {
-		tagFailure(e, c.invalidTag)
+		dissection.FailToConvert(e, &c.target, v, c.missingTag)
+	} else if !c.target.Set(e, c.parse(v.Bytes())) && e.Reserve(0) {
+		dissection.FailToConvert(e, &c.target, v, c.invalidTag)
 	}
 }

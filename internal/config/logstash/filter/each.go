@@ -22,9 +22,26 @@ func thenSuccess(apply func(e *event.Event, s *edit.Scratch) bool, success *plug
 	}
 }
 
-// tagFailure tags an event, unless what failed was a lack of room, which has a tag of its own.
-func tagFailure(e *event.Event, tags ...string) {
+// eachEventTagging is [eachEvent] for a filter whose failure tags the user can choose.
+func eachEventTagging(tags []string, apply func(e *event.Event, s *edit.Scratch) bool, assets ...sdk.Asset) plugin.Filter {
+	return plugin.Filter{Build: func(success *plugin.Success) (sdk.Filter, error) {
+		return &taggingFilter{thenSuccess(apply, success), assets, tags}, nil
+	}}
+}
+
+// taggingFilter names its failure tags, so that a replay can take them off dead letters.
+type taggingFilter struct {
+	edit.Func
+	assets []sdk.Asset
+	tags   []string
+}
+
+func (f *taggingFilter) Assets() []sdk.Asset   { return f.assets }
+func (f *taggingFilter) FailureTags() []string { return f.tags }
+
+// fail is [event.Event.Fail], unless what failed was a lack of room, which has a tag of its own.
+func fail(e *event.Event, reason func() string, tags ...string) {
 	if e.Reserve(0) {
-		edit.Tag(e, tags)
+		e.Fail(reason, tags...)
 	}
 }

@@ -3,6 +3,7 @@ package filter
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config/logstash/plugin"
@@ -47,10 +48,17 @@ func fingerprintFilter(o *plugin.Options) plugin.Filter {
 	return eachEvent(func(e *event.Event, s *edit.Scratch) bool {
 		ok := set(e, s)
 		if !ok {
-			tagFailure(e, "_fingerprintfailure")
+			fail(e, func() string { return f.whyNot(e, method) }, "_fingerprintfailure")
 		}
 		return ok
 	})
+}
+
+func (f *fingerprinter) whyNot(e *event.Event, method string) string {
+	if edit.Obstacle(e, f.target.Path()) != "" {
+		return edit.WhyNotSet(e, f.target.Path())
+	}
+	return "the method " + method + " cannot be applied to " + strings.Join(f.names, ", ") + ", or its result does not suit " + f.target.String()
 }
 
 // digestMethod returns the method of a name, and reads its key from the option "key".

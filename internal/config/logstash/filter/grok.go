@@ -2,6 +2,8 @@ package filter
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/field"
 	"github.com/pipeline/pipeline/internal/lang/grok"
+	"github.com/pipeline/pipeline/internal/lang/regex"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -143,11 +146,31 @@ func (g *grokker) Assets() []sdk.Asset {
 	return assets
 }
 
-// Explain says why no pattern matches an event, or returns "" if one does.
+// FailureTags names the tags that a replay takes off dead letters.
+func (g *grokker) FailureTags() []string { return append([]string{g.timeoutTag}, g.failureTags...) }
+
+// Sources names the fields that a dead letter needs in order to be matched again.
+func (g *grokker) Sources() []event.Path {
+	var paths []event.Path
+	for _, source := range g.sources {
+		paths = append(paths, source.field.Path())
+	}
+	return paths
+}
+
+// OverwritesSource tells a replay that a dead letter may no longer have the text that was matched.
+func (g *grokker) OverwritesSource() bool {
+	return slices.ContainsFunc(g.overwrite, func(name string) bool {
+		path, err := event.ParsePath(name)
+		return err == nil && edit.IndexOf(g.Sources(), path) >= 0
+	})
+}
+
+// Explain says why the filter fails on an event, or returns "" if it does not.
 func (g *grokker) Explain(e *event.Event) string {
 	var reasons []string
 	for _, m := range *g.matchers.Load() {
-		reason := m.list.ExplainField(m.source.String(), m.source.Get(e))
+		reason := g.explainField(&m, e)
 		if reason == "" {
 			return ""
 		}
@@ -156,13 +179,31 @@ func (g *grokker) Explain(e *event.Event) string {
 	return strings.Join(reasons, "; ")
 }
 
+func (g *grokker) explainField(m *grokMatcher, e *event.Event) string {
+	v := m.source.Get(e)
+	if v.Kind() == event.Array && field.Len(v) > grokMaxTexts {
+		return fmt.Sprintf("%s is a list of more than %d texts", m.source, grokMaxTexts)
+	}
+	if reason := m.list.ExplainField(m.source.String(), v); reason != "" {
+		return reason
+	}
+	// A pattern matches, so try it on a copy to see what else goes wrong.
+	switch g.matchField(m, event.New().Insert(e), new(edit.Scratch)) {
+	case grokBlocked:
+		return m.source.String() + " matches, but " + edit.WhyNotFilled(e, g.target.Path())
+	case grokMissed:
+		return m.source.String() + " does not match the last pattern, which alone counts with break_on_match => false"
+	}
+	return ""
+}
+
 func (g *grokker) apply(e *event.Event, s *edit.Scratch) {
 	matchers := *g.matchers.Load()
 	matched := false
 	for i := range matchers {
 		outcome := g.matchField(&matchers[i], e, s)
 		if outcome == grokTimedOut {
-			e.Tag(g.timeoutTag)
+			e.Fail(func() string { return matchers[i].source.String() + ": " + regex.ErrTimeout.Error() }, g.timeoutTag)
 			return
 		}
 		matched = matched || outcome == grokMatched
@@ -173,9 +214,12 @@ func (g *grokker) apply(e *event.Event, s *edit.Scratch) {
 	if matched {
 		g.success.Apply(e, s)
 	} else {
-		tagFailure(e, g.failureTags...)
+		fail(e, nil, g.failureTags...) // Explain finds out why
 	}
 }
+
+// grokMaxTexts bounds the lists that captures are added to one at a time, at a cost that is quadratic.
+const grokMaxTexts = 1024
 
 // grokOutcome is what came of a field. Of several, the greatest counts.
 type grokOutcome int
@@ -192,9 +236,7 @@ func (g *grokker) matchField(m *grokMatcher, e *event.Event, s *edit.Scratch) gr
 	if v.Kind() != event.Array {
 		return g.matchText(m, e, v, s)
 	}
-	// Captures are added to their lists one at a time, at a cost that is quadratic.
-	const maxTexts = 1024
-	if field.Len(v) > maxTexts {
+	if field.Len(v) > grokMaxTexts {
 		return grokMissed
 	}
 	outcome := grokMissed

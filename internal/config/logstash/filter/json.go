@@ -27,7 +27,7 @@ func jsonFilter(o *plugin.Options) plugin.Filter {
 		failureTags: o.Strings("tag_on_failure", "_jsonparsefailure"),
 		stamps:      field.NewStamps(),
 	}
-	return eachEvent(p.apply)
+	return eachEventTagging(p.failureTags, p.apply)
 }
 
 func (p *jsonParser) apply(e *event.Event, s *edit.Scratch) bool {
@@ -55,9 +55,16 @@ func (p *jsonParser) apply(e *event.Event, s *edit.Scratch) bool {
 		return true
 	}
 	if parsed.Exists() || !p.skipInvalid {
-		tagFailure(e, p.failureTags...)
+		fail(e, func() string { return p.whyNot(e, source) }, p.failureTags...)
 	}
 	return false
+}
+
+func (p *jsonParser) whyNot(e *event.Event, source event.Value) string {
+	if source.Kind() != event.String {
+		return p.source.String() + " is " + edit.Describe(source) + ", not text"
+	}
+	return edit.WhyNotStoredJSON(e, p.source.String(), source.Bytes(), p.target.Path())
 }
 
 // mayHaveBracketInKey is false for most JSON: it looks for a bracket whose next quote ends a key.

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -19,7 +20,8 @@ const (
 	kvMaxPrefix = 256
 )
 
-var errKVLimit = errors.New("the text is past a limit")
+var errKVLimit = fmt.Errorf("the text has more than %d pairs or %d levels, or quotes that are never closed, or the prefix has more than %d bytes",
+	edit.MaxFields, kvMaxDepth, kvMaxPrefix)
 
 type kvParser struct {
 	source, target   field.Ref
@@ -59,7 +61,7 @@ func kvFilter(o *plugin.Options) plugin.Filter {
 	if p.pair == nil {
 		return plugin.Filter{}
 	}
-	return eachEvent(p.apply, p.pair.Asset())
+	return eachEventTagging(append([]string{p.timeoutTag}, p.failureTags...), p.apply, p.pair.Asset())
 }
 
 // kvScan is the work on one event. Pairs wait in s.Values, a key and then its value.
@@ -85,12 +87,14 @@ func (p *kvParser) apply(e *event.Event, s *edit.Scratch) bool {
 	}
 	switch {
 	case errors.Is(err, regex.ErrTimeout):
-		e.Tag(p.timeoutTag)
+		e.Fail(func() string { return p.source.String() + ": " + err.Error() }, p.timeoutTag)
 	case err == nil && len(s.Values) == 0:
 	case err == nil && p.store(e, s):
 		return true
+	case err == nil:
+		fail(e, func() string { return edit.WhyNotFilled(e, p.target.Path()) }, p.failureTags...)
 	default:
-		tagFailure(e, p.failureTags...)
+		fail(e, func() string { return p.source.String() + ": " + err.Error() }, p.failureTags...)
 	}
 	return false
 }

@@ -8,9 +8,31 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
-// mutation is one entry of one of mutate's options. It reports false where Logstash raises an error,
-// which ends the filter's work on the event.
-type mutation func(e *event.Event, s *edit.Scratch) bool
+// mutation is one entry of one of mutate's options.
+type mutation struct {
+	// apply reports false where Logstash raises an error, which ends the filter's work on the event.
+	apply  func(e *event.Event, s *edit.Scratch) bool
+	option string
+	// target returns the field that it sets.
+	target func(*event.Event) field.Ref
+}
+
+func (m *mutation) whyNot(e *event.Event) string {
+	target := m.target(e)
+	cause := edit.WhyNotSet(e, target.Path())
+	switch {
+	case edit.Obstacle(e, target.Path()) != "":
+	case target.IsTimestamp():
+		cause = "@timestamp can only hold a time: use the date filter"
+	case m.option == "convert":
+		cause = edit.Describe(target.Get(e)) + " cannot be converted to that type"
+	case m.option == "strip":
+		cause = edit.Describe(target.Get(e)) + " holds something other than text"
+	case m.option == "gsub":
+		cause = "the pattern is not valid with the event's fields filled in, or " + edit.SubstitutionLimits
+	}
+	return m.option + " " + target.String() + ": " + cause
+}
 
 // mutations are a mutate filter's, in the order that they run.
 type mutations struct {
@@ -38,32 +60,38 @@ func mutateFilter(o *plugin.Options) plugin.Filter {
 	all, assets := m.all, m.assets
 	failureTag := o.String("tag_on_failure", "_mutate_error")
 	return plugin.Filter{Build: func(success *plugin.Success) (sdk.Filter, error) {
-		return edit.WithAssets(assets, func(e *event.Event, s *edit.Scratch) {
-			if !mutateAll(all, e, s) || !success.Try(e, s) {
-				tagFailure(e, failureTag)
+		apply := func(e *event.Event, s *edit.Scratch) {
+			if failed := mutateAll(all, e, s); failed != nil {
+				fail(e, func() string { return failed.whyNot(e) }, failureTag)
+			} else if !success.Try(e, s) {
+				fail(e, func() string { return "add_field: " + edit.WhyNotFilled(e, event.Path{}) }, failureTag)
 			}
-		}), nil
+		}
+		return &taggingFilter{apply, assets, []string{failureTag}}, nil
 	}}
 }
 
-func mutateAll(all []mutation, e *event.Event, s *edit.Scratch) bool {
-	for _, mutate := range all {
-		if !mutate(e, s) {
-			return false
+// mutateAll returns the mutation that has failed, or nil.
+func mutateAll(all []mutation, e *event.Event, s *edit.Scratch) *mutation {
+	for i := range all {
+		if !all[i].apply(e, s) {
+			return &all[i]
 		}
 		e.Sweep()
 	}
-	return true
+	return nil
 }
 
-func (m *mutations) add(f mutation) { m.all = append(m.all, f) }
+func (m *mutations) add(option string, target field.Ref, apply func(e *event.Event, s *edit.Scratch) bool) {
+	m.all = append(m.all, mutation{apply, option, func(*event.Event) field.Ref { return target }})
+}
 
 // assign sets fields to templates: always, or only when their present value passes a test.
 func (m *mutations) assign(option string, when func(old event.Value) bool) {
 	for _, entry := range m.o.Hash(option) {
 		target := m.o.ParseField(option, entry.Key)
 		template := m.o.ParseTemplate(option, entry.Value.String())
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add(option, target, func(e *event.Event, s *edit.Scratch) bool {
 			if when != nil && !when(target.Get(e)) {
 				return true
 			}
@@ -76,11 +104,12 @@ func (m *mutations) rename() {
 	for _, entry := range m.o.Hash("rename") {
 		from := m.o.ParseName("rename", entry.Key)
 		to := m.o.ParseName("rename", entry.Value.String())
-		m.add(func(e *event.Event, _ *edit.Scratch) bool {
+		apply := func(e *event.Event, _ *edit.Scratch) bool {
 			source := from.Resolve(e)
 			v := source.Get(e)
 			return !v.Exists() || moveField(e, v, source, to.Resolve(e))
-		})
+		}
+		m.all = append(m.all, mutation{apply, "rename to", to.Resolve})
 	}
 }
 
@@ -105,7 +134,7 @@ func (m *mutations) merge() {
 		for _, item := range entry.Value.Elements() {
 			sources = append(sources, m.o.ParseField("merge", item.String()))
 		}
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add("merge", target, func(e *event.Event, s *edit.Scratch) bool {
 			old := target.Get(e)
 			for _, source := range sources {
 				if !mergeValue(e, target, old, source.Get(e), s) {
@@ -146,7 +175,7 @@ func (m *mutations) copy() {
 			continue
 		}
 		target := m.o.ParseField("copy", entry.Value.Elements()[0].String())
-		m.add(func(e *event.Event, _ *edit.Scratch) bool {
+		m.add("copy to", target, func(e *event.Event, _ *edit.Scratch) bool {
 			v := source.Get(e)
 			return v.Kind() <= event.Null || target.Set(e, v) || target.IsNameInList(e)
 		})

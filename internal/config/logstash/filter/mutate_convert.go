@@ -27,7 +27,7 @@ func (m *mutations) convert() {
 			}
 			return convert(v, s)
 		}
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add("convert", target, func(e *event.Event, s *edit.Scratch) bool {
 			v := target.Get(e)
 			if v.Kind() <= event.Null || v.Kind() == event.Object {
 				return true

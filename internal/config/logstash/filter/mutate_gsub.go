@@ -33,7 +33,7 @@ func (m *mutations) gsub() {
 			}
 			m.assets = append(m.assets, fixed.Pattern.Asset())
 		}
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add("gsub", target, func(e *event.Event, s *edit.Scratch) bool {
 			v := target.Get(e)
 			if v.Kind() != event.String && v.Kind() != event.Array {
 				return true

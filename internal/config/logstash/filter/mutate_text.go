@@ -15,7 +15,7 @@ const rubySpace = "\x00\t\n\v\f\r "
 // mapTexts changes the fields that an option lists, if they hold text or a list.
 func (m *mutations) mapTexts(option string, f func(*event.Event, event.Value, *edit.Scratch) event.Value) {
 	for _, target := range m.o.Fields(option) {
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add(option, target, func(e *event.Event, s *edit.Scratch) bool {
 			v := target.Get(e)
 			if v.Kind() != event.String && v.Kind() != event.Array {
 				return true
@@ -59,7 +59,7 @@ func (m *mutations) split() {
 	for _, entry := range m.o.Hash("split") {
 		target := m.o.ParseField("split", entry.Key)
 		separator := []byte(entry.Value.String())
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add("split", target, func(e *event.Event, s *edit.Scratch) bool {
 			v := target.Get(e)
 			if v.Kind() != event.String {
 				return true
@@ -105,7 +105,7 @@ func (m *mutations) join() {
 	for _, entry := range m.o.Hash("join") {
 		target := m.o.ParseField("join", entry.Key)
 		separator := entry.Value.String()
-		m.add(func(e *event.Event, s *edit.Scratch) bool {
+		m.add("join", target, func(e *event.Event, s *edit.Scratch) bool {
 			v := target.Get(e)
 			if v.Kind() != event.Array {
 				return true

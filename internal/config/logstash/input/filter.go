@@ -41,6 +41,9 @@ func (f *Filter) Add(name string, in *Input) {
 	}
 }
 
+// Note explains the filter wherever it is shown, since no config has it.
+func (*Filter) Note() string { return "built in: applies the inputs' codecs and adds their fields" }
+
 // Assets tells the memory plan of the inputs' patterns.
 func (f *Filter) Assets() []sdk.Asset { return f.assets }
 

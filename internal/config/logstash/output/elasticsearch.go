@@ -184,6 +184,6 @@ func (s *search) readTuning() {
 		"pool_max", "pool_max_per_route", "cluster", "node_name", "default_server_major_version")
 	s.Ignore("a request has up to 2 MiB, and is retried with a backoff for as long as it takes",
 		"flush_size", "idle_flush_time", "target_bulk_bytes", "retry_initial_interval", "retry_max_interval", "max_retries")
-	s.Ignore("a document that is refused for good is kept as a dead letter",
+	s.Ignore("a document that is refused permanently is kept as a dead letter",
 		"silence_errors_in_log", "failure_type_logging_whitelist", "drop_error_types", "dlq_on_failed_indexname_interpolation")
 }

@@ -209,7 +209,7 @@ func (o *Options) Finish() bool {
 	for _, name := range slices.Sorted(maps.Keys(o.given)) {
 		if !o.known[name] && !o.abandoned {
 			o.given[name].unset = false
-			o.Fail(name, "unknown option; %s", settings.Suggest(name, slices.Sorted(maps.Keys(o.known))))
+			o.Fail(name, "unknown option; %s", settings.SuggestOrRefer(name, slices.Sorted(maps.Keys(o.known)), "Logstash's documentation of the plugin"))
 		}
 	}
 	for _, codec := range o.codecs {

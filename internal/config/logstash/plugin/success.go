@@ -64,7 +64,7 @@ func rubyArray(v syntax.Value) []syntax.Value {
 // other than an object is in the way, it stops there and tags the event "_addfieldfailure".
 func (c *Success) Apply(e *event.Event, s *edit.Scratch) {
 	if !c.Try(e, s) && e.Reserve(0) {
-		e.Tag("_addfieldfailure")
+		e.Fail(func() string { return "add_field: " + edit.WhyNotFilled(e, event.Path{}) }, "_addfieldfailure")
 	}
 }
 

@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) error {
 		_ = os.RemoveAll(scratch)
 	}()
 	err = s.run(ctx,
-		check{"starts and shakes hands", s.start},
+		check{"starts and completes the handshake", s.start},
 		check{"describes itself", s.describe},
 		check{"takes its settings", s.configure},
 		check{"opens", s.open},
@@ -89,7 +89,7 @@ func Run(ctx context.Context, options Options) error {
 		return &Failure{"opens its stream", s.plugin.Explain(ctx, err)}
 	}
 	return s.run(ctx, append(checks,
-		check{"gives a sign of life while its stream is open", s.measure},
+		check{"passes a health check while its stream is open", s.measure},
 		check{"closes after its stream is cancelled", func(ctx context.Context) error {
 			endStream()
 			_, err := s.plugin.Close(ctx, &pb.CloseRequest{})

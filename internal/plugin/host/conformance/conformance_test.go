@@ -48,8 +48,8 @@ func TestPluginsBuiltWithTheSDKConform(t *testing.T) {
 
 func TestEachBreachIsCaughtAndNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"output raw-version": "starts and shakes hands: ",
-		"nothing raw-kind":   "describes itself: a breach of the plugin protocol: its kind is KIND_UNSPECIFIED",
+		"output raw-version": "starts and completes the handshake: ",
+		"nothing raw-kind":   "describes itself: a violation of the plugin protocol: its kind is KIND_UNSPECIFIED",
 		"output raw-huge":    "at most 128KiB",
 		"output raw-verdict": "VERDICT_UNSPECIFIED",
 		"output raw-id":      "a delivery that it was never sent",
@@ -59,7 +59,7 @@ func TestEachBreachIsCaughtAndNamed(t *testing.T) {
 		"filter raw-size":    "exceeds the max_reply_size",
 		"filter raw-counts":  "a reply counts 1 events",
 		"filter raw-garbage": "cut short",
-		"counter error":      "emits before it has seen an event: it cannot work just now",
+		"counter error":      "emits before it has seen an event: it reported a temporary failure",
 		"input raw-credit":   "it began a batch with a credit of",
 		"input raw-size":     "exceeds the 1073741824 allowed",
 	} {

@@ -78,7 +78,7 @@ func receiveReply(stream pb.Plugin_FilterClient, limit uint64) (*pb.FilterRespon
 	case err != nil:
 		return nil, event.Span{}, err
 	case reply.GetError() != "":
-		return nil, event.Span{}, fmt.Errorf("it cannot work just now: %s\n%s", wire.Text(reply.GetError()), configAdvice)
+		return nil, event.Span{}, fmt.Errorf("it reported a temporary failure: %s\n%s", wire.Text(reply.GetError()), configAdvice)
 	case reply.GetPanics() > 0:
 		return nil, event.Span{}, fmt.Errorf("%d of the events made it panic or raise an exception, which it has logged", reply.GetPanics())
 	}

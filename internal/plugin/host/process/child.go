@@ -54,7 +54,7 @@ func newChild(options Options) (*child, error) {
 			WaitDelay: 250 * time.Millisecond,
 		},
 		trustLifeline: options.TrustLifeline,
-		printed:       &printed{log: options.Log},
+		printed:       &printed{logger: options.Log},
 		exited:        make(chan struct{}),
 	}, nil
 }

@@ -20,7 +20,7 @@ const (
 
 // printed takes what a plugin prints to the daemon's log.
 type printed struct {
-	log *slog.Logger
+	logger *slog.Logger
 
 	mu       sync.Mutex
 	second   time.Time // when the current allowance of lines began
@@ -37,7 +37,7 @@ func (p *printed) line(stream string, line []byte) {
 	}
 	if p.admit() && !p.structured(line) {
 		p.note(line, false)
-		p.log.Info("the plugin printed", "stream", stream, "text", string(line))
+		p.logger.Info("the plugin printed", "stream", stream, "text", string(line))
 	}
 }
 
@@ -50,7 +50,7 @@ func (p *printed) admit() bool {
 	}
 	p.lines++
 	if p.lines == maxLinesPerSecond+1 {
-		p.log.Warn("the plugin prints too much, so some of its lines are left out", "lines_per_second", maxLinesPerSecond)
+		p.logger.Warn("the plugin prints too much, so some of its lines are left out", "lines_per_second", maxLinesPerSecond)
 	}
 	return p.lines <= maxLinesPerSecond
 }
@@ -103,7 +103,7 @@ func (p *printed) structured(line []byte) bool {
 			attributes = append(attributes, slog.Any(key, record[key]))
 		}
 	}
-	p.log.LogAttrs(context.Background(), level, message, attributes...)
+	p.logger.LogAttrs(context.Background(), level, message, attributes...)
 	return true
 }
 

@@ -16,7 +16,7 @@ func logOf(writes ...string) string {
 		}
 		return attr
 	}
-	w := (&printed{log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: timeless}))}).writer("stderr")
+	w := (&printed{logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: timeless}))}).writer("stderr")
 	for _, text := range writes {
 		_, _ = io.WriteString(w, text)
 	}
@@ -52,7 +52,7 @@ func FuzzAPrintedLineIsAtMostOneRecord(f *testing.F) {
 }
 
 func TestOnlyAnErrorAmongRecordsIsTakenForLastWords(t *testing.T) {
-	p := &printed{log: slog.New(slog.DiscardHandler)}
+	p := &printed{logger: slog.New(slog.DiscardHandler)}
 	p.line("stderr", []byte(`{"level":"error","msg":"the disk is full"}`))
 	p.line("stderr", []byte(`{"level":"debug","msg":"sending","token":"hidden"}`))
 	if got := p.lastWords(); !strings.Contains(got, "the disk is full") {

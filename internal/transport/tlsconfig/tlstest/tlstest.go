@@ -12,7 +12,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"testing"
 	"time"
 )
 
@@ -25,18 +24,25 @@ type Authority struct {
 	Config *tls.Config
 }
 
+// T is the part of testing.TB that this package uses, so that the benchmark can use it too.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	TempDir() string
+}
+
 // New writes an authority's files to a temporary folder.
-func New(t testing.TB) Authority {
+func New(t T) Authority {
 	t.Helper()
 	return NewValid(t, time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour))
 }
 
 // NewValid is [New] with both certificates valid for the given period.
-func NewValid(t testing.TB, from, until time.Time) Authority {
+func NewValid(t T, from, until time.Time) Authority {
 	t.Helper()
 	check := func(err error) {
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("%v", err)
 		}
 	}
 	dir := t.TempDir()

@@ -23,15 +23,15 @@ type Filter struct {
 
 	panicTags         []string
 	filter            sdk.Filter
-	log               *slog.Logger
+	logger            *slog.Logger
 	group             event.Group
 	events, survivors []*event.Event
 }
 
 // NewFilter asks an open filter what it is. An event that makes it panic is tagged "_filterpanic",
 // and with any other tags given.
-func NewFilter(filter sdk.Filter, log *slog.Logger, otherTags ...string) *Filter {
-	f := &Filter{filter: filter, log: log, panicTags: append([]string{"_filterpanic"}, otherTags...)}
+func NewFilter(filter sdk.Filter, logger *slog.Logger, otherTags ...string) *Filter {
+	f := &Filter{filter: filter, logger: logger, panicTags: append([]string{"_filterpanic"}, otherTags...)}
 	if serial, ok := filter.(sdk.SerialFilter); ok && serial.Serial() {
 		f.Serial = true
 		f.Emitter, _ = filter.(sdk.Emitter)
@@ -84,7 +84,7 @@ func (f *Filter) applySingly(ctx context.Context, span event.Span, take func([]*
 		}
 		f.events = append(f.events[:0], e)
 		since := f.group.Len()
-		err := guard(f.log, func() error { return f.filter.Filter(ctx, f.events) })
+		err := guard(f.logger, func() error { return f.filter.Filter(ctx, f.events) })
 		if err != nil && !errors.Is(err, errPanicked) {
 			return panics, err
 		}
@@ -111,7 +111,7 @@ func (f *Filter) Emit(ctx context.Context, out *event.Batch, last bool) (more bo
 	if f.Emitter == nil {
 		return false, nil
 	}
-	err = guard(f.log, func() (err error) {
+	err = guard(f.logger, func() (err error) {
 		more, err = f.Emitter.Emit(ctx, out, last)
 		return err
 	})
@@ -121,16 +121,16 @@ func (f *Filter) Emit(ctx context.Context, out *event.Batch, last bool) (more bo
 	return more && err == nil, err
 }
 
-// guard turns a panic into [errPanicked], and logs it unless log is nil.
-func guard(log *slog.Logger, call func() error) (err error) {
+// guard turns a panic into [errPanicked], and logs it unless logger is nil.
+func guard(logger *slog.Logger, call func() error) (err error) {
 	defer func() {
 		cause := recover()
 		if cause == nil {
 			return
 		}
 		err = fmt.Errorf("%w: %v", errPanicked, cause)
-		if log != nil {
-			log.Error("the filter panicked", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		if logger != nil {
+			logger.Error("the filter panicked", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
 	return call()

@@ -42,6 +42,12 @@ func (Sink) Awaited(string) bool { return false }
 // Refused does nothing. The daemon reports the pressure that causes it.
 func (Sink) Refused(*accounting.Refusal) {}
 
+// SenderRefused does nothing. The input logs its refusals.
+func (Sink) SenderRefused(accounting.Reason, string) {}
+
+// CodecFailed does nothing. The events carry a tag.
+func (Sink) CodecFailed(int) {}
+
 // Dropped logs the loss.
 func (s Sink) Dropped(reason string, events int) {
 	s.Log.Warn("input was dropped", "reason", reason, "events", events)
