@@ -62,7 +62,7 @@ func conditionsJob(hosts int) job {
 			object["team"] = "of " + object["host"].(string)
 		}
 	})
-	return job{lines, overTCP(4), routed(lines)}
+	return job{lines: lines, load: overTCP(4), check: routed(lines)}
 }
 
 func withConditions(language string, n int) subject {

@@ -55,7 +55,7 @@ func main() {
 		{"connections", b.connections}, {"isolation", b.isolation}, {"latency", b.latency}, {"order", b.order},
 		{"idle", b.idle}, {"scaling", b.scaling}, {"kafka", b.kafka}, {"tail", b.tail}, {"files", b.idleFiles}, {"stress", b.stress},
 		{"logstash", b.logstash}, {"ruby", b.ruby}, {"conditions", b.conditions},
-		{"patterns", b.patterns},
+		{"patterns", b.patterns}, {"trickle", b.trickle}, {"whole", b.wholeJob},
 	} {
 		if b.only.MatchString(section.name) {
 			section.run()
@@ -97,6 +97,10 @@ func medianBy[V any](values []V, key func(V) float64) V {
 // compare measures each contender in turn, round after round, so that a slow spell of the machine
 // falls on all of them. It returns their medians.
 func (b *bench) compare(contenders ...func() result) []result {
+	return b.compareBy(result.rate, contenders...)
+}
+
+func (b *bench) compareBy(key func(result) float64, contenders ...func() result) []result {
 	all := make([][]result, len(contenders))
 	for range b.runs {
 		for i, run := range contenders {
@@ -105,7 +109,7 @@ func (b *bench) compare(contenders ...func() result) []result {
 	}
 	medians := make([]result, len(all))
 	for i := range all {
-		medians[i] = medianBy(all[i], result.rate)
+		medians[i] = medianBy(all[i], key)
 	}
 	return medians
 }

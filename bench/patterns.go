@@ -36,7 +36,7 @@ func patternsJob(programs int) job {
 		sent[f] = true
 		return fmt.Sprintf("%s %s app%d: %s %s", f.At, f.From, r.IntN(programs), f.Client, f.Said)
 	})
-	return job{lines, overTCP(4), func(line []byte) bool {
+	return job{lines: lines, load: overTCP(4), check: func(line []byte) bool {
 		var f fields
 		return json.Unmarshal(line, &f) == nil && sent[f]
 	}}

@@ -26,8 +26,15 @@ type sink struct {
 }
 
 func newSink(t harness.T, check check, every time.Duration) *sink {
-	s := &sink{address: harness.Address(t), check: check, every: every}
-	listener, err := net.Listen("tcp", s.address)
+	s := &sink{check: check, every: every}
+	s.address = serveTCP(t, s.read)
+	return s
+}
+
+// serveTCP gives each connection to serve, until the trial ends. It returns where it listens.
+func serveTCP(t harness.T, serve func(net.Conn)) string {
+	address := harness.Address(t)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -38,14 +45,16 @@ func newSink(t harness.T, check check, every time.Duration) *sink {
 			if err != nil {
 				return
 			}
-			go s.read(conn)
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
 		}
 	}()
-	return s
+	return address
 }
 
 func (s *sink) read(conn net.Conn) {
-	defer conn.Close()
 	buffer := make([]byte, 256<<10)
 	for {
 		n, err := conn.Read(buffer)

@@ -132,13 +132,18 @@ type job struct {
 	lines corpus
 	load  load
 	check check
+	// newSink, if not nil, replaces the sink that takes lines over TCP.
+	newSink func(harness.T, check, time.Duration) *sink
 }
 
 // trial returns the means to time a subject at a job, from the first byte sent to the last received.
 func (j job) trial(start subject, duration time.Duration) func() result {
+	if j.newSink == nil {
+		j.newSink = newSink
+	}
 	return func() (r result) {
 		must(func(t harness.T) {
-			sink := newSink(t, j.check, 5*time.Millisecond)
+			sink := j.newSink(t, j.check, 5*time.Millisecond)
 			process, addresses := start(t, sink.address)
 			idle := process.CPU()
 			sent := j.load.run(t, addresses, j.lines, duration)

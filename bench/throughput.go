@@ -26,9 +26,9 @@ func workloads() []workload {
 	tcp, posts := overTCP(4), overHTTP("application/json")
 	return []workload{
 		{"relay", "relay", "relay", accessLine, tcp, relayed, 4},
-		{"json", "json", "json", jsonLine, tcp, edited, 8},
-		{"grok", "grok", "grok", accessLine, tcp, parsed, 4},
-		{"http", "http", "http", jsonLine, posts, decoded(func(map[string]any) {}), 4},
+		{"json", "json", "json", jsonLine, tcp, edited, 10},
+		{"grok", "grok", "grok", accessLine, tcp, parsed, 6},
+		{"http", "http", "http", jsonLine, posts, decoded(func(map[string]any) {}), 4.5},
 		{"durable", "durable", "durable", accessLine, tcp, relayed, 4},
 		{"plugin", "plugin", "relay", accessLine, tcp, relayed, 1.5},
 		{"json, varied lines", "json", "json", variedJSONLine, tcp, edited, 0},
@@ -38,7 +38,7 @@ func workloads() []workload {
 
 func (w workload) job() job {
 	lines := newCorpus(w.line)
-	return job{lines, w.load, w.check(lines)}
+	return job{lines: lines, load: w.load, check: w.check(lines)}
 }
 
 func relayJob() job { return workloads()[0].job() }
