@@ -70,6 +70,35 @@ groups:
         annotations:
           summary: "Pipeline {{ $labels.pipeline }} holds {{ $value }} dead letters. `pipeline dlq list {{ $labels.pipeline }}` says why."
 
+      - alert: PipelineFilterFailing
+        expr: rate(pipeline_filter_failures_total[5m]) / rate(pipeline_filter_events_total[5m]) >= 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Filter {{ $labels.filter }} of {{ $labels.pipeline }} fails on {{ $value | humanizePercentage }} of its events. Open it on the status page to see why."
+
+      - alert: PipelineConditionFailing
+        expr: rate(pipeline_condition_failures_total[5m]) / sum without (input) (rate(pipeline_input_events_total[5m])) >= 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Conditions of {{ $labels.pipeline }} fail on many events, and count as false. `pipeline status` names them."
+
+      - alert: PipelineCodecFailing
+        expr: rate(pipeline_input_codec_failures_total[5m]) / rate(pipeline_input_events_total[5m]) >= 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Input {{ $labels.input }} of {{ $labels.pipeline }} cannot decode {{ $value | humanizePercentage }} of its events. Check its codec."
+
+      - alert: PipelineInputRefusing
+        # The window is shorter than `for`, so that a single stray request does not alert.
+        expr: rate(pipeline_input_refusals_total[5m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Input {{ $labels.input }} of {{ $labels.pipeline }} keeps refusing senders: {{ $labels.reason }}."
+
       - alert: PipelineReloadFailed
         expr: pipeline_config_last_reload_successful == 0
         for: 5m
