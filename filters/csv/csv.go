@@ -17,15 +17,18 @@ import (
 type config struct {
 	Field                   event.Path        `toml:"field" default:"message" help:"The field that holds the row. An event without it is left alone."`
 	Columns                 []event.Path      `toml:"columns" help:"The fields of the first columns. Any others are named by their number, as in column3."`
+	RequiredColumns         []string          `toml:"required_columns" help:"Those of columns that must have a value. A row in which one is missing or blank is tagged and not parsed."`
+	AllowExtraColumns       bool              `toml:"allow_extra_columns" default:"true" help:"Whether a row may have values beyond the named columns. If not, such a row is tagged and not parsed, and blank extra columns are left out."`
 	Separator               string            `toml:"separator" default:"," help:"The text between columns."`
 	QuoteChar               string            `toml:"quote_char" default:"\"" help:"The character that quotes a column, and is doubled within it. Empty turns quoting off."`
+	Trim                    bool              `toml:"trim" help:"Whether white space around a column is removed. That inside quotes stays."`
 	Target                  event.Path        `toml:"target" help:"The object to put the columns in. Default: the event."`
 	Convert                 sdk.Table[string] `toml:"convert" enum:"integer,int,float,boolean" help:"Columns to convert, each with its type. Text that is not of the type stays, and the event is tagged."`
 	AutogenerateColumnNames bool              `toml:"autogenerate_column_names" default:"true" help:"Whether columns beyond the named ones are kept."`
 	SkipEmptyColumns        bool              `toml:"skip_empty_columns" help:"Whether an empty column is left out. Otherwise it is null, or empty text if quoted."`
 	SkipHeader              bool              `toml:"skip_header" help:"Whether the header row is dropped. With several columns, so are rows without data, such as blank ones."`
 	edit.SuccessSettings
-	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, holds no data, looks like a title, seems to have another separator, or has a column that cannot be converted."`
+	TagOnFailure []string `toml:"tag_on_failure" default:"_csvparsefailure" help:"The tags of an event whose row is malformed, lacks a required column, has an extra one that is not allowed, holds no data, looks like a title, seems to have another separator, or has a column that cannot be converted."`
 }
 
 // Spec describes the csv filter.
@@ -35,11 +38,12 @@ func Spec() sdk.Spec[sdk.Filter] {
 
 type filter struct {
 	config
-	dialect edit.Dialect
-	success *edit.Success
-	header  []string
-	fields  edit.Fields
-	types   map[int]string // by column
+	dialect  edit.Dialect
+	success  *edit.Success
+	header   []string
+	fields   edit.Fields
+	types    map[int]string // by column
+	required []int          // indexes into Columns
 }
 
 const unnamed = "column"
@@ -49,6 +53,7 @@ func build(c config) (sdk.Filter, error) {
 	errs := []error{err}
 	f := &filter{config: c, success: success, types: map[int]string{}}
 	f.dialect = edit.Dialect{Separator: []byte(c.Separator), Quote: []byte(c.QuoteChar), MaxColumns: max(edit.MaxFields, len(c.Columns))}
+	f.dialect.Trims = c.Trim
 	if c.Separator == "" || c.Separator == c.QuoteChar {
 		errs = append(errs, sdk.Invalid("separator", "cannot be empty or the same as quote_char"))
 	}
@@ -67,11 +72,15 @@ func build(c config) (sdk.Filter, error) {
 	for _, entry := range c.Convert {
 		column := f.columnOf(entry.Key)
 		f.types[column] = entry.Value
+		if column >= len(c.Columns) && !c.AllowExtraColumns {
+			errs = append(errs, sdk.Invalid("convert."+entry.Key, "is an extra column, and allow_extra_columns is false; name it in columns"))
+		}
 		if column < 0 {
 			errs = append(errs, sdk.Invalid("convert."+entry.Key, "there is no such column; %s",
 				settings.Suggest(entry.Key, append(slices.Clip(f.header), unnamed+strconv.Itoa(len(paths)+1)))))
 		}
 	}
+	errs = append(errs, f.buildRules())
 	return edit.Func(f.apply), errors.Join(errs...)
 }
 
@@ -96,6 +105,8 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 		e.Drop()
 	case f.SkipHeader && len(f.Columns) > 1 && hasNoData(s.Values):
 		e.Drop()
+	case f.missingColumn(s.Values) >= 0 || f.extraColumn(s.Values) >= 0:
+		e.Fail(func() string { return f.whyRefused(v.Bytes(), s.Values) }, f.TagOnFailure...)
 	case f.store(e, v.Bytes(), s):
 		f.success.Apply(e, s)
 	default:
@@ -136,6 +147,9 @@ func (f *filter) suspicion(row []byte, columns []event.Value) string {
 }
 
 func (f *filter) store(e *event.Event, row []byte, s *edit.Scratch) bool {
+	if !f.AllowExtraColumns { // any that are left are blank
+		s.Values = s.Values[:min(len(s.Values), len(f.Columns))]
+	}
 	if len(s.Values) > len(f.Columns) && !edit.Reserve(e, s.Values...) {
 		return false
 	}

@@ -29,6 +29,8 @@ func TestRows(t *testing.T) {
 		{Name: "an empty column needs no converting", Settings: named + "convert = { a = 'integer', b.c = 'float' }", In: `,""`, Want: `{"a":null,"b":{"c":""}}`},
 		{Name: "spaces around quotes are padding", Settings: named, In: " \"x \" ,\t\"y\" , z ", Want: `{"a":"x ","b":{"c":"y"},"column3":" z "}`},
 		{Name: "unless they separate", Settings: named + `separator = "\t"`, In: "\t \"y\" \t\t\"z\"", Want: `{"a":null,"b":{"c":"y"},"column3":null,"column4":"z"}`},
+		{Name: "trim removes white space outside quotes", Settings: named + "trim = true", In: " x y\u00A0,\t\" z \" , ", Want: `{"a":"x y","b":{"c":" z "},"column3":null}`},
+		{Name: "but no separator", Settings: named + "trim = true\nseparator = \"\\t\"", In: "\t x \t", Want: `{"a":null,"b":{"c":"x"},"column3":null}`},
 		{Name: "a header as a spreadsheet saves it", Settings: named + "skip_header = true", In: "\uFEFF\"a\", b.c\r", Want: ``},
 		{Name: "a header in capitals, with further columns", Settings: named + "skip_header = true", In: `A,B.C,note,`, Want: ``},
 		{Name: "a blank row has no columns", Settings: named, In: "  ", Want: `{"tags":["_csvparsefailure"]}`},
@@ -76,12 +78,19 @@ func TestMistakesNameTheirSetting(t *testing.T) {
 		`separator = ''`:     "separator: cannot be empty",
 		`separator = '\t'`:   "for a tab",
 		`skip_header = true`: "needs columns",
-		"columns = 'size'\nconvert = { sise = 'integer' }": "convert.sise: there is no such column; did you mean",
+		"columns = 'size'\nconvert = { sise = 'integer' }":                          "convert.sise: there is no such column; did you mean",
+		"columns = 'size'\nrequired_columns = 'sise'":                               `required_columns: "sise" is not in columns; did you mean "size"?`,
+		"columns = 'size'\nrequired_columns = 'column2'":                            `required_columns: "column2" is not in columns`,
+		`required_columns = 'size'`:                                                 "required_columns: needs columns",
+		`allow_extra_columns = false`:                                               "allow_extra_columns: needs columns",
+		"columns = 'a'\nallow_extra_columns = false\nconvert = { column2 = 'int' }": "convert.column2: is an extra column",
 	})
 }
 
 func TestParsingAllocatesNothing(t *testing.T) {
 	filtertest.CheckNoAllocations(t, Spec(), "columns = ['a', 'b']\nconvert = { b = 'integer' }", `"x""",1,z`)
+	filtertest.CheckNoAllocations(t, Spec(), export, `7, Pen, 2,,`)
+	filtertest.CheckNoAllocations(t, Spec(), export, `Report,,,`)
 }
 
 // Line ends are left out, because encoding/csv takes them for the end of a row, and so are
