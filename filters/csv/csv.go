@@ -101,7 +101,7 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case v.Kind() <= event.Null:
 	case !f.dialect.Cut(v.Bytes(), s):
 		e.Fail(func() string { return f.Field.String() + ": " + f.dialect.WhyNotCut(s) }, f.TagOnFailure...)
-	case f.SkipHeader && f.isHeader(s.Values):
+	case f.SkipHeader && f.isHeader(s.Values) && !f.mayHoldMoreRows(v.Bytes(), s.Values):
 		e.Drop()
 	case f.SkipHeader && len(f.Columns) > 1 && hasNoData(s.Values):
 		e.Drop()
@@ -123,6 +123,12 @@ func (f *filter) isHeader(row []event.Value) bool {
 	return len(row) >= len(f.header) && slices.EqualFunc(row[:len(f.header)], f.header, func(column event.Value, name string) bool {
 		return column.Kind() == event.String && bytes.EqualFold(bytes.TrimSpace(column.Bytes()), []byte(name))
 	})
+}
+
+// mayHoldMoreRows reports whether the further columns of a header could be the rest of its file, as when
+// lines end in a bare CR and so were never split.
+func (f *filter) mayHoldMoreRows(row []byte, columns []event.Value) bool {
+	return len(columns) > len(f.Columns) && bytes.ContainsAny(bytes.TrimSpace(row), "\r\n")
 }
 
 // hasOtherSeparator reports whether a row that is short would be full with another usual separator.

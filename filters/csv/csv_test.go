@@ -33,6 +33,8 @@ func TestRows(t *testing.T) {
 		{Name: "but no separator", Settings: named + "trim = true\nseparator = \"\\t\"", In: "\t x \t", Want: `{"a":null,"b":{"c":"x"},"column3":null}`},
 		{Name: "a header as a spreadsheet saves it", Settings: named + "skip_header = true", In: "\uFEFF\"a\", b.c\r", Want: ``},
 		{Name: "a header in capitals, with further columns", Settings: named + "skip_header = true", In: `A,B.C,note,`, Want: ``},
+		{Name: "and with its line end", Settings: named + "skip_header = true", In: "a,b.c,\r\n", Want: ``},
+		{Name: "rows are not dropped with their header", Settings: named + "skip_header = true", In: "a,b.c,\r1,2", Want: `{"a":"a","b":{"c":"b.c"},"column3":"\r1","column4":"2"}`},
 		{Name: "a blank row has no columns", Settings: named, In: "  ", Want: `{"tags":["_csvparsefailure"]}`},
 		{Name: "int is integer", Settings: named + "convert = { a = 'int' }", In: `12`, Want: `{"a":12}`},
 		{Name: "a whole number with a point", Settings: named + "convert = { a = 'integer' }", In: `12.00`, Want: `{"a":12}`},

@@ -45,6 +45,7 @@ func TestRowsThatBreakARuleStayWholeAndSayWhy(t *testing.T) {
 		{"an extra column", export, `7,Pen,2,red,new`, `column 5 is "new"` + extra},
 		{"one after a blank one", export, `7,Pen,2,red,,new`, `column 6 is "new"` + extra},
 		{"one that would not be kept", export + "autogenerate_column_names = false", `7,Pen,2,red,new`, `column 5 is "new"` + extra},
+		{"a file whose lines end in CR", export, "id,item.name,count,note,\r7,Pen,2,red,\r", `column 5 is "7"` + extra},
 		{"an empty field", "columns = 'a'\nrequired_columns = 'a'", ``, "the required column 1, a, is missing"},
 	}
 	filtertest.CheckReasons(t, Spec(), rows)
