@@ -88,9 +88,9 @@ func (c *compiler) node(n *node, next uint16) uint16 {
 		}
 		return c.emit(syntax.InstRune, next, c.set(n.Rune, 0))
 	case syntax.OpAnyChar:
-		return c.node(setNode(anyRune()), next)
+		return c.emit(syntax.InstRune, next, c.set(anyRune(), 0))
 	case syntax.OpAnyCharNotNL:
-		return c.node(setNode(charset("\n\n").negated()), next)
+		return c.emit(syntax.InstRune, next, c.set(charset("\n\n").negated(), 0))
 	case syntax.OpCapture:
 		body := c.node(n.Sub[0], c.emit(syntax.InstCapture, next, uint16(2*n.Cap+1)))
 		return c.emit(syntax.InstCapture, body, uint16(2*n.Cap))

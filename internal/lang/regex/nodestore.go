@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// nodeStore holds a tree in memory that the next one uses again. A grok pattern has over a thousand nodes, and
-// to collect those is much of the time in which a config with thousands of patterns starts.
+// nodeStore holds a tree in memory that the next one uses again. A grok pattern has over a thousand nodes.
+// As garbage, they would take much of the start-up time of a config with thousands of patterns.
 type nodeStore struct{ nodes []node }
 
 var idleNodeStores = sync.Pool{New: func() any { return new(nodeStore) }}

@@ -82,7 +82,8 @@ func compileProgram(source string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.compile(newNode(syntax.OpCapture, tree.Simplify()))
+	whole := &node{Op: syntax.OpCapture, Sub: []*node{tree.Simplify()}}
+	return p, p.compile(whole)
 }
 
 // size returns about how many bytes the program takes.

@@ -65,7 +65,7 @@ func CompileRuby(source string, o Options) (*Regexp, error) {
 		if err != nil {
 			return nil, err
 		}
-		p, exact := lowerRuby(tree, names)
+		p, exact := lowerRuby(tree, names, nodes)
 		re := &Regexp{program: p, groupNames: names}
 		if !exact {
 			tree, _, _ = parseRuby(source, o, new(nodeStore)) // the first has been rewritten

@@ -30,14 +30,6 @@ const (
 	opGrapheme      // \X
 )
 
-func newNode(op syntax.Op, subs ...*node) *node {
-	n := &node{Op: op}
-	n.Sub = append(n.Sub0[:0], subs...)
-	return n
-}
-
-func setNode(set charset) *node { return &node{Op: syntax.OpCharClass, Rune: set} }
-
 // rubyParser reads the syntax of Onigmo, which Ruby and so Logstash use. Go's parser cannot stand in: it
 // lacks half the operators, and gives other meanings to some of the rest.
 type rubyParser struct {

@@ -188,7 +188,7 @@ func (in *inliner) inline(n *node, depth int) *node {
 	in.nodes++
 	switch {
 	case depth > maxCallDepth || in.nodes > maxInlined:
-		return newNode(syntax.OpNoMatch)
+		return &node{Op: syntax.OpNoMatch}
 	case n.Op == opCall:
 		return in.inline(in.groups[n.Cap], depth+1)
 	}
