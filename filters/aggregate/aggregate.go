@@ -28,8 +28,7 @@ type config struct {
 	MapsPath sdk.FilePath `toml:"maps_path" help:"A file in which all the pipeline's maps are saved at shutdown, for the next start."`
 	edit.SuccessSettings
 	compat.Logstash
-
-	locate func(key string) (file string, line int)
+	ruby.Locator
 }
 
 // timeoutSettings are given on one of the filters that share some maps.
@@ -63,9 +62,6 @@ func (t *timeoutSettings) limits() (timeout, inactivity time.Duration) {
 	return timeout, max(*t.InactivityTimeout, 1)
 }
 
-// LocateText is how the config's reader says where the scripts are written.
-func (c *config) LocateText(locate func(key string) (file string, line int)) { c.locate = locate }
-
 // Spec describes the aggregate filter.
 func Spec() sdk.Spec[sdk.Filter] {
 	return sdk.NewSpec("aggregate", "Keeps a Ruby hash for each task, such as a request or a session, to gather what its events say.", build)
@@ -98,9 +94,9 @@ func build(c config) (sdk.Filter, error) {
 	if timeout, inactivity := c.limits(); inactivity > timeout {
 		errs = append(errs, sdk.Invalid("inactivity_timeout", "cannot be longer than timeout, %v", timeout))
 	}
-	f.script = f.program.Compile(c.source("code", c.Code), "event", "map", "map_meta")
+	f.script = f.program.Compile(c.InlineSource("code", c.Code), "event", "map", "map_meta")
 	if c.TimeoutCode != "" {
-		f.timeoutCode = f.program.Compile(c.source("timeout_code", c.TimeoutCode), "event")
+		f.timeoutCode = f.program.Compile(c.InlineSource("timeout_code", c.TimeoutCode), "event")
 	}
 	for _, fault := range f.program.Check() {
 		// The Logstash front end has judged the others by its own rules.
@@ -109,14 +105,6 @@ func build(c config) (sdk.Filter, error) {
 		}
 	}
 	return f, errors.Join(errs...)
-}
-
-func (c *config) source(key, text string) ruby.Source {
-	source := ruby.Source{File: key, Line: 1, Text: text}
-	if c.locate != nil {
-		source.File, source.Line = c.locate(key)
-	}
-	return source
 }
 
 // Assets implements sdk.AssetHolder.

@@ -23,14 +23,11 @@ type config struct {
 	MaxBytes                sdk.Size       `toml:"max_bytes" default:"32MiB" min:"64KiB" max:"256MiB" help:"The most that the script may allocate for one event. The filters' scratch memory bounds it too."`
 	MaxState                sdk.Size       `toml:"max_state" default:"32MiB" min:"64KiB" max:"1GiB" help:"The most that the script may keep between events. The pipeline's share of memory bounds it too."`
 	edit.SuccessSettings
+	ruby.Locator
 
-	locate  func(key string) (file string, line int)
 	checked bool
 	params  event.Value
 }
-
-// LocateText is how the config's reader says where the scripts are written.
-func (c *config) LocateText(locate func(key string) (file string, line int)) { c.locate = locate }
 
 // UseLogstash says that the Logstash front end has checked the scripts by its own rules. It gives the
 // params too, since a Go map would lose their order.
@@ -81,18 +78,10 @@ func build(c config) (sdk.Filter, error) {
 	return f, errors.Join(faults...)
 }
 
-func (c *config) source(key, text string) ruby.Source {
-	source := ruby.Source{File: key, Line: 1, Text: text}
-	if c.locate != nil {
-		source.File, source.Line = c.locate(key)
-	}
-	return source
-}
-
 func (f *filter) compile() error {
 	if f.Path == "" {
-		f.program.CompileInit(f.source("init", f.Init))
-		f.script = f.program.Compile(f.source("code", f.Code), "event")
+		f.program.CompileInit(f.InlineSource("init", f.Init))
+		f.script = f.program.Compile(f.InlineSource("code", f.Code), "event")
 		return nil
 	}
 	source, err := ruby.ReadSource(string(f.Path))

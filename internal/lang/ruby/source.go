@@ -18,6 +18,23 @@ type Source struct {
 	version fileVersion // of a script file
 }
 
+// Locator knows where a config's inline scripts are written. A settings struct with such scripts embeds it.
+type Locator struct {
+	locate func(key string) (file string, line int)
+}
+
+// LocateText is called by the config's reader, with a function that finds a setting's text.
+func (l *Locator) LocateText(locate func(key string) (file string, line int)) { l.locate = locate }
+
+// InlineSource returns the script that is the text of a setting. If its place is unknown, the key stands for the file.
+func (l *Locator) InlineSource(key, text string) Source {
+	source := Source{File: key, Line: 1, Text: text}
+	if l.locate != nil {
+		source.File, source.Line = l.locate(key)
+	}
+	return source
+}
+
 // ReadSource reads a script file.
 func ReadSource(path string) (Source, error) {
 	version := versionOf(path)
