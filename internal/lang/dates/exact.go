@@ -2,11 +2,8 @@ package dates
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -55,35 +52,18 @@ func parseExactUnix(text []byte, _ Defaults) (time.Time, bool) {
 	return t, ok && t.Unix() <= math.MaxInt32
 }
 
-func tokenizeExact(source string) (p pattern, err error) {
+func tokenizeExact(source string) (pattern, error) {
 	if source == "" {
-		return nil, errors.New("a format cannot be empty")
+		return nil, errEmptyFormat
 	}
-	for rest := source; rest != ""; {
-		k := token{letter: rest[0], count: len(rest) - len(strings.TrimLeft(rest, rest[:1]))}
-		length := k.count
-		switch c := k.letter; {
-		case c == '\'':
-			k, length = quoted(rest)
-			if length == 0 { // Joda closes it at the end
-				k = token{literal: rest[1:]}
-				length = len(rest)
-			}
-		case strings.IndexByte(numericLetters+"EaZzG", c) >= 0:
-		case c|0x20-'a' < 26:
-			return nil, fmt.Errorf("%q: %c is no letter of a date format: put literal text in single quotes, "+
-				"or use ISO8601, UNIX, UNIX_MS or TAI64N", source, c)
-		default:
-			k = token{literal: rest[:1]}
-			length = 1
-		}
-		if len(p) > 0 {
-			p[len(p)-1].abuts = k.numeric()
-		}
-		p = append(p, k)
-		rest = rest[length:]
+	p, rest := tokenize(source, numericLetters+"EaZzG")
+	switch {
+	case rest == "":
+		return p, nil
+	case rest[0] == '\'': // Joda closes the quote at the end
+		return append(p, token{literal: rest[1:]}), nil
 	}
-	return p, nil
+	return nil, unknownLetter(source, rest[0])
 }
 
 type exactPattern struct {

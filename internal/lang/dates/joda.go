@@ -23,40 +23,65 @@ func (k token) numeric() bool {
 	return strings.IndexByte(numericLetters, k.letter) >= 0 && (k.letter != 'M' || k.count < 3)
 }
 
-func compile(source string) (p pattern, err error) {
+var errEmptyFormat = errors.New("a format cannot be empty")
+
+func compile(source string) (pattern, error) {
 	if strings.Contains(source, "%") || strings.Contains(source, "2006") {
 		return nil, fmt.Errorf("%q is not in Joda's style: write such as yyyy-MM-dd HH:mm:ss", source)
 	}
 	if source == "" {
-		return nil, errors.New("a format cannot be empty")
+		return nil, errEmptyFormat
 	}
-	for rest := source; rest != ""; {
-		k := token{letter: rest[0], count: len(rest) - len(strings.TrimLeft(rest, rest[:1]))}
-		length := max(k.count, 1)
-		switch c := k.letter; {
-		case c == '\'':
-			k, length = quoted(rest)
-			if length == 0 {
-				return nil, fmt.Errorf("%q has a quote that is not closed", source)
-			}
-		case c == ' ', strings.IndexByte(numericLetters+"EaZz", c) >= 0:
-		case c == 'X':
-			return nil, fmt.Errorf("%q: write Z for an offset, where Java's own formats have X", source)
-		case c|0x20-'a' < 26:
-			return nil, fmt.Errorf("%q: %c is no letter of a date format: put literal text in single quotes, "+
-				"or use ISO8601, UNIX, UNIX_MS or TAI64N", source, c)
-		default:
-			k, length = token{literal: rest[:1]}, 1
-		}
-		if len(p) > 0 {
-			p[len(p)-1].abuts = k.numeric()
-		}
-		p, rest = append(p, k), rest[length:]
+	p, rest := tokenize(source, numericLetters+"EaZz ")
+	switch {
+	case rest == "":
+	case rest[0] == '\'':
+		return nil, fmt.Errorf("%q has a quote that is not closed", source)
+	case rest[0] == 'X':
+		return nil, fmt.Errorf("%q: write Z for an offset, where Java's own formats have X", source)
+	default:
+		return nil, unknownLetter(source, rest[0])
 	}
 	if slip := p.slip(); slip != "" {
 		return nil, fmt.Errorf("%q %s", source, slip)
 	}
 	return p, nil
+}
+
+// tokenize reads a format in which the given letters have a meaning. It stops at any other letter, or at a
+// quote that is not closed, and returns the rest from there.
+func tokenize(source, letters string) (p pattern, rest string) {
+	rest = source
+	for rest != "" {
+		var k token
+		var length int
+		switch c := rest[0]; {
+		case c == '\'':
+			k, length = quoted(rest)
+			if length == 0 {
+				return p, rest
+			}
+		case strings.IndexByte(letters, c) >= 0:
+			length = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
+			k = token{letter: c, count: length}
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z':
+			return p, rest
+		default:
+			length = 1
+			k = token{literal: rest[:1]}
+		}
+		if len(p) > 0 {
+			p[len(p)-1].abuts = k.numeric()
+		}
+		p = append(p, k)
+		rest = rest[length:]
+	}
+	return p, ""
+}
+
+func unknownLetter(source string, letter byte) error {
+	return fmt.Errorf("%q: %c is no letter of a date format: put literal text in single quotes, "+
+		"or use ISO8601, UNIX, UNIX_MS or TAI64N", source, letter)
 }
 
 // slip describes a letter in the wrong case, with which Joda reads another time and says nothing.
