@@ -220,11 +220,7 @@ func (d *decoder) resource(message, schema []byte) {
 	w.Key("resource")
 	w.Open('{')
 	d.attributes(message, otlp.ResourceAttributes)
-	for f := d.read(message); f.next(); {
-		if f.tag == otlp.ResourceDroppedAttributes<<3|varint {
-			d.number("dropped_attributes_count", int64(uint32(f.number)))
-		}
-	}
+	d.droppedAttributes(message, otlp.ResourceDroppedAttributes)
 	d.text("schema_url", schema)
 	d.list("entity_refs", message, otlp.ResourceEntityRefs, func(entity []byte) {
 		schema, kind := d.pair(entity, otlp.EntityRefSchemaURL, otlp.EntityRefType)
@@ -248,13 +244,17 @@ func (d *decoder) scope(message, schema []byte) {
 	d.text("name", name)
 	d.text("version", version)
 	d.attributes(message, otlp.ScopeAttributes)
+	d.droppedAttributes(message, otlp.ScopeDroppedAttributes)
+	d.text("schema_url", schema)
+	d.w.Byte('}')
+}
+
+func (d *decoder) droppedAttributes(message []byte, field uint64) {
 	for f := d.read(message); f.next(); {
-		if f.tag == otlp.ScopeDroppedAttributes<<3|varint {
+		if f.tag == field<<3|varint {
 			d.number("dropped_attributes_count", int64(uint32(f.number)))
 		}
 	}
-	d.text("schema_url", schema)
-	d.w.Byte('}')
 }
 
 func (d *decoder) time(key string, nanoseconds uint64) {

@@ -75,6 +75,9 @@ func Describe(t reflect.Type) []Field {
 	return fields
 }
 
+// FieldsOf is [Describe] for the settings struct S.
+func FieldsOf[S any]() []Field { return Describe(reflect.TypeFor[S]()) }
+
 func describeType(t reflect.Type) Type {
 	optional := t.Kind() == reflect.Pointer
 	if optional {

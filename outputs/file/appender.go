@@ -140,10 +140,15 @@ func (a *appender) mendLastLine(json bool) (cut int64, err error) {
 		_, err := a.Write([]byte{'\n'})
 		return 0, err
 	}
-	cut = a.size - start
-	a.start = start
-	a.size = start
-	return cut, a.file.Truncate(start)
+	return a.cutTo(start)
+}
+
+// cutTo shortens the file to size, and returns how many bytes that removed.
+func (a *appender) cutTo(size int64) (cut int64, err error) {
+	cut = a.size - size
+	a.start = size
+	a.size = size
+	return cut, a.file.Truncate(size)
 }
 
 func (a *appender) lastLineStart() (int64, error) {

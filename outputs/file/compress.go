@@ -153,10 +153,7 @@ func (a *appender) mendLastMember(compression string) (cut int64, err error) {
 			return 0, errOtherFormat
 		}
 	}
-	cut = a.size - whole
-	a.start = whole
-	a.size = whole
-	return cut, a.file.Truncate(whole)
+	return a.cutTo(whole)
 }
 
 // lastMark returns where the last whole write ends, and whether a begin mark follows that.

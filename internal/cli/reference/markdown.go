@@ -52,7 +52,7 @@ func Markdown(catalog config.Catalog) string {
 		}
 	}
 	p.printf("\n## Tests\n\n`pipeline test` runs each `[[pipeline.test]]` through the pipeline's filters and conditions.\n")
-	p.keys(rows("", fieldsOf[config.TestSettings]()))
+	p.keys(rows("", settings.FieldsOf[config.TestSettings]()))
 	return p.String()
 }
 

@@ -3,7 +3,6 @@
 package reference
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -45,20 +44,18 @@ type component struct {
 
 func kinds(catalog config.Catalog) []kind {
 	return []kind{
-		kindOf("input", fieldsOf[config.InputSettings](), catalog.Inputs),
-		kindOf("filter", withWhen(fieldsOf[config.FilterSettings](), filterWhenHelp, filterElseHelp), catalog.Filters),
-		kindOf("output", withWhen(fieldsOf[config.OutputSettings](), outputWhenHelp, outputElseHelp), catalog.Outputs),
+		kindOf("input", settings.FieldsOf[config.InputSettings](), catalog.Inputs),
+		kindOf("filter", withWhen(settings.FieldsOf[config.FilterSettings](), filterWhenHelp, filterElseHelp), catalog.Filters),
+		kindOf("output", withWhen(settings.FieldsOf[config.OutputSettings](), outputWhenHelp, outputElseHelp), catalog.Outputs),
 	}
 }
 
-func fieldsOf[S any]() []settings.Field { return settings.Describe(reflect.TypeFor[S]()) }
-
 func topLevelFields() []settings.Field {
-	return slices.Concat(fieldsOf[toml.IncludeSettings](), fieldsOf[config.Settings]())
+	return slices.Concat(settings.FieldsOf[toml.IncludeSettings](), settings.FieldsOf[config.Settings]())
 }
 
 func pipelineFields() []settings.Field {
-	return slices.Concat(fieldsOf[config.PipelineSettings](), fieldsOf[toml.LogstashSettings]())
+	return slices.Concat(settings.FieldsOf[config.PipelineSettings](), settings.FieldsOf[toml.LogstashSettings]())
 }
 
 // withWhen adds `when` and `else` after `name`. They are TOML's way to write a condition, so no settings

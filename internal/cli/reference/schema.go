@@ -17,7 +17,7 @@ const variable = `\$\{`
 // Schema returns the config's JSON Schema, in draft 7, which TOML editors understand. It has each
 // key and its type; `pipeline check` also knows the rules between keys.
 func Schema(catalog config.Catalog) map[string]any {
-	definitions := object{"test": table(fieldsOf[config.TestSettings](), nil)}
+	definitions := object{"test": table(settings.FieldsOf[config.TestSettings](), nil)}
 	parts := object{"test": tables("test", "Cases for `pipeline test`.")}
 	for _, k := range kinds(catalog) {
 		definitions[k.name] = k.schema()

@@ -2,7 +2,6 @@ package toml
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -56,8 +55,8 @@ func (a adviser) advise(u *settings.UnknownKey) {
 
 // outerPlace returns where a key of a pipeline or of the top level goes, if the name is one.
 func (a adviser) outerPlace(name string) string {
-	top := fieldsOf[config.Settings]()
-	pipeline := slices.Concat(fieldsOf[config.PipelineSettings](), fieldsOf[LogstashSettings]())
+	top := settings.FieldsOf[config.Settings]()
+	pipeline := slices.Concat(settings.FieldsOf[config.PipelineSettings](), settings.FieldsOf[LogstashSettings]())
 	switch {
 	case slices.Contains([]string{"input", "filter", "output", "test"}, name):
 		return fmt.Sprintf("to a pipeline: write the heading as [[pipeline.%s]], below a [[pipeline]]", name)
@@ -142,17 +141,15 @@ func typesWith[C any](specs []sdk.Spec[C], key string) []string {
 	return names
 }
 
-func fieldsOf[S any]() []settings.Field { return settings.Describe(reflect.TypeFor[S]()) }
-
 // commonFields returns the keys that every component of a kind takes.
 func commonFields(kind string) []settings.Field {
 	switch kind {
 	case "input":
-		return fieldsOf[config.InputSettings]()
+		return settings.FieldsOf[config.InputSettings]()
 	case "filter":
-		return fieldsOf[config.FilterSettings]()
+		return settings.FieldsOf[config.FilterSettings]()
 	case "output":
-		return fieldsOf[config.OutputSettings]()
+		return settings.FieldsOf[config.OutputSettings]()
 	}
 	return nil
 }

@@ -51,11 +51,6 @@ func AppendString(dst []byte, v event.Value) []byte { return appendString(dst, v
 // AppendSortedString is [AppendString] with the members of every object in order of their keys.
 func AppendSortedString(dst []byte, v event.Value) []byte { return appendString(dst, v, SortedMembers) }
 
-// AppendInspected appends what Ruby's inspect gives for a value.
-func AppendInspected(dst []byte, v event.Value) []byte {
-	return appendInspected(dst, v, event.Value.Members)
-}
-
 // memberOrder yields an object's members.
 type memberOrder func(event.Value) iter.Seq2[[]byte, event.Value]
 
@@ -89,6 +84,7 @@ func appendString(dst []byte, v event.Value, order memberOrder) []byte {
 	return appendInspected(dst, v, order)
 }
 
+// appendInspected appends what Ruby's inspect gives for a value.
 func appendInspected(dst []byte, v event.Value, order memberOrder) []byte {
 	separator := ""
 	switch v.Kind() {
