@@ -50,7 +50,7 @@ type filter struct {
 	ipPath, networkPath event.Path
 	ipIsField           bool
 	success             *edit.Success
-	log                 *slog.Logger
+	logger              *slog.Logger
 }
 
 func build(c config) (sdk.Filter, error) {
@@ -98,7 +98,7 @@ func (f *filter) openDatabase() (err error) {
 
 // Open implements sdk.Opener.
 func (f *filter) Open(_ context.Context, env sdk.Env) error {
-	f.log = env.Log
+	f.logger = env.Log
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (f *filter) Assets() []sdk.Asset {
 func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 	// A file that is overwritten in place is cut short for a while, which must not end the process.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	f.file.Refresh(f.RefreshInterval, f.log)
+	f.file.Refresh(f.RefreshInterval, f.logger)
 	return edit.Func(f.apply).Filter(ctx, events)
 }
 

@@ -114,12 +114,12 @@ func (d *decoder) appendUnescaped(dst, text []byte) []byte {
 
 // appendVisible spells text that is not UTF-8 as a string literal would, so that no byte is lost.
 func appendVisible(dst, text []byte) []byte {
-	const special, letters = "\"\\\a\b\t\n\v\f\r\x1b", `"\abtnvfre`
+	const special, escapes = "\"\\\a\b\t\n\v\f\r\x1b", `"\abtnvfre`
 	for len(text) > 0 {
 		r, width := utf8.DecodeRune(text)
 		switch at := strings.IndexByte(special, text[0]); {
 		case at >= 0:
-			dst = append(dst, '\\', letters[at])
+			dst = append(dst, '\\', escapes[at])
 		case r == utf8.RuneError && width == 1:
 			dst = fmt.Appendf(dst, `\x%02X`, text[0])
 		case r < ' ':

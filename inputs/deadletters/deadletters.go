@@ -73,14 +73,14 @@ func (t *taker) take(pipeline string) error {
 	return err
 }
 
-func (t *taker) add(letter intake.DeadLetter) (err error) {
-	e := letter.Event
+func (t *taker) add(dead intake.DeadLetter) (err error) {
+	e := dead.Event
 	t.labeler.Label(e)
 	about := event.PathOf("@metadata", "dead_letter")
-	e.Set(about.Child("output"), event.Text(letter.Output))
-	e.Set(about.Child("type"), event.Text(letter.Type))
-	e.Set(about.Child("reason"), event.Text(letter.Reason))
-	e.Set(about.Child("time"), event.Timestamp(nil, letter.Time))
+	e.Set(about.Child("output"), event.Text(dead.Output))
+	e.Set(about.Child("type"), event.Text(dead.Type))
+	e.Set(about.Child("reason"), event.Text(dead.Reason))
+	e.Set(about.Child("time"), event.Timestamp(nil, dead.Time))
 
 	needed := e.PackedSize()
 	for size := 0; t.batch == nil || !t.batch.Fits(needed); size = needed + event.RecordOverhead {

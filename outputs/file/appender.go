@@ -89,7 +89,7 @@ func (o *output) prepare(a *appender) error {
 		return syncFolder(filepath.Dir(a.file.Name()))
 	}
 	if o.Compression != "none" {
-		cut, err := a.mendLastMember(o.Compression)
+		cut, err := a.repairLastMember(o.Compression)
 		if cut > 0 {
 			o.logger.Warn("removed an incomplete compressed block that a crash had left", "path", a.file.Name(), "bytes", cut)
 		}
@@ -101,7 +101,7 @@ func (o *output) prepare(a *appender) error {
 	if !o.codec.WritesLines() {
 		return nil
 	}
-	cut, err := a.mendLastLine(o.Codec == "json")
+	cut, err := a.repairLastLine(o.Codec == "json")
 	if cut > 0 {
 		o.logger.Warn("removed an incomplete line that a crash had left", "path", a.file.Name(), "bytes", cut)
 	}
@@ -121,9 +121,9 @@ func (a *appender) lock() error {
 	return nil
 }
 
-// mendLastLine makes the file end with a newline. A last line that shows the marks of a crash was
+// repairLastLine makes the file end with a newline. A last line that shows the marks of a crash was
 // never accepted, and is cut. Any other may be somebody's text, and is ended.
-func (a *appender) mendLastLine(json bool) (cut int64, err error) {
+func (a *appender) repairLastLine(json bool) (cut int64, err error) {
 	var first, last [1]byte
 	if _, err := a.file.ReadAt(last[:], a.size-1); err != nil || last[0] == '\n' {
 		return 0, err

@@ -135,9 +135,9 @@ func (a *appender) hasMarks() bool {
 	return bytes.HasPrefix(start[:n], []byte(gzipBeforeNote)) || string(start[:n]) == zstdBeforeNote
 }
 
-// mendLastMember makes the file close with an end mark, or else be empty. It returns errOtherFormat, and
+// repairLastMember makes the file close with an end mark, or else be empty. It returns errOtherFormat, and
 // changes nothing, if the file closes with something that this output did not write.
-func (a *appender) mendLastMember(compression string) (cut int64, err error) {
+func (a *appender) repairLastMember(compression string) (cut int64, err error) {
 	whole, torn, err := a.lastMark(compression)
 	if err != nil || whole == a.size {
 		return 0, err

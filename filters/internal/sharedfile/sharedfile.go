@@ -75,13 +75,13 @@ func (f *File[T]) Reload() error {
 
 // Refresh is [File.Reload] for a filter at work: one caller does it once the interval has passed, and the
 // others do not wait. With an interval of 0 it does nothing. log may be nil.
-func (f *File[T]) Refresh(interval time.Duration, log *slog.Logger) {
+func (f *File[T]) Refresh(interval time.Duration, logger *slog.Logger) {
 	now := time.Now().UnixNano()
 	checked := f.checked.Load()
 	if interval <= 0 || time.Duration(now-checked).Abs() < interval || !f.checked.CompareAndSwap(checked, now) {
 		return
 	}
-	if err := f.Reload(); err != nil && log != nil {
-		log.Warn("a file could not be read again, so its old contents stay in use", "error", err)
+	if err := f.Reload(); err != nil && logger != nil {
+		logger.Warn("a file could not be read again, so its old contents stay in use", "error", err)
 	}
 }

@@ -47,7 +47,7 @@ func (f From) locate(log *wal.Log) (at wal.Mark, err error) {
 	return at, err
 }
 
-// details is what the log knows of an event besides its fields.
+// details is what the WAL knows of an event besides its fields.
 type details struct {
 	Writer   string    `json:"writer"`
 	Epoch    uint64    `json:"epoch"`
@@ -56,7 +56,7 @@ type details struct {
 	Output   string    `json:"output,omitempty"`
 }
 
-// Dump writes a log's events as lines of JSON, in the order of the log. With detailed, each is
+// Dump writes a WAL's events as lines of JSON, in the order of the WAL. With detailed, each is
 // wrapped in an object that also has its offset, its entry's stamp and its "@metadata".
 func Dump(w io.Writer, dir string, from From, detailed bool, logger *slog.Logger) error {
 	log, err := open(dir, logger)

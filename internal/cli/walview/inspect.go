@@ -12,7 +12,7 @@ import (
 	"github.com/pipeline/pipeline/core/wal"
 )
 
-// Report is what a log holds, with every checksum checked.
+// Report is what a WAL holds, with every checksum checked.
 type Report struct {
 	Dir      string `json:"dir"`
 	Segments int    `json:"segments"`
@@ -53,7 +53,7 @@ func timeOf(nanoseconds int64) time.Time {
 	return time.Unix(0, nanoseconds).UTC()
 }
 
-// Inspect reads all of a log. The logger is told what recovery would do about any damage.
+// Inspect reads all of a WAL. The logger is told what recovery would do about any damage.
 func Inspect(dir string, logger *slog.Logger) (*Report, error) {
 	log, err := open(dir, logger)
 	if err != nil {

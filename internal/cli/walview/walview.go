@@ -1,5 +1,5 @@
 // Package walview reads write-ahead logs for `pipeline wal`. It changes nothing and takes no lock,
-// so it may look at the log of a running daemon.
+// so it may look at the WAL of a running daemon.
 package walview
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/pipeline/pipeline/core/wal"
 )
 
-// Find returns dir if it is a log, or else the logs of the data directory that it is, or is the
+// Find returns dir if it is a WAL, or else the WALs of the data directory that it is, or is the
 // "wal" folder of. It fails if there are none.
 func Find(dir string) ([]string, error) {
 	if _, err := os.ReadDir(dir); err != nil {
@@ -50,7 +50,7 @@ type Gap struct {
 	Next  uint64 `json:"next_offset"`
 }
 
-// Lost returns an error that says what the gaps of a log cost, or nil if there are none.
+// Lost returns an error that says what the gaps of a WAL cost, or nil if there are none.
 func Lost(dir string, gaps []Gap) error {
 	var events uint64
 	for _, gap := range gaps {

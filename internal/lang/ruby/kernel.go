@@ -108,14 +108,14 @@ func printer(level slog.Level, show func(*machine, value) string) func(*machine,
 			b.add(show(m, m.yield(c.block)))
 		}
 		text := strings.TrimSuffix(b.String(), "\n")
-		m.program.log.Log(context.Background(), level, "a Ruby script logged a message",
+		m.program.logger.Log(context.Background(), level, "a Ruby script logged a message",
 			"text", text[:min(len(text), longest)], "file", m.at.source.File, "line", m.at.line)
 		return nil
 	}
 }
 
 func (m *machine) logs(level slog.Level) bool {
-	return m.program.log != nil && m.program.log.Enabled(context.Background(), level)
+	return m.program.logger != nil && m.program.logger.Enabled(context.Background(), level)
 }
 
 func (l *library) addLogger() {

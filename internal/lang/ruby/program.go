@@ -38,7 +38,7 @@ type Program struct {
 	tests      *[]scriptTest                 // nil unless its test blocks are wanted
 
 	store     *store
-	log       *slog.Logger
+	logger    *slog.Logger
 	serial    bool
 	committed bool
 }
@@ -114,7 +114,7 @@ func (p *Program) Open(env sdk.Env) error {
 			return fault
 		}
 	}
-	p.log = env.Log
+	p.logger = env.Log
 	p.changesStrings = p.mayChangeStrings()
 	p.store = joinStore(p, env.Memory)
 	err := p.initialise()

@@ -143,12 +143,12 @@ func (o *Output) Try(texts ...string) Outcome {
 
 // TryUntil writes one delivery until ctx ends.
 func (o *Output) TryUntil(ctx context.Context, texts ...string) Outcome {
-	const letters = "ard" // by verdict
+	const initials = "ard" // of each verdict, in order
 	d := Delivery(texts...)
 	answer := d.Answer(o.Write(ctx, d))
 	verdicts, reasons := make([]byte, d.Len()), make([]string, d.Len())
 	for i := range verdicts {
-		verdicts[i] = letters[answer.Verdict]
+		verdicts[i] = initials[answer.Verdict]
 		if answer.Cause != nil {
 			reasons[i] = answer.Cause.Error()
 		}
@@ -158,7 +158,7 @@ func (o *Output) TryUntil(ctx context.Context, texts ...string) Outcome {
 		if judged[result.Offset] {
 			o.t.Errorf("event %d got two verdicts", result.Offset)
 		}
-		verdicts[result.Offset], reasons[result.Offset], judged[result.Offset] = letters[result.Verdict], result.Reason, true
+		verdicts[result.Offset], reasons[result.Offset], judged[result.Offset] = initials[result.Verdict], result.Reason, true
 	}
 	return Outcome{Verdicts: string(verdicts), Reasons: reasons, Err: answer.Cause}
 }
