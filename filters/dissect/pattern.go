@@ -59,7 +59,8 @@ func (p *pattern) plan() {
 		default:
 			path := p.target.Child(p.paths[i].Keys()...)
 			if edit.IndexOf(paths, path) < 0 {
-				paths, p.outputs = append(paths, path), append(p.outputs, output{path: path, appends: true})
+				paths = append(paths, path)
+				p.outputs = append(p.outputs, output{path: path, appends: true})
 			}
 			p.outputs[edit.IndexOf(paths, path)].add(i, p.Sections)
 		}

@@ -53,7 +53,8 @@ func parseReplacement(source string, groups []string) (parts []edit.Replacement,
 	var text strings.Builder
 	endPart := func(group int) {
 		template, fault := event.ParseTemplate(text.String())
-		parts, err = append(parts, edit.Replacement{Template: template, Group: group}), errors.Join(err, fault)
+		parts = append(parts, edit.Replacement{Template: template, Group: group})
+		err = errors.Join(err, fault)
 		text.Reset()
 	}
 	for source != "" {

@@ -111,14 +111,21 @@ func appendSnappyBlock(dst, block []byte) ([]byte, error) {
 // The frame's checksums are passed over, since the batch's own covers the same bytes.
 func inflateLZ4(dst, src []byte) ([]byte, error) {
 	const (
-		magic, headerSize             = "\x04\x22\x4d\x18", 7
-		independent, summed, withSize = 0x20, 0x10, 0x08 // flags
-		stored                        = 1 << 31          // in a block's length
+		magic      = "\x04\x22\x4d\x18"
+		headerSize = 7
+		// The header's flags.
+		independent = 0x20
+		summed      = 0x10
+		withSize    = 0x08
+		// stored, in a block's length, marks a block that is not compressed.
+		stored = 1 << 31
 	)
 	if len(src) < headerSize || string(src[:len(magic)]) != magic {
 		return nil, errBadFraming
 	}
-	flags, largestBlock, at := src[4], 1<<(8+2*(src[5]>>4&7)), headerSize
+	flags := src[4]
+	largestBlock := 1 << (8 + 2*(src[5]>>4&7))
+	at := headerSize
 	if flags&withSize != 0 {
 		at += 8
 	}

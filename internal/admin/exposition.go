@@ -21,7 +21,10 @@ type exposition struct {
 
 // family begins a counter if name ends in _total, and else a gauge.
 func (e *exposition) family(name, help string) {
-	e.name, e.help, e.kind, e.headed = name, help, "gauge", false
+	e.name = name
+	e.help = help
+	e.kind = "gauge"
+	e.headed = false
 	if strings.HasSuffix(name, "_total") {
 		e.kind = "counter"
 	}

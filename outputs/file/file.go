@@ -204,7 +204,9 @@ func (o *output) judge(d *sdk.Delivery, s *sorter.Sorter, piles []pile, unwritte
 		if p.err == nil {
 			continue
 		}
-		hopeless, reason, n := o.paths.hopeless(p.err), p.err.Error(), 0
+		hopeless := o.paths.hopeless(p.err)
+		reason := p.err.Error()
+		n := 0
 		if !hopeless {
 			failure = p.err
 		}

@@ -31,7 +31,8 @@ func requests(spans []event.Span) iter.Seq[[]event.Span] {
 					}
 					request, size = request[:0], 0
 				}
-				request, size = append(request, entry), size+entrySize
+				request = append(request, entry)
+				size = size + entrySize
 			}
 		}
 		if size > 0 {

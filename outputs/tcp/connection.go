@@ -72,7 +72,9 @@ func dial(ctx context.Context, address string, config *tls.Config, timeout time.
 
 // handshake starts TLS, and returns how long a refusal may still take to arrive.
 func (c *connection) handshake(ctx context.Context, address string, shared *tls.Config) (time.Duration, error) {
-	config, settle, start := shared.Clone(), settleTime, time.Now()
+	config := shared.Clone()
+	settle := settleTime
+	start := time.Now()
 	if config.ServerName == "" {
 		config.ServerName, _, _ = net.SplitHostPort(address)
 	}

@@ -72,7 +72,9 @@ func (f fields) binary(n *ast.BinaryNode) operand {
 	case "or", "||":
 		return shortCircuit(f.condition(n.Left), f.condition(n.Right), true)
 	}
-	left, right, apply := f.operand(n.Left), f.operand(n.Right), operator(n.Operator)
+	left := f.operand(n.Left)
+	right := f.operand(n.Right)
+	apply := operator(n.Operator)
 	if list, ok := n.Right.(*ast.ArrayNode); ok && n.Operator == "in" {
 		right, apply = left, inList(list)
 	} else if pattern, ok := n.Right.(*ast.StringNode); ok && n.Operator == "matches" {

@@ -87,7 +87,8 @@ func (d *dfa) extend(p *program, m *Matcher, from, class uint32) (t *table, cost
 	s := &m.stepper
 	if from <= anywhere {
 		entry := p.entries[from]
-		s.threads, s.links = append(s.threads[:0], thread{pc: entry}), nil
+		s.threads = append(s.threads[:0], thread{pc: entry})
+		s.links = nil
 		s.facts = p.classes[class].facts & p.needsAt(entry)
 	} else {
 		d.step(p, m, from, class)

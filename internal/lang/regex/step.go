@@ -38,8 +38,14 @@ func (s *stepper) step(p *program, threads []thread, before facts, class uint32)
 		s.visited, s.taken = make([]uint64, len(p.instructions)), make([]uint64, len(p.instructions))
 	}
 	s.serial++
-	s.threads, s.links, s.kept, s.facts, s.matched = s.threads[:0], s.links[:0], s.kept[:0], 0, false
-	s.program, s.before, s.next = p, before, p.classes[class].example
+	s.threads = s.threads[:0]
+	s.links = s.links[:0]
+	s.kept = s.kept[:0]
+	s.facts = 0
+	s.matched = false
+	s.program = p
+	s.before = before
+	s.next = p.classes[class].example
 	s.holds = syntax.EmptyOpContext(before.example(), p.classes[class].facts.example())
 	for _, t := range threads {
 		s.visit(t.pc, t.lineage)

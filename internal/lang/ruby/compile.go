@@ -285,7 +285,9 @@ func (c *compiler) hash(n *syntax.Hash) code {
 }
 
 func (c *compiler) span(n *syntax.Range) code {
-	from, to, at := c.value(n.From), c.value(n.To), c.place(n)
+	from := c.value(n.From)
+	to := c.value(n.To)
+	at := c.place(n)
 	return func(m *machine, f *frame) value {
 		first, last := from(m, f), to(m, f)
 		m.at = at
@@ -302,7 +304,9 @@ func (c *compiler) lambda(n *syntax.Lambda) code {
 
 func (c *compiler) def(n *syntax.Def) code {
 	const statementDepth = 2 // within a sequence at most
-	body, owner, at := c.function(n.Function, methodBody), c.value(n.Owner), c.place(n)
+	body := c.function(n.Function, methodBody)
+	owner := c.value(n.Owner)
+	at := c.place(n)
 	if n.Owner == nil && c.depth <= statementDepth {
 		c.compiled.definitions = append(c.compiled.definitions, definition{n.Name, body})
 	}
@@ -319,7 +323,9 @@ func (c *compiler) def(n *syntax.Def) code {
 }
 
 func (c *compiler) class(n *syntax.Class) code {
-	body, parent, at := c.function(n.Function, methodBody), c.value(n.Parent), c.place(n)
+	body := c.function(n.Function, methodBody)
+	parent := c.value(n.Parent)
+	at := c.place(n)
 	if n.Name == nil {
 		return func(m *machine, f *frame) value {
 			m.at = at

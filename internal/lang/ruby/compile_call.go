@@ -73,7 +73,10 @@ func (c *compiler) fieldCall(n *syntax.Call, receiver code) code {
 	if err != nil {
 		return nil
 	}
-	target, args, s, at := newFieldName(name.Value, ref), c.values(n.Args), c.program.selector(n.Name), c.place(n)
+	target := newFieldName(name.Value, ref)
+	args := c.values(n.Args)
+	s := c.program.selector(n.Name)
+	at := c.place(n)
 	return func(m *machine, f *frame) value {
 		self := receiver(m, f)
 		var second value
@@ -143,7 +146,9 @@ func (c *compiler) frameFunction(n *syntax.Call) code {
 
 // withArguments compiles the arguments and the block of a call.
 func (c *compiler) withArguments(n *syntax.Call, receiver code, target caller) code {
-	push, blockArg, at := c.pusher(n.Args), c.blockArgument(n.BlockArg), c.place(n)
+	push := c.pusher(n.Args)
+	blockArg := c.blockArgument(n.BlockArg)
+	at := c.place(n)
 	var block *function
 	if n.Block != nil {
 		block = c.function(n.Block, blockBody)

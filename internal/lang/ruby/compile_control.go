@@ -20,7 +20,9 @@ func (c *compiler) control(n syntax.Node) code {
 		operand := c.value(n.Value)
 		return func(m *machine, f *frame) value { return !truthy(operand(m, f)) }
 	case *syntax.If:
-		condition, then, otherwise := c.value(n.Condition), c.statement(n.Then), c.statement(n.Else)
+		condition := c.value(n.Condition)
+		then := c.statement(n.Then)
+		otherwise := c.statement(n.Else)
 		return func(m *machine, f *frame) value {
 			if truthy(condition(m, f)) {
 				return then(m, f)
@@ -120,7 +122,10 @@ func (c *compiler) while(n *syntax.While) code {
 }
 
 func (c *compiler) forLoop(n *syntax.For) code {
-	source, assign, round, at := c.value(n.Source), c.assigner(n.Target), c.loopBody(n, n.Body), c.place(n)
+	source := c.value(n.Source)
+	assign := c.assigner(n.Target)
+	round := c.loopBody(n, n.Body)
+	at := c.place(n)
 	return func(m *machine, f *frame) value {
 		collection := source(m, f)
 		m.at = at

@@ -70,7 +70,9 @@ func namesField(n *syntax.Call, method string) bool {
 type fieldAccess func(m *machine, f *frame) (e *eventObject, name *fieldName, result value)
 
 func (c *compiler) fieldAccess(n *syntax.Call) fieldAccess {
-	receiver, argument, at := c.value(n.Receiver), c.value(n.Args[0]), c.place(n)
+	receiver := c.value(n.Receiver)
+	argument := c.value(n.Args[0])
+	at := c.place(n)
 	dispatch := c.operator(n.Name, at)
 	var known *fieldName
 	if text, ok := n.Args[0].(*syntax.Text); ok {
@@ -161,7 +163,10 @@ func (c *compiler) fieldQuery(n *syntax.Call) code {
 	if query == nil || get == nil || !namesField(get, "get") || !isPlainCall(n) {
 		return nil
 	}
-	access, args, s, at := c.fieldAccess(get), c.values(n.Args), c.program.selector(n.Name), c.place(n)
+	access := c.fieldAccess(get)
+	args := c.values(n.Args)
+	s := c.program.selector(n.Name)
+	at := c.place(n)
 	return func(m *machine, f *frame) value {
 		e, name, self := access(m, f)
 		var v event.Value

@@ -199,7 +199,9 @@ func (c *compiler) assigner(target syntax.Node) assigner {
 			m.setConstant(owner(m, f), n.Name, v)
 		}
 	case *syntax.Call:
-		receiver, push, setter := c.value(n.Receiver), c.pusher(n.Args), c.program.selector(n.Name+"=")
+		receiver := c.value(n.Receiver)
+		push := c.pusher(n.Args)
+		setter := c.program.selector(n.Name + "=")
 		return func(m *machine, f *frame, v value) {
 			self, base := receiver(m, f), len(m.stack)
 			if self == nil && n.Safe {
@@ -300,7 +302,10 @@ func (c *compiler) update(n *syntax.Assign) func(m *machine, f *frame, old value
 
 // updateThroughCall compiles a[i] += b, in which a and i are evaluated once.
 func (c *compiler) updateThroughCall(n *syntax.Assign, target *syntax.Call) code {
-	receiver, push, update, at := c.value(target.Receiver), c.pusher(target.Args), c.update(n), c.place(n)
+	receiver := c.value(target.Receiver)
+	push := c.pusher(target.Args)
+	update := c.update(n)
+	at := c.place(n)
 	getter, setter := c.program.selector(target.Name), c.program.selector(target.Name+"=")
 	return func(m *machine, f *frame) value {
 		self, base := receiver(m, f), len(m.stack)

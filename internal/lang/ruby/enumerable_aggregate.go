@@ -120,7 +120,9 @@ func extreme(sign int, byKey bool) func(*machine, value, call) value {
 		begun := false
 		for item := range m.items(collection) {
 			if key := m.through(keyBlock, item); !begun || compare(key, bestKey)*sign > 0 {
-				best, bestKey, begun = item, key, true
+				best = item
+				bestKey = key
+				begun = true
 			}
 		}
 		return best

@@ -192,7 +192,9 @@ func (f *formatter) formatWhole(d *directive) (prefix, body, filler string) {
 	if !d.has('#') || n.Sign() == 0 {
 		marker = ""
 	}
-	prefix, body, filler = d.sign(n.Sign() < 0)+marker, strings.TrimPrefix(n.Text(base), "-"), "0"
+	prefix = d.sign(n.Sign() < 0) + marker
+	body = strings.TrimPrefix(n.Text(base), "-")
+	filler = "0"
 	if n.Sign() < 0 && base != 10 && d.sign(false) == "" {
 		// Without a sign, Ruby shows the two's complement, whose first digit repeats without end.
 		filler = strconv.FormatInt(int64(base-1), base)

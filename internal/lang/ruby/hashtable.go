@@ -236,7 +236,10 @@ func (h *hash) shrink(m *machine) {
 
 // adopt takes over the entries of a hash that nobody else has.
 func (h *hash) adopt(other *hash) *hash {
-	h.entries, h.index, h.size, h.first = other.entries, other.index, other.size, other.first
+	h.entries = other.entries
+	h.index = other.index
+	h.size = other.size
+	h.first = other.first
 	return h
 }
 

@@ -51,7 +51,9 @@ func (m *machine) packings(template string) iter.Seq[packing] {
 }
 
 func (m *machine) pack(a *array, c call) value {
-	b, items, enc := m.builder(), a.items, binaryEncoding
+	b := m.builder()
+	items := a.items
+	enc := binaryEncoding
 	next := func() value {
 		if len(items) == 0 {
 			m.raise("ArgumentError", "too few arguments")

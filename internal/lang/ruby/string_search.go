@@ -109,7 +109,9 @@ func (m *machine) substitute(s *str, c call, all bool) string {
 	}
 	re, _ := c.args[0].(*regexp)
 	template, isTemplate := c.arg(1).(*str)
-	original, b, copied := str{s: s.s, enc: s.enc}, m.builder(), 0
+	original := str{s: s.s, enc: s.enc}
+	b := m.builder()
+	copied := 0
 	found := match{re: re, text: original.s, enc: original.enc}
 	for at := range m.findAll(c.args[0], original.s, isTemplate) {
 		b.add(original.s[copied:max(at[0], copied)])

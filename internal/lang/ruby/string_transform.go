@@ -178,7 +178,9 @@ func (m *machine) inAll(s *str, specs []value) func(char string) bool {
 
 func translator(squeezes bool) func(*machine, *str, call) string {
 	return func(m *machine, s *str, c call) string {
-		from, to, b := m.charSet(c.args[0], true), m.charSet(c.args[1], false), m.builder()
+		from := m.charSet(c.args[0], true)
+		to := m.charSet(c.args[1], false)
+		b := m.builder()
 		previous := rune(-1)
 		for char := range s.chars(m) {
 			index, found := from.index(m, rune(s.codepoint(char)))
@@ -221,7 +223,9 @@ func (m *machine) reverseString(s *str, _ call) string {
 func (m *machine) successor(s *str, _ call) string {
 	m.charge(2 * len(s.s))
 	m.scanRunes(len(s.s))
-	text, carriedAt, carry := []byte(s.s), -1, ""
+	text := []byte(s.s)
+	carriedAt := -1
+	carry := ""
 	for i := len(text) - 1; i >= 0; i-- {
 		switch wraps := strings.IndexByte("9zZ", text[i]); {
 		case wraps >= 0:

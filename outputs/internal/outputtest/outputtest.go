@@ -158,7 +158,9 @@ func (o *Output) TryUntil(ctx context.Context, texts ...string) Outcome {
 		if judged[result.Offset] {
 			o.t.Errorf("event %d got two verdicts", result.Offset)
 		}
-		verdicts[result.Offset], reasons[result.Offset], judged[result.Offset] = initials[result.Verdict], result.Reason, true
+		verdicts[result.Offset] = initials[result.Verdict]
+		reasons[result.Offset] = result.Reason
+		judged[result.Offset] = true
 	}
 	return Outcome{Verdicts: string(verdicts), Reasons: reasons, Err: answer.Cause}
 }

@@ -76,7 +76,9 @@ func New(spans []event.Span, key func(dst []byte, e *event.Event) []byte, consta
 func (s *Sorter) Free() {
 	s.forgetRound()
 	s.group.Reset()
-	s.spans, s.reader, s.key = nil, event.Reader{}, nil
+	s.spans = nil
+	s.reader = event.Reader{}
+	s.key = nil
 	idle.Put(s)
 }
 
@@ -84,7 +86,9 @@ func (s *Sorter) forgetRound() {
 	clear(s.Piles)
 	clear(s.runs)
 	clear(s.byKey)
-	s.Piles, s.runs, s.keyBytes = s.Piles[:0], s.runs[:0], 0
+	s.Piles = s.Piles[:0]
+	s.runs = s.runs[:0]
+	s.keyBytes = 0
 	if s.memory != nil {
 		s.memory.Release(s.charged, accounting.Plain)
 		s.memory = nil
