@@ -35,16 +35,13 @@ func TestStartAppliesOnlyToAPatternsFirstSearch(t *testing.T) {
 	n.settings = strings.Replace(n.settings, "']", "', 'LOGS/*.txt']", 1)
 	n.start()
 	n.expect("made while down")
-	n.write("b.txt", "new\n")
-	n.expect("new")
+	n.writeAndExpect("b.txt", "new")
 	n.stop()
 }
 
 func TestOnlySafePositionsAreSaved(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
-	n.write("a.log", "safe\n")
-	n.expect("safe")
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "safe")
 	n.Stall()
 	n.write("a.log", "unsafe\n")
 	n.awaitMetric("file_read_bytes_total", 12)
@@ -70,8 +67,7 @@ func TestDamagedPositionsLoseNothing(t *testing.T) {
 }
 
 func TestARestartSplitsNoEvent(t *testing.T) {
-	n := newNode(t, "multiline = { pattern = '^ ', flush_after = '1h' }")
-	n.start()
+	n := startNode(t, "multiline = { pattern = '^ ', flush_after = '1h' }")
 	n.write("a.log", "one\ntwo\n at a\n at")
 	n.expect("one")
 	n.stop()
@@ -107,8 +103,7 @@ func TestContainerLogsGetTheirStreamTimeAndPod(t *testing.T) {
 		}},
 	} {
 		t.Run(c.path, func(t *testing.T) {
-			n := newNode(t, c.settings+"\npaths = ['LOGS/**']")
-			n.start()
+			n := startNode(t, c.settings+"\npaths = ['LOGS/**']")
 			n.write(c.path, c.text)
 			for _, want := range c.want {
 				n.expectJSON(strings.Replace(want, "PATH", "LOGS/"+c.path, 1))
@@ -131,8 +126,7 @@ func TestEveryCodecAndCharsetIsRead(t *testing.T) {
 		"long":    {"max_event_size = '4B'", "abcdefg\n", `{"message":"abcd",` + path + `,"tags":["_truncated"]}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := newNode(t, c.settings)
-			n.start()
+			n := startNode(t, c.settings)
 			n.write("a.log", c.text)
 			n.expectJSON(c.want)
 			n.stop()
@@ -141,8 +135,7 @@ func TestEveryCodecAndCharsetIsRead(t *testing.T) {
 }
 
 func TestLongLinesAreReadWholeOrCutAndCounted(t *testing.T) {
-	n := newNode(t, "max_event_size = '300KiB'")
-	n.start()
+	n := startNode(t, "max_event_size = '300KiB'")
 	long := strings.Repeat("x", 300<<10)
 	n.write("a.log", "before\n"+long+"\n"+long+long+long+"\nafter\n")
 	n.expect("before", long, long, "after")
@@ -185,8 +178,7 @@ func TestWhatCannotBeReadIsCountedAndHoldsNothingUp(t *testing.T) {
 	n.start()
 	n.awaitMetric("files_unreadable", 2)
 	n.awaitMetric("file_patterns_unmatched", 1)
-	n.write("none/a", "one\n")
-	n.expect("one")
+	n.writeAndExpect("none/a", "one")
 	n.awaitMetric("file_patterns_unmatched", 0)
 }
 

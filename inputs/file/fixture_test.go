@@ -49,6 +49,14 @@ func newNode(t *testing.T, settings string) *node {
 	return &node{t: t, logs: logs, data: t.TempDir(), settings: settings}
 }
 
+// startNode is newNode for a test that has nothing to prepare before the input starts.
+func startNode(t *testing.T, settings string) *node {
+	t.Helper()
+	n := newNode(t, settings)
+	n.start()
+	return n
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -166,6 +174,13 @@ func (n *node) expect(want ...string) {
 	if got := n.next(len(want)); !slices.Equal(got, want) {
 		n.t.Fatalf("got %.14q, want %.14q", got[:min(len(got), 20)], want[:min(len(want), 20)])
 	}
+}
+
+// writeAndExpect adds a line to a file, and expects it as the next event.
+func (n *node) writeAndExpect(name, line string) {
+	n.t.Helper()
+	n.write(name, line+"\n")
+	n.expect(line)
 }
 
 // expectJSON compares the next event, without a time of receipt.

@@ -26,8 +26,7 @@ func TestEveryLineArrivesInOrderAcrossRotations(t *testing.T) {
 		for _, pattern := range []string{"*.log", "*"} {
 			for _, state := range []string{"running", "paused", "down"} {
 				t.Run(fmt.Sprint(name, ", ", pattern, ", ", state), func(t *testing.T) {
-					n := newNode(t, "paths = ['LOGS/"+pattern+"']")
-					n.start()
+					n := startNode(t, "paths = ['LOGS/"+pattern+"']")
 					n.write("a.log", banner+"\nfirst\n")
 					n.expect(banner, "first")
 					resume, expect := func() {}, n.expect
@@ -53,8 +52,7 @@ func TestEveryLineArrivesInOrderAcrossRotations(t *testing.T) {
 					}
 
 					n.start()
-					n.write("a.log", "last\n")
-					n.expect("last")
+					n.writeAndExpect("a.log", "last")
 					n.stop()
 				})
 			}
@@ -63,8 +61,7 @@ func TestEveryLineArrivesInOrderAcrossRotations(t *testing.T) {
 }
 
 func TestAWriterThatGoesOnWithTheRenamedFileKeepsItsOrder(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
+	n := startNode(t, "")
 	n.write("a.log", "one\ntw")
 	n.expect("one")
 	n.rename("a.log")
@@ -77,8 +74,7 @@ func TestAWriterThatGoesOnWithTheRenamedFileKeepsItsOrder(t *testing.T) {
 }
 
 func TestADeletedFileIsReadToItsEndEvenAtAStop(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
+	n := startNode(t, "")
 	n.pause()
 	n.write("a.log", "one\nlast")
 	n.awaitMetric("files", 2)
@@ -96,10 +92,8 @@ func TestADeletedFileIsReadToItsEndEvenAtAStop(t *testing.T) {
 }
 
 func TestLinesThatWereOutOfReachAreCounted(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
-	n.write("a.log", "one\n")
-	n.expect("one")
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
 	resume := n.pause()
 	n.write("a.log", "lost\n")
 	n.eventually("the line to be seen", func() bool {
@@ -140,13 +134,10 @@ func TestNewContentInAnOldInodeIsANewFile(t *testing.T) {
 }
 
 func TestAFileKeepsItsPositionUnderAnotherName(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
-	n.write("a.log", "one\n")
-	n.expect("one")
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
 	check(t, os.Rename(n.path("a.log"), n.path("b.log")))
-	n.write("b.log", "two\n")
-	n.expect("two")
+	n.writeAndExpect("b.log", "two")
 	n.stop()
 
 	n.write("b.log", "three\n")
@@ -163,8 +154,7 @@ func TestAFileKeepsItsPositionUnderAnotherName(t *testing.T) {
 }
 
 func TestALongFileThatIsWrittenOutAgainGoesOn(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
+	n := startNode(t, "")
 	text, messages := numbered("line", provenLength/10)
 	n.write("a.log", text)
 	n.expect(messages...)
@@ -175,8 +165,7 @@ func TestALongFileThatIsWrittenOutAgainGoesOn(t *testing.T) {
 }
 
 func TestAHoleLeftByATruncationIsSkipped(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
+	n := startNode(t, "")
 	writer, err := os.Create(n.path("a.log")) // without O_APPEND
 	check(t, err)
 	defer writer.Close()
@@ -196,8 +185,7 @@ func TestALinkIsFollowedThroughItsTargetsRotations(t *testing.T) {
 	check(t, os.Symlink(n.path("pod/0.log"), n.path("links/a.log")))
 	check(t, os.Symlink("../pod/0.log", n.path("links/b.log")))
 	n.start()
-	n.write("pod/0.log", "once\n")
-	n.expect("once")
+	n.writeAndExpect("pod/0.log", "once")
 	n.stop()
 	for i := range 2 {
 		n.write("pod/0.log", fmt.Sprintln(i))
@@ -267,8 +255,7 @@ func TestRotationsThatAreCompressedLateAreReadOnceAndInOrder(t *testing.T) {
 					n.awaitClock()
 					n.write("a.log", "")
 					n.start()
-					n.write("a.log", "first\n")
-					n.expect("first")
+					n.writeAndExpect("a.log", "first")
 					if down {
 						n.stop()
 					}
@@ -298,10 +285,8 @@ func TestMissedRotationsAreNamedAsTheKnownFileIs(t *testing.T) {
 		{"a-1.log.gz", "a-2.log.gz", "a-3.log.gz"},
 	} {
 		t.Run(names[0], func(t *testing.T) {
-			n := newNode(t, "paths = ['LOGS/a.log']")
-			n.start()
-			n.write("a.log", "first\n")
-			n.expect("first")
+			n := startNode(t, "paths = ['LOGS/a.log']")
+			n.writeAndExpect("a.log", "first")
 			n.stop()
 			for i, name := range names {
 				n.write("a.log", fmt.Sprintln(i))
@@ -325,8 +310,7 @@ func TestANumberedLogThatStartsAlikeIsNoCopy(t *testing.T) {
 	for first, second := range map[string]string{"worker.log": "worker-2.log", "web": "web-2"} {
 		for _, down := range []bool{false, true} {
 			t.Run(fmt.Sprint(first, ", down ", down), func(t *testing.T) {
-				n := newNode(t, "paths = ['LOGS/*']")
-				n.start()
+				n := startNode(t, "paths = ['LOGS/*']")
 				n.write(first, "starting\n")
 				n.expect("starting")
 				if down {
@@ -356,10 +340,8 @@ func TestANumberedLogThatStartsAlikeIsNoCopy(t *testing.T) {
 }
 
 func TestANumberedLogIsNoMissedRotation(t *testing.T) {
-	n := newNode(t, "paths = ['LOGS/*']")
-	n.start()
-	n.write("web", "one\n")
-	n.expect("one")
+	n := startNode(t, "paths = ['LOGS/*']")
+	n.writeAndExpect("web", "one")
 	n.stop()
 	n.awaitClock()
 	n.write("web-2", "two\n")
@@ -370,31 +352,25 @@ func TestANumberedLogIsNoMissedRotation(t *testing.T) {
 }
 
 func TestALongCopyThatMatchesThePatternRepeatsNothing(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
+	n := startNode(t, "")
 	text, messages := numbered("line", provenLength/10)
 	n.write("a.log", text)
 	n.expect(messages...)
 	n.copy("a.log", "a.1.log")
 	check(t, os.Truncate(n.path("a.log"), 0))
-	n.write("a.log", "next\n")
-	n.expect("next")
+	n.writeAndExpect("a.log", "next")
 	n.stop()
 	n.start()
-	n.write("a.log", "last\n")
-	n.expect("last")
+	n.writeAndExpect("a.log", "last")
 	n.stop()
 }
 
 func TestABackupIsNoMissedRotation(t *testing.T) {
-	n := newNode(t, "")
-	n.start()
-	n.write("a.log", "one\n")
-	n.expect("one")
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
 	n.copy("a.log", "a.log.20260105")
 	n.rename("a.log")
-	n.write("a.log", "two\n")
-	n.expect("two")
+	n.writeAndExpect("a.log", "two")
 	n.stop()
 
 	n.copy("a.log", "a.log.20260106")
@@ -414,10 +390,8 @@ func TestABackupIsNoMissedRotation(t *testing.T) {
 }
 
 func TestAFolderThatComesLateKeepsItsPositions(t *testing.T) {
-	n := newNode(t, "paths = ['LOGS/mount*/*.log']")
-	n.start()
-	n.write("mount/a.log", "one\n")
-	n.expect("one")
+	n := startNode(t, "paths = ['LOGS/mount*/*.log']")
+	n.writeAndExpect("mount/a.log", "one")
 	n.stop()
 	n.write("mount/a.log", "two\n")
 	n.rename("mount/a.log")
@@ -443,10 +417,8 @@ func TestAFolderThatComesLateKeepsItsPositions(t *testing.T) {
 }
 
 func TestAnEmptyMountPointKeepsItsPositions(t *testing.T) {
-	n := newNode(t, "paths = ['LOGS/mount/*.log']")
-	n.start()
-	n.write("mount/a.log", "one\n")
-	n.expect("one")
+	n := startNode(t, "paths = ['LOGS/mount/*.log']")
+	n.writeAndExpect("mount/a.log", "one")
 	n.stop()
 
 	// The file was on another device than its folder is now.

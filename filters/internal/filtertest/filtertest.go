@@ -59,9 +59,7 @@ func CheckRows(t *testing.T, spec sdk.Spec[sdk.Filter], rows []Row) {
 func CheckRefusals(t *testing.T, spec sdk.Spec[sdk.Filter], refusals map[string]string) {
 	t.Helper()
 	for settings, want := range refusals {
-		if _, err := settingstest.TryBuild(t, spec, settings); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s\n got %v\nwant %s", settings, err, want)
-		}
+		settingstest.CheckRefusal(t, spec, settings, want)
 	}
 }
 

@@ -4,6 +4,7 @@ package settingstest
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/BurntSushi/toml"
@@ -39,6 +40,14 @@ func TryBuild[C any](t testing.TB, spec sdk.Spec[C], text string) (component C, 
 		return component, err
 	}
 	return spec.Build(value.Elem().Interface())
+}
+
+// CheckRefusal fails the test unless building from text gives an error that has want in it.
+func CheckRefusal[C any](t testing.TB, spec sdk.Spec[C], text, want string) {
+	t.Helper()
+	if _, err := TryBuild(t, spec, text); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s\ngot error %v, want %q in it", text, err, want)
+	}
 }
 
 func joined(parts []string) (key string) {

@@ -191,8 +191,6 @@ func (o *Output) Expect(verdicts, words string, texts ...string) Outcome {
 func Refuses(t *testing.T, spec sdk.Spec[sdk.Output], base string, wordsByText map[string]string) {
 	t.Helper()
 	for text, words := range wordsByText {
-		if _, err := settingstest.TryBuild(t, spec, text+"\n"+base); err == nil || !strings.Contains(err.Error(), words) {
-			t.Errorf("%s: got error %v, want %q in it", text, err, words)
-		}
+		settingstest.CheckRefusal(t, spec, text+"\n"+base, words)
 	}
 }
