@@ -53,3 +53,31 @@ func (e *Event) liftMetadata(id int32) {
 		last.merged = append(last.merged[:0], e.MetadataJSON()...)
 	}
 }
+
+// metadata returns the node of "@metadata", which it parses at the first call.
+func (e *Event) metadata() int32 {
+	t := &e.group.tree
+	if e.meta == 0 && len(e.context) > timeSize {
+		e.meta, _ = t.parse(e.context[timeSize:])
+	}
+	if e.meta == 0 {
+		e.meta = t.add(node{state: opened})
+	}
+	return e.meta
+}
+
+// metadataSize returns at least the memory that [Event.metadata] takes.
+func (e *Event) metadataSize() int {
+	if e.meta != 0 {
+		return 0
+	}
+	return e.group.tree.parseSize(e.context[timeSize:])
+}
+
+// packedMetadata returns "@metadata" as it was when the event was read.
+func (e *Event) packedMetadata() Value {
+	if len(e.context) == timeSize {
+		return Value{kind: Object, text: "{}"}
+	}
+	return jsonValue(e.context[timeSize:])
+}

@@ -32,8 +32,14 @@ func (t *tree) parseWith(text []byte, repeats *repeatFinder) (id int32, tidy boo
 	return id, tidy
 }
 
-// membersSlack is the capacity beyond an object's text that [tree.openPlainMembers] needs to be of any use.
-const membersSlack = 129
+// membersBlock is how many bytes the vector code of [tree.openPlainMembers] scans at a time: one for each
+// bit of a word.
+const membersBlock = 64
+
+// membersSlack is how far that code may read past an object's text, and so the spare capacity that it needs.
+// It scans the two blocks that follow a key's opening quote. In text that is cut short after a comma, that
+// quote can be the first byte past the end.
+const membersSlack = len(`"`) + 2*membersBlock
 
 // open validates the object that a node holds as JSON and turns its members into nodes, which are
 // the tree's last. Members lose their inner whitespace only if no other node shares the bytes,

@@ -1,6 +1,9 @@
 package event
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // RecordOverhead is what the packed encoding adds to the bytes of each event.
 const RecordOverhead = 5
@@ -62,4 +65,8 @@ func appendOffsetRecord(dst []byte, offset uint64) []byte {
 func cutRecord(data []byte) (header byte, body, rest []byte) {
 	end := RecordOverhead + int(binary.LittleEndian.Uint32(data))
 	return data[4], data[RecordOverhead:end:end], data[end:]
+}
+
+func appendContext(dst []byte, received time.Time, metadata []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(dst, uint64(received.UnixNano())), metadata...)
 }
