@@ -12,8 +12,11 @@ import (
 // Components are the types that a config can name. Package builtin lists the usual ones. Of two with
 // the same name, the later one is used, so appending a spec can replace a built-in.
 type Components struct {
-	Inputs  []sdk.Spec[sdk.Input]
+	// Inputs are the types for a pipeline's `input` tables.
+	Inputs []sdk.Spec[sdk.Input]
+	// Filters are the types for its `filter` tables.
 	Filters []sdk.Spec[sdk.Filter]
+	// Outputs are the types for its `output` tables.
 	Outputs []sdk.Spec[sdk.Output]
 }
 

@@ -14,7 +14,7 @@ import (
 type Options struct {
 	// ConfigFile is the path of a TOML config.
 	ConfigFile string
-	// Config is the text of one. Relative paths in it start from the working directory.
+	// Config is the text of a TOML config, in place of a file. Relative paths in it start from the working directory.
 	Config string
 	// Log takes the daemon's log, with repeated warnings held back. If it is nil, the log goes to
 	// stderr as the config's [log] table says.

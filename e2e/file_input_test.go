@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
 func appendToLog(t *testing.T, path string, text []byte) {
@@ -97,7 +98,7 @@ output = { type = "tcp", address = %q, codec = "line" }`, path, listener.Addr())
 	}
 	harness.Eventually(t, "the connection's end", func() bool { return received.Load() > 0 })
 	t.Logf("peak resident memory: %.1f MiB", float64(peak)/(1<<20))
-	if received.Load() != size || peak > 64<<20 && !harness.Instrumented() {
+	if received.Load() != size || peak > 64<<20 && !racemode.Enabled() {
 		t.Errorf("%d bytes of %d arrived, with a peak of %d", received.Load(), size, peak)
 	}
 }

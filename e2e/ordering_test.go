@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
 // pulledNode is a daemon with an http input and a pull output of lines.
@@ -155,7 +156,7 @@ func TestAMergeBlockedByAnIdleWriterSleepsUntilItsFrontierMoves(t *testing.T) {
 	expectPost(t, http.StatusNoContent, "", n.output+"/poll?wait="+period.String(), "")
 	used := n.CPU() - before
 	t.Logf("blocked for %s, it used %s of CPU", period, used)
-	if used > period/100 && !harness.Instrumented() {
+	if used > period/100 && !racemode.Enabled() {
 		t.Error("that is more than 1%")
 	}
 

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
 // tcpRelay is a daemon that takes lines from a TCP input to a sink with an oracle.
@@ -80,7 +81,7 @@ func TestFloodingConnectionsWaitOutAStallUnderTheLimit(t *testing.T) {
 	time.Sleep(stall) // the stall is what is tested
 	used := r.CPU() - before
 	t.Logf("%v of CPU in a pause of %v", used, stall)
-	if used > stall/50 && !harness.Instrumented() {
+	if used > stall/50 && !racemode.Enabled() {
 		t.Error("the pause took over 2% of a CPU")
 	}
 	if paused, open := r.Metric("pipeline_input_paused"), r.Metric("pipeline_input_connections"); paused != 1 || open != float64(connections) {

@@ -38,8 +38,9 @@ func (b *Budget) Resize(size int64, marks Watermarks) {
 	b.reshare()
 }
 
-// SetStandby gives the budget n bytes beyond its size. They serve only accounts that joined while
-// others had borrowed their floors, and only until those floors are free.
+// SetStandby gives the budget n bytes beyond its size, for accounts that are opened while it is full.
+// Borrowed bytes are never taken back, so such an account may find that others hold its floor. It then
+// uses the standby until its floor is free. No other account can use it.
 func (b *Budget) SetStandby(n int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

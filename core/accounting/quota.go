@@ -6,7 +6,8 @@ import (
 )
 
 // Quota shares a countable thing other than memory, such as file descriptors or bytes of disk, by the
-// rule of a [Budget]. It is safe for concurrent use.
+// rule of a [Budget]: each [Share] is guaranteed a floor, and may borrow beyond it. It is safe for
+// concurrent use.
 type Quota struct {
 	reason Reason
 	unit   string
@@ -26,12 +27,6 @@ func NewQuota(reason Reason, unit string, limit func(used int64) int64) *Quota {
 // Open adds a share, which lowers every floor.
 func (q *Quota) Open(name string) *Share { return &Share{quota: q, account: q.budget.Open(name)} }
 
-// Usage returns what all shares hold, and the quota's size.
-func (q *Quota) Usage() (used, size int64) {
-	q.refresh()
-	return q.budget.Usage()
-}
-
 func (q *Quota) refresh() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -47,8 +42,8 @@ type Share struct {
 	account *Account
 }
 
-// Take asks for n units. The use is [Plain] or [Overdraft]. A refusal's Retry closes when units are
-// given back; it does not watch for the system to raise the limit.
+// Take asks for n units, and returns nil if they are granted. The use is [Plain] or [Overdraft]. A
+// refusal's Retry closes when units are given back, but not when the system raises the limit.
 func (s *Share) Take(n int, use Use) *Refusal {
 	if s == nil {
 		return nil
@@ -79,7 +74,8 @@ func (s *Share) Usage() Usage {
 	return s.account.Usage()
 }
 
-// Close takes the share out of its quota. Units that are still held count until they are released.
+// Close takes the share out of its quota. It is for whoever opened the share, and not for a component
+// that was given it. Units that are still held count until they are released.
 func (s *Share) Close() {
 	if s != nil {
 		_ = s.account.Close() // its only error is that units are held

@@ -28,7 +28,7 @@ func TestAQuotaKeepsFloorsAndFollowsItsLimit(t *testing.T) {
 	if greedy.Take(1, Plain) == nil {
 		t.Fatal("a lower limit was not noticed")
 	}
-	if used, size := quota.Usage(); used != 99 || size != 40 {
+	if used, size := quota.budget.Usage(); used != 99 || size != 40 {
 		t.Fatalf("got %d of %d", used, size)
 	}
 }

@@ -15,9 +15,9 @@ const (
 	SeekInProgress  Reason = "SUBSCRIPTION_SEEK_IN_PROGRESS"
 	Closed          Reason = "SUBSCRIPTION_CLOSED"
 	InputPressure   Reason = "INPUT_MEMORY_PRESSURE"
-	ConnectionLimit Reason = "CONNECTION_LIMIT"
-	DescriptorLimit Reason = "DESCRIPTOR_LIMIT"
-	ScratchFull     Reason = "SCRATCH_FULL"
+	ConnectionLimit Reason = "CONNECTION_LIMIT" // an input has as many connections as it may
+	DescriptorLimit Reason = "DESCRIPTOR_LIMIT" // a pipeline has used its share of file descriptors
+	ScratchFull     Reason = "SCRATCH_FULL"     // a pipeline has used its share of disk for temporary files
 	WALFull         Reason = "WAL_FULL"
 	WALFailed       Reason = "WAL_FAILED"
 	ShuttingDown    Reason = "SHUTTING_DOWN"

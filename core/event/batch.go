@@ -128,7 +128,7 @@ func (b *Batch) Append(e *Event) {
 	}
 	// Small events are not measured beforehand: write in place, and fall back if append had to move.
 	t := &e.group.tree
-	if len(t.bytes) > large && !b.Fits(e.group.MostPacked()) {
+	if len(t.bytes) > large && !b.Fits(e.group.MaxPackedSize()) {
 		b.reserve(RecordOverhead + t.jsonSize(e.root))
 	}
 	b.reserve(RecordOverhead)

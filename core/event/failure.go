@@ -2,12 +2,14 @@ package event
 
 import "slices"
 
-// Failure says why a filter has failed on an event.
+// Failure is what the calls to [Event.Fail] have said about one event. [Group.Failures] returns them to
+// the code that runs filters.
 type Failure struct {
+	// Event is the one that failed. It is valid for as long as its group's events are.
 	Event *Event
-	// Tags are those that the event got for it.
+	// Tags are those that were given to Fail.
 	Tags []string
-	// Reason is empty if the filter gave none.
+	// Reason says what was wrong. Several are joined by "; ". It is empty if the filter gave none.
 	Reason string
 }
 
@@ -64,11 +66,12 @@ func (f *Failure) addTags(tags []string) {
 	}
 }
 
-// WatchFailures forgets the failures so far, and asks for the reasons of the next ones, up to the given
-// number of events. Call it before a filter.
+// WatchFailures starts a new count of the events on which [Event.Fail] is called. The reasons of the first
+// explain of them are kept too. Code that runs filters calls it before each, and [Group.Failures] after.
 func (g *Group) WatchFailures(explain int) { g.failures = failures{wanted: explain} }
 
-// Failures returns how many events have failed since [Group.WatchFailures], and why the first of them did.
+// Failures returns how many events have failed since [Group.WatchFailures], and the first of those
+// failures, up to the number that it asked to have explained.
 func (g *Group) Failures() (events int, explained []Failure) {
 	return g.failures.events, g.failures.explained
 }

@@ -55,9 +55,9 @@ func (g *Group) Footprint() int {
 	return cap(g.tree.bytes) + cap(g.tree.nodes)*nodeSize + len(g.events)*eventSize
 }
 
-// MostPacked returns a size that [Event.PackedSize] passes for none of the group's events. It takes
-// constant time for each event.
-func (g *Group) MostPacked() int {
+// MaxPackedSize returns an upper bound on the [Event.PackedSize] of any one of the group's events. It is
+// loose, but much cheaper than measuring events that have been changed.
+func (g *Group) MaxPackedSize() int {
 	for ; g.measured < g.made; g.measured++ {
 		e := g.events[g.measured]
 		g.largest = max(g.largest, len(e.body)+len(e.context))

@@ -9,9 +9,12 @@ import (
 // messageOpening starts an object whose first member is a text in "message".
 const messageOpening = `{"message":"`
 
-// AppendMessage adds an object that has text in "message", followed by members: compact JSON with a
-// comma before each, as in `,"stream":"stdout"`. They are trusted, so the event needs no worker to decode
-// it. They must not repeat a key or hold "@metadata". stamped says that they hold "@timestamp".
+// AppendMessage adds an event whose "message" is text, and whose other fields are members: compact JSON
+// with a comma before each, as in `,"stream":"stdout"`. It is faster than [Batch.AppendObject] for a line
+// with a few fixed fields.
+//
+// Nothing is checked, and invalid UTF-8 is not tagged. members must be valid, and must not repeat a key or
+// hold "@metadata". stamped says that they hold a "@timestamp", which must be in RFC 3339.
 func (b *Batch) AppendMessage(text, members []byte, stamped bool) {
 	header := byte(recordObject)
 	if stamped {

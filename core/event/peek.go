@@ -104,8 +104,9 @@ func (e *Event) getInPlace(path Path) Value {
 	return e.Get(path)
 }
 
-// WriteMessage writes the [Value.Bytes] of [Event.Message], and reports whether there is one. It
-// holds no copy of a large message while w blocks.
+// WriteMessage writes the text of the "message" field, as [Value.Bytes] gives it, and reports whether the
+// event has that field. Unlike [Event.Message], it makes no copy of a large message, which an output
+// would hold for as long as w blocks.
 func (e *Event) WriteMessage(w io.Writer) (exists bool, err error) {
 	var v Value
 	if e.root == 0 && !e.isLine() && e.peeks() {

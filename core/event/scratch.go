@@ -7,7 +7,8 @@ import (
 	"unsafe"
 )
 
-// OrdinaryScratch is the memory that any bound [Group] may use without taking its allowance's turn.
+// OrdinaryScratch is the bytes of memory that a [Group] under an [Allowance] may use without waiting for
+// the other groups.
 const OrdinaryScratch = 1 << 20
 
 // ScratchTag marks an event to which a change was refused, because its group had no room for it.
@@ -23,15 +24,16 @@ const (
 	leastMember = len(`"":0,`)
 )
 
-// Allowance bounds the scratch memory of some groups. Each may use [OrdinaryScratch] at any time,
-// and one at a time may grow to the limit. So what becomes of an event does not depend on how many
-// groups there are, and neither does the memory that large events take. It is safe for concurrent use.
+// Allowance limits the scratch memory of the groups that are bound to it by [Group.Bound]. Each may use
+// [OrdinaryScratch] at any time. To grow further, up to the limit, a group needs the allowance's turn,
+// which one group has at a time. So what becomes of an event does not depend on how many groups there
+// are, and neither does the memory that large events take. It is safe for concurrent use.
 type Allowance struct {
 	limit atomic.Int64
 	turn  chan struct{} // full while a group has the turn
 }
 
-// NewAllowance returns an allowance of limit bytes.
+// NewAllowance returns an allowance of limit bytes, within the range of [Allowance.SetLimit].
 func NewAllowance(limit int) *Allowance {
 	a := &Allowance{turn: make(chan struct{}, 1)}
 	a.SetLimit(limit)
@@ -43,8 +45,8 @@ func (a *Allowance) SetLimit(limit int) {
 	a.limit.Store(int64(min(max(limit, 2*OrdinaryScratch), arenaNodes)))
 }
 
-// Bound parks the group and puts it under an allowance, in place of any other. The first call maps
-// address space until the group is collected, so it is for groups that are used again and again.
+// Bound puts the group under an allowance, in place of any other, whose turn it gives up. The first call
+// maps address space until the group is collected, so it is for groups that are used again and again.
 //
 // A change that needs more than [OrdinaryScratch] waits for the allowance's turn, which the group
 // keeps until [Group.Reset] or [Group.Park]. A change that would pass the limit is refused: see
@@ -61,15 +63,17 @@ func (g *Group) Bound(a *Allowance) {
 	}
 }
 
-// Park gives up the allowance's turn and keeps the events. Call it before a wait, and account for
-// [Group.Footprint] elsewhere until the work goes on.
+// Park lets another group have the turn of the [Allowance], and keeps this one's events. Call it before a
+// wait. The allowance then no longer covers the group, so account for [Group.Footprint] elsewhere until
+// the work goes on.
 func (g *Group) Park() { g.tree.endTurn() }
 
 // Overflowed reports whether a change has been refused since the group was reset. Its events might
 // fare better in several smaller groups.
 func (g *Group) Overflowed() bool { return g.overflowed }
 
-// Room returns how many more bytes the event's group may take. Without a bound it is [math.MaxInt].
+// Room returns how many more bytes of scratch memory the event's group may take, or [math.MaxInt] if it
+// has no [Allowance]. Unlike [Event.Reserve], it never waits and never tags the event.
 func (e *Event) Room() int {
 	t := &e.group.tree
 	if t.allowance == nil {
@@ -109,8 +113,9 @@ func noRoom() string {
 	return "the event would outgrow the memory that filters may use: raise memory.limit, or add less to the event"
 }
 
-// CloneSize returns the scratch memory that [Event.Clone] takes, once the event is opened for
-// changes, which it does if there is room. Clones then share their text.
+// CloneSize returns the bytes of scratch memory that each [Event.Clone] takes, so that a filter can
+// [Event.Reserve] room for many clones before it makes the first. It parses the event if there is room.
+// Clones then share its text, which is not counted.
 func (e *Event) CloneSize() int {
 	t := &e.group.tree
 	if e.root == 0 && e.peeks() {

@@ -160,8 +160,8 @@ func TestABoundGroupReadsRightAndLosesNothing(t *testing.T) {
 				}
 			}
 			events = g.Survivors(nil, events, g.Len())
-			if g.Footprint() > testAllowance || e.PackedSize() > g.MostPacked() {
-				t.Fatalf("seed %d, step %d: the group holds %d bytes, or an event passes MostPacked", seed, step, g.Footprint())
+			if g.Footprint() > testAllowance || e.PackedSize() > g.MaxPackedSize() {
+				t.Fatalf("seed %d, step %d: the group holds %d bytes, or an event passes MaxPackedSize", seed, step, g.Footprint())
 			}
 		}
 		for i, e := range events {

@@ -21,8 +21,9 @@ type Entry struct {
 	// AwaitDelivery makes memory queues call Safe only when every output has accepted, skipped or
 	// dead-lettered the events. Outputs with DropWhenFull are not waited for.
 	AwaitDelivery bool
-	// Partial says that more of an upstream writer's entry follows, under the same stamp. Only the last
-	// part becomes the writer's last stamp, so after a crash between parts its retry is no repeat.
+	// Partial says that this is one part of an upstream writer's entry, and that more parts follow with the
+	// same stamp. Only the last part records the stamp. So after a crash between parts, the writer's retry
+	// is not taken for a repeat.
 	Partial bool
 	// Unfiltered, if not nil, ends delivery as [Log.Spill] does. This entry and all later ones are
 	// saved for the next start instead of queued, and Safe is called once they are synced.

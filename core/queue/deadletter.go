@@ -25,19 +25,23 @@ type DeadLetter struct {
 // output's come oldest first.
 func (l *Log) DeadLetters(output string, visit func(DeadLetter) error) error {
 	for _, f := range l.deadLetters.list(output, false) {
-		err := l.readFile(f.path, f.size, func(span event.Span, reason string) error {
-			for e := range event.Events(span) {
-				if err := visit(DeadLetter{f.output, reason, time.Unix(0, span.Time).UTC(), e.Offset(), e}); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := l.visitDeadLetters(f, visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// visitDeadLetters visits the dead letters of one file, until visit fails.
+func (l *Log) visitDeadLetters(f deadLetterFile, visit func(DeadLetter) error) error {
+	return l.readFile(f.path, f.size, func(span event.Span, reason string) error {
+		for e := range event.Events(span) {
+			if err := visit(DeadLetter{f.output, reason, time.Unix(0, span.Time).UTC(), e.Offset(), e}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // readFile visits the events in the first size bytes of a journal, if it still exists.

@@ -5,21 +5,22 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/pipeline/pipeline/core/event"
 )
 
 // Reroute is [Log.Replay] for a caller that decides what becomes of each dead letter. It calls route for
-// each, and deletes those that route does not keep. It returns how many it has finished with.
+// each of an output's dead letters, or for all if output is "". route may send events to any outputs, and
+// may keep the dead letter. One that it does not keep is deleted, once what was sent is safe.
 //
-// After an error the dead letters of the current file are held again, those that were routed too.
-func (l *Log) Reroute(ctx context.Context, output string, route func(DeadLetter, *Router) error) (finished int, err error) {
+// It works a file at a time, and returns how many dead letters were in the files that it has finished. After
+// an error, all of the current file's dead letters stay, including those that were routed.
+func (l *Log) Reroute(ctx context.Context, output string, route func(DeadLetter, *Rerouter) error) (finished int, err error) {
 	for _, f := range l.deadLetters.list(output, true) {
 		if !l.deadLetters.claim(f) {
 			continue
 		}
-		r := Router{log: l, file: f, batches: map[string]*event.Batch{}, kept: map[string]*event.Batch{}}
+		r := Rerouter{log: l, file: f, batches: map[string]*event.Batch{}, kept: map[string]*event.Batch{}}
 		if err := r.run(ctx, route); err != nil {
 			l.deadLetters.unclaim(f)
 			return finished, fmt.Errorf("replaying dead letters: %w", err)
@@ -29,8 +30,9 @@ func (l *Log) Reroute(ctx context.Context, output string, route func(DeadLetter,
 	return finished, nil
 }
 
-// Router takes what becomes of a dead letter in [Log.Reroute]. It is valid only during the call that it is given to.
-type Router struct {
+// Rerouter is how the function given to [Log.Reroute] says what becomes of one dead letter. It is valid
+// only until that function returns.
+type Rerouter struct {
 	log    *Log
 	file   deadLetterFile
 	letter DeadLetter
@@ -42,32 +44,27 @@ type Router struct {
 	used    []string                // the outputs that have been given events
 }
 
-// Send queues a copy of an event for one output, without its condition.
-func (r *Router) Send(output string, e *event.Event) {
+// Send queues a copy of an event for one output, whether or not that output's When selects it.
+func (r *Rerouter) Send(output string, e *event.Event) {
 	r.add(r.batches, output, e, (*event.Batch).Append)
 }
 
 // Keep stores the dead letter again, with its event and its reason as they were.
-func (r *Router) Keep() {
+func (r *Rerouter) Keep() {
 	r.add(r.kept, r.letter.Reason, r.letter.Event, (*event.Batch).AppendNumbered)
 }
 
-func (r *Router) run(ctx context.Context, route func(DeadLetter, *Router) error) error {
+func (r *Rerouter) run(ctx context.Context, route func(DeadLetter, *Rerouter) error) error {
 	l, f := r.log, r.file
-	err := l.readFile(f.path, f.size, func(span event.Span, reason string) error {
-		for e := range event.Events(span) {
-			r.letter = DeadLetter{f.output, reason, time.Unix(0, span.Time).UTC(), e.Offset(), e}
-			if err := route(r.letter, r); err != nil {
-				return err
-			}
-			if r.pending < 2*partSize {
-				continue
-			}
-			if err := r.flush(ctx); err != nil {
-				return err
-			}
+	err := l.visitDeadLetters(f, func(letter DeadLetter) error {
+		r.letter = letter
+		if err := route(letter, r); err != nil {
+			return err
 		}
-		return nil
+		if r.pending < 2*partSize {
+			return nil
+		}
+		return r.flush(ctx)
 	})
 	if err == nil {
 		err = r.flush(ctx)
@@ -81,7 +78,7 @@ func (r *Router) run(ctx context.Context, route func(DeadLetter, *Router) error)
 	return l.append(ctx, Entry{AwaitDelivery: true, Safe: func(err error) { l.endReplay(f, err) }}, f.output)
 }
 
-func (r *Router) add(batches map[string]*event.Batch, key string, e *event.Event, appendTo func(*event.Batch, *event.Event)) {
+func (r *Rerouter) add(batches map[string]*event.Batch, key string, e *event.Event, appendTo func(*event.Batch, *event.Event)) {
 	if batches[key] == nil {
 		batches[key] = event.NewBatch(nil)
 	}
@@ -90,7 +87,7 @@ func (r *Router) add(batches map[string]*event.Batch, key string, e *event.Event
 	r.pending += batches[key].Size() - before
 }
 
-func (r *Router) flush(ctx context.Context) error {
+func (r *Rerouter) flush(ctx context.Context) error {
 	for _, output := range slices.Sorted(maps.Keys(r.batches)) {
 		if !slices.Contains(r.used, output) {
 			r.used = append(r.used, output)
@@ -112,7 +109,7 @@ func (r *Router) flush(ctx context.Context) error {
 }
 
 // checkOutputs fails if a reload has removed an output meanwhile, whose events nobody would deliver.
-func (r *Router) checkOutputs() error {
+func (r *Rerouter) checkOutputs() error {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
 	for _, output := range r.used {

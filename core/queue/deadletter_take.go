@@ -1,29 +1,19 @@
 package queue
 
-import (
-	"fmt"
-	"time"
+import "fmt"
 
-	"github.com/pipeline/pipeline/core/event"
-)
-
-// TakeDeadLetters hands all dead letters to somebody else, a file at a time. After the last visit of a
-// file it calls handOver, and deletes the file when safe is called with nil. After any error the file's
-// dead letters are held again, those that were visited too.
-func (l *Log) TakeDeadLetters(visit func(DeadLetter) error, handOver func(safe func(error))) error {
-	for _, f := range l.deadLetters.list("", true) {
+// TakeDeadLetters moves an output's dead letters out of the log, or all if output is "". It is for a caller
+// that passes them on elsewhere, such as to another pipeline.
+//
+// It works a file at a time: it calls visit for each dead letter in the file, and then calls handOver. The
+// caller must call safe once, then or later. With nil, safe deletes the file. If safe is given an error, or
+// visit returns one, all of the file's dead letters stay, including those that were visited.
+func (l *Log) TakeDeadLetters(output string, visit func(DeadLetter) error, handOver func(safe func(error))) error {
+	for _, f := range l.deadLetters.list(output, true) {
 		if !l.deadLetters.claim(f) {
 			continue
 		}
-		err := l.readFile(f.path, f.size, func(span event.Span, reason string) error {
-			for e := range event.Events(span) {
-				if err := visit(DeadLetter{f.output, reason, time.Unix(0, span.Time).UTC(), e.Offset(), e}); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := l.visitDeadLetters(f, visit); err != nil {
 			l.deadLetters.unclaim(f)
 			return fmt.Errorf("taking dead letters: %w", err)
 		}

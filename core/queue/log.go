@@ -155,9 +155,9 @@ func (l *Log) Writers() []event.Stamp {
 	return l.stamps.allWith(l.saved.latest)
 }
 
-// ForgetWriter drops what the log knows of a writer that has gone, so that writers do not pile up.
-// A WAL keeps it while it has that writer's entries, and while time order would wait for it without
-// limit.
+// ForgetWriter drops the last stamp of an upstream writer that has gone, so that writers do not pile up.
+// A WAL remembers the writer for as long as it has entries of it. It also does if a queue in time order has
+// no MaxWait, and so must wait for every writer.
 func (l *Log) ForgetWriter(name string) {
 	l.stamps.forget(name)
 	l.mu.Lock()

@@ -2,9 +2,10 @@ package queue
 
 import "github.com/pipeline/pipeline/core/wal"
 
-// NeedsAnswers reports whether the deliveries in flight hold the pipeline back, or soon will. An output
-// that defers its answers for minutes asks this, and then answers early. Most limits count from half,
-// so that events go on arriving while it does.
+// NeedsAnswers reports whether the deliveries in flight hold the pipeline back, or soon will. It is for an
+// output that defers its answers for minutes, such as one that gathers events into large files: when this
+// is true, it should finish early and answer. For most limits it turns true halfway, so that events go on
+// arriving meanwhile.
 func (q *Queue) NeedsAnswers() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -19,33 +19,39 @@ import (
 	"github.com/pipeline/pipeline/core/queue/internal/journal"
 )
 
-// Saved is an entry that an earlier run left ahead of the log. See [Unfiltered].
-type Saved struct {
+// SavedEntry is an entry that an earlier run saved at shutdown instead of queueing it: see
+// [Entry.Unfiltered]. The caller finishes filtering it, and gives it to [Log.Append].
+type SavedEntry struct {
+	// Stamp is the one that the entry was saved with.
 	Stamp event.Stamp
-	// Batch is plain, and is the caller's. That of a writer may be empty.
+	// Batch holds the events, and the caller must append or free it. It is plain (see
+	// [event.Batch.Plain]). That of an upstream writer may be empty.
 	Batch *event.Batch
-	// Filtered is set if the events have been through the filters. Otherwise Stage is as it was saved.
+	// Filtered is set if the events have been through all the filters.
 	Filtered bool
-	Stage    string
-	// Partial is that of the [Entry].
+	// Stage is the [Unfiltered.Stage] that the entry was saved with, unless Filtered is set.
+	Stage string
+	// Partial is the [Entry.Partial] that the entry was saved with.
 	Partial bool
-	// Safe is set on the last entry alone, which has no batch. Append that one with AwaitDelivery
-	// after all the others: it deletes their files.
+	// Safe is set only on the last entry, which has no batch. Append that one after all the others, with
+	// this Safe and with AwaitDelivery. Calling Safe with nil deletes the files that they were saved in.
 	Safe func(error)
 }
 
-// HasSaved reports whether an earlier run left entries that are not yet safe in the log.
+// HasSaved reports whether an earlier run left entries that are not yet safe in the log. If so, read them
+// with [Log.NextSaved] before appending new ones, to keep the order.
 func (l *Log) HasSaved() bool { return l.saved.remain.Load() }
 
-// NextSaved returns the next saved entry, once the account has room for it. It has one caller at a
-// time, and ends with [io.EOF], with ctx or with [ErrClosed]. A disk that fails is tried again.
-func (l *Log) NextSaved(ctx context.Context, account *accounting.Account) (Saved, error) {
+// NextSaved returns the next entry that an earlier run saved, with its batch charged to account. It waits
+// while the account has no room, and while the disk fails. It returns [io.EOF] after the last entry, ctx's
+// error if that ends, and [ErrClosed] if the log is closed. Calls must not overlap.
+func (l *Log) NextSaved(ctx context.Context, account *accounting.Account) (SavedEntry, error) {
 	for ctx.Err() == nil {
 		l.mu.Lock()
 		closed := l.closed
 		l.mu.Unlock()
 		if closed {
-			return Saved{}, ErrClosed
+			return SavedEntry{}, ErrClosed
 		}
 		entry, err := l.saved.next(account)
 		if err == nil || errors.Is(err, io.EOF) {
@@ -59,7 +65,7 @@ func (l *Log) NextSaved(ctx context.Context, account *accounting.Account) (Saved
 		}
 		wait.sleep(ctx, nil)
 	}
-	return Saved{}, ctx.Err()
+	return SavedEntry{}, ctx.Err()
 }
 
 // savedReader reads back the files of earlier runs' [unfilteredWriter]s, oldest first. There is more
@@ -161,7 +167,7 @@ func (s *savedReader) limitFrontier(frontier int64) int64 {
 }
 
 // next returns an *accounting.Refusal while the account has no room.
-func (s *savedReader) next(account *accounting.Account) (Saved, error) {
+func (s *savedReader) next(account *accounting.Account) (SavedEntry, error) {
 	for s.at.file < len(s.paths) {
 		entry, err := s.readFrame(account)
 		switch {
@@ -172,33 +178,33 @@ func (s *savedReader) next(account *accounting.Account) (Saved, error) {
 		}
 	}
 	if s.ended {
-		return Saved{}, io.EOF
+		return SavedEntry{}, io.EOF
 	}
 	s.ended = true
 	s.unread.Store(0)
-	return Saved{Safe: s.remove}, nil
+	return SavedEntry{Safe: s.remove}, nil
 }
 
 // readFrame steps over one frame. It returns no batch for one that is damaged or a repeat.
-func (s *savedReader) readFrame(account *accounting.Account) (Saved, error) {
+func (s *savedReader) readFrame(account *accounting.Account) (SavedEntry, error) {
 	path := s.paths[s.at.file]
 	r, err := journal.Open(s.fs, path)
 	if err != nil {
-		return Saved{}, err
+		return SavedEntry{}, err
 	}
 	defer r.Close()
 	f, err := r.Find(s.at.frame)
 	if err != nil {
-		return Saved{}, err
+		return SavedEntry{}, err
 	}
 	buffer, refusal := allocSaved(account, int(f.Next-f.Position))
 	if refusal != nil {
-		return Saved{}, refusal
+		return SavedEntry{}, refusal
 	}
 	header, payload, err := readSaved(r, f)
 	if err != nil && !errors.Is(err, journal.ErrDamaged) {
 		buffer.Free()
-		return Saved{}, fmt.Errorf("reading %s: %w", path, err)
+		return SavedEntry{}, fmt.Errorf("reading %s: %w", path, err)
 	}
 	var span event.Span
 	if err == nil {
@@ -212,13 +218,13 @@ func (s *savedReader) readFrame(account *accounting.Account) (Saved, error) {
 	}
 	if err != nil || !s.admit(header, savedPosition{s.at.file, f.Position}) {
 		buffer.Free()
-		return Saved{}, nil
+		return SavedEntry{}, nil
 	}
 	batch := event.NewBatch(buffer)
 	for e := range event.Events(span) {
 		batch.Append(e)
 	}
-	return Saved{Stamp: header.stamp, Batch: batch, Filtered: header.filtered, Stage: header.stage, Partial: header.partial}, nil
+	return SavedEntry{Stamp: header.stamp, Batch: batch, Filtered: header.filtered, Stage: header.stage, Partial: header.partial}, nil
 }
 
 // allocSaved takes memory as an input does. An entry may have been saved under a higher limit, so

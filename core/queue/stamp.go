@@ -7,14 +7,17 @@ import (
 
 // This file alone decides what a writer's last stamp is, and what repeats it.
 
-// Repeats reports whether an upstream writer's entry was seen before, given that writer's last stamp,
-// which is zero if there is none. A frontier neither repeats nor is repeated: the entries that it
-// covers may be yet to come.
+// Repeats reports whether the entry with this stamp has been seen before, as when an upstream writer sends
+// it again after a lost acknowledgement. last is the stamp of that writer's latest entry, or zero if there
+// is none. The caller of [Log.Append] must leave such entries out.
+//
+// A frontier neither repeats nor is repeated: the entries that it covers may be yet to come.
 func Repeats(stamp, last event.Stamp) bool {
 	return Continues(stamp, last) && !stamp.Frontier && stamp.Sequence <= last.Sequence
 }
 
-// Continues reports whether a stamp's sequence can be compared with that of its writer's last entry.
+// Continues reports whether two stamps number their entries in one series, so that their sequences can be
+// compared: they have the same writer and epoch, and last is not a frontier.
 func Continues(stamp, last event.Stamp) bool {
 	return stamp.Writer == last.Writer && stamp.Epoch == last.Epoch && !last.Frontier
 }

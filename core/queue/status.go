@@ -143,14 +143,16 @@ type Status struct {
 	// AcceptedAt is when the output last accepted an event, or zero.
 	AcceptedAt time.Time
 
-	// Dropped counts the events lost to DropWhenFull, the latest of them at DroppedAt.
-	Dropped   int64
+	// Dropped counts the events lost to DropWhenFull.
+	Dropped int64
+	// DroppedAt is when the latest of them was lost, or zero.
 	DroppedAt time.Time
 	// DeadLetters counts the output's dead letters since the start, and DeadLettersHeld those on disk.
 	DeadLetters, DeadLettersHeld int64
-	// DeadLetterReason and DeadLetterAt describe the latest one since the start.
+	// DeadLetterReason is why the latest dead letter since the start was rejected, or empty.
 	DeadLetterReason string
-	DeadLetterAt     time.Time
+	// DeadLetterAt is when that happened, or zero.
+	DeadLetterAt time.Time
 
 	// Full is set while this queue holds its pipeline back, and Stopped while it cannot go on.
 	Full, Stopped *accounting.Refusal
@@ -163,7 +165,7 @@ type Status struct {
 	// StorageError says why the queue cannot read its backlog or write dead letters. The destination
 	// is not at fault then.
 	StorageError error
-	// RetryAt is that of [Queue.RetryAt].
+	// RetryAt is the time before which the destination has asked not to be sent anything: see [Queue.RetryAt].
 	RetryAt time.Time
 	// BlockedOn is the writer that time order waits for, unless BlockedSince is zero.
 	BlockedOn    string

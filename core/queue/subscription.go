@@ -32,10 +32,12 @@ type Subscription struct {
 	// DropWhenFull makes the output lose events rather than hold the pipeline back. Nor does
 	// [Entry.AwaitDelivery] wait for it.
 	DropWhenFull bool
-	// WhenOversized says what becomes of an event that is larger than the queue may ever hold.
+	// WhenOversized says what becomes of an event that is larger than the queue may ever hold. A memory
+	// queue with DropWhenFull always makes it a dead letter.
 	WhenOversized OversizedPolicy
-	// RetryDelay, if not nil, returns how long the cause of a retry asks the output to wait. It is
-	// called with the log locked. See [Queue.RetryAt].
+	// RetryDelay, if not nil, is given the cause of each retry, and returns how long the destination has
+	// asked to be left alone, or 0. [Queue.RetryAt] reports the result. It is called with the log locked,
+	// so it must not call the log or its queues.
 	RetryDelay func(cause error) time.Duration
 
 	// ByTime delivers by (time, writer, sequence) rather than by arrival. It needs a WAL.
@@ -46,15 +48,14 @@ type Subscription struct {
 	MaxWait time.Duration
 }
 
-// OversizedPolicy is what a queue does at an event that is larger than it may ever hold.
+// OversizedPolicy is what a queue does with an event that is larger than it may ever hold. The zero
+// value means [OversizedStop] with a WAL, and [OversizedDeadLetter] without.
 type OversizedPolicy uint8
 
 // The policies.
 const (
-	// OversizedDefault is OversizedStop with a WAL, and OversizedDeadLetter without.
-	OversizedDefault OversizedPolicy = iota
 	// OversizedStop stops the output until the event fits, or a seek passes it.
-	OversizedStop
+	OversizedStop OversizedPolicy = iota + 1
 	// OversizedDeadLetter makes the event a dead letter, and goes on.
 	OversizedDeadLetter
 )

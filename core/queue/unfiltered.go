@@ -25,7 +25,8 @@ type Unfiltered struct {
 	Skip int
 	// Below leaves out the events with a lower offset, which are repeats.
 	Below uint64
-	// Stage is stored for the caller, to say where in the filters the events go on.
+	// Stage is the caller's name for the place in its filters where the events are to go on. The log only
+	// stores it.
 	Stage string
 }
 

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
 // Daemon is `pipeline run` in a folder of its own, which it keeps across restarts.
@@ -176,12 +178,12 @@ func (d *Daemon) AwaitMetric(least float64, name string, labels ...string) {
 }
 
 // CheckMemory logs the peak resident size, and fails the test if it is above so many MiB.
-// It does not judge a daemon that is [Instrumented].
+// It does not judge a daemon if PIPELINE_TEST_RACE is set.
 func (d *Daemon) CheckMemory(limitMiB int64) {
 	d.t.Helper()
 	peak := d.PeakMemory()
 	d.t.Logf("peak resident memory: %.1f MiB of %d", float64(peak)/(1<<20), limitMiB)
-	if peak > limitMiB<<20 && !Instrumented() {
+	if peak > limitMiB<<20 && !racemode.Enabled() {
 		d.t.Fatalf("the daemon passed its memory limit")
 	}
 }

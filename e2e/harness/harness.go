@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
 // T is the part of testing.TB that the harness needs, so that programs can use it too.
@@ -83,14 +85,10 @@ func Build(t T, pkg string, flags ...string) string {
 	return path
 }
 
-// Instrumented reports whether PIPELINE_TEST_RACE is set, as `make test-race` does. Every daemon is
-// then the [RaceBinary], whose memory and CPU time say nothing about the real one's.
-func Instrumented() bool { return os.Getenv("PIPELINE_TEST_RACE") != "" }
-
-// Binary returns the daemon as users get it, unless the tests are [Instrumented].
+// Binary returns the daemon as users get it, or the [RaceBinary] if PIPELINE_TEST_RACE is set.
 func Binary(t T) string {
 	t.Helper()
-	if Instrumented() {
+	if racemode.Enabled() {
 		return RaceBinary(t)
 	}
 	return Build(t, "./cmd/pipeline")

@@ -172,8 +172,8 @@ func (r *Report) note(count *int, format string, args ...any) {
 	}
 }
 
-// Missing returns how many expected events have not arrived, for each stream that lacks any.
-func (o *Oracle) Missing() map[int]int {
+// MissingByStream returns how many expected events have not arrived, for each stream that lacks any.
+func (o *Oracle) MissingByStream() map[int]int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	missing := map[int]int{}

@@ -22,6 +22,15 @@ func (k kafka) fill(oracle *harness.Oracle, topic string, partition, count int) 
 	expect()
 }
 
+// awaitPartitions waits until the broker says that a topic has so many.
+func (k kafka) awaitPartitions(topic string, partitions int) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	harness.Eventually(k.T, "the new partitions", func() bool {
+		return len(k.Request(request).(*kmsg.MetadataResponse).Topics[0].Partitions) == partitions
+	})
+}
+
 // awaitCommitted waits for the offset of a topic's first partition, in the group of the same name.
 func (k kafka) awaitCommitted(topic string, offset int64) {
 	harness.Eventually(k.T, "the offset to be committed", func() bool {
@@ -43,7 +52,7 @@ func addedPartitionIsReadWhole(k kafka) {
 	grow := kmsg.NewPtrCreatePartitionsRequest()
 	grow.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "grown", Count: 2}}
 	k.must(kerr.ErrorForCode(k.Request(grow).(*kmsg.CreatePartitionsResponse).Topics[0].ErrorCode))
-	k.AwaitPartitions("grown", 2)
+	k.awaitPartitions("grown", 2)
 	k.fill(oracle, "grown", 1, 100)
 	oracle.ExactlyOnce(k.T)
 	d.Stop()

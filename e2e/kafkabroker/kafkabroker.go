@@ -181,12 +181,6 @@ func (b *Broker) CreateTopic(name string, partitions int, settings ...string) {
 	if err := kerr.ErrorForCode(b.Request(request).(*kmsg.CreateTopicsResponse).Topics[0].ErrorCode); err != nil {
 		b.t.Fatalf("creating the topic %s: %v", name, err)
 	}
-	b.AwaitPartitions(name, partitions)
-}
-
-// AwaitPartitions waits until the broker says that a topic has so many.
-func (b *Broker) AwaitPartitions(name string, partitions int) {
-	b.t.Helper()
 	ask := kmsg.NewPtrMetadataRequest()
 	ask.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
 	harness.Eventually(b.t, "the topic "+name, func() bool {

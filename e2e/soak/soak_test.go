@@ -253,7 +253,7 @@ func (s *soak) awaitRecovery(cause string) {
 func (s *soak) awaitAllEvents() {
 	defer func() {
 		missing := map[any]int{}
-		for stream, events := range s.oracle.Missing() {
+		for stream, events := range s.oracle.MissingByStream() {
 			kind, _ := s.kinds.Load(stream)
 			missing[kind] += events
 		}

@@ -221,7 +221,7 @@ func TestAnEmptyWindowIsAnswered(t *testing.T) {
 type diskless struct{ *input }
 
 func (in diskless) Open(ctx context.Context, env sdk.Env) error {
-	env.Scratch = accounting.NewQuota(accounting.ScratchFull, "bytes", func(int64) int64 { return 0 }).Open("test")
+	env.ScratchDisk = accounting.NewQuota(accounting.ScratchFull, "bytes", func(int64) int64 { return 0 }).Open("test")
 	return in.input.Open(ctx, env)
 }
 

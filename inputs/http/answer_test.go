@@ -54,7 +54,7 @@ type varied struct {
 }
 
 func (v varied) Open(ctx context.Context, env sdk.Env) error {
-	env.Scratch = v.variant.scratch
+	env.ScratchDisk = v.variant.scratch
 	return v.input.Open(ctx, env)
 }
 

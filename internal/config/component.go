@@ -188,9 +188,15 @@ func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bo
 	return true
 }
 
+// defaulter is a component that knows its [sdk.Spec.Defaults] and [sdk.Spec.Fixed] only once it is built,
+// as one that stands for a plugin does.
+type defaulter interface {
+	Defaults() (defaults map[string]string, fixed []string)
+}
+
 // adoptDefaults lays what the instance declares over this component's copy of the spec.
 func (c *Component[C]) adoptDefaults() {
-	declarer, ok := any(c.Instance).(sdk.Defaulter)
+	declarer, ok := any(c.Instance).(defaulter)
 	if !ok {
 		return
 	}

@@ -28,7 +28,7 @@ func (p *pipeline) env(kind, name, folder string) sdk.Env {
 		Node: p.daemon.node, Pipeline: p.name, Name: name,
 		Log:    p.logger.With(kind, name),
 		Dir:    filepath.Join(p.daemon.dataDir, kind+"s", p.name, folder),
-		Memory: p.account, Descriptors: p.shares.descriptors, Scratch: p.shares.scratch,
+		Memory: p.account, Descriptors: p.shares.descriptors, ScratchDisk: p.shares.scratch,
 	}
 }
 

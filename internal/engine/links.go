@@ -94,7 +94,7 @@ func (in *input) TakeDeadLetters(from string, visit func(intake.DeadLetter) erro
 		}
 	}
 	parts := p.parts.Load()
-	return p.log.TakeDeadLetters(func(letter queue.DeadLetter) error {
+	return p.log.TakeDeadLetters("", func(letter queue.DeadLetter) error {
 		taken := intake.DeadLetter{Output: letter.Output, Reason: letter.Reason, Time: letter.Time, Event: letter.Event}
 		if o := parts.output(letter.Output); o != nil && o.runner.Load() != nil {
 			taken.Type = o.runner.Load().config.Load().Spec.Name

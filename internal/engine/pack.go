@@ -94,7 +94,7 @@ func (t *task) pack(g *chain.Group) bool {
 	j := t.job
 	// To measure an event costs about as much as to pack it. Small ones are taken to be like the last,
 	// and the rare one that is larger makes the batch grow.
-	measure := g.MostPacked() > t.bufferSize
+	measure := g.MaxPackedSize() > t.bufferSize
 	for i, e := range g.Events {
 		need := j.largest
 		if measure {

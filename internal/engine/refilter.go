@@ -121,7 +121,7 @@ type refilterRun struct {
 	routes  routes // of parts
 }
 
-func (r *refilterRun) reroute(letter queue.DeadLetter, router *queue.Router) error {
+func (r *refilterRun) reroute(letter queue.DeadLetter, router *queue.Rerouter) error {
 	defer r.group.Reset() // so that no scratch memory is held while a queue is waited for
 	result, err := r.filter(letter)
 	if err != nil {

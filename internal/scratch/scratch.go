@@ -31,7 +31,7 @@ type File struct {
 
 // New returns a file that will be in env.Dir, and that charges env's scratch disk and descriptors.
 func New(env sdk.Env) *File {
-	return &File{dir: env.Dir, disk: env.Scratch, descriptors: env.Descriptors}
+	return &File{dir: env.Dir, disk: env.ScratchDisk, descriptors: env.Descriptors}
 }
 
 // Extent is a sequence of bytes in a scratch file.

@@ -69,7 +69,8 @@ func (s settings) Warnings() []error {
 	return nil
 }
 
-// Defaults implements sdk.Defaulter. Each delivery is compressed alone, and small ones would not shrink.
+// Defaults is laid over the spec's defaults when the config is built. Each delivery is compressed alone,
+// and small ones would not shrink.
 func (o *output) Defaults() (defaults map[string]string, fixed []string) {
 	if o.Compression == "none" {
 		return nil, nil

@@ -85,7 +85,7 @@ func open(t *testing.T, l limits, settings string) *fixture {
 	output := settingstest.Build(t, Spec(), fmt.Sprintf("bucket = 'logs'\nendpoint = %q\n%s%s", server.URL, s3test.Keys, settings))
 	f.Output = outputtest.OpenWith(t, output, l.memory, func(env *sdk.Env) {
 		env.Queue = f
-		env.Scratch = f.scratch
+		env.ScratchDisk = f.scratch
 	})
 	return f
 }

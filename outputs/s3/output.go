@@ -77,7 +77,7 @@ func (o *output) Open(ctx context.Context, env sdk.Env) error {
 	}
 	o.logger = env.Log
 	o.memory = env.Memory
-	o.staging = &staging{disk: env.Scratch, file: scratch.New(env)}
+	o.staging = &staging{disk: env.ScratchDisk, file: scratch.New(env)}
 	o.needsAnswers = func() bool { return false }
 	if queue, ok := env.Queue.(interface{ NeedsAnswers() bool }); ok {
 		o.needsAnswers = queue.NeedsAnswers

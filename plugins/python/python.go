@@ -1,9 +1,15 @@
-// Package python holds the helper for plugins in Python, which `pipeline plugin new` copies.
+// Package python holds the source of the helper for plugins in Python, which `pipeline plugin new` copies.
+// A plugin in Go needs none of it.
 package python
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+)
 
-// Files has the package pipeline_plugin, and the requirements.txt of what that needs.
-//
 //go:embed requirements.txt pipeline_plugin/*.py pipeline_plugin/*.pyi pipeline_plugin/py.typed
-var Files embed.FS
+var files embed.FS
+
+// Files returns the files to put beside a Python plugin: the package pipeline_plugin, and the
+// requirements.txt of what that needs.
+func Files() fs.FS { return files }

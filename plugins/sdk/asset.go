@@ -10,11 +10,12 @@ type Asset struct {
 	Size int
 	// Mapped is the part of Size that is a mapped file, and so is not on the Go heap.
 	Mapped int
-	// Loading is the further bytes that a reload needs while it builds a replacement.
+	// Loading is how many more bytes are needed for a while when a reload builds its replacement.
 	Loading int
 }
 
-// AssetHolder is a filter whose assets the memory plan makes room for.
+// AssetHolder is a filter that declares its assets, so that the daemon sets memory aside for them within
+// memory.limit.
 type AssetHolder interface {
 	// Assets is called after the filter is built and before it is opened, also by `pipeline check`.
 	Assets() []Asset

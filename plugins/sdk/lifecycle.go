@@ -30,10 +30,12 @@ type Env struct {
 	// Memory is where to charge whatever grows with load: the pipeline's input account for an input
 	// or a filter, and its own delivery account for an output. A plugin process has an account of its own.
 	Memory *accounting.Account
-	// Descriptors and Scratch are the pipeline's shares of the process's file descriptors and of the
-	// bytes of temporary files in the data directory. An input takes from them for each connection
-	// and file that senders make it open. They are nil, which is no limit, in a plugin process.
-	Descriptors, Scratch *accounting.Share
+	// Descriptors is the pipeline's share of the process's file descriptors. An input takes one for each
+	// connection and file that senders make it open. It is nil, which is no limit, in a plugin process.
+	Descriptors *accounting.Share
+	// ScratchDisk is the pipeline's share of the disk for temporary files in the data directory, in
+	// bytes. It too is nil in a plugin process.
+	ScratchDisk *accounting.Share
 	// Queue is an output's queue.
 	Queue delivery.Queue
 	// InPlugin says that the component runs in a plugin process. There, Queue has no frontier, and the

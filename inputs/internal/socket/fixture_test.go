@@ -93,7 +93,7 @@ func (f *fixture) start(budget int64) *fixture {
 
 func (f *fixture) Open(ctx context.Context, env sdk.Env) error {
 	env.Descriptors = f.descriptors
-	env.Scratch = f.scratch
+	env.ScratchDisk = f.scratch
 	env.Log = slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return f.Server.Open(ctx, env)
 }

@@ -24,7 +24,7 @@ func newEnv(dir string, disk int64) sdk.Env {
 		return accounting.NewQuota(accounting.ScratchFull, "units", func(int64) int64 { return size }).Open("test")
 	}
 	memory := accounting.NewPool(nil).NewBudget(budget, accounting.Watermarks{High: 0.8, Low: 0.6}).Open("test")
-	return sdk.Env{Memory: memory, Dir: dir, Log: slog.New(slog.DiscardHandler), Scratch: share(disk), Descriptors: share(0)}
+	return sdk.Env{Memory: memory, Dir: dir, Log: slog.New(slog.DiscardHandler), ScratchDisk: share(disk), Descriptors: share(0)}
 }
 
 // blockSize is that of the scratch file.
@@ -80,7 +80,7 @@ func TestFramesKeepTheirBytesWithinHalfTheRoom(t *testing.T) {
 				if pinned := memory.Usage().Pinned; pinned > budget/2 && !full {
 					t.Fatalf("%d bytes are pinned", pinned)
 				}
-				if used := env.Scratch.Usage().Used; used > disk {
+				if used := env.ScratchDisk.Usage().Used; used > disk {
 					t.Fatalf("%d bytes of scratch are charged", used)
 				}
 			},
@@ -90,7 +90,7 @@ func TestFramesKeepTheirBytesWithinHalfTheRoom(t *testing.T) {
 		}
 		_, closed := store.scratch.Stat()
 		if left, _ := os.ReadDir(dir); memory.Close() != nil || closed == nil || len(left) > 0 ||
-			env.Scratch.Usage().Used+env.Descriptors.Usage().Used > 0 {
+			env.ScratchDisk.Usage().Used+env.Descriptors.Usage().Used > 0 {
 			t.Fatal("something is left behind")
 		}
 	})

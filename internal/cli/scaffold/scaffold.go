@@ -95,7 +95,7 @@ func (v *view) writePython(dir string) error {
 	if err := v.write(dir, map[string][]byte{}, sources); err != nil {
 		return err
 	}
-	return os.CopyFS(dir, python.Files)
+	return os.CopyFS(dir, python.Files())
 }
 
 // write makes the folder with the given files, and with one more from the template of each source.
