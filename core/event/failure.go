@@ -66,8 +66,8 @@ func (f *Failure) addTags(tags []string) {
 	}
 }
 
-// WatchFailures starts a new count of the events on which [Event.Fail] is called. The reasons of the first
-// explain of them are kept too. Code that runs filters calls it before each, and [Group.Failures] after.
+// WatchFailures starts a new count of the events on which [Event.Fail] is called. explain is for how many of
+// them the reasons are kept too. Code that runs filters calls it before each, and [Group.Failures] after.
 func (g *Group) WatchFailures(explain int) { g.failures = failures{wanted: explain} }
 
 // Failures returns how many events have failed since [Group.WatchFailures], and the first of those
