@@ -63,7 +63,7 @@ linters:
             - { pkg: github.com/pipeline/pipeline/outputs, desc: only app/builtin lists the built-ins }
             - { pkg: github.com/pipeline/pipeline/app, desc: imports point down }
         libraries:
-          files: ["**/internal/intake/**", "**/internal/lang/**", "**/internal/logging/**", "**/internal/plugin/**", "**/internal/settings/**", "**/internal/transport/**"]
+          files: ["**/internal/intake/**", "**/internal/lang/**", "**/internal/logging/**", "**/internal/plugin/**", "**/internal/settings/**", "**/internal/transport/**", "**/internal/wait/**"]
           deny:
             - { pkg: github.com/pipeline/pipeline/internal/admin, desc: imports point down }
             - { pkg: github.com/pipeline/pipeline/internal/cli, desc: imports point down }

@@ -25,6 +25,7 @@ import (
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -204,7 +205,7 @@ func (in *input) keepReporting(ctx context.Context, client *kgo.Client) {
 }
 
 func (in *input) keepCommitting(ctx context.Context, client *kgo.Client, p *progress) {
-	for sleep(ctx, commitInterval) {
+	for wait.Sleep(ctx, commitInterval) {
 		in.commit(ctx, client, p)
 	}
 }

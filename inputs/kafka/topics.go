@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pipeline/pipeline/internal/transport/kafkaclient"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -133,7 +134,7 @@ func (t *topics) metrics() (metrics []sdk.Metric) {
 func (t *topics) keepLocating(ctx context.Context, client *kgo.Client, logger *slog.Logger) {
 	for age := refreshPause; ; {
 		t.locate(ctx, client, logger, age)
-		if !sleep(ctx, refreshPause) {
+		if !wait.Sleep(ctx, refreshPause) {
 			return
 		}
 		select {
@@ -196,14 +197,4 @@ func (t *topics) locate(ctx context.Context, client *kgo.Client, logger *slog.Lo
 	defer t.mu.Unlock()
 	t.latest = leaders
 	t.blocked = blocked
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 
 // keepMeasuring learns how the lag grows while fetching is paused.
 func keepMeasuring(ctx context.Context, client *kgo.Client, p *progress) {
-	for sleep(ctx, watchInterval) {
+	for wait.Sleep(ctx, watchInterval) {
 		var all, unstarted []partitionID
 		p.each(func(owned *partition) {
 			all = append(all, owned.partitionID)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // handoverTimeout is how long a reload lets an output that it replaces or removes finish its work.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

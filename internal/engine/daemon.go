@@ -13,8 +13,8 @@ import (
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine/chain"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/transport/bus"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // Options is what a daemon needs from its process.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/engine/chain"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/settings"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 const (

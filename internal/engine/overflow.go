@@ -8,7 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // overflow is the rest of a large filtered group, packed into a scratch file that has no name.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/core/queue"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // stopFiltering gives the groups that are in the filters the given time to finish, and then as much

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/queue"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/logging"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // minSaveTime is the time that saving gets, however short the shutdown timeout.

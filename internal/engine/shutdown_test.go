@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/engine/chain"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 var _ intake.Sink = (*input)(nil)

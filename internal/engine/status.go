@@ -9,8 +9,8 @@ import (
 	"github.com/pipeline/pipeline/core/queue"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine/chain"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
 	"github.com/pipeline/pipeline/internal/transport/tlsconfig"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 

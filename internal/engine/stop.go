@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/queue"
-	"github.com/pipeline/pipeline/internal/engine/internal/wait"
+	"github.com/pipeline/pipeline/internal/wait"
 )
 
 // Stop drains the pipelines until the shutdown timeout is nearly up, or until ctx ends, and saves

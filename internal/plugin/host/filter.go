@@ -14,6 +14,7 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -94,7 +95,7 @@ func (f *filter) Filter(ctx context.Context, events []*event.Event) error {
 			return err
 		default:
 			f.logger.Warn("the plugin reported a temporary failure; its events wait and are retried", "error", err)
-			sleep(ctx, backoff)
+			wait.Sleep(ctx, backoff)
 			backoff = min(2*backoff, longestBackoff)
 		}
 	}

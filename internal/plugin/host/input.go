@@ -14,6 +14,7 @@ import (
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -164,7 +165,7 @@ func (s *inputSession) run(ctx context.Context, sink sdk.Sink) (failure string, 
 func (s *inputSession) stop(running context.Context) {
 	s.tell(func(r *pb.InputRequest) { r.Stop = true })
 	grace := min(stopGrace, s.program.Timeout)
-	for before := s.steps.Load(); sleep(running, grace); before = s.steps.Load() {
+	for before := s.steps.Load(); wait.Sleep(running, grace); before = s.steps.Load() {
 		if s.steps.Load() == before && before%2 == 1 {
 			s.end(fmt.Errorf("it hung: it was asked to stop, and sent nothing for %v", grace))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeline/pipeline/internal/plugin/host/process"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -92,7 +93,7 @@ func (i *instance) watch() {
 
 func (i *instance) every(interval time.Duration, task func()) {
 	i.tasks.Go(func() {
-		for task(); sleep(i.ctx, interval); {
+		for task(); wait.Sleep(i.ctx, interval); {
 			task()
 		}
 	})
@@ -133,16 +134,4 @@ func (i *instance) reap() (cause, closeErr error) {
 	i.Kill()
 	i.tasks.Wait()
 	return cause, closeErr
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pipeline/pipeline/internal/plugin/host/process"
 	"github.com/pipeline/pipeline/internal/plugin/wire"
 	"github.com/pipeline/pipeline/internal/plugin/wire/pb"
+	"github.com/pipeline/pipeline/internal/wait"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
@@ -135,7 +136,7 @@ func (s *supervisor[S]) supervise(current *start[S]) error {
 		}
 		current = s.announce()
 		s.logger.Warn("restarting the plugin", "cause", cause.Error(), "after", backoff)
-		if !sleep(s.ctx, backoff) {
+		if !wait.Sleep(s.ctx, backoff) {
 			return nil
 		}
 		s.restarts.Add(1)

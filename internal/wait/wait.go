@@ -1,4 +1,4 @@
-// Package wait has the ways in which the engine waits: backoffs, and channels with a deadline.
+// Package wait has backoffs, a sleep that a context ends, and waits for channels with a deadline.
 package wait
 
 import (
