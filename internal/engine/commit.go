@@ -68,7 +68,7 @@ func (p *pipelineChange) commitOutputs(handovers *sync.WaitGroup) {
 	if p.isNew {
 		p.start()
 	} else {
-		p.log.Update(walOptions(p.next.config), int64(p.next.config.DeadLetters.MaxSize))
+		p.queues.Update(walOptions(p.next.config), int64(p.next.config.DeadLetters.MaxSize))
 	}
 }
 
@@ -105,7 +105,7 @@ func (o *output) retireRunner() {
 func (o *output) remove() {
 	ctx, cancel := context.WithTimeout(o.pipeline.daemon.deliveryDeadline, handoverTimeout)
 	defer cancel()
-	r, end := o.runner.Load(), o.pipeline.log.Status().Next
+	r, end := o.runner.Load(), o.pipeline.queues.Status().Next
 	lastSettings := *r.config.Load()
 	lastSettings.Batch.Linger = 0
 	o.update(&lastSettings)

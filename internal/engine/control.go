@@ -75,9 +75,9 @@ func (d *Daemon) DeadLetters(pipeline, output string, visit func(queue.DeadLette
 		return err
 	}
 	events := 0
-	err = p.log.DeadLetters(output, func(letter queue.DeadLetter) error {
+	err = p.queues.DeadLetters(output, func(deadLetter queue.DeadLetter) error {
 		events++
-		return visit(letter)
+		return visit(deadLetter)
 	})
 	return cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
@@ -88,7 +88,7 @@ func (d *Daemon) Replay(ctx context.Context, pipeline, output string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	events, err := p.log.Replay(ctx, output)
+	events, err := p.queues.Replay(ctx, output)
 	return events, cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
 
@@ -98,7 +98,7 @@ func (d *Daemon) Purge(pipeline, output string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	events, err := p.log.Purge(output)
+	events, err := p.queues.Purge(output)
 	return events, cmp.Or(err, p.checkDeadLetterOutput(output, events))
 }
 

@@ -94,9 +94,9 @@ func (in *input) TakeDeadLetters(from string, visit func(intake.DeadLetter) erro
 		}
 	}
 	parts := p.parts.Load()
-	return p.log.TakeDeadLetters("", func(letter queue.DeadLetter) error {
-		taken := intake.DeadLetter{Output: letter.Output, Reason: letter.Reason, Time: letter.Time, Event: letter.Event}
-		if o := parts.output(letter.Output); o != nil && o.runner.Load() != nil {
+	return p.queues.TakeDeadLetters("", func(deadLetter queue.DeadLetter) error {
+		taken := intake.DeadLetter{Output: deadLetter.Output, Reason: deadLetter.Reason, Time: deadLetter.Time, Event: deadLetter.Event}
+		if o := parts.output(deadLetter.Output); o != nil && o.runner.Load() != nil {
 			taken.Type = o.runner.Load().config.Load().Spec.Name
 		}
 		return visit(taken)

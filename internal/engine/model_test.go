@@ -195,7 +195,7 @@ func (m *model) stopAtOnce() {
 	p := m.current.Load().pipelines[0]
 	r := p.parts.Load().outputs[0].runner.Load()
 	r.close(m.t.Context()) // a write that is interrupted would be made again
-	p.log.Spill()
+	p.queues.Spill()
 	p.stopFiltering(time.Second)
 	ctx, cancel := context.WithCancel(m.t.Context())
 	cancel()

@@ -22,7 +22,7 @@ type pipeline struct {
 	logger  *slog.Logger
 	account *accounting.Account
 	shares  shares
-	log     *queue.Log
+	queues  *queue.Log // the outputs' queues, with the WAL if there is one, and the dead letters
 	writers *writerTable
 
 	scheduler *scheduler
@@ -88,14 +88,14 @@ func walOptions(c *config.Pipeline) *queue.WALOptions {
 }
 
 func (p *pipeline) openLog(c *config.Pipeline) (err error) {
-	p.log, err = queue.Open(queue.Options{
+	p.queues, err = queue.Open(queue.Options{
 		Pipeline: p.name, DataDir: p.daemon.dataDir, WAL: walOptions(c), MaxDeadLetterSize: int64(c.DeadLetters.MaxSize),
 		Log: p.logger, LocalFrontier: p.scheduler.local.frontier, OnSync: p.syncs.observe,
 	})
 	if err != nil {
 		return fmt.Errorf("pipeline %q: %w", p.name, err)
 	}
-	p.writers = newWriterTable(p.log)
+	p.writers = newWriterTable(p.queues)
 	p.scheduler.mu.Lock()
 	defer p.scheduler.mu.Unlock()
 	p.scheduler.local.latest = max(p.scheduler.local.latest, p.writers.localTime)
@@ -104,8 +104,8 @@ func (p *pipeline) openLog(c *config.Pipeline) (err error) {
 
 // start is for a new pipeline whose outputs have subscribed and whose filters are in force.
 func (p *pipeline) start() {
-	p.log.Start()
-	if !p.log.HasSaved() {
+	p.queues.Start()
+	if !p.queues.HasSaved() {
 		close(p.restored)
 		return
 	}

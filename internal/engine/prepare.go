@@ -82,7 +82,7 @@ func (c *change) subscribe(p *pipelineChange) (err error) {
 			return err
 		}
 		c.undo = append(c.undo, func() {
-			if _, err := p.log.Close(); err != nil {
+			if _, err := p.queues.Close(); err != nil {
 				p.logger.Error("cannot close the component", "error", err)
 			}
 		})
@@ -90,7 +90,7 @@ func (c *change) subscribe(p *pipelineChange) (err error) {
 	for i, o := range p.next.outputs {
 		settings := p.next.config.Outputs[i]
 		if o.queue == nil {
-			if o.queue, err = p.log.Subscribe(o.subscription(settings)); err != nil {
+			if o.queue, err = p.queues.Subscribe(o.subscription(settings)); err != nil {
 				return fmt.Errorf("pipeline %q: %w", p.name, err)
 			}
 			if !p.isNew { // a new log is closed instead, which keeps the positions of its last run

@@ -70,7 +70,7 @@ func (l *lane) appendLocked(j *job, entry queue.Entry, last bool) {
 		entry.Batch.Free()
 	} else {
 		// The log itself ends the wait at a stop, by spilling.
-		err = s.pipeline.log.Append(context.Background(), entry)
+		err = s.pipeline.queues.Append(context.Background(), entry)
 	}
 	if cause := cmp.Or(err, failure); cause != nil && last && j.safe != nil {
 		j.safe(cause)

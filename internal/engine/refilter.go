@@ -86,9 +86,9 @@ func (d *Daemon) Refilter(ctx context.Context, pipeline string, options Refilter
 	defer r.group.Free()
 	finished := 0
 	if options.Preview != nil {
-		err = p.log.DeadLetters(options.Output, r.preview)
+		err = p.queues.DeadLetters(options.Output, r.preview)
 	} else {
-		finished, err = p.log.Reroute(ctx, options.Output, r.reroute)
+		finished, err = p.queues.Reroute(ctx, options.Output, r.reroute)
 	}
 	if err != nil {
 		return RefilterCounts{DeadLetters: finished}, err
@@ -99,10 +99,10 @@ func (d *Daemon) Refilter(ctx context.Context, pipeline string, options Refilter
 // eventID is the same for the dead letters that several outputs have made of one event.
 type eventID [16]byte
 
-func idOf(letter queue.DeadLetter) eventID {
-	text := binary.BigEndian.AppendUint64(nil, letter.Offset)
-	text = binary.BigEndian.AppendUint64(text, uint64(letter.Event.Received().UnixNano()))
-	sum := sha256.Sum256(letter.Event.AppendJSON(text))
+func idOf(deadLetter queue.DeadLetter) eventID {
+	text := binary.BigEndian.AppendUint64(nil, deadLetter.Offset)
+	text = binary.BigEndian.AppendUint64(text, uint64(deadLetter.Event.Received().UnixNano()))
+	sum := sha256.Sum256(deadLetter.Event.AppendJSON(text))
 	return eventID(sum[:len(eventID{})])
 }
 
@@ -121,9 +121,9 @@ type refilterRun struct {
 	routes  routes // of parts
 }
 
-func (r *refilterRun) reroute(letter queue.DeadLetter, router *queue.Rerouter) error {
+func (r *refilterRun) reroute(deadLetter queue.DeadLetter, router *queue.Rerouter) error {
 	defer r.group.Reset() // so that no scratch memory is held while a queue is waited for
-	result, err := r.filter(letter)
+	result, err := r.filter(deadLetter)
 	if err != nil {
 		return err
 	}
@@ -139,9 +139,9 @@ func (r *refilterRun) reroute(letter queue.DeadLetter, router *queue.Rerouter) e
 	return nil
 }
 
-func (r *refilterRun) preview(letter queue.DeadLetter) error {
+func (r *refilterRun) preview(deadLetter queue.DeadLetter) error {
 	defer r.group.Reset()
-	result, err := r.filter(letter)
+	result, err := r.filter(deadLetter)
 	if err != nil {
 		return err
 	}
@@ -150,26 +150,26 @@ func (r *refilterRun) preview(letter queue.DeadLetter) error {
 }
 
 // filter leaves the events in the group, and counts the result.
-func (r *refilterRun) filter(letter queue.DeadLetter) (Preview, error) {
+func (r *refilterRun) filter(deadLetter queue.DeadLetter) (Preview, error) {
 	if parts := r.pipeline.parts.Load(); parts != r.parts {
 		r.parts = parts
 		r.routes = r.pipeline.routes()
 	}
-	result, id := Preview{DeadLetter: letter}, idOf(letter)
-	_, trimmed := r.routes.trimming(letter)
+	result, id := Preview{DeadLetter: deadLetter}, idOf(deadLetter)
+	_, trimmed := r.routes.trimming(deadLetter)
 	if _, replayed := r.replayed[id]; replayed && !trimmed {
 		result.Repeat = true
 		r.counts.add(result)
 		return result, nil
 	}
 	var err error
-	result.Refiltered, err = r.runFilters(letter.Event, r.routes.forDeadLetter(letter))
+	result.Refiltered, err = r.runFilters(deadLetter.Event, r.routes.forDeadLetter(deadLetter))
 	if err != nil {
 		return result, err
 	}
 	if trimmed && result.LacksSource {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"Output %q has `fields`, and its dead letters hold only those. Add the filter's field to them, so that later ones can be repaired.", letter.Output))
+			"Output %q has `fields`, and its dead letters hold only those. Add the filter's field to them, so that later ones can be repaired.", deadLetter.Output))
 	}
 	if !trimmed && !result.Kept() && len(r.replayed) < maxRemembered {
 		r.replayed[id] = struct{}{}

@@ -165,9 +165,9 @@ func TestADeadLetterIsKeptWithItsReasonThoughTheStoreIsFull(t *testing.T) {
 			t.Errorf("got %+v", counts)
 		}
 		r.expectDeadLetters(34)
-		err := r.DeadLetters("main", "", func(letter queue.DeadLetter) error {
-			if letter.Reason != "tagged" {
-				return errors.New("the reason is " + letter.Reason)
+		err := r.DeadLetters("main", "", func(deadLetter queue.DeadLetter) error {
+			if deadLetter.Reason != "tagged" {
+				return errors.New("the reason is " + deadLetter.Reason)
 			}
 			return nil
 		})

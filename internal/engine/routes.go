@@ -44,8 +44,8 @@ func (rs routes) matching(e *event.Event) (outputs []string) {
 }
 
 // trimming returns the route of the output that rejected a dead letter, if that output has `fields`.
-func (rs routes) trimming(letter queue.DeadLetter) (route, bool) {
-	i := slices.IndexFunc(rs, func(r route) bool { return r.output == letter.Output && r.trims })
+func (rs routes) trimming(deadLetter queue.DeadLetter) (route, bool) {
+	i := slices.IndexFunc(rs, func(r route) bool { return r.output == deadLetter.Output && r.trims })
 	if i < 0 {
 		return route{}, false
 	}
@@ -56,12 +56,12 @@ func (rs routes) trimming(letter queue.DeadLetter) (route, bool) {
 // records which outputs have had the event, and a duplicate is better than a loss, so these are all that match.
 //
 // The dead letter of an output with `fields` is only a part of an event, so it goes to no other output.
-func (rs routes) forDeadLetter(letter queue.DeadLetter) func(*event.Event) []string {
-	own, trimmed := rs.trimming(letter)
+func (rs routes) forDeadLetter(deadLetter queue.DeadLetter) func(*event.Event) []string {
+	own, trimmed := rs.trimming(deadLetter)
 	if !trimmed {
 		return rs.matching
 	}
-	if !own.matches(letter.Event) { // its condition needs a field that was not kept
+	if !own.matches(deadLetter.Event) { // its condition needs a field that was not kept
 		own.condition = nil
 	}
 	return routes{own}.matching

@@ -156,7 +156,7 @@ func (l *lane) saveSegment(j *job, rest *segment) {
 func (p *pipeline) restore() {
 	s := p.scheduler
 	for {
-		saved, err := p.log.NextSaved(p.draining, p.account)
+		saved, err := p.queues.NextSaved(p.draining, p.account)
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
 				p.logger.Warn("the events saved at the last shutdown were not all read back; the rest stay on disk for the next start", "error", err)

@@ -133,7 +133,7 @@ func (s *shutdown) closeOutputs(firstPhase context.Context) <-chan struct{} {
 
 // saveFiltered reports whether the pipeline is logged. So does the next phase.
 func (s *shutdown) saveFiltered() bool {
-	s.pipeline.log.Spill()
+	s.pipeline.queues.Spill()
 	return wait.For(s.deliveryDeadline, s.logged) || wait.Within(s.saveTime/8, s.logged)
 }
 
@@ -170,7 +170,7 @@ func (s *shutdown) close(outputsClosed <-chan struct{}) {
 	if p.cutOff.Load() {
 		errs = append(errs, errors.New("an input, a filter or an output's condition did not finish in time, and the events that it held are lost"))
 	}
-	left, err := p.log.Close()
+	left, err := p.queues.Close()
 	errs = append(errs, err)
 	for _, l := range p.scheduler.lanes {
 		lost, _ := l.losses()
@@ -213,10 +213,10 @@ func (p *pipeline) deliver(ctx context.Context, logged <-chan struct{}, skipAbse
 	const absentAfter = time.Second
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	p.log.Hurry()
+	p.queues.Hurry()
 	delivered := wait.Go(func() {
 		if wait.For(ctx, logged) {
-			_ = p.log.Drained(ctx) // it fails only with ctx, and what is left is counted at the close
+			_ = p.queues.Drained(ctx) // it fails only with ctx, and what is left is counted at the close
 		}
 	})
 	for active := time.Now(); !wait.Within(pollInterval, delivered); {
@@ -232,7 +232,7 @@ func (p *pipeline) deliver(ctx context.Context, logged <-chan struct{}, skipAbse
 			active = time.Now()
 		case unwritable:
 			return
-		case !wait.IsClosed(logged) && p.log.Refusal() == nil:
+		case !wait.IsClosed(logged) && p.queues.Refusal() == nil:
 			active = time.Now()
 		case skipAbsent && time.Since(active) >= absentAfter:
 			return

@@ -89,7 +89,7 @@ func (in *input) Confirmation() intake.Confirmation {
 // what an input leaves unread is lost.
 func (in *input) Refusal() *accounting.Refusal {
 	p := in.pipeline
-	refusal := p.log.Refusal()
+	refusal := p.queues.Refusal()
 	switch {
 	case refusal == nil, p.delivering.Err() != nil:
 		return nil
@@ -107,7 +107,7 @@ func (in *input) Refusal() *accounting.Refusal {
 	return &lifted
 }
 
-func (in *input) Awaited(writer string) bool { return in.pipeline.log.Awaits(writer) }
+func (in *input) Awaited(writer string) bool { return in.pipeline.queues.Awaits(writer) }
 
 func (in *input) Refused(refusal *accounting.Refusal) {
 	in.counts.rejections.add(refusal.Reason, 1)

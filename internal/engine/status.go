@@ -165,7 +165,7 @@ func (d *Daemon) Pipelines() iter.Seq[PipelineStatus] {
 func (p *pipeline) status() PipelineStatus {
 	parts := p.parts.Load()
 	s := PipelineStatus{Name: p.name, Settings: parts.config.PipelineSettings, Memory: p.account.Usage(),
-		Unlogged: p.scheduler.oldest(), Log: p.log.Status(), Syncs: p.syncs.snapshot(),
+		Unlogged: p.scheduler.oldest(), Log: p.queues.Status(), Syncs: p.syncs.snapshot(),
 		Descriptors: p.shares.descriptors.Usage(), Scratch: p.shares.scratch.Usage()}
 	if dropped := p.dropped.snapshot(); dropped != nil {
 		for reason, events := range s.Log.Dropped {

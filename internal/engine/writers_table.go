@@ -55,10 +55,10 @@ type admission struct {
 	safe   func(error) // to call in place of the sender's
 }
 
-func newWriterTable(log *queue.Log) *writerTable {
-	t := &writerTable{forget: log.ForgetWriter, now: time.Now, writers: map[string]*writerState{}}
+func newWriterTable(queues *queue.Log) *writerTable {
+	t := &writerTable{forget: queues.ForgetWriter, now: time.Now, writers: map[string]*writerState{}}
 	started := t.now()
-	for _, last := range log.Writers() {
+	for _, last := range queues.Writers() {
 		if last.Writer == "" {
 			t.localTime = last.Time
 			continue

@@ -20,12 +20,12 @@ type tableRig struct {
 }
 
 func newTableRig(t *testing.T, dataDir string) *tableRig {
-	log, err := queue.Open(queue.Options{Pipeline: "p", DataDir: dataDir})
+	queues, err := queue.Open(queue.Options{Pipeline: "p", DataDir: dataDir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer log.Close()
-	r := &tableRig{writerTable: newWriterTable(log), clock: time.Now()}
+	defer queues.Close()
+	r := &tableRig{writerTable: newWriterTable(queues), clock: time.Now()}
 	r.now = func() time.Time { return r.clock }
 	r.forget = func(writer string) { r.forgotten = append(r.forgotten, writer) }
 	return r
@@ -37,14 +37,14 @@ func (r *tableRig) send(writer string, maxWriters int, safe func(error)) (admiss
 
 func TestAnIdleWriterMakesRoomAfterARestartAndItsRetryIsStillARepeat(t *testing.T) {
 	dir := t.TempDir()
-	log, err := queue.Open(queue.Options{Pipeline: "p", DataDir: dir})
+	queues, err := queue.Open(queue.Options{Pipeline: "p", DataDir: dir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := log.Append(t.Context(), queue.Entry{Stamp: event.Stamp{Writer: "old", Sequence: 1, Time: 1}}); err != nil {
+	if err := queues.Append(t.Context(), queue.Entry{Stamp: event.Stamp{Writer: "old", Sequence: 1, Time: 1}}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := log.Close(); err != nil {
+	if _, err := queues.Close(); err != nil {
 		t.Fatal(err)
 	}
 
