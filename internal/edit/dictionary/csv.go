@@ -79,7 +79,9 @@ func columnText(column event.Value) []byte {
 // rows yields each row and the number of its first line. A row goes on for as long as a quote is open.
 func rows(text []byte) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
-		start, end, lines, first, quotes := 0, 0, 0, 1, 0
+		var start, end int    // of the row, in text
+		var lines, quotes int // seen so far
+		first := 1            // the number of the row's first line
 		for line := range bytes.Lines(text) {
 			end += len(line)
 			lines++

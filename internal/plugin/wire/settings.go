@@ -28,8 +28,13 @@ func EncodeSettings(fields []settings.Field) []*pb.Setting {
 	var encoded []*pb.Setting
 	for _, f := range fields {
 		s := encodeType(f.Type)
-		s.Key, s.Help, s.Required, s.DefaultValue = f.Key, f.Help, f.Required, f.Default
-		s.Min, s.Max, s.Choices = f.Min, f.Max, f.Enum
+		s.Key = f.Key
+		s.Help = f.Help
+		s.Required = f.Required
+		s.DefaultValue = f.Default
+		s.Min = f.Min
+		s.Max = f.Max
+		s.Choices = f.Enum
 		encoded = append(encoded, s)
 	}
 	return encoded
@@ -135,10 +140,11 @@ func normalValue(t settings.Type, choices []string, value any, dir string) any {
 	case settings.Map:
 		return normalEntries(map[string]any{}, "", *t.Element, choices, table, dir)
 	case settings.List:
-		items, normal := reflect.ValueOf(value), []any{}
+		items := reflect.ValueOf(value)
 		if items.Kind() != reflect.Slice {
 			items = reflect.ValueOf([]any{value})
 		}
+		normal := []any{}
 		for i := range items.Len() {
 			normal = append(normal, normalValue(*t.Element, choices, items.Index(i).Interface(), dir))
 		}

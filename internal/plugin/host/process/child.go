@@ -60,7 +60,8 @@ func newChild(options Options) (*child, error) {
 }
 
 func (c *child) prepare(env []string, socketDir string) {
-	c.cmd.Env, c.socketDir = append(c.cmd.Env, env...), socketDir
+	c.cmd.Env = append(c.cmd.Env, env...)
+	c.socketDir = socketDir
 }
 
 func (c *child) Start(context.Context) error {
@@ -75,15 +76,21 @@ func (c *child) Start(context.Context) error {
 	}
 	defer func() { _ = far.Close() }()
 	handshake, announce := io.Pipe()
-	stdout, stderr := c.printed.writer("stdout"), c.printed.writer("stderr")
+	stdout := c.printed.writer("stdout")
+	stderr := c.printed.writer("stderr")
 	stdout.claim = c.claimHandshake(announce)
+	c.cmd.Stdin = far
+	c.cmd.Stdout = stdout
+	c.cmd.Stderr = stderr
 	// The copy on descriptor 3 keeps the lifeline armed in a program that replaces its stdin.
-	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = far, stdout, stderr, []*os.File{far}
+	c.cmd.ExtraFiles = []*os.File{far}
 	if err := resident.StartChild(c.cmd.Start); err != nil {
 		_ = lifeline.Close()
 		return err
 	}
-	c.lifeline, c.handshake, c.running = lifeline, handshake, true
+	c.lifeline = lifeline
+	c.handshake = handshake
+	c.running = true
 	if !c.trustLifeline {
 		confine(c.cmd.Process.Pid, far)
 	}
