@@ -51,21 +51,12 @@ func (f fixture) dial(text string) net.Conn {
 	return conn
 }
 
-func (f fixture) until(what string, condition func() bool) {
-	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // pause fills the account from a connection of its own.
 func (f fixture) pause() {
 	f.Stall()
 	conn := f.dial("")
 	go func() { _, _ = io.WriteString(conn, window(1<<20)+strings.Repeat(message(1, "filler"), 1<<15)) }()
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 }
 
 func readAck(conn net.Conn) int {
@@ -155,12 +146,12 @@ func TestClientsThatGiveUpDuringAPauseLeaveNothingBehind(t *testing.T) {
 		expectAcks(t, conn, 0)
 		_ = conn.Close()
 	}
-	f.until("they are forgotten", func() bool { return f.input.Measure()[0].Value == 1 && f.Account.Usage().Used <= before })
+	f.Until("they are forgotten", func() bool { return f.input.Measure()[0].Value == 1 && f.Account.Usage().Used <= before })
 }
 
 // waitInBacklog returns once the connections that are behind the one allowed have waited a second.
 func (f fixture) waitInBacklog() {
-	f.until("the wait is reported twice", func() bool { return f.Count(string(accounting.ConnectionLimit)) >= 2 })
+	f.Until("the wait is reported twice", func() bool { return f.Count(string(accounting.ConnectionLimit)) >= 2 })
 }
 
 func TestClientsThatTimeOutInTheBacklogDoNotMultiplyTheirEvents(t *testing.T) {
@@ -230,7 +221,7 @@ func TestAWindowThatFitsNeitherInMemoryNorOnDiskClosesOnlyItsClient(t *testing.T
 	in := settingstest.Build(t, Spec(), "listen = '127.0.0.1:0'").(*input)
 	f := fixture{intaketest.Run(t, diskless{in}, budget), t, in}
 	conn := f.dial(window(1) + "2C" + integer(100*budget))
-	f.until("it is closed", func() bool {
+	f.Until("it is closed", func() bool {
 		_, err := conn.Write(make([]byte, budget))
 		return err != nil
 	})
@@ -253,7 +244,7 @@ func TestACompressedWindowLargerThanTheBudgetIsInflatedInPieces(t *testing.T) {
 	}
 	f.Stall()
 	conn := f.dial(window(events) + compressed(frames.String()))
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	if used := f.Account.Usage().Used; used > budget {
 		t.Errorf("%d bytes are in use", used)
 	}
@@ -271,7 +262,7 @@ func TestTinyWindowsCannotOutgrowTheBudget(t *testing.T) {
 	f := start(t, budget, "")
 	f.Stall()
 	conn := f.dial(compressed(strings.Repeat(window(1)+rawEvent(1, "{}"), windows)))
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	if used := f.Account.Usage().Used; used > budget {
 		t.Errorf("%d bytes are in use", used)
 	}

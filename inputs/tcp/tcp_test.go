@@ -45,15 +45,6 @@ func (f fixture) dial(text string) net.Conn {
 	return conn
 }
 
-func (f fixture) until(what string, condition func() bool) {
-	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func (f fixture) connections() int { return int(f.input.Measure()[0].Value) }
 
 // flood writes numbered lines in the background, and closes the connection.
@@ -133,13 +124,13 @@ func TestAPauseLosesNothingAndKeepsEachConnectionsOrder(t *testing.T) {
 			}
 			flood(conn, fmt.Sprint("c", i), 2000)
 		}
-		f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+		f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 		if used := f.Account.Usage().Used; used > 2<<20 {
 			t.Errorf("%d bytes are in use", used)
 		}
 		f.Resume()
 		expectFloods(t, f.Await(10*2000))
-		f.until("all is given back", func() bool { return f.Account.Usage().Used == 0 })
+		f.Until("all is given back", func() bool { return f.Account.Usage().Used == 0 })
 	}
 }
 
@@ -147,7 +138,7 @@ func TestLinesThatOutgrowTheirBatchSurviveAPause(t *testing.T) {
 	f := start(t, 128<<10, "")
 	f.Stall()
 	f.dial(strings.Repeat("a\n", 50000))
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	f.Resume()
 	f.Await(50000)
 	f.Stop()
@@ -180,7 +171,7 @@ func TestAnEventLargerThanTheBudgetIsTruncatedRatherThanAwaited(t *testing.T) {
 	events := f.Await(2)
 	expectField(t, events[0], "tags", `["_truncated"]`)
 	expectField(t, events[1], "message", "next")
-	f.until("it is counted", func() bool { return f.Count("TRUNCATED") == 1 })
+	f.Until("it is counted", func() bool { return f.Count("TRUNCATED") == 1 })
 }
 
 func TestTheLargestEventPassesWhileConnectionsPinHalfTheRoom(t *testing.T) {
@@ -191,9 +182,9 @@ func TestTheLargestEventPassesWhileConnectionsPinHalfTheRoom(t *testing.T) {
 	for range connections - 1 {
 		f.dial("")
 	}
-	f.until("connections pin half", func() bool { return f.Account.Usage().Pinned == budget/2 })
+	f.Until("connections pin half", func() bool { return f.Account.Usage().Pinned == budget/2 })
 	go func() { _, _ = io.WriteString(conn, "first\n"+strings.Repeat("x", budget)+"\nlast\n") }()
-	f.until("the rest of a read is kept", func() bool {
+	f.Until("the rest of a read is kept", func() bool {
 		usage := f.Account.Usage()
 		return usage.Paused && usage.Pinned > budget/2
 	})
@@ -222,7 +213,7 @@ func TestConnectionsPastALimitWaitTheirTurn(t *testing.T) {
 func TestASilentConnectionIsClosedAndItsLastLineDelivered(t *testing.T) {
 	f := start(t, 1<<20, "idle_timeout = '50ms'")
 	expectClosed(t, f.dial(""))
-	f.until("a line beats the timeout, which on a busy machine the first may not", func() bool {
+	f.Until("a line beats the timeout, which on a busy machine the first may not", func() bool {
 		expectClosed(t, f.dial("unfinished"))
 		return len(f.Await(0)) > 0
 	})
@@ -233,9 +224,9 @@ func TestTimeSpentPausedIsNotIdleTime(t *testing.T) {
 	f := start(t, 128<<10, "idle_timeout = '1s'")
 	f.Stall()
 	flood(f.dial(""), "flood", 2000)
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	quiet := f.dial("")
-	f.until("the timeout has passed", func() bool { return f.Account.Usage().PausedFor > 1200*time.Millisecond })
+	f.Until("the timeout has passed", func() bool { return f.Account.Usage().PausedFor > 1200*time.Millisecond })
 	f.Resume()
 	f.Await(2000)
 	flood(quiet, "quiet", 1)
@@ -287,7 +278,7 @@ func TestShutdownDeliversWhatTheKernelHoldsEvenInTheBacklog(t *testing.T) {
 	for range 6 {
 		f.dial(strings.Repeat(strings.Repeat("x", 99)+"\n", 500) + "unfinished")
 	}
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	f.Stop()
 	if got := len(f.Await(0)); got != 6*501 {
 		t.Errorf("got %d events, want %d", got, 6*501)
@@ -339,7 +330,7 @@ func TestJoinedLinesSurviveAPause(t *testing.T) {
 	f.Stall()
 	conn := f.dial("")
 	go func() { _, _ = io.WriteString(conn, strings.Repeat("a,\nb\n", 10000)) }()
-	f.until("it pauses", func() bool { return f.Account.Usage().Paused })
+	f.Until("it pauses", func() bool { return f.Account.Usage().Paused })
 	f.Resume()
 	for _, e := range f.Await(10000) {
 		expectField(t, e, "message", "a,\nb")

@@ -95,6 +95,16 @@ func (s *Sink) SetRefusal(refusal *accounting.Refusal) {
 	s.refusal = refusal
 }
 
+// Until returns once the condition holds, and fails the test if that takes a minute.
+func (s *Sink) Until(what string, condition func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
 // Await returns the events taken so far, once there are at least n.
 func (s *Sink) Await(n int) []*event.Event {
 	s.t.Helper()
