@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/pipeline/pipeline/inputs/file/internal/positions"
 	"github.com/pipeline/pipeline/internal/compat"
 	"github.com/pipeline/pipeline/internal/intake"
+	"github.com/pipeline/pipeline/internal/logging/logtest"
 	"github.com/pipeline/pipeline/internal/settings/settingstest"
 )
 
@@ -37,6 +39,33 @@ func TestStartAppliesOnlyToAPatternsFirstSearch(t *testing.T) {
 	n.expect("made while down")
 	n.writeAndExpect("b.txt", "new")
 	n.stop()
+}
+
+func TestAFileWhoseLinesEndInCarriageReturnsIsWarnedOfOnce(t *testing.T) {
+	n := newNode(t, "start = 'beginning'\nmax_event_size = '1KiB'")
+	logged := logtest.New(t)
+	n.beforeRun = func(tracker *tracker) { tracker.env.Log = slog.New(slog.NewTextHandler(logged, nil)) }
+	warnings := map[string]int{"short.log": 1, "long.log": 1, "wide.log": 1, "progress.log": 0, "unfinished.log": 0}
+	n.write("short.log", "one\rtwo\r")
+	n.write("long.log", strings.Repeat("line\r", 100_000))
+	n.write("wide.log", "\xFF\xFEa\x00\r\x00b\x00")
+	n.write("progress.log", "10%\r20%\n30%\r40%")
+	n.write("unfinished.log", "one\r")
+	n.start()
+	logged.Await("short.log")
+	logged.Await("wide.log")
+	n.next(2) // of long.log and progress.log
+	n.write("short.log", "three\r")
+	n.write("unfinished.log", "\n")
+	n.expect("one")
+	n.write("short.log", "\n")
+	n.expect("one\rtwo\rthree")
+	n.stop()
+	for name, want := range warnings {
+		if got := strings.Count(logged.String(), fmt.Sprintf("%q path=%s", intake.BareCRWarning, n.path(name))); got != want {
+			t.Errorf("%s has %d warnings, want %d", name, got, want)
+		}
+	}
 }
 
 func TestOnlySafePositionsAreSaved(t *testing.T) {

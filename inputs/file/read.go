@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/inputs/file/internal/lines"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 const (
@@ -181,6 +182,9 @@ func (t *tracker) readWindow(f *file, c content) (intact bool) {
 		end := start + int64(n-anchor)
 		atEnd := n < len(buffer) || !f.Compressed && end >= f.Size
 		w := lines.Window{Data: buffer[anchor:n], Order: order, Full: n-anchor >= t.format.LargestWindow(order)}
+		if start == 0 && (atEnd || w.Full) {
+			t.warnOfBareCRs(f, &w)
+		}
 		held := t.cut(f, &w, buffer[:anchor], atEnd)
 		if taken := anchor + int(f.Offset-start); taken > anchor {
 			f.Anchor = hash(buffer[taken-f.anchorSize() : taken])
@@ -197,6 +201,14 @@ func (t *tracker) readWindow(f *file, c content) (intact bool) {
 			continue
 		}
 		return true
+	}
+}
+
+// warnOfBareCRs warns once of a file whose first window is all one line because its lines end in CR.
+func (t *tracker) warnOfBareCRs(f *file, w *lines.Window) {
+	if !f.bareCRs && t.format.HasBareCRs(w) {
+		f.bareCRs = true
+		t.env.Log.Warn(intake.BareCRWarning, "path", f.location)
 	}
 }
 

@@ -80,6 +80,7 @@ type file struct {
 	failed   bool // it could not be read, and is tried again when it is next checked
 	settled  bool // it is rotated, has been read, and has stayed quiet
 	matched  bool // it is rotated, and a pattern matches its new name too
+	bareCRs  bool // a warning has said that its lines seem to end in CR
 }
 
 // unread returns the bytes of the file that are in no event.

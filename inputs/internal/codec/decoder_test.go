@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/compat"
 )
 
 // collector is a target that, if stingy, refuses every other request and never has room to spare.
@@ -97,6 +98,46 @@ func utf16Bytes(text string, bigEndian bool) string {
 func TestLinesLoseTheirEndingsMarksAndBlanks(t *testing.T) {
 	expectMessages(t, StreamSettings{}, "\uFEFFone\r\n\n\r\n two \n\uFEFFthree\nlast", "one", " two ", "three", "last")
 	expectMessages(t, StreamSettings{}, "\xFF", "\xFF"+`["_charsetfailure"]`)
+}
+
+func TestAStreamWithCarriageReturnsAndNoLineFeedIsReportedOnce(t *testing.T) {
+	small := StreamSettings{Settings: Settings{MaxEventSize: 8}}
+	for _, test := range []struct {
+		settings StreamSettings
+		stream   string
+		reports  int
+	}{
+		{StreamSettings{}, "one\rtwo\r", 1},
+		{StreamSettings{}, utf16Bytes("\uFEFFone\rtwo", false), 1},
+		{StreamSettings{Codec: "syslog"}, "<13>one\r<13>two\r", 1},
+		{small, strings.Repeat("line\r", 20), 1},
+		{small, strings.Repeat("x", 100), 0},
+		{StreamSettings{}, "one\r", 0},
+		{StreamSettings{}, "10%\r20%\n", 0},
+		{StreamSettings{}, "one\n10%\r20%", 0},
+		{StreamSettings{Codec: "json"}, "{}\r{}\r", 0},
+		{StreamSettings{Framing: Null}, "one\rtwo", 0},
+		{StreamSettings{Framing: OctetCounted}, "9 one\rtwo", 0},
+		{StreamSettings{Settings: Settings{verbatim: &compat.Framing{Delimiter: "\n"}}}, "one\rtwo", 1},
+		{StreamSettings{Settings: Settings{verbatim: &compat.Framing{Delimiter: "|"}}}, "one\rtwo", 0},
+	} {
+		for _, size := range []int{1, 3, 1 << 20} {
+			d := mustFormat(t, test.settings).NewDecoder(new(collector), nil)
+			var problems []Problems
+			for piece := range slices.Chunk([]byte(test.stream), size) {
+				d.Decode(piece)
+				problems = append(problems, d.Problems())
+			}
+			d.Finish()
+			problems = append(problems, d.Problems())
+			d.Close()
+			reports := slices.DeleteFunc(problems, func(p Problems) bool { return !p.BareCRs })
+			if len(reports) != test.reports {
+				t.Errorf("%q in pieces of %d: %d reports, want %d", test.stream, size, len(reports), test.reports)
+			}
+		}
+	}
+	expectMessages(t, StreamSettings{}, "one\rtwo\r", "one\rtwo")
 }
 
 func TestAnOversizedEventIsCutBetweenCharactersAndTheNextIsWhole(t *testing.T) {

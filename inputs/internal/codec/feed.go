@@ -76,6 +76,9 @@ func (p Problems) Report(sink intake.Sink, logger *slog.Logger) {
 	if p.Unrecognised > 0 {
 		sink.CodecFailed(p.Unrecognised)
 	}
+	if p.BareCRs {
+		logger.Warn(intake.BareCRWarning)
+	}
 	if p.Uncounted > 0 {
 		logger.Warn(`frames without an octet count were read as lines; set framing to "auto" or "newline" if that is how they are sent`,
 			"frames", p.Uncounted)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/inputs/internal/spool"
+	"github.com/pipeline/pipeline/internal/intake"
 )
 
 const (
@@ -27,11 +28,12 @@ const (
 
 // framer is the state of cutting a stream into frames.
 type framer struct {
-	held     spool.Frame
-	position position
-	count    int
-	skipping bool // the frame's first part was delivered as truncated
-	cutter   event.ObjectCutter
+	held      spool.Frame
+	position  position
+	count     int
+	skipping  bool // the frame's first part was delivered as truncated
+	pastFirst bool // the stream's first frame has ended
+	cutter    event.ObjectCutter
 	// delimited says that the last part of a verbatim frame ended at its delimiter.
 	delimited bool
 }
@@ -149,13 +151,13 @@ func (d *Decoder) take(part []byte, last bool) bool {
 	switch most, size := d.format.limit+decoration, d.held.Len()+len(part); {
 	case d.skipping:
 	case size > most:
-		if !d.deliver(part[:max(most-d.held.Len(), 0)], event.Truncated) {
+		if !d.deliver(part[:max(most-d.held.Len(), 0)], event.Truncated, false) {
 			return false
 		}
 		d.skipping = true
 	case !last:
 		d.held.Append(part)
-	case !d.deliver(part, 0):
+	case !d.deliver(part, 0, true):
 		return false
 	}
 	if last {
@@ -200,17 +202,21 @@ func (d *Decoder) endFrame() {
 	d.position = between
 	d.count = 0
 	d.skipping = false
+	d.pastFirst = true
 	d.cutter = event.ObjectCutter{}
 }
 
-// deliver emits what is held, followed by part.
-func (d *Decoder) deliver(part []byte, faults event.Fault) bool {
+// deliver emits what is held, followed by part. ended says that its delimiter or its count ends it there.
+func (d *Decoder) deliver(part []byte, faults event.Fault, ended bool) bool {
 	if !d.room(part) {
 		return false
 	}
 	if d.held.Len() > 0 {
 		d.held.Append(part)
 		part = d.held.Bytes()
+	}
+	if !ended && d.awaitsFirstNewline() && intake.HasBareCRs(part) {
+		d.problems.BareCRs = true
 	}
 	if faults == 0 && (d.position == inCounted || d.format.framing == Null) {
 		part = bytes.TrimSuffix(part, []byte("\n")) // which many senders add regardless
@@ -220,12 +226,22 @@ func (d *Decoder) deliver(part []byte, faults event.Fault) bool {
 	return true
 }
 
+// awaitsFirstNewline reports whether the stream is in its first frame, which only a newline can end.
+// JSON needs none, since objects may follow each other with any white space between them.
+func (d *Decoder) awaitsFirstNewline() bool {
+	f := d.format
+	if d.pastFirst || d.position != inDelimited || f.framing == Null || f.kind == kindJSON {
+		return false
+	}
+	return f.verbatim == nil || f.verbatim.Delimiter == "\n"
+}
+
 // finishFrame ends the current frame with the stream. One that falls short of its count is tagged.
 func (d *Decoder) finishFrame(faults event.Fault) bool {
 	if d.position == inCounted {
 		faults = event.Truncated
 	}
-	if d.held.Len() > 0 && !d.deliver(nil, faults) {
+	if d.held.Len() > 0 && !d.deliver(nil, faults, false) {
 		return false
 	}
 	d.endFrame()

@@ -15,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
 	"github.com/pipeline/pipeline/internal/engine/chain"
+	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/internal/lang/field"
 )
 
@@ -49,7 +50,14 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxLine)
-	for first := true; lines.Scan(); first = false {
+	first := true
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if first && atEOF && options.Lines && intake.HasBareCRs(data) {
+			options.Log.Warn(intake.BareCRWarning)
+		}
+		return bufio.ScanLines(data, atEOF)
+	})
+	for ; lines.Scan(); first = false {
 		line := lines.Bytes()
 		if first {
 			line = bytes.TrimPrefix(line, []byte("\ufeff"))

@@ -120,16 +120,6 @@ func (f *Format) Direct(order binary.ByteOrder) bool {
 }
 
 // Delimiter returns the bytes that end a line of a file.
-func (f *Format) Delimiter(order binary.ByteOrder) []byte {
-	if order == nil {
-		return f.delimiter
-	}
-	var wide []byte
-	for _, c := range string(f.delimiter) {
-		wide = append(wide, 0, 0)
-		order.PutUint16(wide[len(wide)-2:], uint16(c))
-	}
-	return wide
-}
+func (f *Format) Delimiter(order binary.ByteOrder) []byte { return encode(f.delimiter, order) }
 
 func (s Stream) String() string { return [streams]string{Stdout: "stdout", Stderr: "stderr"}[s] }

@@ -21,7 +21,7 @@ type record struct {
 // record returns the record that starts at an index of the window. It reports false if that is unfinished.
 func (c *cutter) record(at int) (r record, ok bool) {
 	rest := c.Data[at:]
-	length := c.findDelimiter(rest)
+	length := index(rest, c.delimiter, c.Order)
 	switch {
 	case length >= 0:
 		r.end = at + length + len(c.delimiter)
@@ -46,22 +46,6 @@ func (c *cutter) record(at int) (r record, ok bool) {
 		r.parseDocker(line)
 	}
 	return r, true
-}
-
-func (c *cutter) findDelimiter(data []byte) int {
-	if c.Order == nil {
-		return bytes.Index(data, c.delimiter)
-	}
-	for from := 0; ; {
-		i := bytes.Index(data[from:], c.delimiter)
-		if i < 0 {
-			return -1
-		}
-		if (from+i)%2 == 0 { // else it is the halves of two characters
-			return from + i
-		}
-		from += i + 1
-	}
 }
 
 func streamNamed(name []byte) Stream {

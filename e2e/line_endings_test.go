@@ -1,0 +1,27 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pipeline/pipeline/e2e/harness"
+)
+
+func TestLinesThatEndInCarriageReturnsAreOneEventWithAWarning(t *testing.T) {
+	t.Parallel()
+	dir := writeConfig(t, strings.Replace(stdinToStdout, `"line"`, `"json"`, 1))
+	for _, command := range [][]string{
+		{"try", "-c", "pipelines.toml", "--codec", "line"},
+		{"run", "-c", "pipelines.toml"},
+	} {
+		for text, want := range map[string]int{"one\rtwo\r": 1, "one\rtwo\n": 0} {
+			result := harness.Run(t, dir, text, command...)
+			if !strings.Contains(result.Stdout, `"message":"one\rtwo"`) {
+				t.Errorf("%s of %q printed %s", command[0], text, result.Stdout)
+			}
+			if got := strings.Count(result.Stderr, "but no line feed"); got != want {
+				t.Errorf("%s of %q gave %d warnings, want %d:\n%s", command[0], text, got, want, result.Stderr)
+			}
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package lines
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// HasBareCRs reports whether lines are to end in a line feed, and a window has none, but has a carriage
+// return before its last character.
+func (f *Format) HasBareCRs(w *Window) bool {
+	if string(f.delimiter) != "\n" || index(w.Data, f.Delimiter(w.Order), w.Order) >= 0 {
+		return false
+	}
+	cr := encode([]byte("\r"), w.Order)
+	first := index(w.Data, cr, w.Order)
+	return first >= 0 && first+len(cr) < len(w.Data)
+}
+
+// encode returns text as a file with this byte order has it.
+func encode(text []byte, order binary.ByteOrder) []byte {
+	if order == nil {
+		return text
+	}
+	var wide []byte
+	for _, c := range string(text) {
+		wide = append(wide, 0, 0)
+		order.PutUint16(wide[len(wide)-2:], uint16(c))
+	}
+	return wide
+}
+
+// index is [bytes.Index] for a file with this byte order.
+func index(data, wanted []byte, order binary.ByteOrder) int {
+	if order == nil {
+		return bytes.Index(data, wanted)
+	}
+	for from := 0; ; {
+		i := bytes.Index(data[from:], wanted)
+		if i < 0 {
+			return -1
+		}
+		if (from+i)%2 == 0 { // else it is the halves of two characters
+			return from + i
+		}
+		from += i + 1
+	}
+}
