@@ -158,7 +158,7 @@ func (r *Request) admit(try func() *accounting.Refusal) error {
 func (r *Request) await(refusal *accounting.Refusal) error {
 	var timeout <-chan time.Time
 	stopping := r.server.sink.Draining().Done()
-	gone := r.message.Context().Done()
+	var gone <-chan struct{}
 	switch {
 	case !r.admitted:
 		if r.deadline.IsZero() {
@@ -170,10 +170,11 @@ func (r *Request) await(refusal *accounting.Refusal) error {
 		}
 		stopping = r.server.stopping
 		timeout = time.After(min(left, recheck))
+		gone = r.conn.Gone()
 	case r.fromWriter():
 		timeout = time.After(recheck)
-	default:
-		gone = nil // a sender that has only closed its own half still wants the rest taken
+		gone = r.conn.Gone()
+	default: // a sender that has only closed its own half still wants the rest taken
 	}
 	select {
 	case <-refusal.Retry:

@@ -65,6 +65,7 @@ func New(s Settings) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	listener.DirectUploads = true
 	return &Server{Server: listener, settings: s}, nil
 }
 

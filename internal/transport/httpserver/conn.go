@@ -30,8 +30,9 @@ type Conn struct {
 	net.Conn // raw, TLS over it, or a stream of either
 
 	raw            net.Conn
-	handshake      *tls.Conn // until the first read
-	subject        string    // of the client's certificate
+	handshake      *tls.Conn   // until the first read
+	subject        string      // of the client's certificate
+	direct         *directConn // until a request needs net/http
 	server         *Server
 	header         headerMeter
 	body           body
@@ -58,6 +59,12 @@ func (c *Conn) Read(p []byte) (int, error) {
 			c.subject = subject[:min(len(subject), maxSubject)]
 		}
 	}
+	if c.direct != nil {
+		n, err := c.direct.serve(p)
+		c.direct = nil
+		c.header.count(p[:n])
+		return n, err
+	}
 	if c.header.exceeded() {
 		return 0, errLongHeader
 	}
@@ -80,6 +87,22 @@ func (c *Conn) Read(p []byte) (int, error) {
 // Peer returns the client's address, and the subject of its certificate if it has one.
 func (c *Conn) Peer() (address netip.AddrPort, subject string) {
 	return c.raw.RemoteAddr().(*net.TCPAddr).AddrPort(), c.subject
+}
+
+// Gone returns a channel that closes if the client leaves after it has sent its whole request.
+func (c *Conn) Gone() <-chan struct{} {
+	if c.direct != nil {
+		return c.direct.watch()
+	}
+	return c.body.request.Context().Done()
+}
+
+func (c *Conn) setIdleDeadline() {
+	var deadline time.Time
+	if timeout := c.server.settings.IdleTimeout; timeout > 0 {
+		deadline = time.Now().Add(timeout)
+	}
+	_ = c.SetReadDeadline(deadline)
 }
 
 // CloseWrite lets net/http end its last answer without a reset.

@@ -44,8 +44,9 @@ func (s *Server) connectionCost() int {
 // gate is a listener that yields only connections that it has charged.
 type gate struct {
 	net.Listener
-	server *Server
-	ctx    context.Context
+	server  *Server
+	handler Handler
+	ctx     context.Context
 
 	reported time.Time // when Refused was last called
 }
@@ -74,6 +75,9 @@ func (g *gate) Accept() (net.Conn, error) {
 		}
 		c := &Conn{Conn: raw, raw: raw, server: s}
 		c.limitBuffer()
+		if s.DirectUploads && !s.HTTP2 {
+			c.direct = &directConn{conn: c, handler: g.handler, peer: raw.RemoteAddr().String()}
+		}
 		if config := s.tls.Config(); config != nil {
 			if s.HTTP2 {
 				config = config.Clone()

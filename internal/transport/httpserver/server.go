@@ -61,6 +61,9 @@ type Server struct {
 	Credential func(r *http.Request) bool
 	// HTTP2 serves that version too, with TLS or without. Every connection is then charged as one that uses it.
 	HTTP2 bool
+	// DirectUploads serves small POSTs and PUTs at less cost, unless HTTP2 is set. Their contexts never end,
+	// so the handler must use [Conn.Gone].
+	DirectUploads bool
 
 	settings    Settings
 	tls         *tlsconfig.Source
@@ -151,7 +154,7 @@ func (s *Server) Serve(ctx, patience context.Context, handler Handler) {
 		s.enableHTTP2(server)
 	}
 	defer context.AfterFunc(ctx, func() { _ = s.listener.Close() })()
-	_ = server.Serve(&gate{Listener: s.listener, server: s, ctx: ctx}) // the gate fails only when it is closed
+	_ = server.Serve(&gate{Listener: s.listener, server: s, handler: handler, ctx: ctx}) // the gate fails only when it is closed
 
 	cutOff := time.Now().Add(stopGrace)
 	s.cutOff.Store(&cutOff)
@@ -172,6 +175,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, handler Handler) 
 		s.serveStream(w, r, c, handler)
 		return
 	}
+	s.serveHTTP1(w, r, c, handler)
+}
+
+func (s *Server) serveHTTP1(w http.ResponseWriter, r *http.Request, c *Conn, handler Handler) {
 	s.track(c, http.StateActive) // net/http does not report a request that it had buffered whole
 	if c.dropped.Load() {
 		return // closed as idle just as its request came: the sender could not be told that it was taken
