@@ -88,19 +88,10 @@ func (l *Layout) Add(e *Event, values []Value) {
 		if e.find(root, b.key) != 0 {
 			continue
 		}
-		key := t.size() + int32(len(`,"`))
+		start := t.size()
 		t.bytes = b.append(t.bytes, values)
-		if t.size() > key {
-			// The node is filled in place, as one that is passed by value goes through memory twice.
-			t.nodes = append(t.nodes, node{})
-			n := &t.nodes[len(t.nodes)-1]
-			n.key = key
-			n.keyEnd = key + int32(len(b.key))
-			n.start = n.keyEnd + 2
-			n.end = t.size()
-			n.state = verbatim
-			t.link(root, int32(len(t.nodes)-1))
-			e.keys |= filterOf(b.key)
+		if t.size() > start {
+			e.noteMember(root, b.key, t.linkWritten(root, start, len(b.key)))
 			e.changed = true
 		}
 	}

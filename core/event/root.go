@@ -38,9 +38,14 @@ func (e *Event) find(parent int32, key string) int32 {
 // addMember is [tree.addMember] for one of the event's objects.
 func (e *Event) addMember(parent int32, key string) int32 {
 	id := e.group.tree.addMember(parent, key)
+	e.noteMember(parent, key, id)
+	return id
+}
+
+// noteMember keeps the searches among the root's members right, after one of the event's objects has gained one.
+func (e *Event) noteMember(parent int32, key string, id int32) {
 	if parent == e.root {
 		e.keys |= filterOf(key)
 		e.found = id
 	}
-	return id
 }

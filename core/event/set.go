@@ -130,11 +130,14 @@ func (e *Event) put(parent Path, key string, v Value) bool {
 
 // putIn sets a member of the opened object id, whose path is parent.
 func (e *Event) putIn(id int32, parent Path, key string, v Value) {
-	member := e.find(id, key)
-	if member == 0 {
-		member = e.addMember(id, key)
+	t := &e.group.tree
+	if member := e.find(id, key); member != 0 {
+		t.assign(member, v)
+	} else {
+		start := t.size()
+		t.bytes = v.AppendJSON(appendKey(t.bytes, key))
+		e.noteMember(id, key, t.linkWritten(id, start, len(key)))
 	}
-	e.group.tree.assign(member, v)
 	e.touch(parent)
 	if parent.IsZero() && key == timestampKey {
 		e.header |= flagStamped

@@ -207,6 +207,29 @@ func (t *tree) addMember(parent int32, key string) int32 {
 	return id
 }
 
+// appendKey appends the start of a member that follows another.
+func appendKey(dst []byte, key string) []byte {
+	dst = append(dst, ',', '"')
+	dst = append(dst, key...)
+	return append(dst, '"', ':')
+}
+
+// linkWritten makes the bytes from start on, which are `,"key":value`, the last member of an opened object.
+// Members that are written one after another are later copied as one piece.
+func (t *tree) linkWritten(parent, start int32, keyLength int) int32 {
+	// The node is filled in place, as one that is passed by value goes through memory twice.
+	t.nodes = append(t.nodes, node{})
+	id := int32(len(t.nodes) - 1)
+	n := &t.nodes[id]
+	n.key = start + int32(len(`,"`))
+	n.keyEnd = n.key + int32(keyLength)
+	n.start = n.keyEnd + int32(len(`":`))
+	n.end = t.size()
+	n.state = verbatim
+	t.link(parent, id)
+	return id
+}
+
 func (t *tree) assign(id int32, v Value) {
 	n := &t.nodes[id]
 	t.changes++

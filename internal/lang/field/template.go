@@ -195,6 +195,15 @@ func ParseName(source string) (Name, error) {
 	return name, err
 }
 
+// Remove removes the field that the name stands for in an event.
+func (n *Name) Remove(e *event.Event) {
+	if n.fixed.IsZero() || n.fixed.indexed {
+		n.Resolve(e).Remove(e)
+	} else {
+		e.Remove(n.fixed.path) // copying the Ref would cost half as much again
+	}
+}
+
 // Resolve returns the field that the name stands for in an event. It is zero if the event's values do
 // not make a valid reference.
 func (n *Name) Resolve(e *event.Event) Ref {
