@@ -63,6 +63,7 @@ func build(c config) (sdk.Filter, error) {
 	}
 	keys := fieldKeys(f.legacy)
 	f.shape = shape.New(f.Target, keys)
+	f.shape.Assume(f.Field)
 	f.ipPath = f.Target.Child(keys[ip]...)
 	f.networkPath = f.Target.Child(keys[network]...)
 	f.ipIsField = f.ipPath.String() == f.Field.String()

@@ -79,6 +79,7 @@ func (f *filter) chooseShapes() {
 		}
 	}
 	f.fields = shape.New(f.Target, fields)
+	f.fields.Assume(f.Field)
 	switch {
 	case f.Names == "legacy":
 		f.variant = fmt.Sprintf("%q", f.Prefix)

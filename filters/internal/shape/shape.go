@@ -16,6 +16,8 @@ type Shape struct {
 	path    event.Path
 	index   int // of a field, which has no members, in the list that New was given
 	members []*Shape
+	// occupied says that every event which is merged into has something here.
+	occupied bool
 }
 
 // New returns the shape of fields, each given as the keys that lead to it from target. A field without
@@ -32,6 +34,13 @@ func New(target event.Path, fields [][]string) *Shape {
 		}
 	}
 	return root
+}
+
+// Assume promises that every event given to Merge has a field. If that is within the target, Merge need not
+// read the target, which for an object means writing it out.
+func (s *Shape) Assume(present event.Path) {
+	target, keys := s.path.Keys(), present.Keys()
+	s.occupied = len(keys) > len(target) && slices.Equal(keys[:len(target)], target)
 }
 
 // find returns the index of a member, or -1.
@@ -115,7 +124,10 @@ func (s *Shape) merge(e *event.Event, v event.Value) bool {
 
 // takesWhole reports whether the event has nothing there that must be kept.
 func (s *Shape) takesWhole(e *event.Event) bool {
-	return len(s.members) == 0 || !s.path.IsZero() && e.Get(s.path).Kind() <= event.Null
+	if len(s.members) == 0 {
+		return true
+	}
+	return !s.occupied && !s.path.IsZero() && e.Get(s.path).Kind() <= event.Null
 }
 
 // First returns the value to look up: v itself or, of a list, its first element.
