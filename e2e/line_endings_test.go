@@ -25,3 +25,17 @@ func TestLinesThatEndInCarriageReturnsAreOneEventWithAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestTryDropsEmptyLinesAsTheLineCodecDoes(t *testing.T) {
+	t.Parallel()
+	dir := writeConfig(t, strings.Replace(stdinToStdout, `"line"`, `"json"`, 1))
+	for _, command := range [][]string{
+		{"try", "-c", "pipelines.toml", "--codec", "line"},
+		{"run", "-c", "pipelines.toml"},
+	} {
+		result := harness.Run(t, dir, "\none\r\n\r\n \n\n", command...)
+		if strings.Count(result.Stdout, "\n") != 2 || !strings.Contains(result.Stdout, `"message":" "`) {
+			t.Errorf("%s printed %s", command[0], result.Stdout)
+		}
+	}
+}

@@ -79,9 +79,10 @@ func decode(line []byte, options Options, logstash bool) *event.Batch {
 	if !options.Now.IsZero() {
 		batch.SetContext(options.Now, nil)
 	}
-	if options.Lines {
+	switch {
+	case options.Lines && (len(line) > 0 || logstash): // only Logstash's codec makes an event of an empty line
 		batch.AppendLine(line, 0)
-	} else if len(bytes.TrimSpace(line)) > 0 {
+	case len(bytes.TrimSpace(line)) > 0:
 		batch.AppendJSON(line)
 	}
 	if !logstash {
