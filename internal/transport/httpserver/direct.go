@@ -82,10 +82,11 @@ func (d *directConn) awaitRequest() error {
 	}
 }
 
-// receive reads the socket into pending, which is empty.
+// receive adds one read of the socket to pending, which must be shorter than buffer.
 func (d *directConn) receive() error {
-	n, err := d.conn.Conn.Read(d.buffer)
-	d.pending = d.buffer[:n]
+	kept := copy(d.buffer, d.pending)
+	n, err := d.conn.Conn.Read(d.buffer[kept:])
+	d.pending = d.buffer[:kept+n]
 	if n > 0 {
 		return nil // the next read meets the error again
 	}
@@ -120,10 +121,10 @@ func (d *directConn) awaitsBody() bool {
 	return d.unread > 0 && d.unread > len(d.pending) // with nothing unread, a watcher may have pending
 }
 
-// watch returns a channel that closes if the client leaves. That cannot be seen behind bytes that are
+// watch returns a channel that closes if the client leaves. That cannot be seen behind a body that is
 // still to be read, and the channel is then nil.
 func (d *directConn) watch() <-chan struct{} {
-	if d.gone != nil || d.unread > 0 || len(d.pending) > 0 {
+	if d.gone != nil || d.unread > 0 {
 		return d.gone
 	}
 	d.gone = make(chan struct{})

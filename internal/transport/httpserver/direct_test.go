@@ -216,25 +216,47 @@ func TestAConnectionGoesOnAfterItsHandlerWatchedForTheClientToLeave(t *testing.T
 
 func TestAHandlerLearnsThatItsClientHasLeft(t *testing.T) {
 	for _, direct := range []bool{false, true} {
-		watching := make(chan (<-chan struct{}))
-		address := serveWith(t, Settings{}, direct, func(_ http.ResponseWriter, _ *http.Request, conn *Conn) {
-			_, _ = io.Copy(io.Discard, conn.Body())
-			watching <- conn.Gone()
-			<-t.Context().Done()
-		})
-		conn := send(t, address, upload("/", "", "x"))
-		gone := <-watching
-		select {
-		case <-gone:
-			t.Fatalf("direct=%t: the client is said to have left, and has not", direct)
-		default:
+		for _, after := range []string{"", "\r\n", "POST / HT"} {
+			watching := make(chan (<-chan struct{}))
+			address := serveWith(t, Settings{}, direct, func(_ http.ResponseWriter, _ *http.Request, conn *Conn) {
+				_, _ = io.Copy(io.Discard, conn.Body())
+				watching <- conn.Gone()
+				<-t.Context().Done()
+			})
+			conn := send(t, address, upload("/", "", "x")+after)
+			gone := <-watching
+			select {
+			case <-gone:
+				t.Fatalf("direct=%t, then %q: the client is said to have left, and has not", direct, after)
+			default:
+			}
+			_ = conn.Close()
+			select {
+			case <-gone:
+			case <-time.After(30 * time.Second):
+				t.Fatalf("direct=%t, then %q: the handler was not told", direct, after)
+			}
 		}
-		_ = conn.Close()
-		select {
-		case <-gone:
-		case <-time.After(30 * time.Second):
-			t.Fatalf("direct=%t: the handler was not told", direct)
+	}
+}
+
+func TestARequestThatArrivesInPartsDuringAWatchIsServedWhole(t *testing.T) {
+	watching := make(chan struct{})
+	address := serveWith(t, Settings{}, true, func(w http.ResponseWriter, r *http.Request, conn *Conn) {
+		echo(w, r, conn)
+		if r.URL.Path == "/watch" {
+			close(watching)
+			<-conn.direct.watched
 		}
+	})
+	next := upload("/next", "", "second")
+	conn := send(t, address, upload("/watch", "", "first")+next[:10])
+	<-watching
+	_, _ = io.WriteString(conn, next[10:])
+	_ = conn.CloseWrite()
+	answers, err := io.ReadAll(conn)
+	if err != nil || !strings.Contains(string(answers), `saw POST /next test map[Content-Length:[6]] 6 "second"`) {
+		t.Errorf("got %q, %v", answers, err)
 	}
 }
 
