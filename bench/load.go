@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -51,10 +52,11 @@ func overHTTP(contentType string) load {
 
 // post writes the request itself: net/http's client would take a good part of the machine.
 func (c *connection) post(headers string, body []byte) (taken bool, err error) {
-	return c.postTo("/", headers, body)
+	return c.postTo("/", headers, body, http.StatusTooManyRequests)
 }
 
-func (c *connection) postTo(path, headers string, body []byte) (taken bool, err error) {
+// postTo fails on any refusal but those with which the protocol slows a sender.
+func (c *connection) postTo(path, headers string, body []byte, slowDown ...int) (taken bool, err error) {
 	if c.answers == nil {
 		c.answers = bufio.NewReader(c)
 	}
@@ -71,7 +73,7 @@ func (c *connection) postTo(path, headers string, body []byte) (taken bool, err 
 	text, err := io.ReadAll(response.Body)
 	c.took = append(c.took, time.Since(start))
 	taken = response.StatusCode/100 == 2
-	if !taken && response.StatusCode != http.StatusTooManyRequests && response.StatusCode != http.StatusServiceUnavailable {
+	if !taken && !slices.Contains(slowDown, response.StatusCode) {
 		return false, fmt.Errorf("%s: %s", response.Status, text)
 	}
 	return taken, err

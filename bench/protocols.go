@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"time"
 
 	"github.com/pipeline/pipeline/internal/shipper"
@@ -22,7 +23,7 @@ func overOTLP() load {
 		connections: 16, linesPerBlock: 500,
 		encode: func(block []byte) []byte { return shipper.Logs(bytes.Split(bytes.TrimSpace(block), []byte{'\n'})) },
 		send: func(c *connection, _ int, block []byte) (bool, error) {
-			return c.postTo("/v1/logs", "Content-Type: application/x-protobuf\r\n", block)
+			return c.postTo("/v1/logs", "Content-Type: application/x-protobuf\r\n", block, http.StatusTooManyRequests, http.StatusServiceUnavailable)
 		},
 	}
 }
