@@ -208,7 +208,8 @@ func (t *tracker) readWindow(f *file, c content) (intact bool) {
 func (t *tracker) warnOfBareCRs(f *file, w *lines.Window) {
 	if !f.bareCRs && t.format.HasBareCRs(w) {
 		f.bareCRs = true
-		t.env.Log.Warn(intake.BareCRWarning, "path", f.location)
+		// Repeats are held back for each logger, so a file needs its own to be named beside others.
+		t.env.Log.With("path", f.location).Warn(intake.BareCRWarning)
 	}
 }
 
