@@ -39,3 +39,18 @@ func TestTryDropsEmptyLinesAsTheLineCodecDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestTryFollowsAByteOrderMarkAsTheCodecsDo(t *testing.T) {
+	t.Parallel()
+	dir := writeConfig(t, stdinToStdout)
+	for text, want := range map[string]string{
+		"\xFF\xFEa\x00\r\x00\n\x00\xE9\x00\r\x00\n\x00": `"message":"é"}`,
+		"\xFE\xFF\x00a\x00\n\x00\xE9":                   `"message":"é"}`,
+		"\uFEFFa\n\xE9\n":                               `"message":"\\xE9","tags":["_charsetfailure"]}`,
+	} {
+		got := harness.Run(t, dir, text, "try", "-c", "pipelines.toml", "--codec", "line").Stdout
+		if strings.Count(got, "\n") != 2 || !strings.Contains(got, `"message":"a"}`) || !strings.Contains(got, want) {
+			t.Errorf("%q gave %s", text, got)
+		}
+	}
+}

@@ -11,6 +11,9 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
@@ -48,7 +51,7 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	if options.Trace {
 		trial.TraceTo((&tracePrinter{out: out}).print)
 	}
-	lines := bufio.NewScanner(in)
+	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
 	first := true
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
@@ -58,11 +61,7 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 		return bufio.ScanLines(data, atEOF)
 	})
 	for ; lines.Scan(); first = false {
-		line := lines.Bytes()
-		if first {
-			line = bytes.TrimPrefix(line, []byte("\ufeff"))
-		}
-		result, err := trial.Filter(ctx, decode(line, options, p.Logstash))
+		result, err := trial.Filter(ctx, decode(lines.Bytes(), options, p.Logstash))
 		if err := errors.Join(err, write(out, result)); err != nil {
 			return err
 		}
