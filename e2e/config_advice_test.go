@@ -160,3 +160,23 @@ func TestCheckExplainsHeaderTablesEmptyIncludesAndPipes(t *testing.T) {
 		t.Errorf("a config from a pipe: %+v", result)
 	}
 }
+
+func TestCheckWarnsOfAccentsThatAreStoredApartFromTheirLetters(t *testing.T) {
+	t.Parallel()
+	const config = `[[pipeline]]
+name = "main"
+input.type = "stdin"
+output.type = "stdout"
+[[pipeline.filter]]
+type = "mutate"
+when = 'city == "Zürich"'
+rename = { "Zürich" = "zurich" }`
+	check := func(config string) harness.Result {
+		return harness.Run(t, writeConfig(t, config), "", "check", "-c", "pipelines.toml")
+	}
+	if got := check(config); got.Status != 0 || strings.Contains(got.Stderr, "warning") {
+		t.Errorf("with the usual spelling: %+v", got)
+	}
+	expectLines(t, check(strings.ReplaceAll(config, "ü", "u\u0308")), 0,
+		"warning: pipelines.toml:7: an accent here is stored apart", "warning: pipelines.toml:8: an accent here is stored apart")
+}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/pipeline/pipeline/internal/config"
 )
 
@@ -44,6 +46,9 @@ func (r *reader) warnOfSlips(key, text string) {
 		r.warn(key, `in double quotes, \t, \n, \r and \f are control characters: put Windows paths in single quotes, which keep backslashes as they are`)
 	case strings.HasPrefix(text, "~/"):
 		r.warn(key, "unlike in a shell, ~ is not the home folder: write ${HOME}")
+	case !norm.NFC.IsNormalString(text) || !norm.NFC.IsNormalString(key):
+		r.warn(key, "an accent here is stored apart from its letter (Unicode NFD), and so does not match the usual spelling: "+
+			"unless your events have it that way too, type the letter again or save the file as NFC")
 	}
 }
 
