@@ -77,12 +77,12 @@ func (b *bench) measureTail(t harness.T, job tailJob) {
 			t.Fatalf("writing %s: %v", logs, err)
 		}
 	}
-	events, check := int64(tailedFiles*blocks*len(job.messages)), job.check(logs)
-	contenders := []func() result{tailTrial(ours(job.config, "", "@LOGS@", logs), events, check, true)}
+	events := int64(tailedFiles * blocks * len(job.messages))
+	contenders := []func() result{tailTrial(ours(job.config, "", "@LOGS@", logs), events, job.check(logs, true), true)}
 	for _, p := range b.peers {
 		p.env = append(slices.Clone(p.env), "LOGS="+logs)
 		if subject := p.running(job.config); subject != nil {
-			contenders = append(contenders, tailTrial(subject, events, check, false))
+			contenders = append(contenders, tailTrial(subject, events, job.check(logs, false), false))
 		}
 	}
 	results := b.compare(contenders...)
@@ -96,7 +96,8 @@ func (b *bench) measureTail(t harness.T, job tailJob) {
 }
 
 // check accepts an object that has a whole message, under either program's name for it, and a file's path.
-func (job tailJob) check(logs string) check {
+// Unless it must be exact, some of a message's lines will do.
+func (job tailJob) check(logs string, exact bool) check {
 	wanted := map[string]bool{}
 	for _, message := range job.messages {
 		wanted[message] = true
@@ -110,7 +111,10 @@ func (job tailJob) check(logs string) check {
 		if !isOurs {
 			message, _ = object["log"].(string)
 		}
-		return wanted[strings.TrimSuffix(message, "\n")] && bytes.Contains(line, []byte(filepath.Base(logs)))
+		message = strings.TrimSuffix(message, "\n")
+		holdsIt := func(whole string) bool { return strings.Contains("\n"+whole+"\n", "\n"+message+"\n") }
+		known := wanted[message] || !exact && slices.ContainsFunc(job.messages, holdsIt)
+		return known && bytes.Contains(line, []byte(filepath.Base(logs)))
 	}
 }
 
@@ -120,13 +124,7 @@ func (job tailJob) check(logs string) check {
 func tailTrial(start subject, events int64, check check, exact bool) func() result {
 	return func() (r result) {
 		must(func(t harness.T) {
-			wrong := 0 // guarded by the sink
-			sink := newSink(t, func(line []byte) bool {
-				if !check(line) {
-					wrong++
-				}
-				return wrong == 0 || !exact && wrong <= 2
-			}, 5*time.Millisecond)
+			sink := newSink(t, check, 5*time.Millisecond)
 			ctx, cancel := context.WithCancel(context.Background())
 			defer cancel()
 			took := make(chan time.Duration, 1)
