@@ -28,6 +28,10 @@ func TestLogstashsS3LokiAndAmazonOutputs(t *testing.T) {
 		defer mu.Unlock()
 		requests = append(requests, fmt.Sprintf("%s %s [%s] %s%s %s", r.Method, r.URL.Path, r.Header.Get("Authorization"),
 			r.Header.Get("X-Amz-Server-Side-Encryption"), r.Header.Get("X-Scope-Orgid"), text))
+		if strings.HasPrefix(r.URL.Path, "/loki/") {
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
 		fmt.Fprint(w, `{"errors":false}`)
 	}))
 	defer server.Close()
@@ -44,7 +48,10 @@ func TestLogstashsS3LokiAndAmazonOutputs(t *testing.T) {
 	amazon_es { hosts => ["@URL/amazon"] protocol => "http" region => "us-west-2" aws_access_key_id => "fork" aws_secret_access_key => "s" index => "a" }
 	opensearch { hosts => ["@URL/open"] index => "b" auth_type => { type => "aws_iam" aws_access_key_id => "iam" aws_secret_access_key => "s" service_name => "aoss" } }
 }`, "@URL", server.URL)
-	runOnStdin(t, dir, stampedJSON+`"message":"hi","app":"web","a-b":7,"tags":["x"],"trace":"t1","nested":{"k":1}}`+"\n", bareStdin+outputs, "--ecs-compatibility", "disabled")
+	const sent = stampedJSON + `"message":"hi","app":"web","a-b":7,"tags":["x"],"trace":"t1","nested":{"k":1}}` + "\n"
+	if result := runOnStdin(t, dir, sent, bareStdin+outputs, "--ecs-compatibility", "disabled"); !strings.Contains(result.Stderr, "events_left=0") {
+		t.Errorf("not every output delivered the event:\n%s", result.Stderr)
+	}
 	mu.Lock()
 	defer mu.Unlock()
 	all := strings.Join(requests, "\n")
