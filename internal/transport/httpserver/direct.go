@@ -15,7 +15,7 @@ import (
 )
 
 // For each request net/http's server starts a goroutine, makes a context and reads the socket once more,
-// which is a fifth of what a small POST of events costs. So a connection begins by serving plain uploads
+// which is an eighth of what a small POST of events costs. So a connection begins by serving plain uploads
 // directly: see [parseUpload]. This happens within net/http's first read, and in its buffer. That read
 // returns with the first request of any other kind, and net/http has the connection from then on. So
 // whatever is unusual or malformed is still judged by net/http alone.
