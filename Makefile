@@ -29,8 +29,10 @@ test-full:
 test-integration:
 	go test -count=1 -tags integration -timeout 15m ./e2e/integration/...
 
+# The linter's cache records absolute paths. If checkouts share it, the linter looks for nolint
+# comments in another checkout's files, and fails once that checkout is gone.
 lint:
-	golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/lint golangci-lint run
 
 # Fails on a change that breaks programs written against the last release.
 api:
