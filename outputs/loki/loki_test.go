@@ -178,6 +178,23 @@ func TestASuccessThatStoresNothingIsRetried(t *testing.T) {
 	}
 }
 
+func TestABlockedTenantIsRetriedWhateverTheStatus(t *testing.T) {
+	const words = "ingestion blocked for user blocked"
+	for _, answer := range []struct {
+		status int
+		body   string
+	}{{260, ""}, {260, "ok"}, {299, ""}, {400, words}, {413, words}} {
+		s := outputtest.Serve(t, nil, func(w http.ResponseWriter, r outputtest.Request) {
+			if r.Header.Get(tenantHeader) == "blocked" {
+				w.WriteHeader(answer.status)
+				_, _ = w.Write([]byte(answer.body))
+			}
+		})
+		o := outputtest.Open(t, Spec(), "url = %q\ntenant = '%%{app}'", s.URL)
+		o.Expect("rar", "ingestion is not blocked", from("blocked", "1"), from("other", "2"), from("blocked", "3"))
+	}
+}
+
 func TestLongAndBrokenTextIsMadeValid(t *testing.T) {
 	s := serve(t)
 	long := strings.Repeat("é€\"", 20_000)

@@ -115,8 +115,7 @@ var (
 
 const maxAnswer = 4 << 10
 
-// readAnswer reads the body of a 2xx. Loki sends none for entries that it has stored. It sends a message with 260, or
-// another status of its operator's choice, while a tenant's ingestion is blocked. A proxy may send its login page.
+// readAnswer reads the body of a success. Loki sends none for entries that it has stored. A proxy may send its login page.
 func (o *output) readAnswer(body io.Reader) error {
 	text, err := io.ReadAll(io.LimitReader(body, maxAnswer))
 	text = bytes.TrimSpace(text)
@@ -135,13 +134,27 @@ func (r *round) push(ctx context.Context, t *tenant, part httpclient.Part) error
 		URL:            r.url,
 		Header:         header,
 		Body:           func(out *encoder.Stream) error { return r.encode(out, t, part) },
+		LastSuccess:    http.StatusNoContent,
 		Response:       r.readAnswer,
 		ResponseMemory: 2 * maxAnswer,
 	})
 	if errors.Is(err, errNothingToSend) {
 		return nil
 	}
+	if isBlocked(err) {
+		return fmt.Errorf("%s; %w", err.Error(), errNotStored) // without its status, which may be one that makes dead letters
+	}
 	return err
+}
+
+// isBlocked reports whether Loki has discarded entries because a tenant's ingestion is blocked. It then answers 260,
+// or another status of its operator's choice. A proxy may have removed the message.
+func isBlocked(err error) bool {
+	refusal, ok := errors.AsType[*httpclient.StatusError](err)
+	if !ok {
+		return false
+	}
+	return refusal.Status/100 == 2 || httpclient.IsPermanent(err) && bytes.HasPrefix(refusal.Body, []byte("ingestion blocked"))
 }
 
 // encode writes {"streams":[{"stream":LABELS,"values":[["TIME","LINE",METADATA],...]},...]}.

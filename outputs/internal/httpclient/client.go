@@ -69,6 +69,8 @@ type Request struct {
 	// Content, unless nil, is a body that exists already, in place of Body. It is sent as it is, and
 	// may still be read after Do has returned.
 	Content *io.SectionReader
+	// LastSuccess, unless 0, is the highest status that means success. The rest of 2xx are then temporary failures.
+	LastSuccess int
 	// Response, unless nil, reads the body of a 2xx response.
 	Response func(io.Reader) error
 	// Headers, unless nil, is called after that, with the response's header and trailer.
@@ -160,7 +162,7 @@ func (c *Client) Do(ctx context.Context, r Request) error {
 		_, _ = io.CopyN(io.Discard, response.Body, maxDrained) // failing costs only the connection
 		_ = response.Body.Close()
 	}()
-	if response.StatusCode/100 != 2 {
+	if response.StatusCode/100 != 2 || r.LastSuccess != 0 && response.StatusCode > r.LastSuccess {
 		return c.refusal(r.URL, response)
 	}
 	if err := c.read(ctx, r, response); err != nil || r.Headers == nil {

@@ -20,7 +20,7 @@ const (
 	maxRetryAfter = time.Hour
 )
 
-// StatusError is a response other than 2xx. By itself it is a temporary failure.
+// StatusError is a response other than a success. By itself it is a temporary failure.
 type StatusError struct {
 	Status int
 	Header http.Header
@@ -57,7 +57,7 @@ func Temporary(err error, advice string) error {
 func (c *Client) refusal(u *url.URL, response *http.Response) error {
 	status := response.StatusCode
 	err := &StatusError{Status: status, Header: response.Header}
-	err.message = fmt.Sprintf("%s answered %d %s", Origin(u), status, http.StatusText(status))
+	err.message = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", Origin(u), status, http.StatusText(status)))
 	// Read more than is shown, or a secret that straddles the cut would not be recognised.
 	err.Body, _ = io.ReadAll(io.LimitReader(response.Body, 8*excerptSize))
 	if words := c.Excerpt(string(err.Body), response.Request.Header.Get("X-Amz-Security-Token")); words != "" {
