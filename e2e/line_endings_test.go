@@ -14,7 +14,7 @@ func TestLinesThatEndInCarriageReturnsAreOneEventWithAWarning(t *testing.T) {
 		{"try", "-c", "pipelines.toml", "--codec", "line"},
 		{"run", "-c", "pipelines.toml"},
 	} {
-		for text, want := range map[string]int{"one\rtwo\r": 1, "one\rtwo\n": 0} {
+		for text, want := range map[string]int{"one\rtwo\r": 1, "one\rtwo\r\n": 1, "one\rtwo\n": 0, "one\rtwo\r\nthree\r\n": 0} {
 			result := harness.Run(t, dir, text, command...)
 			if !strings.Contains(result.Stdout, `"message":"one\rtwo"`) {
 				t.Errorf("%s of %q printed %s", command[0], text, result.Stdout)

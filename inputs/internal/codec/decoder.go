@@ -27,7 +27,8 @@ type Problems struct {
 	Uncounted int
 	// Unrecognised messages were not syslog, and went on as tagged text.
 	Unrecognised int
-	// BareCRs says that the stream ended, or reached max_event_size, with carriage returns and no line feed.
+	// BareCRs says that the stream ended, or reached max_event_size, with carriage returns and no line feed
+	// before that.
 	BareCRs bool
 }
 

@@ -33,7 +33,9 @@ type framer struct {
 	count     int
 	skipping  bool // the frame's first part was delivered as truncated
 	pastFirst bool // the stream's first frame has ended
-	cutter    event.ObjectCutter
+	// onlyLineHasCRs says that the stream so far is one ended line, which seems to be several that end in CR.
+	onlyLineHasCRs bool
+	cutter         event.ObjectCutter
 	// delimited says that the last part of a verbatim frame ended at its delimiter.
 	delimited bool
 }
@@ -47,6 +49,7 @@ func (d *Decoder) split(data []byte) int {
 		delimiter = 0
 	}
 	for len(rest) > 0 {
+		d.onlyLineHasCRs = false
 		if d.position == between && !counts {
 			rest = d.splitWhole(rest, delimiter)
 			if len(rest) == 0 {
@@ -215,8 +218,8 @@ func (d *Decoder) deliver(part []byte, faults event.Fault, ended bool) bool {
 		d.held.Append(part)
 		part = d.held.Bytes()
 	}
-	if !ended && d.awaitsFirstNewline() && intake.HasBareCRs(part) {
-		d.problems.BareCRs = true
+	if d.awaitsFirstNewline() {
+		d.noteBareCRs(part, ended)
 	}
 	if faults == 0 && (d.position == inCounted || d.format.framing == Null) {
 		part = bytes.TrimSuffix(part, []byte("\n")) // which many senders add regardless
@@ -236,6 +239,15 @@ func (d *Decoder) awaitsFirstNewline() bool {
 	return f.verbatim == nil || f.verbatim.Delimiter == "\n"
 }
 
+// noteBareCRs looks at the stream's first line. One that has ended is reported only if the stream ends with it.
+func (d *Decoder) noteBareCRs(line []byte, ended bool) {
+	if ended {
+		d.onlyLineHasCRs = intake.HasBareCRsBeforeLF(line)
+	} else if intake.HasBareCRs(line) {
+		d.problems.BareCRs = true
+	}
+}
+
 // finishFrame ends the current frame with the stream. One that falls short of its count is tagged.
 func (d *Decoder) finishFrame(faults event.Fault) bool {
 	if d.position == inCounted {
@@ -243,6 +255,10 @@ func (d *Decoder) finishFrame(faults event.Fault) bool {
 	}
 	if d.held.Len() > 0 && !d.deliver(nil, faults, false) {
 		return false
+	}
+	if d.onlyLineHasCRs {
+		d.onlyLineHasCRs = false
+		d.problems.BareCRs = true
 	}
 	d.endFrame()
 	return true

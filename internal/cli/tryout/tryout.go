@@ -54,11 +54,13 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
 	first := true
+	onlyLineHasCRs := false
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if first && atEOF && options.Lines && intake.HasBareCRs(data) {
-			options.Log.Warn(intake.BareCRWarning)
+		length, line, err := bufio.ScanLines(data, atEOF)
+		if length > 0 {
+			onlyLineHasCRs = first && (intake.HasBareCRs(data[:length]) || intake.HasBareCRsBeforeLF(data[:length]))
 		}
-		return bufio.ScanLines(data, atEOF)
+		return length, line, err
 	})
 	for ; lines.Scan(); first = false {
 		result, err := trial.Filter(ctx, decode(lines.Bytes(), options, p.Logstash))
@@ -68,6 +70,9 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("cannot read the events, whose lines may be at most %d MiB: %w", maxLine>>20, err)
+	}
+	if onlyLineHasCRs && options.Lines {
+		options.Log.Warn(intake.BareCRWarning)
 	}
 	result, err := trial.Finish(ctx)
 	return errors.Join(err, write(out, result))
