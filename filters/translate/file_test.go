@@ -16,6 +16,8 @@ func TestCSVAsPeopleSaveItGivesTheSameDictionary(t *testing.T) {
 		"tabs":          "db\tBack\nweb\tFront desk",
 		"empty columns": "db,Back,,\nweb,Front desk,,\n",
 		"old Mac":       "db,Back\rweb,Front desk\r",
+		"CR, then LF":   "db,Back\rweb,Front desk\n",
+		"CR, then CRLF": "web,Front desk\rdb,Back\r\n",
 		"two lines":     "db,\"Back\r\n\r\noffice\"\r\nweb,Front desk\r\n",
 		"repeated":      "web,old\nweb,Front desk\n",
 	} {

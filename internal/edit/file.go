@@ -41,19 +41,33 @@ func ReadFileUpTo(path string, limit int) ([]byte, error) {
 	if len(text) > limit {
 		return nil, fmt.Errorf("%s is larger than %s: split it among several filters, or use a filter plugin", path, sdk.Size(limit))
 	}
-	if !bytes.Contains(text, []byte("\n")) {
-		for i, c := range text {
-			if c == '\r' {
-				text[i] = '\n'
-			}
-		}
-	}
+	replaceBareCRs(text)
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		if bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("%s:%d: this line is not UTF-8 text: it has a NUL byte, as UTF-16 without a byte order mark "+
+				"and binary files do; save the file as UTF-8", path, number)
+		}
+		if !utf8.Valid(line) {
 			return nil, fmt.Errorf("%s:%d: this line is not UTF-8: save the file as UTF-8", path, number)
 		}
 	}
 	return text, nil
+}
+
+// replaceBareCRs turns carriage returns into line feeds, if text has no line feed before its end. An editor
+// may have added one there.
+func replaceBareCRs(text []byte) {
+	if bytes.HasSuffix(text, []byte("\n")) {
+		text = bytes.TrimRight(text, "\r\n")
+	}
+	if bytes.Contains(text, []byte("\n")) {
+		return
+	}
+	for i, c := range text {
+		if c == '\r' {
+			text[i] = '\n'
+		}
+	}
 }
