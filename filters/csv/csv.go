@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
@@ -90,10 +91,19 @@ func (f *filter) columnOf(name string) int {
 	if i := edit.IndexOf(f.Columns, path); i >= 0 {
 		return i
 	}
-	if n, err := strconv.Atoi(name[min(len(unnamed), len(name)):]); err == nil && name == unnamed+strconv.Itoa(n) && n > len(f.Columns) {
+	if n := unnamedNumber(name); n > len(f.Columns) {
 		return n - 1
 	}
 	return -1
+}
+
+// unnamedNumber returns the number in a name such as column3, or 0.
+func unnamedNumber(name string) int {
+	n, err := strconv.Atoi(strings.TrimPrefix(name, unnamed))
+	if err != nil || name != unnamed+strconv.Itoa(n) {
+		return 0
+	}
+	return n
 }
 
 func (f *filter) apply(e *event.Event, s *edit.Scratch) {
@@ -120,9 +130,7 @@ func (f *filter) isHeader(row []event.Value) bool {
 	if len(f.header) == 1 {
 		return len(row) == 1 && string(bytes.TrimSpace(row[0].Bytes())) == f.header[0]
 	}
-	return len(row) >= len(f.header) && slices.EqualFunc(row[:len(f.header)], f.header, func(column event.Value, name string) bool {
-		return column.Kind() == event.String && bytes.EqualFold(bytes.TrimSpace(column.Bytes()), []byte(name))
-	})
+	return len(row) >= len(f.header) && slices.EqualFunc(row[:len(f.header)], f.header, spells)
 }
 
 // mayHoldMoreRows reports whether the further columns of a header could be the rest of its file, as when
@@ -144,6 +152,8 @@ func (f *filter) suspicion(row []byte, columns []event.Value) string {
 	case len(row) == 0: // an empty field is like an absent one
 	case hasNoData(columns):
 		return "the row has no data"
+	case f.isOtherHeader(columns):
+		return "the row is a header that differs from columns, so the rows after it may be read wrongly"
 	case f.looksLikeTitle(columns):
 		return "the row looks like a title or a note"
 	case f.hasOtherSeparator(row, len(columns)):

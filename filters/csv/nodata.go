@@ -60,6 +60,33 @@ func (f *filter) looksLikeTitle(row []event.Value) bool {
 	return alone && bytes.ContainsRune(first, ' ')
 }
 
+// isOtherHeader reports whether a row is the header of a file whose columns have been moved, added or
+// removed: it has nothing but their names, or has all of them.
+func (f *filter) isOtherHeader(row []event.Value) bool {
+	const fewestNames = 2 // one may well be data
+	if !f.SkipHeader || len(f.header) < fewestNames || len(row) < fewestNames {
+		return false
+	}
+	mayLack := max(len(f.header)-len(row), 0)
+	if mayLack > 0 && !slices.ContainsFunc(f.header, func(name string) bool { return spells(row[0], name) }) {
+		return false // without comparing every name with every column
+	}
+	for _, name := range f.header {
+		if !slices.ContainsFunc(row, func(column event.Value) bool { return spells(column, name) }) {
+			mayLack--
+		}
+		if mayLack < 0 {
+			return false
+		}
+	}
+	return !f.isHeader(row)
+}
+
+// spells reports whether a column is a name, in any letter case.
+func spells(column event.Value, name string) bool {
+	return bytes.EqualFold(textOf(column), []byte(name))
+}
+
 func isFilled(column event.Value) bool { return len(textOf(column)) > 0 }
 
 // textOf returns a column's text without the white space around it.

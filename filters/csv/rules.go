@@ -32,6 +32,24 @@ func (f *filter) buildRules() error {
 	return errors.Join(errs...)
 }
 
+// Warnings points out the columns whose values another column would overwrite.
+func (c config) Warnings() []error {
+	var warnings []error
+	for _, clash := range edit.ColumnClashes(c.Columns) {
+		warnings = append(warnings, sdk.Invalid("columns", "%s: give each column its own name", clash))
+	}
+	if !c.AllowExtraColumns || !c.AutogenerateColumnNames {
+		return warnings
+	}
+	for i, column := range c.Columns {
+		if n := unnamedNumber(column.String()); n > len(c.Columns) {
+			warnings = append(warnings, sdk.Invalid("columns", "column %d, %q, is overwritten in a row that has %d columns: "+
+				"rename it, or set autogenerate_column_names = false", i+1, column, n))
+		}
+	}
+	return warnings
+}
+
 // missingColumn returns the index of a required column that has no value in a row, or -1.
 func (f *filter) missingColumn(row []event.Value) int {
 	for _, i := range f.required {

@@ -1,9 +1,12 @@
 package csv
 
 import (
+	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
 )
 
@@ -53,4 +56,27 @@ func TestRowsThatBreakARuleStayWholeAndSayWhy(t *testing.T) {
 		rows[i][3] = `{"message":` + strconv.Quote(row[2]) + `,"tags":["_csvparsefailure"]}`
 	}
 	filtertest.CheckRows(t, Spec(), rows)
+}
+
+func TestColumnsThatOthersOverwriteAreWarnedOf(t *testing.T) {
+	for names, want := range map[string]string{
+		"a b A a2 c.d c.e": "",
+		"column2 column1":  "",
+		"a b a":            `columns: column 1, "a", is overwritten by column 3, "a"`,
+		"a.b [a][b]":       `column 1, "a.b", is overwritten by column 2`,
+		"a.b a":            `column 1, "a.b", is overwritten by column 2, "a"`,
+		"column3 a":        `column 1, "column3", is overwritten in a row that has 3 columns`,
+	} {
+		c := config{AllowExtraColumns: true, AutogenerateColumnNames: true}
+		for name := range strings.FieldsSeq(names) {
+			path, err := event.ParsePath(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.Columns = append(c.Columns, path)
+		}
+		if got := c.Warnings(); len(got) != min(len(want), 1) || !strings.Contains(fmt.Sprint(got), want) {
+			t.Errorf("%s: got %v, want %s", names, got, want)
+		}
+	}
 }

@@ -72,6 +72,11 @@ func (f *filter) Reload() error {
 	return nil
 }
 
+// DataWarnings is for `pipeline check`, a start and a reload.
+func (f *filter) DataWarnings() []error {
+	return f.dictionary.Load().Warnings("dictionary_file", string(f.DictionaryFile))
+}
+
 // Assets implements sdk.AssetHolder.
 func (f *filter) Assets() []sdk.Asset {
 	d := f.dictionary.Load()

@@ -78,8 +78,11 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{"a.csv", "a,b\nc", "line 2"},
 		{"a.json", "{\n\"a\" 1}", "line 2"},
 		{"a.csv", "a,b\ncaf\xe9,c", "a.csv:2: this line is not UTF-8"},
-		{"a.csv", "a\x00,\x00b\x00", "a.csv:1: this line is not UTF-8"},
+		{"a.csv", "a\x00,\x00b\x00", "a.csv:1: this line is not UTF-8 text: it has a NUL byte, as UTF-16 without a byte order mark"},
+		{"a.yaml", "\x00\xe9\x00:\x00 \x00b", "a.yaml:1: this line is not UTF-8 text: it has a NUL byte"},
+		{"a.csv", "a,b\n\x00\x00\x00", "a.csv:2: this line is not UTF-8 text: it has a NUL byte"},
 		{"a.json", "[]", "one JSON object"},
+		{"a.json", "\n", "a.json: it is empty"},
 		{"a.yaml", "- a", "key: value"},
 		{"a.csv", strings.Repeat("a", edit.MaxFileSize+1), "larger than 4MiB"},
 	} {

@@ -58,6 +58,11 @@ type warner interface {
 	Warnings() []error
 }
 
+// dataWarner is a component that can tell the same of the data that it has loaded.
+type dataWarner interface {
+	DataWarnings() []error
+}
+
 // textLocator is a settings struct with scripts, whose faults it reports by their own lines.
 type textLocator interface {
 	LocateText(func(key string) (file string, line int))
@@ -181,11 +186,19 @@ func (c *Component[C]) build(b *builder, at place, adjust func(settings any)) bo
 		c.Certificates = append(c.Certificates, found.Table.Expiries()...)
 	}
 	for _, found := range settings.Find[warner](c.settings) {
-		for _, warning := range settings.Errors(errors.Join(found.Table.Warnings()...)) {
-			b.warnings = append(b.warnings, at.Diagnose(at.label, settings.Join(found.Key, warning.Key), warning.Err.Error()))
-		}
+		b.addWarnings(at, found.Key, found.Table.Warnings())
+	}
+	if loaded, ok := any(instance).(dataWarner); ok {
+		b.addWarnings(at, "", loaded.DataWarnings())
 	}
 	return true
+}
+
+// addWarnings takes warnings that name their keys within a table of a component's settings.
+func (b *builder) addWarnings(at place, table string, warnings []error) {
+	for _, warning := range settings.Errors(errors.Join(warnings...)) {
+		b.warnings = append(b.warnings, at.Diagnose(at.label, settings.Join(table, warning.Key), warning.Err.Error()))
+	}
 }
 
 // defaulter is a component that knows its [sdk.Spec.Defaults] and [sdk.Spec.Fixed] only once it is built,

@@ -65,6 +65,9 @@ type patternEntry struct {
 	at      int
 }
 
+// IsEmpty reports whether no entry was written, not even an unreachable one.
+func (d *Dictionary) IsEmpty() bool { return d.count == 0 && d.Unreachable == 0 }
+
 // Find returns the value of a key, or Missing.
 func (d *Dictionary) Find(key []byte, m *regex.Matcher) event.Value {
 	if value := d.findAsWritten(key, m); value.Exists() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/edit"
+	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
 // source is all that a file's dictionary depends on.
@@ -70,9 +71,29 @@ func Load(path string, options Options) (*Dictionary, error) {
 	return d, nil
 }
 
+// hiddenSpaces come along with text from web pages, and look like a space or like nothing.
+const hiddenSpaces = "\u00A0\u202F\u200B\uFEFF"
+
+// Warnings returns what is unlikely to be wanted in the dictionary of a file, as faults of the setting that names it.
+func (d *Dictionary) Warnings(setting, path string) []error {
+	if d.IsEmpty() {
+		return []error{sdk.Invalid(setting, "%s has no entries, so no key will match", path)}
+	}
+	for _, key := range d.keys() {
+		if bytes.ContainsAny(key, hiddenSpaces) {
+			return []error{sdk.Invalid(setting, "%s: the key %s has a no-break or zero-width space, and matches only text that has it too: "+
+				"retype the key if it was pasted", path, edit.Quote(key))}
+		}
+	}
+	return nil
+}
+
 func readJSON(d *Dictionary, text []byte) error {
 	if len(text) == 0 && d.Dialect != Native {
 		return nil
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return errors.New("it is empty, and must hold one JSON object")
 	}
 	object := event.ParseJSON(text)
 	if object.Kind() != event.Object {

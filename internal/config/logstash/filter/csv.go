@@ -2,6 +2,8 @@ package filter
 
 import (
 	"bytes"
+	"context"
+	"log/slog"
 	"slices"
 	"strconv"
 
@@ -30,6 +32,8 @@ type csvParser struct {
 
 	names   []string
 	columns field.Layout
+	clashes []string // describe the columns that others overwrite
+	log     *slog.Logger
 }
 
 func csvFilter(o *plugin.Options) plugin.Filter {
@@ -45,6 +49,9 @@ func csvFilter(o *plugin.Options) plugin.Filter {
 	names := o.Strings("columns")
 	p.detects = o.Bool("autodetect_column_names", false) && len(names) == 0
 	o.Check("columns", p.setColumns(names))
+	for _, clash := range p.clashes {
+		o.Note("columns", "%s, as in Logstash: give each column its own name", clash)
+	}
 	separator, quote := o.String("separator", ","), o.String("quote_char", `"`)
 	if quote == `\x00` {
 		quote = "\x00"
@@ -63,6 +70,12 @@ func csvFilter(o *plugin.Options) plugin.Filter {
 	}}
 }
 
+// Open implements sdk.Opener.
+func (p *csvParser) Open(_ context.Context, env sdk.Env) error {
+	p.log = env.Log
+	return nil
+}
+
 // Serial implements sdk.SerialFilter.
 func (p *csvParser) Serial() bool { return p.detects }
 
@@ -77,15 +90,18 @@ func (p *csvParser) Assets() []sdk.Asset {
 
 func (p *csvParser) setColumns(names []string) error {
 	var refs []field.Ref
+	var paths []event.Path
 	for _, name := range names {
 		ref, err := field.Parse(name)
 		if err != nil {
 			return err
 		}
 		refs = append(refs, p.target.Child(ref.Path().Keys()...))
+		paths = append(paths, ref.Path())
 	}
 	p.names = names
 	p.columns = field.NewLayout(refs)
+	p.clashes = edit.ColumnClashes(paths)
 	return nil
 }
 
@@ -147,6 +163,10 @@ func (p *csvParser) detect(e *event.Event, size int, row []event.Value) {
 	if size > csvMaxHeader || p.setColumns(names) != nil {
 		e.Fail(func() string { return "the header row is too long, or has a name that no field can have" }, csvFailureTag)
 		return
+	}
+	if len(p.clashes) > 0 {
+		p.log.Warn("the header row repeats a name, and as in Logstash only its last column is kept; rename one, or set columns",
+			"example", p.clashes[0], "lost_columns", len(p.clashes))
 	}
 	e.Drop()
 }

@@ -53,11 +53,22 @@ func readDictionarySource(o *plugin.Options, regex bool) dictionarySource {
 func (source dictionarySource) build(translate func(*dictionary.Dictionary, *event.Event, *edit.Scratch)) (sdk.Filter, error) {
 	if source.path == "" {
 		apply := func(e *event.Event, s *edit.Scratch) { translate(source.inline, e, s) }
+		if source.inline.IsEmpty() {
+			return emptyDictionary{apply}, nil
+		}
 		return edit.WithAssets(source.inline.Assets(), apply), nil
 	}
 	f := &dictionaryFile{dictionarySource: source}
 	f.Func = func(e *event.Event, s *edit.Scratch) { translate(f.current.Load(), e, s) }
 	return f, f.Reload()
+}
+
+// emptyDictionary is a translate filter that has neither entries nor a file.
+type emptyDictionary struct{ edit.Func }
+
+// DataWarnings is for `pipeline check`, a start and a reload.
+func (emptyDictionary) DataWarnings() []error {
+	return []error{sdk.Invalid("dictionary", "has no entries, so no key will match")}
 }
 
 // dictionaryFile is a translate filter that follows its file. After a fault the old dictionary stays.
@@ -69,6 +80,7 @@ type dictionaryFile struct {
 
 	mutex sync.Mutex
 	read  os.FileInfo // of the file, when it was last read
+	empty os.FileInfo // of the file, when a refresh last found it empty and left the dictionary alone
 	timer *time.Timer // nil unless it is running
 }
 
@@ -78,6 +90,11 @@ func (f *dictionaryFile) Assets() []sdk.Asset {
 		return d.Assets()
 	}
 	return nil
+}
+
+// DataWarnings is for `pipeline check`, a start and a reload.
+func (f *dictionaryFile) DataWarnings() []error {
+	return f.current.Load().Warnings("dictionary_path", f.path)
 }
 
 // Open implements sdk.Opener.
@@ -109,9 +126,12 @@ func (f *dictionaryFile) Close() error {
 func (f *dictionaryFile) Reload() error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if err := f.loadLocked(false); err != nil {
+	d, info, err := f.load()
+	if err != nil {
 		return sdk.Invalid("dictionary_path", "%w", err)
 	}
+	f.read = info
+	f.current.Store(d)
 	return nil
 }
 
@@ -122,28 +142,52 @@ func (f *dictionaryFile) refresh() {
 		return
 	}
 	defer f.timer.Reset(f.interval)
-	now, err := os.Stat(f.path)
-	if err == nil && os.SameFile(now, f.read) && now.ModTime().Equal(f.read.ModTime()) && now.Size() == f.read.Size() {
+	if now, err := os.Stat(f.path); err == nil && isUnchanged(f.read, now) {
 		return
 	}
-	if err := f.loadLocked(f.merges); err != nil {
+	if err := f.refreshLocked(); err != nil {
 		f.log.Warn("a dictionary could not be read again; the old one stays in use", "error", err)
 	}
 }
 
-func (f *dictionaryFile) loadLocked(merge bool) error {
-	info, err := os.Stat(f.path)
+// refreshLocked takes an empty file only when it finds it for the second time, since a program that saves
+// a file empties it first.
+func (f *dictionaryFile) refreshLocked() error {
+	d, info, err := f.load()
 	if err != nil {
 		return err
 	}
-	d, err := dictionary.Load(f.path, f.options)
-	if err == nil && merge {
+	if d.IsEmpty() && !isUnchanged(f.empty, info) {
+		f.empty = info
+		f.log.Warn("a dictionary's file has no entries, perhaps because it is being saved; the old ones stay in use for now")
+		return nil
+	}
+	if f.merges {
 		d, err = d.Merged(f.current.Load())
+		if err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	if d.IsEmpty() {
+		f.log.Warn("a dictionary's file still has no entries, so no key will match")
 	}
 	f.read = info
+	f.empty = nil
 	f.current.Store(d)
 	return nil
+}
+
+// load returns the file's dictionary, and the state of the file just before it was read.
+func (f *dictionaryFile) load() (*dictionary.Dictionary, os.FileInfo, error) {
+	info, err := os.Stat(f.path)
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := dictionary.Load(f.path, f.options)
+	return d, info, err
+}
+
+// isUnchanged reports false if before is nil.
+func isUnchanged(before, now os.FileInfo) bool {
+	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
 }
