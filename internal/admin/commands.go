@@ -158,11 +158,17 @@ func (s *Server) replay(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(refilterErr, dryRunErr); err != nil {
 		return err
 	}
-	pipeline, output := r.PathValue("pipeline"), r.URL.Query().Get("output")
-	switch {
-	case dryRun:
+	if dryRun {
 		return s.deadLetters(w, r)
-	case !refilter:
+	}
+	select {
+	case s.replays <- struct{}{}:
+		defer func() { <-s.replays }()
+	case <-r.Context().Done():
+		return context.Cause(r.Context())
+	}
+	pipeline, output := r.PathValue("pipeline"), r.URL.Query().Get("output")
+	if !refilter {
 		events, err := s.daemon.Replay(r.Context(), pipeline, output)
 		return answerCount(w, "replayed", events, err)
 	}
