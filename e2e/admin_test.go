@@ -320,8 +320,8 @@ func TestCommandsCarryTheTokenAndNothingShowsIt(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(d.Dir, "token"), []byte("\ufeffsesame\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	d.Configure(strings.Replace(config, "sesame", "sesame2", 1))
-	expectCommand(t, d, 2, "admin.token cannot change in a reload", "reload", "--token-file", "token")
+	d.Configure(strings.Replace(config, "sesame", "", 1))
+	expectCommand(t, d, 2, "admin.token cannot be removed in a reload", "reload", "--token-file", "token")
 	command := exec.Command(d.Binary, "status", "--json", "--admin", d.Admin)
 	command.Env = append(os.Environ(), "PIPELINE_ADMIN_TOKEN=sesame")
 	if status, err := command.Output(); err != nil || strings.Contains(string(status)+d.Log(), "sesame") {

@@ -126,6 +126,9 @@ func (s *Server) deadLetters(w http.ResponseWriter, r *http.Request) error {
 	lines := buffered(out)
 	encoder, listed := newEncoder(lines), 0
 	list := func(line any) error {
+		if err := checkToken(r.Context()); err != nil {
+			return err
+		}
 		if err := encoder.Encode(line); err != nil {
 			return err
 		}
@@ -201,10 +204,11 @@ func (s *Server) tap(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	out := &stream{w: w}
-	return out.end(s.daemon.Tap(r.Context(), r.PathValue("pipeline"), options, func(lines []byte) error {
+	err = s.daemon.Tap(r.Context(), r.PathValue("pipeline"), options, func(lines []byte) error {
 		_, err := out.Write(lines)
 		return err
-	}))
+	})
+	return out.end(cmp.Or(err, checkToken(r.Context())))
 }
 
 func tapOptions(r *http.Request) (options engine.Tap, err error) {

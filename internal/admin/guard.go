@@ -1,33 +1,32 @@
 package admin
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/pipeline/pipeline/internal/config"
-	"github.com/pipeline/pipeline/internal/transport/auth"
 )
 
 // guard decides who may ask. A loopback listener need have no token, so it must keep out the web
 // pages that a browser on the same machine runs: by their origin, and by the Host header when a
 // page has pointed its own name at 127.0.0.1. Any other listener has a token and goes by many names.
 type guard struct {
-	credentials *auth.Settings
-	loopback    bool
+	token    atomic.Pointer[token]
+	loopback bool
 }
 
-func newGuard(settings config.Admin, loopback bool) guard {
-	g := guard{loopback: loopback}
-	if settings.Token != "" {
-		g.credentials = &auth.Settings{Token: settings.Token}
-	}
+func newGuard(settings config.Admin, loopback bool) *guard {
+	g := &guard{loopback: loopback}
+	g.token.Store(newToken(settings.Token))
 	return g
 }
 
 // public checks every request.
-func (g guard) public(next http.Handler) http.Handler {
+func (g *guard) public(next http.Handler) http.Handler {
 	return handler(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -44,16 +43,20 @@ func (g guard) public(next http.Handler) http.Handler {
 }
 
 // private checks a request that reads the daemon's state or changes it.
-func (g guard) private(next http.Handler) http.Handler {
+func (g *guard) private(next http.Handler) http.Handler {
 	return handler(func(w http.ResponseWriter, r *http.Request) error {
+		token := g.token.Load()
 		switch {
 		case isCrossOrigin(r):
 			return refuse(http.StatusForbidden, "a page from another origin may not use the admin API")
-		case !g.credentials.Allows(r):
-			w.Header().Set("WWW-Authenticate", g.credentials.Challenge())
+		case !token.credentials.Allows(r):
+			w.Header().Set("WWW-Authenticate", token.credentials.Challenge())
 			return refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
 		}
-		next.ServeHTTP(w, r)
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer cancel(nil)
+		defer context.AfterFunc(token.valid, func() { cancel(errTokenChanged) })()
+		next.ServeHTTP(w, r.WithContext(ctx))
 		return nil
 	})
 }

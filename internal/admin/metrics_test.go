@@ -117,7 +117,7 @@ func (w *heapWatcher) Write(p []byte) (int, error) {
 
 func TestAnswersAboutAThousandPipelinesAreStreamed(t *testing.T) {
 	s := &Server{daemon: &fakeDaemon{pipelines: many(1000)}, scrapes: newTurn()}
-	routes := s.routes(guard{}, false)
+	routes := s.routes(newGuard(config.Admin{}, false), false)
 	for path, most := range map[string]int64{"/metrics": 1 << 20, "/api/v1/status": 128 << 10} {
 		w := &heapWatcher{ResponseWriter: httptest.NewRecorder()}
 		before := liveHeap()

@@ -30,15 +30,16 @@ func pageScript() string {
 
 // page serves the status page as one document that holds no data. So it can also be the body of a
 // 401, and ask for the token that a browser cannot send by itself.
-func page(g guard) http.HandlerFunc {
+func page(g *guard) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		script := pageScript()
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; "+
 			"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "+
 			"style-src "+hashSource(pageStyle)+"; script-src "+hashSource(script))
-		if !g.credentials.Allows(r) {
-			w.Header().Set("WWW-Authenticate", g.credentials.Challenge())
+		credentials := g.token.Load().credentials
+		if !credentials.Allows(r) {
+			w.Header().Set("WWW-Authenticate", credentials.Challenge())
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 		_, _ = io.WriteString(w, strings.NewReplacer("/* style */", pageStyle, "/* script */", script).Replace(pageMarkup))

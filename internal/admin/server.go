@@ -60,6 +60,7 @@ type Server struct {
 	daemon  Daemon
 	version string
 	address netip.AddrPort
+	guard   *guard
 	http    *http.Server
 	stop    context.CancelFunc
 
@@ -94,8 +95,9 @@ func Listen(settings config.Admin, daemon Daemon, version string, logger *slog.L
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{daemon: daemon, version: version, address: bound.AddrPort(), stop: stop, scrapes: newTurn(), listings: newTurn(), traces: newTurn()}
 	s.replays = make(chan struct{}, maxReplays)
+	s.guard = newGuard(settings, bound.IP.IsLoopback())
 	s.http = &http.Server{
-		Handler:        s.routes(newGuard(settings, bound.IP.IsLoopback()), settings.Pprof),
+		Handler:        s.routes(s.guard, settings.Pprof),
 		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnState:   newConnections(ctx).track,
@@ -122,7 +124,7 @@ func (s *Server) Close() {
 	_ = s.http.Close()
 }
 
-func (s *Server) routes(g guard, profiler bool) http.Handler {
+func (s *Server) routes(g *guard, profiler bool) http.Handler {
 	private := http.NewServeMux()
 	private.Handle("GET /metrics", handler(s.metrics))
 	private.Handle("GET /api/v1/status", handler(s.status))

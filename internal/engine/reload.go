@@ -53,9 +53,12 @@ func needsRestart(current *generation, next *config.Config) error {
 	fixed("data_dir", next.DataDir != old.DataDir)
 	fixed("node", next.Node != old.Node)
 	fixed("admin.listen", next.Admin.Listen != old.Admin.Listen)
-	fixed("admin.token", next.Admin.Token != old.Admin.Token)
 	fixed("admin.pprof", next.Admin.Pprof != old.Admin.Pprof)
 	fixed("log.format", next.Log.Format != old.Log.Format)
+	// An emptied file or a deleted line must not open the admin listener to everyone.
+	if next.Admin.Token == "" && old.Admin.Token != "" {
+		errs = append(errs, errors.New("admin.token cannot be removed in a reload, so the previous token is still valid: set a token, or restart the daemon"))
+	}
 	for _, c := range next.Pipelines {
 		p := current.byName[c.Name]
 		fixed(fmt.Sprintf("the queue of pipeline %q", c.Name), p != nil && p.durable != c.Durable())

@@ -40,6 +40,7 @@ type Service struct {
 	config  *config.Config
 	options Options
 	level   slog.LevelVar
+	admin   *admin.Server // nil if the config has no admin listener
 }
 
 // New returns a service that has opened nothing yet.
@@ -60,6 +61,9 @@ func (s *Service) setLevel(c *config.Config) {
 
 func (s *Service) applied(c *config.Config) {
 	s.setLevel(c)
+	if s.admin != nil {
+		s.admin.SetToken(c.Admin.Token)
+	}
 	call(s.options.Applied)
 }
 
@@ -75,6 +79,7 @@ func (s *Service) Run(ctx context.Context) error {
 			return err
 		}
 		defer server.Close()
+		s.admin = server
 	}
 	if err := daemon.Start(ctx); err != nil {
 		return err
