@@ -66,8 +66,8 @@ func TestAFullWALGets429AndAFailedOne503(t *testing.T) {
 }
 
 func TestSlowSendersOfHalfBodiesBlockNobody(t *testing.T) {
-	f, body := start(t, 2<<20, ""), numberedLines(200)
-	slow := make([]net.Conn, 24) // who hold more than twice the budget
+	f, body := start(t, 3<<20, ""), numberedLines(200)
+	slow := make([]net.Conn, 32) // who hold more than twice the budget
 	for i := range slow {
 		slow[i] = f.begin(len(body), body[:len(body)-10])
 	}

@@ -247,7 +247,7 @@ func FuzzAnIDHasOneSpelling(f *testing.F) {
 
 func TestPollsThatTakeEveryConnectionMakeWayForAnACK(t *testing.T) {
 	f := open(t, "", &queue{verdicts: make(chan delivery.Verdict, 1)})
-	for range f.memory.Usage().Room / 2 / (28 << 10) { // a few more than fit
+	for range f.memory.Usage().Room / 2 / (40 << 10) { // a few more than fit
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.server.Addr().String())
 		if err != nil {
 			t.Fatal(err)

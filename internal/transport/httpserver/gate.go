@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// The heap that a connection holds: net/http's buffers, two goroutines, the header, and a read
-	// buffer for the handler.
-	plainCost = 28 << 10
+	// The memory that a connection holds: net/http's buffers, two goroutines, an ordinary header, and a
+	// read buffer for the handler. It also covers the longest header while that is still arriving.
+	plainCost = 40 << 10
 	tlsCost   = 84 << 10
 
 	// idleGrace is how long a connection may wait for a request before it gives way to another. A

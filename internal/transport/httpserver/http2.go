@@ -68,26 +68,14 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request, parent *Con
 	}
 	defer s.endStream(parent)
 	if others > 0 {
-		refusal := s.memory.Reserve(streamCost, accounting.Pinned)
-		for refusal != nil && s.Reclaim != nil && s.Reclaim() {
-			refusal = s.memory.Reserve(streamCost, accounting.Pinned)
-		}
-		if refusal != nil {
-			s.refuseStream(w, r, c)
+		if !s.pin(streamCost) {
+			c.begin(r)
+			s.refuseForMemory(w, c, "open connections and streams have reached their memory limit; raise memory.limit")
 			return
 		}
 		defer s.memory.Release(streamCost, accounting.Pinned)
 	}
 	s.answer(w, r, c, handler)
-}
-
-func (s *Server) refuseStream(w http.ResponseWriter, r *http.Request, c *Conn) {
-	refusal := &accounting.Refusal{Reason: accounting.InputPressure, Detail: "open connections and streams have reached their memory limit; raise memory.limit"}
-	if s.Refused != nil {
-		s.Refused(refusal)
-	}
-	c.begin(r)
-	c.Refuse(w, &Refusal{Status: http.StatusTooManyRequests, Reason: refusal.Reason, Message: refusal.Detail})
 }
 
 // startStream counts a handler, which may outlive its connection, among what Serve waits for. It returns

@@ -203,7 +203,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, c *Conn, handler
 		}
 		c.Refuse(w, Refuse(http.StatusUnauthorized, "the credentials are missing or wrong: send those of the `auth` setting"))
 	default:
-		handler(w, r, c)
+		s.handle(w, r, c, handler)
 	}
 	if c.body.source != nil {
 		_ = c.SetReadDeadline(time.Now()) // or net/http would wait without limit for the rest of the body
