@@ -172,19 +172,44 @@ func (r *Report) note(count *int, format string, args ...any) {
 	}
 }
 
-// MissingByStream returns how many expected events have not arrived, for each stream that lacks any.
-func (o *Oracle) MissingByStream() map[int]int {
+// StreamReport counts what an oracle has seen of one stream.
+type StreamReport struct {
+	// These are as in a [Report].
+	Expected, Missing, Unexpected int
+	// Skipped events have not arrived although a later one has, whether or not they were expected.
+	Skipped int
+	// Highest is the highest number that has arrived, or -1.
+	Highest int
+}
+
+// Streams returns the counts so far for each stream.
+func (o *Oracle) Streams() map[int]StreamReport {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	missing := map[int]int{}
+	reports := map[int]StreamReport{}
 	for id, s := range o.streams {
-		for _, m := range s.marks {
-			if m == expected {
-				missing[id]++
-			}
+		reports[id] = s.report()
+	}
+	return reports
+}
+
+func (s *stream) report() StreamReport {
+	r := StreamReport{Highest: s.highest}
+	for number, m := range s.marks {
+		switch m {
+		case expected | seen:
+			r.Expected++
+		case expected:
+			r.Expected++
+			r.Missing++
+		case seen:
+			r.Unexpected++
+		}
+		if m&seen == 0 && number < s.highest {
+			r.Skipped++
 		}
 	}
-	return missing
+	return r
 }
 
 // Report returns the counts so far.

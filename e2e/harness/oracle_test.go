@@ -27,3 +27,17 @@ func TestOracleNamesEachKindOfFault(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestOracleFindsAGapAmongEventsThatWereNotExpected(t *testing.T) {
+	o := NewOracle()
+	text, _ := o.Lines(7, 6, 100)
+	o.Expect(7, 0, 2)
+	lines := bytes.Split(text, []byte("\n"))
+	for _, number := range []int{0, 2, 4} {
+		o.Observe(lines[number])
+	}
+	want := StreamReport{Expected: 2, Missing: 1, Unexpected: 2, Skipped: 2, Highest: 4}
+	if got := o.Streams()[7]; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -4,4 +4,9 @@
 //
 // Nothing acknowledged may be lost, nothing may be altered or reordered, the memory limit must hold,
 // a pipeline that no fault is aimed at must keep delivering, and no stall may outlast its cause.
+//
+// The oracle expects only the events that the daemon has promised to deliver. It reports the others
+// that arrive as unexpected, and there are many, since a kill voids the promise for every TCP connection
+// of that process. They too must be whole and in order. A TCP connection may lose only its end, and
+// nothing may arrive of a request to an http input that got 429.
 package soak

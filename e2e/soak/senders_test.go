@@ -20,6 +20,8 @@ import (
 
 	lumber "github.com/elastic/go-lumber/client/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pipeline/pipeline/internal/shipper"
 )
 
 // sender works through one connection after another. Each is a stream of its own, since what a
@@ -29,19 +31,20 @@ type sender struct {
 	kind     string
 	random   *rand.Rand
 	stream   int
+	first    int // the number of the first of the events that were issued last
 	progress atomic.Int64
 }
 
 func (s *sender) run(ctx context.Context) {
 	connect := map[string]func(context.Context) error{
 		"http": s.post, "https": s.post, "beats": s.beats, "beats+tls": s.beats,
-		"tcp": s.lines, "tls": s.lines, "udp": s.datagrams, "kafka": s.produce,
+		"tcp": s.lines, "tls": s.lines, "gelf": s.lines, "udp": s.datagrams, "kafka": s.produce,
 		"renamed": s.writeLog, "copied": s.writeLog,
 	}[s.kind]
 	if s.rich() {
 		connect = s.post
 	}
-	if _, ships := s.protocol(); ships {
+	if _, ships := s.protocol(); ships && connect == nil {
 		connect = s.ship
 	}
 	for ctx.Err() == nil {
@@ -90,7 +93,9 @@ func (s *sender) events(asJSON bool) (texts [][]byte, expect func()) {
 	if s.rich() {
 		texts = append(texts, []byte(`{"noise":true}`))
 	}
-	return texts, func() { s.oracle.Expect(stream, last+1-count, count) }
+	first := last + 1 - count
+	s.first = first
+	return texts, func() { s.oracle.Expect(stream, first, count) }
 }
 
 func joined(texts [][]byte) []byte { return append(bytes.Join(texts, []byte("\n")), '\n') }
@@ -135,7 +140,10 @@ func (s *sender) post(ctx context.Context) error {
 		case http.StatusOK:
 			expect()
 			s.progress.Add(1)
-		case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		case http.StatusTooManyRequests:
+			s.refused.Store(s.stream, s.first)
+			return errors.New(response.Status)
+		case http.StatusServiceUnavailable:
 			return errors.New(response.Status)
 		default:
 			s.t.Errorf("a good request got %s: %s", response.Status, answer)
@@ -181,7 +189,11 @@ func (s *sender) lines(ctx context.Context) error {
 	var sent []func()
 	for s.more(ctx) {
 		texts, expect := s.events(s.kind == "tls")
-		if _, err := conn.Write(joined(texts)); err != nil {
+		frame := joined
+		if s.kind == "gelf" {
+			frame = shipper.GELFStream
+		}
+		if _, err := conn.Write(frame(texts)); err != nil {
 			return err
 		}
 		sent = append(sent, expect)

@@ -62,6 +62,7 @@ type soak struct {
 	life          atomic.Pointer[life]
 	streams       atomic.Int64
 	kinds         sync.Map // the kind of sender, by stream
+	refused       sync.Map // the number of the first event that got 429, by stream
 	stops         atomic.Int64
 	halfLines     map[string]bool // guarded by the destination
 	flooding      atomic.Bool
@@ -102,6 +103,7 @@ func TestSoak(t *testing.T) {
 	s.start()
 	s.awaitAllEvents()
 	s.stop()
+	s.checkUnexpectedEvents()
 	s.checkCompressedFiles()
 	t.Logf("seed %d, %v: peak resident memory %.1f MiB of %d, slowest recovery %.1f s (%s), "+
 		"the neighbour's longest wait %.1f s, drawn: %v",
@@ -252,10 +254,11 @@ func (s *soak) awaitRecovery(cause string) {
 // awaitAllEvents waits for every acknowledged event, and says whose are missing if some never come.
 func (s *soak) awaitAllEvents() {
 	defer func() {
-		missing := map[any]int{}
-		for stream, events := range s.oracle.MissingByStream() {
-			kind, _ := s.kinds.Load(stream)
-			missing[kind] += events
+		missing := map[string]int{}
+		for stream, report := range s.oracle.Streams() {
+			if report.Missing > 0 {
+				missing[s.kindOf(stream)] += report.Missing
+			}
 		}
 		if len(missing) > 0 {
 			s.t.Logf("missing events, by sender: %v\n%s", missing, s.status())
@@ -269,6 +272,11 @@ func (s *soak) newStream(kind string) int {
 	stream := int(s.streams.Add(1))
 	s.kinds.Store(stream, kind)
 	return stream
+}
+
+func (s *soak) kindOf(stream int) string {
+	kind, _ := s.kinds.Load(stream)
+	return kind.(string)
 }
 
 func (s *soak) status() string { return s.daemon.Command("status").Stdout }

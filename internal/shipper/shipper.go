@@ -169,8 +169,11 @@ func sendChunk(conn net.Conn, texts [][]byte) error {
 
 const gelfFormat = `{"version":"1.1","host":"h","short_message":"%s"}`
 
+// GELFStream returns a message for each text, framed for TCP.
+func GELFStream(texts [][]byte) []byte { return each(gelfFormat + "\x00")(texts) }
+
 func sendGELF(conn net.Conn, texts [][]byte) error {
-	_, err := conn.Write(each(gelfFormat + "\x00")(texts))
+	_, err := conn.Write(GELFStream(texts))
 	return err
 }
 
