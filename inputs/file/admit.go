@@ -105,7 +105,7 @@ func (t *tracker) inspect(path string) (_ *file, head []byte, _ error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &file{fd: fd, location: path, changed: t.now}
+	f := &file{fd: fd, location: path, changed: t.clock.now}
 	f.Device = info.device
 	f.Inode = info.number
 	f.Born = info.born

@@ -67,7 +67,7 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 		return true
 	}
 	defer t.release(f)
-	c := t.contentOf(f)
+	c := contentOf(f)
 	result, err := t.compare(f, c)
 	if err != nil && !f.Compressed {
 		t.fail(f, err)
@@ -109,7 +109,7 @@ func (t *tracker) resize(f *file, info fileInfo) {
 	f.Size = info.size
 	f.Modified = info.modified
 	f.examined = min(f.examined, info.size)
-	f.changed = t.now
+	f.changed = t.clock.now
 	f.settled = false
 	f.Finished = false
 	t.touch(f)
@@ -172,7 +172,7 @@ func (t *tracker) maintain(s *source) {
 		} else if f.unread() == 0 && f.safe == f.Position {
 			t.deleteCompleted(f)
 		}
-		waiting = waiting || f.heldTo > 0 && !f.missing || t.isArriving(f)
+		waiting = waiting || f.heldTo > 0 && !f.missing || t.config.isArriving(f)
 	}
 	switch {
 	case len(s.files) == 0:
@@ -195,7 +195,7 @@ func (t *tracker) schedule(s *source) { t.scheduled[s] = struct{}{} }
 // maintainRotated closes a rotated file that is done with, and in the end drops it. It reports whether it must be
 // called again soon.
 func (t *tracker) maintainRotated(f *file) bool {
-	quiet, safe := t.now-f.changed, f.safe == f.Position
+	quiet, safe := t.clock.now-f.changed, f.safe == f.Position
 	switch {
 	case f.missing && f.HeadSize == 0 && f.Size == 0 && !f.restored:
 		t.drop(f)

@@ -18,7 +18,7 @@ const (
 // the same offsets.
 func (t *tracker) mayBecomeCopy(f, original *file, s *source) bool {
 	wait := copyWait
-	if t.mayBeOwnLog(s, f.location) && f.Size < provenLength {
+	if t.config.mayBeOwnLog(s, f.location) && f.Size < provenLength {
 		if original.Size < provenLength {
 			return false
 		}
@@ -90,7 +90,7 @@ func (t *tracker) siblingStartsWith(other sibling, start *file) bool {
 
 // startsWith reports whether an open file has the first and the last bytes of another, at the same offsets.
 func (t *tracker) startsWith(f, start *file) bool {
-	c := t.contentOf(f)
+	c := contentOf(f)
 	head, err := c.head(&t.samples[1])
 	if err != nil || start.HeadSize == 0 || !start.hasHead(head) {
 		return false
@@ -99,7 +99,7 @@ func (t *tracker) startsWith(f, start *file) bool {
 	if start.Compressed {
 		size = inflatedSize(start)
 	}
-	return t.tailAt(c, size) == t.tailAt(t.contentOf(start), size)
+	return t.tailAt(c, size) == t.tailAt(contentOf(start), size)
 }
 
 // inflatedSize returns the length of an open file's content, up to any damage.

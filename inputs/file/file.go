@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,6 +56,26 @@ func (c *config) readMode() bool { return c.Mode == "read" }
 
 // endless reports whether the input waits for more when it has read all that there is.
 func (c *config) endless() bool { return !c.readMode() || c.logstash.KeepWatching }
+
+// isWanted reports whether a path matches a pattern, and is not excluded.
+func (c *config) isWanted(path string) bool {
+	return !c.isExcluded(path) && slices.ContainsFunc(c.paths, func(p glob.Pattern) bool { return p.Match(path) })
+}
+
+func (c *config) isExcluded(path string) bool {
+	return slices.ContainsFunc(c.exclude, func(p glob.Pattern) bool { return p.Match(path) })
+}
+
+// mayBeOwnLog reports whether a file that is named as a rotation of a source would else be followed for itself, and
+// may well be another log. A few equal lines do not make that one a copy.
+func (c *config) mayBeOwnLog(s *source, path string) bool {
+	return !isGzipName(path) && isAmbiguous(s.target, path) && c.isWanted(path)
+}
+
+// isArriving reports whether a read mode that waits for files is to leave one alone, as it may not be whole yet.
+func (c *config) isArriving(f *file) bool {
+	return c.logstash.KeepWatching && !f.Rotated && time.Since(time.Unix(0, f.Modified)).Abs() < arrivalWait
+}
 
 func build(s settings) (sdk.Input, error) {
 	c := &config{settings: s}

@@ -41,7 +41,7 @@ func (t *tracker) awaitFolder(s *source) {
 
 // keepsWaiting reports whether a source that awaits its folder is to go on with that.
 func (t *tracker) keepsWaiting(s *source) bool {
-	expired := t.now > folderWait
+	expired := t.clock.now > folderWait
 	if !t.config.endless() {
 		expired = time.Since(time.Unix(0, s.modified())) > readModeFolderWait
 	}

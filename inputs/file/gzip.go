@@ -19,7 +19,7 @@ const (
 func isGzipName(path string) bool { return strings.HasSuffix(path, gzipSuffix) }
 
 // contentOf returns the content of an open file, for a look at its samples.
-func (t *tracker) contentOf(f *file) content {
+func contentOf(f *file) content {
 	if f.Compressed {
 		return newInflater(f)
 	}

@@ -56,7 +56,7 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	for _, other := range siblings {
 		switch {
 		case t.known(other.fileInfo) != nil || f.settled && other.modified <= f.Modified:
-		case t.mayBeOwnLog(f.source, other.path) && min(f.Size, other.size) < provenLength:
+		case t.config.mayBeOwnLog(f.source, other.path) && min(f.Size, other.size) < provenLength:
 		case other.modified >= f.Modified || other.modified == lastWrite:
 			newer = append(newer, other)
 		case other.modified >= f.Modified-int64(time.Minute):
@@ -65,12 +65,6 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	}
 	slices.Reverse(older)
 	return append(newer, older...)
-}
-
-// mayBeOwnLog reports whether a file that is named as a rotation of a source would else be followed for itself, and
-// may well be another log. A few equal lines do not make that one a copy.
-func (t *tracker) mayBeOwnLog(s *source, path string) bool {
-	return !isGzipName(path) && isAmbiguous(s.target, path) && t.isWanted(path)
 }
 
 func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved bool, _ error) {
@@ -87,7 +81,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 		return false, nil
 	}
 	defer t.closeFile(candidate)
-	c := t.contentOf(candidate)
+	c := contentOf(candidate)
 	if result, _ := t.compare(f, c); result != wanted {
 		return false, nil
 	}
@@ -101,7 +95,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	f.Compressed = candidate.Compressed
 	f.Finished = f.settled || wanted == shorter && f.Compressed
 	f.restored = false
-	f.changed = t.now - handoverWait // nobody writes to a copy
+	f.changed = t.clock.now - handoverWait // nobody writes to a copy
 	if wanted == shorter && !f.Compressed {
 		t.placeAt(f, c, f.Size)
 	}

@@ -103,7 +103,7 @@ func (t *tracker) logCompleted(f *file) {
 }
 
 func (t *tracker) deleteCompleted(f *file) {
-	if !t.config.logstash.DeleteCompleted || f.Ignored || f.Size == 0 || t.isArriving(f) {
+	if !t.config.logstash.DeleteCompleted || f.Ignored || f.Size == 0 || t.config.isArriving(f) {
 		return
 	}
 	path := f.source.path

@@ -162,7 +162,7 @@ func (t *tracker) isArchiveOf(f, original *file) bool {
 	if err != nil || !info.deleted || info.size == 0 {
 		return false
 	}
-	c := t.contentOf(f)
+	c := contentOf(f)
 	for _, offset := range []int64{min(info.size, sampleSize), info.size} {
 		if t.tailAt(c, offset) != t.tailAt(original.fd, offset) {
 			return false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/inputs/file/internal/lines"
 	"github.com/pipeline/pipeline/inputs/internal/codec"
 	"github.com/pipeline/pipeline/internal/intake"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -37,6 +38,15 @@ type output struct {
 	mu   sync.Mutex
 	safe []mark
 	wake chan struct{} // has a value when safe has marks
+}
+
+func newOutput(c *config, env sdk.Env, framing *codec.Format) *output {
+	o := &output{env: env, wake: make(chan struct{}, 1)}
+	o.fields = newFields(framing.Verbatim() != nil, c.Format != lines.Plain)
+	if c.decoding != nil {
+		o.decoder = c.decoding.NewDecoder(&o.decoded, nil)
+	}
+	return o
 }
 
 // begin says which source the next events are from, and whether they are known to be valid UTF-8.

@@ -28,8 +28,8 @@ func (t *tracker) newProgress() *progress {
 	if _, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ); err != nil || t.config.endless() {
 		return nil
 	}
-	now := time.Since(t.began)
-	return &progress{terminal: os.Stderr, metrics: &t.metrics, total: t.metrics.behind.Load(), began: now, shown: now}
+	now := t.clock.elapsed()
+	return &progress{terminal: os.Stderr, metrics: t.metrics, total: t.metrics.behind.Load(), began: now, shown: now}
 }
 
 // show leaves the cursor at the start of the line, so that a line of the log takes its place.

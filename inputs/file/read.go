@@ -28,7 +28,7 @@ func (t *tracker) next(s *source) *file {
 	}
 	for _, f := range s.files {
 		switch {
-		case f.missing || f.unread() == 0 || t.isArriving(f):
+		case f.missing || f.unread() == 0 || t.config.isArriving(f):
 		case f.failed:
 			if _, soon := t.changed[s]; soon {
 				return nil // it has moved, and keeps its turn
@@ -56,7 +56,7 @@ func (t *tracker) flushesAtStop() bool { return t.framing.Verbatim() != nil }
 
 // isFinal reports whether a file is taken not to grow any more.
 func (t *tracker) isFinal(f *file) bool {
-	quiet := t.now - f.changed
+	quiet := t.clock.now - f.changed
 	switch {
 	case t.config.readMode() || f.Compressed:
 		return true
@@ -69,16 +69,12 @@ func (t *tracker) isFinal(f *file) bool {
 	return quiet >= handoverWait && slices.ContainsFunc(newer, func(f *file) bool { return f.unread() > 0 })
 }
 
-func (t *tracker) isArriving(f *file) bool {
-	return t.config.logstash.KeepWatching && !f.Rotated && time.Since(time.Unix(0, f.Modified)).Abs() < arrivalWait
-}
-
 func (t *tracker) isHeldLongEnough(f *file) bool {
 	wait := t.framing.FlushAfter()
 	if wait == 0 {
 		wait = partialWait
 	}
-	return f.heldTo > 0 && (t.now-f.heldAt >= wait || t.stopping && t.flushesAtStop())
+	return f.heldTo > 0 && (t.clock.now-f.heldAt >= wait || t.stopping && t.flushesAtStop())
 }
 
 // turn reads one window of the first source in the queue.
@@ -242,7 +238,7 @@ func (t *tracker) reachEnd(f *file, end, held int64) {
 		f.heldTo = 0
 	case held > f.heldTo:
 		f.heldTo = end
-		f.heldAt = t.now
+		f.heldAt = t.clock.now
 	}
 	if !f.Compressed {
 		f.Size = end // it is less than before only if the file has shrunk

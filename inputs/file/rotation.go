@@ -39,7 +39,7 @@ func (t *tracker) replaced(s *source, firstSearch bool) {
 func (t *tracker) markRotated(f *file) {
 	t.env.Log.Debug("a file was rotated", "path", f.source.path, "read_bytes", f.Offset)
 	f.Rotated = true
-	f.changed = t.now
+	f.changed = t.clock.now
 	t.unlist(f)
 	if f.fd != closed {
 		if info, err := statDescriptor(int(f.fd)); err == nil && !info.deleted {
@@ -57,7 +57,7 @@ func (t *tracker) continues(arrived, previous *file) bool {
 		return false
 	}
 	defer t.release(arrived)
-	if result, _ := t.compare(previous, t.contentOf(arrived)); result != same {
+	if result, _ := t.compare(previous, contentOf(arrived)); result != same {
 		return false
 	}
 	t.closeFile(arrived)

@@ -24,8 +24,8 @@ type saver struct {
 	failed  bool          // the last one has, so the next is whole
 }
 
-func newSaver(c *config, env sdk.Env) saver {
-	s := saver{logger: env.Log, changed: map[*file]struct{}{}}
+func newSaver(c *config, env sdk.Env) *saver {
+	s := &saver{logger: env.Log, changed: map[*file]struct{}{}}
 	if !c.logstash.Forget {
 		s.store = positions.NewStore(env.Dir)
 	}
@@ -85,17 +85,17 @@ func (t *tracker) applySafe() {
 }
 
 func (t *tracker) saveIfDue() {
-	s := &t.saver
+	s := t.saver
 	select {
 	case err := <-s.done:
 		s.finished(err)
 	default:
 	}
-	if t.now < s.nextSave() {
+	if t.clock.now < s.nextSave() {
 		return
 	}
 	save, done := t.prepareSave(), make(chan error, 1)
-	s.last = t.now
+	s.last = t.clock.now
 	s.done = done
 	go func() { done <- save() }()
 }
@@ -103,7 +103,7 @@ func (t *tracker) saveIfDue() {
 // saveLast saves what is safe by now, and waits for that.
 func (t *tracker) saveLast() error {
 	t.applySafe()
-	s := &t.saver
+	s := t.saver
 	if s.done != nil {
 		s.finished(<-s.done)
 	}
@@ -118,7 +118,7 @@ func (t *tracker) saveLast() error {
 
 // prepareSave copies the records that a save needs, and returns the function that writes them.
 func (t *tracker) prepareSave() func() error {
-	s := &t.saver
+	s := t.saver
 	state := positions.State{Searched: t.searched}
 	defer func() {
 		s.changed = map[*file]struct{}{}

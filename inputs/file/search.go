@@ -3,7 +3,6 @@ package file
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -39,7 +38,7 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 	}
 	t.watcher.Prune()
 	t.searched = began
-	t.lastSearch = t.now
+	t.lastSearch = t.clock.now
 	t.metrics.unmatched.Store(int64(unmatched))
 }
 
@@ -48,7 +47,7 @@ func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 		Folder: t.watch,
 		Error:  func(err error) { t.problems.unreadable(err.Error(), err) },
 		File: func(path string) {
-			if t.sources[path] == nil && !t.isExcluded(path) {
+			if t.sources[path] == nil && !t.config.isExcluded(path) {
 				found = t.discover(path, first) || found
 			} else if t.sources[path] != nil {
 				found = true
@@ -56,15 +55,6 @@ func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 		},
 	})
 	return found
-}
-
-// isWanted reports whether a path matches a pattern, and is not excluded.
-func (t *tracker) isWanted(path string) bool {
-	return !t.isExcluded(path) && slices.ContainsFunc(t.config.paths, func(p glob.Pattern) bool { return p.Match(path) })
-}
-
-func (t *tracker) isExcluded(path string) bool {
-	return slices.ContainsFunc(t.config.exclude, func(p glob.Pattern) bool { return p.Match(path) })
 }
 
 func (t *tracker) watch(folder string) {

@@ -65,7 +65,7 @@ type file struct {
 	originalModified int64
 	// examined is the size at which there was nothing more to read.
 	examined int64
-	// changed is when it last grew or was rotated, on the tracker's clock.
+	// changed is when it last grew or was rotated, on the input's clock.
 	changed time.Duration
 	// An event that ends by heldTo has been waiting for more of its lines since heldAt. heldTo is 0 if none is.
 	heldTo int64
@@ -110,7 +110,7 @@ func (t *tracker) moveTo(f *file, location string, info fileInfo) {
 		f.Modified = info.modified
 		f.examined = 0
 		f.deleted = false
-		f.changed = t.now
+		f.changed = t.clock.now
 	}
 	f.Device = info.device
 	f.Inode = info.number

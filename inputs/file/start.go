@@ -68,7 +68,7 @@ func (s *source) modified() int64 {
 func (t *tracker) restore(records []positions.Record) {
 	for _, r := range records {
 		t.serial = max(t.serial, r.Serial)
-		if !t.isWanted(r.Path) {
+		if !t.config.isWanted(r.Path) {
 			continue
 		}
 		s := t.sources[r.Path]

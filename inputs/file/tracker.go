@@ -56,10 +56,8 @@ type tracker struct {
 	listings      map[string]*listing
 	sincedb       sincedb
 
-	began time.Time
-	// now is the time since began, at the start of the current step. The others are on the same clock.
-	now, lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
-	stopping                                                bool
+	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
+	stopping                                           bool
 
 	windowSize      int
 	window, scratch workspace
@@ -68,30 +66,27 @@ type tracker struct {
 	lastRetry       <-chan struct{}
 	emit            func(*lines.Event) bool // out.add, bound once
 
-	out      output
-	saver    saver
-	problems problems
-	metrics  metrics
+	clock    *clock
+	metrics  *metrics
+	problems *problems
+	out      *output
+	saver    *saver
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
 	t := &tracker{
-		config: c, env: env, framing: c.framing.Within(env), began: time.Now(), watcher: watch.New(),
+		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
+		watcher: watch.New(),
 		sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
 		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{}, listings: map[string]*listing{},
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
 	t.format = lines.NewFormat(t.framing, c.Format)
 	t.slots = t.slotLimit()
-	t.out.env = env
-	t.out.wake = make(chan struct{}, 1)
-	t.out.fields = newFields(t.framing.Verbatim() != nil, c.Format != lines.Plain)
-	if c.decoding != nil {
-		t.out.decoder = c.decoding.NewDecoder(&t.out.decoded, nil)
-	}
+	t.out = newOutput(c, env, t.framing)
 	t.emit = t.out.add
 	t.saver = newSaver(c, env)
-	t.problems = problems{logger: env.Log, count: &t.metrics.unreadable}
+	t.problems = &problems{logger: env.Log, count: &t.metrics.unreadable}
 	return t
 }
 
@@ -102,12 +97,12 @@ func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		t.now = time.Since(t.began)
+		t.clock.advance()
 		t.look()
-		progress.show(t.now)
+		progress.show(t.clock.now)
 		switch {
 		case len(t.queue) > 0 && t.out.refusal == nil:
-			t.lastTry = t.now
+			t.lastTry = t.clock.now
 			t.lookDue = true
 			t.turn()
 		case len(t.queue) == 0 && len(t.changed) == 0 && !t.config.endless():
@@ -121,22 +116,22 @@ func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
 
 // look does all that is due, but for reading.
 func (t *tracker) look() {
-	if t.now-t.lastLook < lookGap {
+	if t.clock.now-t.lastLook < lookGap {
 		return
 	}
-	t.lastLook = t.now
+	t.lastLook = t.clock.now
 	t.lookDue = false
 	t.applySafe()
 	unknown := t.readChanges()
-	if unknown || t.now >= t.nextSweep() {
+	if unknown || t.clock.now >= t.nextSweep() {
 		t.sweep()
 	}
 	t.checkChanged()
-	if t.searchDue && t.now >= t.nextSearch() {
+	if t.searchDue && t.clock.now >= t.nextSearch() {
 		t.search(nil)
 	}
-	if t.now-t.lastTick >= tick {
-		t.lastTick = t.now
+	if t.clock.now-t.lastTick >= tick {
+		t.lastTick = t.clock.now
 		for s := range t.scheduled {
 			t.checkRotated(s, false)
 			t.maintain(s)
@@ -175,7 +170,7 @@ func (t *tracker) checkChanged() {
 }
 
 func (t *tracker) sweep() {
-	t.lastSweep = t.now
+	t.lastSweep = t.clock.now
 	t.slots = t.slotLimit()
 	for excess := int(t.metrics.open.Load()) - t.slots; excess > 0; excess-- {
 		t.closeIdlest()
@@ -187,9 +182,6 @@ func (t *tracker) sweep() {
 	t.search(nil)
 	t.problems.end()
 }
-
-// never is a time that does not come.
-const never = time.Duration(1<<63 - 1)
 
 func (t *tracker) nextSweep() time.Duration {
 	names := time.Duration(max(t.searchedNames, len(t.byInode)))
@@ -235,7 +227,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 		changes, safe = nil, nil
 		due = nextLook
 	}
-	timer.Reset(max(due, nextLook) - time.Since(t.began))
+	timer.Reset(max(due, nextLook) - t.clock.elapsed())
 	select {
 	case <-ctx.Done():
 	case <-timer.C:
@@ -248,7 +240,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	case <-retry:
 		t.out.refusal = nil
 	}
-	if t.now >= t.lastTry+retryGap {
+	if t.clock.now >= t.lastTry+retryGap {
 		t.out.refusal = nil
 	}
 }
@@ -265,7 +257,7 @@ func (t *tracker) finish() error {
 
 // stop reads what a later start could not, which is above all the files that are deleted and still open.
 func (t *tracker) stop(timer *time.Timer) error {
-	t.now = time.Since(t.began)
+	t.clock.advance()
 	if t.readChanges() || t.polling {
 		t.sweep()
 	}
