@@ -48,10 +48,10 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 		t.byInode[f.inode()] = f
 		t.chooseStart(s, f, order, firstSearch)
 		f.safe = f.Position
-		t.release(f)
+		t.openFiles.release(f)
 		return f, true
 	}
-	t.closeFile(f)
+	t.openFiles.close(f)
 	return nil, false
 }
 
@@ -90,7 +90,7 @@ func (t *tracker) isClaimedBy(original *source, f *file) bool {
 func (t *tracker) inspectSibling(other sibling) (*file, error) {
 	f, _, err := t.inspect(other.path)
 	if err == nil && !f.is(other.fileInfo) {
-		t.closeFile(f)
+		t.openFiles.close(f)
 		return nil, errMoved
 	}
 	if isAbsent(err) {

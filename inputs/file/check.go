@@ -62,11 +62,11 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 	if !unchanged && f.HeadSize == 0 && !f.Rotated {
 		return false
 	}
-	if err := t.open(f); err != nil {
+	if err := t.openFiles.open(f); err != nil {
 		t.fail(f, err)
 		return true
 	}
-	defer t.release(f)
+	defer t.openFiles.release(f)
 	c := contentOf(f)
 	result, err := t.compare(f, c)
 	if err != nil && !f.Compressed {
@@ -143,7 +143,7 @@ func (t *tracker) checkRotated(s *source, thorough bool) {
 
 // overwritten is for when a rotated file no longer holds what was read from it.
 func (t *tracker) overwritten(f *file) {
-	t.closeFile(f)
+	t.openFiles.close(f)
 	t.forgetInode(f)
 	f.missing = true
 	t.searchDue = true // what it holds now is a new file, if its name matches
@@ -156,7 +156,7 @@ func (t *tracker) statRotated(f *file) (info fileInfo, found bool) {
 	}
 	info, err := statDescriptor(int(f.fd))
 	if err != nil {
-		t.closeFile(f)
+		t.openFiles.close(f)
 		return info, false
 	}
 	f.deleted = info.deleted
@@ -221,6 +221,6 @@ func (t *tracker) maintainRotated(f *file) bool {
 		f.location = path
 		t.touch(f)
 	}
-	t.closeFile(f)
+	t.openFiles.close(f)
 	return f.missing
 }

@@ -25,10 +25,10 @@ func (t *tracker) mayBecomeCopy(f, original *file, s *source) bool {
 		wait = shortCopyWait
 	}
 	young := time.Since(time.Unix(0, f.Modified)).Abs() < wait
-	if !young || f.Compressed || t.config.readMode() || t.open(original) != nil {
+	if !young || f.Compressed || t.config.readMode() || t.openFiles.open(original) != nil {
 		return false
 	}
-	defer t.release(original)
+	defer t.openFiles.release(original)
 	head := min(f.Size, sampleSize)
 	return t.tailAt(f.fd, head) == t.tailAt(original.fd, head) && f.Tail == t.tailAt(original.fd, f.Size)
 }
@@ -57,7 +57,7 @@ func (t *tracker) isBackup(s *source, other, last sibling, arrived *file, missed
 	if err != nil { // adopt meets it too
 		return false
 	}
-	defer t.closeFile(backup)
+	defer t.openFiles.close(backup)
 	if slices.ContainsFunc(originals, func(f *file) bool { return t.recordStartsWith(f, backup) }) {
 		return true
 	}
@@ -72,10 +72,10 @@ func followsOn(other, last sibling) bool {
 }
 
 func (t *tracker) recordStartsWith(f, start *file) bool {
-	if t.open(f) != nil {
+	if t.openFiles.open(f) != nil {
 		return false
 	}
-	defer t.release(f)
+	defer t.openFiles.release(f)
 	return t.startsWith(f, start)
 }
 
@@ -84,7 +84,7 @@ func (t *tracker) siblingStartsWith(other sibling, start *file) bool {
 	if err != nil {
 		return false
 	}
-	defer t.closeFile(f)
+	defer t.openFiles.close(f)
 	return t.startsWith(f, start)
 }
 

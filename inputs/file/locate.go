@@ -30,7 +30,7 @@ func (t *tracker) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 		if t.refresh(f, siblings[i].fileInfo) {
 			return true, nil
 		}
-		t.closeFile(f) // its inode has been used again
+		t.openFiles.close(f) // its inode has been used again
 		t.forgetInode(f)
 	}
 	if f.HeadSize == 0 {
@@ -80,7 +80,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 		t.problems.unreadable(other.path, err)
 		return false, nil
 	}
-	defer t.closeFile(candidate)
+	defer t.openFiles.close(candidate)
 	c := contentOf(candidate)
 	if result, _ := t.compare(f, c); result != wanted {
 		return false, nil
@@ -102,13 +102,6 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	if wanted == shorter || f.Finished {
 		t.out.mark(f)
 	}
-	t.hold(f)
+	t.openFiles.hold(f)
 	return true, nil
-}
-
-// hold opens a file that has something to read, so that it stays within reach.
-func (t *tracker) hold(f *file) {
-	if f.unread() > 0 && t.open(f) == nil {
-		t.release(f)
-	}
 }

@@ -65,7 +65,7 @@ func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
 			continue
 		}
 		found := t.isArchiveOf(archive, newest)
-		t.closeFile(archive)
+		t.openFiles.close(archive)
 		if found {
 			return other, nil
 		}
@@ -124,14 +124,14 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
 	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
-		t.closeFile(f)
+		t.openFiles.close(f)
 		return nil
 	}
 	t.env.Log.Info("a file was rotated before it was seen, and is read under its new name", "path", s.path, "rotated", other.path)
 	t.byInode[f.inode()] = f
 	f.Rotated = true
 	t.attach(s, f)
-	t.release(f)
+	t.openFiles.release(f)
 	return nil
 }
 

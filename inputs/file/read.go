@@ -119,7 +119,7 @@ func (t *tracker) closeInflater() {
 }
 
 func (t *tracker) read(f *file) {
-	if err := t.open(f); err != nil {
+	if err := t.openFiles.open(f); err != nil {
 		t.fail(f, err)
 		return
 	}
@@ -140,7 +140,7 @@ func (t *tracker) read(f *file) {
 	if f.Compressed && (f.Finished || f.failed || !intact) {
 		t.closeInflater()
 	}
-	t.release(f)
+	t.openFiles.release(f)
 	switch {
 	case intact:
 	case f.Rotated:

@@ -40,7 +40,7 @@ func (t *tracker) markRotated(f *file) {
 	t.env.Log.Debug("a file was rotated", "path", f.source.path, "read_bytes", f.Offset)
 	f.Rotated = true
 	f.changed = t.clock.now
-	t.unlist(f)
+	t.openFiles.unlist(f)
 	if f.fd != closed {
 		if info, err := statDescriptor(int(f.fd)); err == nil && !info.deleted {
 			f.location = cmp.Or(currentPath(int(f.fd)), f.location)
@@ -53,14 +53,14 @@ func (t *tracker) markRotated(f *file) {
 // The old record then stands for the new file.
 func (t *tracker) continues(arrived, previous *file) bool {
 	gone := previous.missing || previous.deleted && previous.Size <= arrived.Size
-	if !gone || previous.Offset < provenLength || previous.Compressed != arrived.Compressed || t.open(arrived) != nil {
+	if !gone || previous.Offset < provenLength || previous.Compressed != arrived.Compressed || t.openFiles.open(arrived) != nil {
 		return false
 	}
-	defer t.release(arrived)
+	defer t.openFiles.release(arrived)
 	if result, _ := t.compare(previous, contentOf(arrived)); result != same {
 		return false
 	}
-	t.closeFile(arrived)
+	t.openFiles.close(arrived)
 	t.moveTo(previous, arrived.location, arrived.info())
 	previous.Tail = arrived.Tail
 	previous.Rotated = false
@@ -77,7 +77,7 @@ func (f *file) info() fileInfo {
 func (t *tracker) truncated(f *file) {
 	s := f.source
 	wasEmpty := f.HeadSize == 0
-	t.closeFile(f)
+	t.openFiles.close(f)
 	t.forgetInode(f)
 	t.markRotated(f)
 	f.Inode = 0 // what is at the path is another file now
@@ -92,7 +92,7 @@ func (t *tracker) truncated(f *file) {
 	t.adoptMissed(s, arrived, true, !wasEmpty)
 	// If it has been truncated again meanwhile, what it held is in a copy, which may have been adopted.
 	for attempt := 1; arrived != nil && attempt < attempts && !t.isIntact(arrived); attempt++ {
-		t.closeFile(arrived)
+		t.openFiles.close(arrived)
 		t.forgetInode(arrived)
 		arrived, _ = t.admit(s, false)
 		t.adoptMissed(s, arrived, true, true)
@@ -104,9 +104,9 @@ func (t *tracker) truncated(f *file) {
 
 // isIntact reports whether a file that was just inspected still ends as it did, as far as can be told.
 func (t *tracker) isIntact(f *file) bool {
-	if f.source != nil || t.open(f) != nil {
+	if f.source != nil || t.openFiles.open(f) != nil {
 		return true
 	}
-	defer t.release(f)
+	defer t.openFiles.release(f)
 	return t.tailAt(f.fd, f.Size) == f.Tail
 }

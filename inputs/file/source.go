@@ -104,7 +104,7 @@ func (t *tracker) newFile(location string, info fileInfo) *file {
 // moveTo makes a record stand for another inode, or for the same one under another name.
 func (t *tracker) moveTo(f *file, location string, info fileInfo) {
 	if !f.is(info) {
-		t.closeFile(f)
+		t.openFiles.close(f)
 		t.forgetInode(f)
 		f.Size = info.size
 		f.Modified = info.modified
@@ -165,7 +165,7 @@ func (t *tracker) detach(f *file) {
 
 // drop forgets a file.
 func (t *tracker) drop(f *file) {
-	t.closeFile(f)
+	t.openFiles.close(f)
 	t.forgetInode(f)
 	t.detach(f)
 	t.metrics.behind.Add(-f.behind)

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"container/list"
 	"context"
 	"fmt"
 	"time"
@@ -44,8 +43,6 @@ type tracker struct {
 	queue     []*source            // those with something to read, in turn
 	changed   map[*source]struct{} // those to check
 	scheduled map[*source]struct{} // those to maintain at each tick
-	idle      list.List            // of the open files that have been read, longest idle first
-	slots     int
 
 	watcher       *watch.Watcher
 	polling       bool // a folder's changes are not reported
@@ -66,11 +63,12 @@ type tracker struct {
 	lastRetry       <-chan struct{}
 	emit            func(*lines.Event) bool // out.add, bound once
 
-	clock    *clock
-	metrics  *metrics
-	problems *problems
-	out      *output
-	saver    *saver
+	clock     *clock
+	metrics   *metrics
+	problems  *problems
+	out       *output
+	saver     *saver
+	openFiles *openFiles
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
@@ -82,11 +80,12 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
 	t.format = lines.NewFormat(t.framing, c.Format)
-	t.slots = t.slotLimit()
 	t.out = newOutput(c, env, t.framing)
 	t.emit = t.out.add
 	t.saver = newSaver(c, env)
 	t.problems = &problems{logger: env.Log, count: &t.metrics.unreadable}
+	t.openFiles = &openFiles{config: c, descriptors: env.Descriptors, metrics: t.metrics}
+	t.openFiles.updateLimit()
 	return t
 }
 
@@ -171,10 +170,7 @@ func (t *tracker) checkChanged() {
 
 func (t *tracker) sweep() {
 	t.lastSweep = t.clock.now
-	t.slots = t.slotLimit()
-	for excess := int(t.metrics.open.Load()) - t.slots; excess > 0; excess-- {
-		t.closeIdlest()
-	}
+	t.openFiles.updateLimit()
 	t.problems.begin()
 	for _, s := range t.sources {
 		t.check(s, true)
