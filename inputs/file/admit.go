@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io/fs"
 	"time"
 )
 
@@ -31,7 +30,7 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 		return nil, false
 	}
 
-	f, head, err := t.inspect(target)
+	f, head, err := t.inspector.inspect(target)
 	order := t.framing.ByteOrder(head)
 	switch {
 	case isAbsent(err) || errors.Is(err, errFolder):
@@ -73,7 +72,7 @@ func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *fil
 // isClaimedBy reports whether a new file is, or may come to be, a rotation of a source. The source is checked last,
 // in case it has been truncated since the file was copied from it.
 func (t *tracker) isClaimedBy(original *source, f *file) bool {
-	if current := original.current(); current != nil && t.mayBecomeCopy(f, current, original) {
+	if current := original.current(); current != nil && t.inspector.mayBecomeCopy(f, current, original) {
 		return true
 	}
 	if original.current() != nil {
@@ -86,49 +85,6 @@ func (t *tracker) isClaimedBy(original *source, f *file) bool {
 	return moved || t.known(f.info()) != nil
 }
 
-// inspectSibling is inspect, and returns errMoved if another file has the sibling's name by now, or none.
-func (t *tracker) inspectSibling(other sibling) (*file, error) {
-	f, _, err := t.inspect(other.path)
-	if err == nil && !f.is(other.fileInfo) {
-		t.openFiles.close(f)
-		return nil, errMoved
-	}
-	if isAbsent(err) {
-		return nil, errMoved
-	}
-	return f, err
-}
-
-// inspect opens a file, and returns a record that the tracker does not know yet, with the file's head.
-func (t *tracker) inspect(path string) (_ *file, head []byte, _ error) {
-	fd, info, err := openPath(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	f := &file{fd: fd, location: path, changed: t.clock.now}
-	f.Device = info.device
-	f.Inode = info.number
-	f.Born = info.born
-	f.Size = info.size
-	f.Modified = info.modified
-	if info.regular {
-		head, err = fd.head(&t.samples[1])
-	} else {
-		err = whyIrregular(path)
-	}
-	if err != nil {
-		fd.close()
-		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: err}
-	}
-	f.Compressed = bytes.HasPrefix(head, []byte(gzipMagic))
-	if f.Compressed {
-		head, _ = newInflater(f).head(nil) // damage is reported when it is read
-	}
-	f.extendHead(head)
-	f.Tail = t.tailAt(fd, f.Size)
-	return f, head, nil
-}
-
 // chooseStart sets the position of a file that is found.
 func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder, firstSearch bool) {
 	c := t.config
@@ -139,11 +95,11 @@ func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder, firstS
 	case imported && f.Compressed:
 		f.Finished = offset >= f.Size
 	case imported:
-		t.placeAt(f, f.fd, offset)
+		t.inspector.placeAt(f, f.fd, offset)
 	case old && f.Compressed:
 		f.Finished = true
 	case old && c.readMode():
-		t.placeAt(f, f.fd, f.Size)
+		t.inspector.placeAt(f, f.fd, f.Size)
 	case old || startsAtEnd:
 		t.placeAtLastLine(f, t.format.Delimiter(order))
 	}
@@ -152,17 +108,17 @@ func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder, firstS
 
 // placeAtLastLine moves the position to the end of a file, or to the start of the line that is being written.
 func (t *tracker) placeAtLastLine(f *file, delimiter []byte) {
-	sample := t.samples[0][:]
+	var sample [sampleSize]byte
 	for end := f.Size; end > 0; end -= int64(sampleSize - len(delimiter)) {
 		if f.Size-end > int64(t.framing.MaxEventSize()) {
-			t.placeAt(f, f.fd, f.Size)
+			t.inspector.placeAt(f, f.fd, f.Size)
 			f.Skipping[0] = true
 			return
 		}
 		from := max(end-sampleSize, 0)
 		n, _ := f.fd.readAt(sample[:end-from], from) // a failure is reported when it is read
 		if i := bytes.LastIndex(sample[:n], delimiter); i >= 0 {
-			t.placeAt(f, f.fd, from+int64(i+len(delimiter)))
+			t.inspector.placeAt(f, f.fd, from+int64(i+len(delimiter)))
 			return
 		}
 		if from == 0 || len(delimiter) >= sampleSize {

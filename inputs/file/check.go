@@ -68,15 +68,15 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 	}
 	defer t.openFiles.release(f)
 	c := contentOf(f)
-	result, err := t.compare(f, c)
+	result, err := t.inspector.compare(f, c)
 	if err != nil && !f.Compressed {
 		t.fail(f, err)
 		return true
 	}
-	if result != same || !t.keepsTail(f, info.size) {
+	if result != same || !t.inspector.keepsTail(f, info.size) {
 		return false
 	}
-	head, _ := c.head(&t.samples[1]) // after a failure it is not extended
+	head, _ := t.inspector.head(c) // after a failure it is not extended
 	if f.hasHead(head) {
 		f.extendHead(head)
 	}
@@ -85,23 +85,6 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 	if !unchanged {
 		t.resize(f, info)
 	}
-	return true
-}
-
-// keepsTail reports whether an open file still has the bytes that it ended with, and notes those that it ends with
-// now. It matters only while so little has been read that the next file could start with all of that.
-func (t *tracker) keepsTail(f *file, size int64) bool {
-	if f.Compressed || f.safe.Offset >= provenLength {
-		return true
-	}
-	tail := f.Tail
-	if size != f.Size || f.Rotated {
-		tail = t.tailAt(f.fd, size)
-	}
-	if !f.Rotated && t.tailAt(f.fd, f.Size) != f.Tail {
-		return false
-	}
-	f.Tail = tail
 	return true
 }
 

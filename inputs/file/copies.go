@@ -16,26 +16,26 @@ const (
 
 // mayBecomeCopy reports whether an open file is new, and starts and ends with what the file at a source's path has at
 // the same offsets.
-func (t *tracker) mayBecomeCopy(f, original *file, s *source) bool {
+func (in *inspector) mayBecomeCopy(f, original *file, s *source) bool {
 	wait := copyWait
-	if t.config.mayBeOwnLog(s, f.location) && f.Size < provenLength {
+	if in.config.mayBeOwnLog(s, f.location) && f.Size < provenLength {
 		if original.Size < provenLength {
 			return false
 		}
 		wait = shortCopyWait
 	}
 	young := time.Since(time.Unix(0, f.Modified)).Abs() < wait
-	if !young || f.Compressed || t.config.readMode() || t.openFiles.open(original) != nil {
+	if !young || f.Compressed || in.config.readMode() || in.openFiles.open(original) != nil {
 		return false
 	}
-	defer t.openFiles.release(original)
+	defer in.openFiles.release(original)
 	head := min(f.Size, sampleSize)
-	return t.tailAt(f.fd, head) == t.tailAt(original.fd, head) && f.Tail == t.tailAt(original.fd, f.Size)
+	return in.tailAt(f.fd, head) == in.tailAt(original.fd, head) && f.Tail == in.tailAt(original.fd, f.Size)
 }
 
 // isBackup reports whether a sibling that looks like a missed rotation only repeats the start of a file that is read
 // anyway. Two rotations can have the same lines, so one whose name follows on from last's is never a backup.
-func (t *tracker) isBackup(s *source, other, last sibling, arrived *file, missed []sibling) bool {
+func (in *inspector) isBackup(s *source, other, last sibling, arrived *file, missed []sibling) bool {
 	if followsOn(other, last) {
 		return false
 	}
@@ -53,16 +53,16 @@ func (t *tracker) isBackup(s *source, other, last sibling, arrived *file, missed
 	if len(originals) == 0 {
 		return false
 	}
-	backup, err := t.inspectSibling(other)
+	backup, err := in.inspectSibling(other)
 	if err != nil { // adopt meets it too
 		return false
 	}
-	defer t.openFiles.close(backup)
-	if slices.ContainsFunc(originals, func(f *file) bool { return t.recordStartsWith(f, backup) }) {
+	defer in.openFiles.close(backup)
+	if slices.ContainsFunc(originals, func(f *file) bool { return in.recordStartsWith(f, backup) }) {
 		return true
 	}
 	return slices.ContainsFunc(missed, func(rotation sibling) bool {
-		return followsOn(rotation, last) && t.siblingStartsWith(rotation, backup)
+		return followsOn(rotation, last) && in.siblingStartsWith(rotation, backup)
 	})
 }
 
@@ -71,27 +71,27 @@ func followsOn(other, last sibling) bool {
 	return last.name.digits != "" && other.name.scheme == last.name.scheme && other.name.date >= last.name.date
 }
 
-func (t *tracker) recordStartsWith(f, start *file) bool {
-	if t.openFiles.open(f) != nil {
+func (in *inspector) recordStartsWith(f, start *file) bool {
+	if in.openFiles.open(f) != nil {
 		return false
 	}
-	defer t.openFiles.release(f)
-	return t.startsWith(f, start)
+	defer in.openFiles.release(f)
+	return in.startsWith(f, start)
 }
 
-func (t *tracker) siblingStartsWith(other sibling, start *file) bool {
-	f, err := t.inspectSibling(other)
+func (in *inspector) siblingStartsWith(other sibling, start *file) bool {
+	f, err := in.inspectSibling(other)
 	if err != nil {
 		return false
 	}
-	defer t.openFiles.close(f)
-	return t.startsWith(f, start)
+	defer in.openFiles.close(f)
+	return in.startsWith(f, start)
 }
 
 // startsWith reports whether an open file has the first and the last bytes of another, at the same offsets.
-func (t *tracker) startsWith(f, start *file) bool {
+func (in *inspector) startsWith(f, start *file) bool {
 	c := contentOf(f)
-	head, err := c.head(&t.samples[1])
+	head, err := in.head(c)
 	if err != nil || start.HeadSize == 0 || !start.hasHead(head) {
 		return false
 	}
@@ -99,7 +99,7 @@ func (t *tracker) startsWith(f, start *file) bool {
 	if start.Compressed {
 		size = inflatedSize(start)
 	}
-	return t.tailAt(c, size) == t.tailAt(contentOf(start), size)
+	return in.tailAt(c, size) == in.tailAt(contentOf(start), size)
 }
 
 // inflatedSize returns the length of an open file's content, up to any damage.
@@ -111,4 +111,23 @@ func inflatedSize(f *file) int64 {
 		size += rest
 	}
 	return size
+}
+
+// isArchiveOf reports whether an open file is the compressed form of one that is deleted, and still open.
+func (in *inspector) isArchiveOf(f, original *file) bool {
+	if !f.Compressed || original.Compressed || original.fd == closed {
+		return false
+	}
+	info, err := statDescriptor(int(original.fd))
+	if err != nil || !info.deleted || info.size == 0 {
+		return false
+	}
+	c := contentOf(f)
+	for _, offset := range []int64{min(info.size, sampleSize), info.size} {
+		if in.tailAt(c, offset) != in.tailAt(original.fd, offset) {
+			return false
+		}
+	}
+	beyond, _ := c.readAt(in.samples[0][:1], info.size)
+	return beyond == 0
 }

@@ -23,7 +23,7 @@ func (t *tracker) isFolderAbsent(s *source) bool {
 	if err != nil {
 		return isAbsent(err)
 	}
-	return info.device != f.Device && len(t.list(folder, true).names) == 0
+	return info.device != f.Device && len(t.listings.list(folder, true).names) == 0
 }
 
 // awaitFolder leaves a restored source's records as they were saved, until its folder is back.

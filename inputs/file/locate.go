@@ -10,7 +10,7 @@ import (
 func (t *tracker) locate(f *file) {
 	defer t.touch(f)
 	for range attempts {
-		found, err := t.findAmong(f, t.siblings(f.source, true))
+		found, err := t.findAmong(f, t.listings.siblings(f.source, true))
 		f.missing = !found
 		if err == nil {
 			break
@@ -23,7 +23,7 @@ func (t *tracker) locate(f *file) {
 func (t *tracker) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 	hasInode := func(other sibling) bool { return f.is(other.fileInfo) }
 	if f.restored && f.Inode != 0 && !slices.ContainsFunc(siblings, hasInode) {
-		siblings = append(siblings, t.findInode(f)...)
+		siblings = append(siblings, t.listings.findInode(f)...)
 	}
 	if i := slices.IndexFunc(siblings, hasInode); i >= 0 {
 		t.moveTo(f, siblings[i].path, siblings[i].fileInfo)
@@ -72,7 +72,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	if wanted == shorter && (f.Inode != 0 || other.modified > f.Modified+int64(time.Second)) {
 		return false, nil
 	}
-	candidate, err := t.inspectSibling(other)
+	candidate, err := t.inspector.inspectSibling(other)
 	if err == errMoved {
 		return false, err
 	}
@@ -82,7 +82,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	}
 	defer t.openFiles.close(candidate)
 	c := contentOf(candidate)
-	if result, _ := t.compare(f, c); result != wanted {
+	if result, _ := t.inspector.compare(f, c); result != wanted {
 		return false, nil
 	}
 	if missed := f.Size - max(f.Offset, candidate.Size); missed > 0 && !f.Compressed && !candidate.Compressed {
@@ -97,7 +97,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	f.restored = false
 	f.changed = t.clock.now - handoverWait // nobody writes to a copy
 	if wanted == shorter && !f.Compressed {
-		t.placeAt(f, c, f.Size)
+		t.inspector.placeAt(f, c, f.Size)
 	}
 	if wanted == shorter || f.Finished {
 		t.out.mark(f)

@@ -10,7 +10,7 @@ import (
 // been a rotation.
 func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 	for attempt := 1; attempt <= attempts; attempt++ {
-		siblings := t.siblings(s, certain || attempt > 1 || !t.listedSince(s, arrived))
+		siblings := t.listings.siblings(s, certain || attempt > 1 || !t.listings.listedSince(s, arrived))
 		if t.adoptAmong(s, siblings, arrived, inPlace) == nil {
 			return
 		}
@@ -32,7 +32,7 @@ func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPla
 	isMissed := missedTest(s, last, inPlace)
 	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
 	for _, other := range missed {
-		if t.known(other.fileInfo) != nil || t.isBackup(s, other, last, arrived, missed) {
+		if t.known(other.fileInfo) != nil || t.inspector.isBackup(s, other, last, arrived, missed) {
 			continue
 		}
 		if err := t.adopt(s, other, arrived, inPlace); err != nil {
@@ -57,14 +57,14 @@ func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
 		if !newest.deleted || !isRecent || !isGzipName(other.path) || t.known(other.fileInfo) != nil {
 			continue
 		}
-		archive, err := t.inspectSibling(other)
+		archive, err := t.inspector.inspectSibling(other)
 		if err == errMoved {
 			return sibling{}, err
 		}
 		if err != nil { // adopt reports it
 			continue
 		}
-		found := t.isArchiveOf(archive, newest)
+		found := t.inspector.isArchiveOf(archive, newest)
 		t.openFiles.close(archive)
 		if found {
 			return other, nil
@@ -115,7 +115,7 @@ func missedTest(s *source, last sibling, inPlace bool) func(sibling) bool {
 
 // adopt adds a sibling to a source, unless it is a copy of a file that is still to be had. The error is errMoved.
 func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) error {
-	f, err := t.inspectSibling(other)
+	f, err := t.inspector.inspectSibling(other)
 	switch {
 	case err == errMoved:
 		return err
@@ -123,7 +123,7 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 		f = t.newFile(other.path, other.fileInfo)
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
-	case inPlace && arrived != nil && t.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
+	case inPlace && arrived != nil && t.inspector.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
 		t.openFiles.close(f)
 		return nil
 	}
@@ -147,27 +147,8 @@ func (t *tracker) isArchiveOfKnown(f *file, s *source, arrived *file) bool {
 	if t.known(f.info()) != nil { // the record of a closed original has moved to it
 		return true
 	}
-	if arrived != nil && t.isArchiveOf(f, arrived) {
+	if arrived != nil && t.inspector.isArchiveOf(f, arrived) {
 		return true
 	}
-	return slices.ContainsFunc(s.files, func(original *file) bool { return t.isArchiveOf(f, original) })
-}
-
-// isArchiveOf reports whether an open file is the compressed form of one that is deleted, and still open.
-func (t *tracker) isArchiveOf(f, original *file) bool {
-	if !f.Compressed || original.Compressed || original.fd == closed {
-		return false
-	}
-	info, err := statDescriptor(int(original.fd))
-	if err != nil || !info.deleted || info.size == 0 {
-		return false
-	}
-	c := contentOf(f)
-	for _, offset := range []int64{min(info.size, sampleSize), info.size} {
-		if t.tailAt(c, offset) != t.tailAt(original.fd, offset) {
-			return false
-		}
-	}
-	beyond, _ := c.readAt(t.samples[0][:1], info.size)
-	return beyond == 0
+	return slices.ContainsFunc(s.files, func(original *file) bool { return t.inspector.isArchiveOf(f, original) })
 }

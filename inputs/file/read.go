@@ -163,12 +163,12 @@ func (t *tracker) readWindow(f *file, c content) (intact bool) {
 		}
 		buffer := t.window.get(t, anchor+size)[:anchor+wanted]
 		n, err := c.readAt(buffer, f.Offset-int64(anchor))
-		head, headErr := c.head(&t.samples[1])
+		head, headErr := t.inspector.head(c)
 		if err != nil || headErr != nil {
 			t.fail(f, cmp.Or(err, headErr))
 			return true
 		}
-		if !f.hasAnchor(buffer[:n]) || !f.hasHead(head) || !t.keepsTail(f, f.Size) {
+		if !f.hasAnchor(buffer[:n]) || !f.hasHead(head) || !t.inspector.keepsTail(f, f.Size) {
 			return false
 		}
 		f.extendHead(head)

@@ -57,7 +57,7 @@ func (t *tracker) continues(arrived, previous *file) bool {
 		return false
 	}
 	defer t.openFiles.release(arrived)
-	if result, _ := t.compare(previous, contentOf(arrived)); result != same {
+	if result, _ := t.inspector.compare(previous, contentOf(arrived)); result != same {
 		return false
 	}
 	t.openFiles.close(arrived)
@@ -91,7 +91,7 @@ func (t *tracker) truncated(f *file) {
 	}
 	t.adoptMissed(s, arrived, true, !wasEmpty)
 	// If it has been truncated again meanwhile, what it held is in a copy, which may have been adopted.
-	for attempt := 1; arrived != nil && attempt < attempts && !t.isIntact(arrived); attempt++ {
+	for attempt := 1; arrived != nil && attempt < attempts && !t.inspector.isIntact(arrived); attempt++ {
 		t.openFiles.close(arrived)
 		t.forgetInode(arrived)
 		arrived, _ = t.admit(s, false)
@@ -100,13 +100,4 @@ func (t *tracker) truncated(f *file) {
 	if arrived != nil {
 		t.attach(s, arrived)
 	}
-}
-
-// isIntact reports whether a file that was just inspected still ends as it did, as far as can be told.
-func (t *tracker) isIntact(f *file) bool {
-	if f.source != nil || t.openFiles.open(f) != nil {
-		return true
-	}
-	defer t.openFiles.release(f)
-	return t.tailAt(f.fd, f.Size) == f.Tail
 }

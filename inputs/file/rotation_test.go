@@ -551,7 +551,7 @@ func TestARotationSinceTheFolderWasListedIsNotMissed(t *testing.T) {
 	n.write("app.log", "")
 	n.beforeRun = func(tracker *tracker) {
 		n.write("app.log", "one\n")
-		tracker.list(n.logs, false)
+		tracker.listings.list(n.logs, false)
 		n.awaitClock()
 		n.copy("app.log", "app.log-20260101")
 		check(t, os.Truncate(n.path("app.log"), 0))

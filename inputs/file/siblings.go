@@ -22,7 +22,7 @@ type sibling struct {
 	written int64
 }
 
-// listing is the names in a folder. The tracker keeps it only until it next waits.
+// listing is the names in a folder.
 type listing struct {
 	names    []string // sorted
 	taken    int64    // when it was begun, less clockSlack, in Unix nanoseconds
@@ -30,9 +30,17 @@ type listing struct {
 	inodes   map[inode]string
 }
 
+// listings finds the files that are beside a source. It lists a folder once for all the sources that are looked at
+// together, so it must be told to forget before the tracker waits.
+type listings struct {
+	byFolder map[string]*listing
+}
+
+func (ls *listings) forget() { clear(ls.byFolder) }
+
 // list returns a folder's names. Unless they must be fresh, those of a moment ago will do.
-func (t *tracker) list(folder string, fresh bool) *listing {
-	l := t.listings[folder]
+func (ls *listings) list(folder string, fresh bool) *listing {
+	l := ls.byFolder[folder]
 	if l != nil && !fresh {
 		return l
 	}
@@ -50,14 +58,14 @@ func (t *tracker) list(folder string, fresh bool) *listing {
 		}
 	})
 	slices.Sort(l.names)
-	t.listings[folder] = l
+	ls.byFolder[folder] = l
 	return l
 }
 
 // listedSince reports whether a source's folder was listed after the last change to the file at its path. Only then
 // does the listing have every rotation that came before that file's content.
-func (t *tracker) listedSince(s *source, f *file) bool {
-	l := t.listings[filepath.Dir(s.target)]
+func (ls *listings) listedSince(s *source, f *file) bool {
+	l := ls.byFolder[filepath.Dir(s.target)]
 	return f != nil && l != nil && l.taken > max(f.Modified, f.Born)
 }
 
@@ -65,10 +73,10 @@ func (t *tracker) listedSince(s *source, f *file) bool {
 //
 // A rotation may be under way. It moves app.log.1 up to app.log.2, and replaces a file with its .gz. Looking at
 // the names in that same direction, and one past each number, may see a file twice but misses none.
-func (t *tracker) siblings(s *source, fresh bool) []sibling {
+func (ls *listings) siblings(s *source, fresh bool) []sibling {
 	folder, base := filepath.Split(s.target)
 	stem := strings.TrimSuffix(base, filepath.Ext(base))
-	listed := t.list(filepath.Dir(s.target), fresh).names
+	listed := ls.list(filepath.Dir(s.target), fresh).names
 	from, _ := slices.BinarySearch(listed, stem)
 	var names []string
 	for _, name := range listed[from:] {
@@ -111,9 +119,9 @@ func (t *tracker) siblings(s *source, fresh bool) []sibling {
 }
 
 // findInode returns the file in a record's folder that has its inode, under whatever name, if there is one.
-func (t *tracker) findInode(f *file) []sibling {
+func (ls *listings) findInode(f *file) []sibling {
 	folder := filepath.Dir(f.location)
-	l := t.list(folder, false)
+	l := ls.list(folder, false)
 	if l.inodes == nil {
 		l.inodes = map[inode]string{}
 		for _, name := range l.names {

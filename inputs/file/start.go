@@ -39,7 +39,7 @@ func (t *tracker) start() error {
 	t.search(isNew)
 	t.problems.end()
 	t.sincedb = nil
-	clear(t.listings)
+	t.listings.forget()
 	if t.config.readMode() {
 		slices.SortStableFunc(t.queue, func(a, b *source) int {
 			return cmp.Or(cmp.Compare(a.modified(), b.modified()), cmp.Compare(a.path, b.path))

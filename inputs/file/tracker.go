@@ -50,7 +50,6 @@ type tracker struct {
 	searchDue     bool
 	searched      int64 // when the last search began, in Unix nanoseconds
 	searchedNames int   // how many names it looked at
-	listings      map[string]*listing
 	sincedb       sincedb
 
 	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
@@ -58,7 +57,6 @@ type tracker struct {
 
 	windowSize      int
 	window, scratch workspace
-	samples         [2][sampleSize]byte
 	inflater        *inflater
 	lastRetry       <-chan struct{}
 	emit            func(*lines.Event) bool // out.add, bound once
@@ -69,6 +67,8 @@ type tracker struct {
 	out       *output
 	saver     *saver
 	openFiles *openFiles
+	listings  *listings
+	inspector *inspector
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
@@ -76,7 +76,7 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
 		watcher: watch.New(),
 		sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
-		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{}, listings: map[string]*listing{},
+		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
 	t.format = lines.NewFormat(t.framing, c.Format)
@@ -86,6 +86,8 @@ func newTracker(c *config, env sdk.Env) *tracker {
 	t.problems = &problems{logger: env.Log, count: &t.metrics.unreadable}
 	t.openFiles = &openFiles{config: c, descriptors: env.Descriptors, metrics: t.metrics}
 	t.openFiles.updateLimit()
+	t.listings = &listings{byFolder: map[string]*listing{}}
+	t.inspector = &inspector{config: c, clock: t.clock, openFiles: t.openFiles}
 	return t
 }
 
@@ -136,7 +138,7 @@ func (t *tracker) look() {
 			t.maintain(s)
 		}
 	}
-	clear(t.listings)
+	t.listings.forget()
 	t.reportLosses()
 	t.saveIfDue()
 }
