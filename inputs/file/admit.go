@@ -42,7 +42,7 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 	case (f.Compressed || isGzipName(target)) && !t.config.readMode():
 		t.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
 	case !firstSearch && original != nil && t.isClaimedBy(original, f):
-		t.searchDue = true
+		t.watch.searchDue = true
 	default:
 		t.byInode[f.inode()] = f
 		t.chooseStart(s, f, order, firstSearch)

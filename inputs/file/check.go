@@ -129,7 +129,7 @@ func (t *tracker) overwritten(f *file) {
 	t.openFiles.close(f)
 	t.forgetInode(f)
 	f.missing = true
-	t.searchDue = true // what it holds now is a new file, if its name matches
+	t.watch.searchDue = true // what it holds now is a new file, if its name matches
 }
 
 func (t *tracker) statRotated(f *file) (info fileInfo, found bool) {
@@ -153,7 +153,7 @@ func (t *tracker) maintain(s *source) {
 		if f.Rotated {
 			waiting = t.maintainRotated(f) || waiting
 		} else if f.unread() == 0 && f.safe == f.Position {
-			t.deleteCompleted(f)
+			t.completer.delete(f)
 		}
 		waiting = waiting || f.heldTo > 0 && !f.missing || t.config.isArriving(f)
 	}
@@ -185,10 +185,10 @@ func (t *tracker) maintainRotated(f *file) bool {
 		return false
 	case f.missing:
 		// A search may yet find it under another name that matches.
-		if !safe || t.searchDue && !t.stopping && t.config.endless() || t.out.sink == nil {
+		if !safe || t.watch.searchDue && !t.stopping && t.config.endless() || t.out.sink == nil {
 			return true
 		}
-		t.reportLoss(f)
+		t.losses.addMissing(f)
 		t.drop(f)
 		return false
 	case f.settled:

@@ -16,7 +16,7 @@ func (t *tracker) locate(f *file) {
 			break
 		}
 	}
-	t.searchDue = t.searchDue || f.missing && !f.settled
+	t.watch.searchDue = t.watch.searchDue || f.missing && !f.settled
 }
 
 // findAmong makes a record stand for the sibling that has its content. The error is errMoved.
@@ -86,7 +86,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 		return false, nil
 	}
 	if missed := f.Size - max(f.Offset, candidate.Size); missed > 0 && !f.Compressed && !candidate.Compressed {
-		t.lose(f.source.path, missed) // they were written between the copy and the truncation
+		t.losses.addBytes(f.source.path, missed) // they were written between the copy and the truncation
 	}
 	f.originalModified = cmp.Or(f.originalModified, f.Modified)
 	t.moveTo(f, other.path, candidate.info())

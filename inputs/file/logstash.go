@@ -85,32 +85,3 @@ func (db sincedb) offset(f *file, path string) (offset int64, found bool) {
 	}
 	return 0, false
 }
-
-// logCompleted and deleteCompleted are for a file whose events are all safe.
-func (t *tracker) logCompleted(f *file) {
-	path := t.config.logstash.CompletedLog
-	if path == "" {
-		return
-	}
-	list, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
-	if err == nil {
-		_, err = list.WriteString(f.source.path + "\n")
-		err = errors.Join(err, list.Close())
-	}
-	if err != nil {
-		t.env.Log.Warn("a file that has been read cannot be listed in file_completed_log_path", "path", f.source.path, "error", err)
-	}
-}
-
-func (t *tracker) deleteCompleted(f *file) {
-	if !t.config.logstash.DeleteCompleted || f.Ignored || f.Size == 0 || t.config.isArriving(f) {
-		return
-	}
-	path := f.source.path
-	if info, err := statPath(path); err != nil || !f.is(info) || info.size != f.Size {
-		return
-	}
-	if err := os.Remove(path); err != nil {
-		t.problems.warn(path, "a file that has been read cannot be deleted", "path", path, "error", err)
-	}
-}

@@ -251,7 +251,7 @@ func (t *tracker) reachEnd(f *file, end, held int64) {
 		f.Finished = true
 	case f.Rotated:
 		t.env.Log.Warn("a rotated file is damaged", "path", f.location, "error", err)
-		t.lose(f.source.path, max(f.Size-t.inflater.consumed, 0))
+		t.losses.addBytes(f.source.path, max(f.Size-t.inflater.consumed, 0))
 		f.Finished = true
 	default:
 		t.fail(f, fmt.Errorf("%w: %w", errDamaged, err))

@@ -78,8 +78,8 @@ func (t *tracker) applySafe() {
 		f.safe = m.position
 		t.touch(f)
 		if t.config.readMode() && f.source != nil && f.unread() == 0 && f.safe == f.Position {
-			t.logCompleted(f)
-			t.deleteCompleted(f)
+			t.completer.log(f)
+			t.completer.delete(f)
 		}
 	}
 }

@@ -16,8 +16,8 @@ const clockSlack = 20 * time.Millisecond
 // time, or is nil.
 func (t *tracker) search(isNew func(glob.Pattern) bool) {
 	began := time.Now().Add(-clockSlack).UnixNano()
-	t.searchDue = false
-	t.polling = false
+	t.watch.searchDue = false
+	t.watch.polling = false
 	t.searchedNames = 0
 	unmatched := 0
 	// The new patterns come last, so that what an older one matches too is read from its beginning.
@@ -33,10 +33,10 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 	for target := range t.byTarget {
 		if folder := filepath.Dir(target); !watched[folder] {
 			watched[folder] = true
-			t.watch(folder)
+			t.watch.add(folder)
 		}
 	}
-	t.watcher.Prune()
+	t.watch.watcher.Prune()
 	t.searched = began
 	t.lastSearch = t.clock.now
 	t.metrics.unmatched.Store(int64(unmatched))
@@ -44,7 +44,7 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 
 func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 	t.searchedNames += pattern.Walk(glob.Visitor{
-		Folder: t.watch,
+		Folder: t.watch.add,
 		Error:  func(err error) { t.problems.unreadable(err.Error(), err) },
 		File: func(path string) {
 			if t.sources[path] == nil && !t.config.isExcluded(path) {
@@ -57,25 +57,12 @@ func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 	return found
 }
 
-func (t *tracker) watch(folder string) {
-	if !t.config.endless() {
-		return
-	}
-	complete, err := t.watcher.Add(folder)
-	t.polling = t.polling || !complete
-	if err != nil {
-		t.problems.warn("watch", "folders cannot be watched, so they are polled", "error", err)
-	}
-}
-
-func (t *tracker) watchFolderOf(path string) { t.watch(filepath.Dir(path)) }
-
 // discover starts a source for a path, unless it has nothing to read. It reports whether there is a file.
 func (t *tracker) discover(path string, first bool) bool {
 	info, err := statPath(path)
 	if isAbsent(err) { // as for a link whose file is yet to be made
 		if target, err := os.Readlink(path); err == nil {
-			t.watchFolderOf(resolveLink(path, target))
+			t.watch.addFolderOf(resolveLink(path, target))
 		}
 		return false
 	}

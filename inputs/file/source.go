@@ -191,7 +191,7 @@ func (t *tracker) setTarget(s *source, target string) {
 	if target != s.path {
 		s.target = target
 		t.byTarget[target] = s
-		t.watchFolderOf(target)
+		t.watch.addFolderOf(target)
 	}
 }
 

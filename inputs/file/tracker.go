@@ -44,10 +44,7 @@ type tracker struct {
 	changed   map[*source]struct{} // those to check
 	scheduled map[*source]struct{} // those to maintain at each tick
 
-	watcher       *watch.Watcher
-	polling       bool // a folder's changes are not reported
-	lookDue       bool // something has happened since the last look
-	searchDue     bool
+	lookDue       bool  // something has happened since the last look
 	searched      int64 // when the last search began, in Unix nanoseconds
 	searchedNames int   // how many names it looked at
 	sincedb       sincedb
@@ -69,12 +66,14 @@ type tracker struct {
 	openFiles *openFiles
 	listings  *listings
 	inspector *inspector
+	losses    *losses
+	completer *completer
+	watch     *folderWatch
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
 	t := &tracker{
 		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
-		watcher: watch.New(),
 		sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
 		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
@@ -88,6 +87,9 @@ func newTracker(c *config, env sdk.Env) *tracker {
 	t.openFiles.updateLimit()
 	t.listings = &listings{byFolder: map[string]*listing{}}
 	t.inspector = &inspector{config: c, clock: t.clock, openFiles: t.openFiles}
+	t.losses = &losses{config: c, logger: env.Log, metrics: t.metrics, out: t.out}
+	t.completer = &completer{config: c, logger: env.Log, problems: t.problems}
+	t.watch = &folderWatch{config: c, problems: t.problems, watcher: watch.New()}
 	return t
 }
 
@@ -128,7 +130,7 @@ func (t *tracker) look() {
 		t.sweep()
 	}
 	t.checkChanged()
-	if t.searchDue && t.clock.now >= t.nextSearch() {
+	if t.watch.searchDue && t.clock.now >= t.nextSearch() {
 		t.search(nil)
 	}
 	if t.clock.now-t.lastTick >= tick {
@@ -139,13 +141,13 @@ func (t *tracker) look() {
 		}
 	}
 	t.listings.forget()
-	t.reportLosses()
+	t.losses.report()
 	t.saveIfDue()
 }
 
 // readChanges notes the sources that have changed. It reports whether others may have too.
 func (t *tracker) readChanges() (unknown bool) {
-	changes := t.watcher.Read(func(path []byte) {
+	changes := t.watch.watcher.Read(func(path []byte) {
 		if s := t.sources[string(path)]; s != nil {
 			t.changed[s] = struct{}{}
 		}
@@ -153,7 +155,7 @@ func (t *tracker) readChanges() (unknown bool) {
 			t.changed[s] = struct{}{}
 		}
 	})
-	t.searchDue = t.searchDue || changes.Appeared
+	t.watch.searchDue = t.watch.searchDue || changes.Appeared
 	return changes.Unknown
 }
 
@@ -186,14 +188,14 @@ func (t *tracker) nextSweep() time.Duration {
 	switch {
 	case !t.config.endless():
 		return never
-	case t.polling:
+	case t.watch.polling:
 		return t.lastSweep + max(pollGap, names*pollGapPerName)
 	}
 	return t.lastSweep + max(sweepGap, names*sweepGapPerName)
 }
 
 func (t *tracker) nextSearch() time.Duration {
-	if !t.searchDue || !t.config.endless() {
+	if !t.watch.searchDue || !t.config.endless() {
 		return never
 	}
 	return t.lastSearch + max(searchGap, time.Duration(t.searchedNames)*searchGapPerName)
@@ -218,7 +220,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 		t.window.free()
 		t.scratch.free()
 	}
-	changes, safe := t.watcher.Ready(), (<-chan struct{})(t.out.wake)
+	changes, safe := t.watch.watcher.Ready(), (<-chan struct{})(t.out.wake)
 	nextLook := t.lastLook + lookGap
 	if t.lookDue || len(t.changed) > 0 {
 		// Whatever comes meanwhile would have to wait until then.
@@ -246,7 +248,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 // finish ends read mode.
 func (t *tracker) finish() error {
 	t.out.flush()
-	t.reportLosses()
+	t.losses.report()
 	if n := t.metrics.unreadable.Load(); n > 0 {
 		return fmt.Errorf("%w: %d of its files could not be read to the end, as the warnings above say", intake.ErrUnreadable, n)
 	}
@@ -256,7 +258,7 @@ func (t *tracker) finish() error {
 // stop reads what a later start could not, which is above all the files that are deleted and still open.
 func (t *tracker) stop(timer *time.Timer) error {
 	t.clock.advance()
-	if t.readChanges() || t.polling {
+	if t.readChanges() || t.watch.polling {
 		t.sweep()
 	}
 	t.checkChanged()
@@ -265,7 +267,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 		t.checkRotated(s, false)
 		t.maintain(s)
 	}
-	defer t.reportLosses()
+	defer t.losses.report()
 	defer t.out.flush()
 	for draining := t.out.sink.Draining(); len(t.queue) > 0; {
 		t.out.refusal = nil
@@ -295,6 +297,6 @@ func (t *tracker) close() {
 	t.closeInflater()
 	t.window.free()
 	t.scratch.free()
-	t.watcher.Close()
+	t.watch.watcher.Close()
 	t.saver.close()
 }
