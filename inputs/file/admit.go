@@ -16,14 +16,14 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 		return nil, false
 	}
 	// The file may have come from another source, which has yet to notice.
-	original := t.originalOf(target)
-	if f := t.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
+	original := t.catalog.originalOf(target)
+	if f := t.catalog.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
 		f.source.awaitsFolder = false
 		t.check(f.source, false)
 	} else if f == nil && original != nil && original != s && original.current() != nil {
 		t.check(original, false)
 	}
-	if f := t.known(info); f != nil {
+	if f := t.catalog.known(info); f != nil {
 		return t.readmit(s, f, target, info), false
 	}
 	if original != nil && isGzipName(target) && !t.config.readMode() {
@@ -38,13 +38,13 @@ func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 	case err != nil:
 		t.problems.unreadable(s.path, err)
 		return nil, false
-	case t.known(f.info()) != nil: // the path has changed again, and will be checked again
+	case t.catalog.known(f.info()) != nil: // the path has changed again, and will be checked again
 	case (f.Compressed || isGzipName(target)) && !t.config.readMode():
 		t.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
 	case !firstSearch && original != nil && t.isClaimedBy(original, f):
 		t.watch.searchDue = true
 	default:
-		t.byInode[f.inode()] = f
+		t.catalog.index(f)
 		t.chooseStart(s, f, order, firstSearch)
 		f.safe = f.Position
 		t.openFiles.release(f)
@@ -59,7 +59,7 @@ func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *fil
 	if !f.Rotated || f.source == nil {
 		return nil // this is a second name for it
 	}
-	t.moveTo(f, target, info)
+	t.catalog.moveTo(f, target, info)
 	if f.source != s && isRotationOf(f.source.target, target) {
 		f.matched = true
 		return nil // it keeps its place in the order of its source
@@ -82,7 +82,7 @@ func (t *tracker) isClaimedBy(original *source, f *file) bool {
 		t.maintain(original)
 	}
 	_, moved := isRotatedAlready(f)
-	return moved || t.known(f.info()) != nil
+	return moved || t.catalog.known(f.info()) != nil
 }
 
 // chooseStart sets the position of a file that is found.

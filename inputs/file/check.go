@@ -22,7 +22,7 @@ func (t *tracker) check(s *source, thorough bool) {
 		if t.keepsWaiting(s) {
 			return
 		}
-		t.indexRestored(s)
+		t.catalog.indexRestored(s)
 		thorough = true
 	}
 	current := s.current()
@@ -32,7 +32,7 @@ func (t *tracker) check(s *source, thorough bool) {
 		t.problems.unreadable(s.path, err)
 	case err == nil && current != nil && current.is(info):
 		if current.failed { // a link may have followed it to another name
-			t.setTarget(s, targetOf(s.path))
+			t.catalog.setTarget(s, targetOf(s.path))
 			current.location = s.target
 		}
 		if !t.refresh(current, info) {
@@ -95,7 +95,7 @@ func (t *tracker) resize(f *file, info fileInfo) {
 	f.changed = t.clock.now
 	f.settled = false
 	f.Finished = false
-	t.touch(f)
+	t.catalog.touch(f)
 }
 
 // fail notes that a file cannot be read for now. One that has just been renamed is found by the next check.
@@ -127,7 +127,7 @@ func (t *tracker) checkRotated(s *source, thorough bool) {
 // overwritten is for when a rotated file no longer holds what was read from it.
 func (t *tracker) overwritten(f *file) {
 	t.openFiles.close(f)
-	t.forgetInode(f)
+	t.catalog.forgetInode(f)
 	f.missing = true
 	t.watch.searchDue = true // what it holds now is a new file, if its name matches
 }
@@ -159,7 +159,8 @@ func (t *tracker) maintain(s *source) {
 	}
 	switch {
 	case len(s.files) == 0:
-		t.removeSource(s)
+		t.catalog.removeSource(s)
+		delete(t.scheduled, s)
 		return
 	case waiting:
 		t.schedule(s)
@@ -181,7 +182,7 @@ func (t *tracker) maintainRotated(f *file) bool {
 	quiet, safe := t.clock.now-f.changed, f.safe == f.Position
 	switch {
 	case f.missing && f.HeadSize == 0 && f.Size == 0 && !f.restored:
-		t.drop(f)
+		t.catalog.drop(f)
 		return false
 	case f.missing:
 		// A search may yet find it under another name that matches.
@@ -189,11 +190,11 @@ func (t *tracker) maintainRotated(f *file) bool {
 			return true
 		}
 		t.losses.addMissing(f)
-		t.drop(f)
+		t.catalog.drop(f)
 		return false
 	case f.settled:
 		if quiet > rotatedLife && safe && !f.matched {
-			t.drop(f)
+			t.catalog.drop(f)
 		}
 		return false
 	case f.unread() > 0 || quiet < rotationWait || !safe:
@@ -202,7 +203,7 @@ func (t *tracker) maintainRotated(f *file) bool {
 	f.settled = true
 	if path := currentPath(int(f.fd)); path != "" && !f.deleted && path != f.location {
 		f.location = path
-		t.touch(f)
+		t.catalog.touch(f)
 	}
 	t.openFiles.close(f)
 	return f.missing

@@ -162,5 +162,6 @@ func (in *input) Measure() []sdk.Metric { return in.tracker.metrics.measure() }
 // Close comes when the events are safe, so what it saves repeats none of them.
 func (in *input) Close() error {
 	defer in.tracker.close()
-	return in.tracker.saveLast()
+	in.tracker.applySafe()
+	return in.tracker.saver.saveLast(in.tracker.catalog)
 }

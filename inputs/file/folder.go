@@ -30,8 +30,8 @@ func (t *tracker) isFolderAbsent(s *source) bool {
 func (t *tracker) awaitFolder(s *source) {
 	s.awaitsFolder = true
 	for _, f := range s.files {
-		if f.Inode != 0 && t.byInode[f.inode()] == nil { // the folder may turn up under another name
-			t.byInode[f.inode()] = f
+		if f.Inode != 0 && t.catalog.byInode[f.inode()] == nil { // the folder may turn up under another name
+			t.catalog.index(f)
 		}
 	}
 	if !t.config.readMode() {
@@ -52,21 +52,4 @@ func (t *tracker) keepsWaiting(s *source) bool {
 	t.problems.warn(folder, "a folder of files that were being read is absent; their positions are kept in case it is mounted later, "+
 		"and if it was deleted, any lines written since they were last read are lost", "folder", folder)
 	return true
-}
-
-// indexRestored makes a restored source's files known by their inodes, and ends any wait for its folder.
-func (t *tracker) indexRestored(s *source) {
-	s.awaitsFolder = false
-	for _, f := range s.files {
-		t.forgetInode(f)
-		// A device may have another number each time that it is mounted.
-		if info, err := statPath(f.location); err == nil {
-			f.Device = info.device
-		} else if info, err := statPath(filepath.Dir(f.location)); err == nil {
-			f.Device = info.device
-		}
-		if f.Inode != 0 {
-			t.byInode[f.inode()] = f
-		}
-	}
 }

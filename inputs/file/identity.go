@@ -45,14 +45,6 @@ func (f *file) is(info fileInfo) bool {
 	return f.inode() == info.inode && (f.Born == info.born || f.Born == 0 || info.born == 0)
 }
 
-// known returns the record of a file, or nil.
-func (t *tracker) known(info fileInfo) *file {
-	if f := t.byInode[info.inode]; f != nil && f.is(info) {
-		return f
-	}
-	return nil
-}
-
 // content is the bytes of a file, after decompression.
 type content interface {
 	// head returns the first sampleSize bytes, or all if there are fewer, in the buffer or elsewhere.

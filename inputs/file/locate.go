@@ -8,7 +8,7 @@ import (
 
 // locate looks for a rotated file that is not where it was: by its inode, or else for a copy of it.
 func (t *tracker) locate(f *file) {
-	defer t.touch(f)
+	defer t.catalog.touch(f)
 	for range attempts {
 		found, err := t.findAmong(f, t.listings.siblings(f.source, true))
 		f.missing = !found
@@ -26,12 +26,12 @@ func (t *tracker) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 		siblings = append(siblings, t.listings.findInode(f)...)
 	}
 	if i := slices.IndexFunc(siblings, hasInode); i >= 0 {
-		t.moveTo(f, siblings[i].path, siblings[i].fileInfo)
+		t.catalog.moveTo(f, siblings[i].path, siblings[i].fileInfo)
 		if t.refresh(f, siblings[i].fileInfo) {
 			return true, nil
 		}
 		t.openFiles.close(f) // its inode has been used again
-		t.forgetInode(f)
+		t.catalog.forgetInode(f)
 	}
 	if f.HeadSize == 0 {
 		return false, nil
@@ -55,7 +55,7 @@ func (t *tracker) possibleCopies(f *file, siblings []sibling) []sibling {
 	sortByAge(siblings)
 	for _, other := range siblings {
 		switch {
-		case t.known(other.fileInfo) != nil || f.settled && other.modified <= f.Modified:
+		case t.catalog.known(other.fileInfo) != nil || f.settled && other.modified <= f.Modified:
 		case t.config.mayBeOwnLog(f.source, other.path) && min(f.Size, other.size) < provenLength:
 		case other.modified >= f.Modified || other.modified == lastWrite:
 			newer = append(newer, other)
@@ -89,7 +89,7 @@ func (t *tracker) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 		t.losses.addBytes(f.source.path, missed) // they were written between the copy and the truncation
 	}
 	f.originalModified = cmp.Or(f.originalModified, f.Modified)
-	t.moveTo(f, other.path, candidate.info())
+	t.catalog.moveTo(f, other.path, candidate.info())
 	t.env.Log.Debug("a file was copied by a rotation, so reading continues in the copy", "path", f.source.path, "copy", other.path, "read_bytes", f.Offset)
 	f.Tail = candidate.Tail
 	f.Compressed = candidate.Compressed

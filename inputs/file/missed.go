@@ -32,7 +32,7 @@ func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPla
 	isMissed := missedTest(s, last, inPlace)
 	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
 	for _, other := range missed {
-		if t.known(other.fileInfo) != nil || t.inspector.isBackup(s, other, last, arrived, missed) {
+		if t.catalog.known(other.fileInfo) != nil || t.inspector.isBackup(s, other, last, arrived, missed) {
 			continue
 		}
 		if err := t.adopt(s, other, arrived, inPlace); err != nil {
@@ -54,7 +54,7 @@ func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
 			return other, nil
 		}
 		isRecent := other.modified > newest.Modified-int64(time.Second)
-		if !newest.deleted || !isRecent || !isGzipName(other.path) || t.known(other.fileInfo) != nil {
+		if !newest.deleted || !isRecent || !isGzipName(other.path) || t.catalog.known(other.fileInfo) != nil {
 			continue
 		}
 		archive, err := t.inspector.inspectSibling(other)
@@ -120,7 +120,7 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 	case err == errMoved:
 		return err
 	case err != nil: // each check of the source tries again, and says why it cannot be read
-		f = t.newFile(other.path, other.fileInfo)
+		f = t.catalog.newFile(other.path, other.fileInfo)
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
 	case inPlace && arrived != nil && t.inspector.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
@@ -128,9 +128,9 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 		return nil
 	}
 	t.env.Log.Info("a file was rotated before it was seen, and is read under its new name", "path", s.path, "rotated", other.path)
-	t.byInode[f.inode()] = f
+	t.catalog.index(f)
 	f.Rotated = true
-	t.attach(s, f)
+	t.catalog.attach(s, f)
 	t.openFiles.release(f)
 	return nil
 }
@@ -144,7 +144,7 @@ func (t *tracker) isArchiveOfKnown(f *file, s *source, arrived *file) bool {
 		return false
 	}
 	t.checkRotated(s, true)
-	if t.known(f.info()) != nil { // the record of a closed original has moved to it
+	if t.catalog.known(f.info()) != nil { // the record of a closed original has moved to it
 		return true
 	}
 	if arrived != nil && t.inspector.isArchiveOf(f, arrived) {

@@ -136,7 +136,7 @@ func (t *tracker) read(f *file) {
 	if f.Position != before {
 		t.out.mark(f)
 	}
-	t.touch(f)
+	t.catalog.touch(f)
 	if f.Compressed && (f.Finished || f.failed || !intact) {
 		t.closeInflater()
 	}

@@ -31,9 +31,17 @@ func (t *tracker) replaced(s *source, firstSearch bool) {
 	if arrived != nil {
 		arrived.Rotated = false
 		arrived.settled = false
-		t.attach(s, arrived)
-		t.setTarget(s, arrived.location)
+		t.attachArrived(s, arrived)
+		t.catalog.setTarget(s, arrived.location)
 	}
+}
+
+// attachArrived makes the file at a source's path its newest. The file may come from another source.
+func (t *tracker) attachArrived(s *source, f *file) {
+	if f.source != nil {
+		t.schedule(f.source) // which ends it, if it has no other file
+	}
+	t.catalog.attach(s, f)
 }
 
 func (t *tracker) markRotated(f *file) {
@@ -46,7 +54,7 @@ func (t *tracker) markRotated(f *file) {
 			f.location = cmp.Or(currentPath(int(f.fd)), f.location)
 		}
 	}
-	t.touch(f)
+	t.catalog.touch(f)
 }
 
 // continues reports whether a new file is an old one that was written out again, as editors and rsync do it.
@@ -61,11 +69,11 @@ func (t *tracker) continues(arrived, previous *file) bool {
 		return false
 	}
 	t.openFiles.close(arrived)
-	t.moveTo(previous, arrived.location, arrived.info())
+	t.catalog.moveTo(previous, arrived.location, arrived.info())
 	previous.Tail = arrived.Tail
 	previous.Rotated = false
 	previous.restored = false
-	t.touch(previous)
+	t.catalog.touch(previous)
 	return true
 }
 
@@ -78,7 +86,7 @@ func (t *tracker) truncated(f *file) {
 	s := f.source
 	wasEmpty := f.HeadSize == 0
 	t.openFiles.close(f)
-	t.forgetInode(f)
+	t.catalog.forgetInode(f)
 	t.markRotated(f)
 	f.Inode = 0 // what is at the path is another file now
 	f.missing = true
@@ -93,11 +101,11 @@ func (t *tracker) truncated(f *file) {
 	// If it has been truncated again meanwhile, what it held is in a copy, which may have been adopted.
 	for attempt := 1; arrived != nil && attempt < attempts && !t.inspector.isIntact(arrived); attempt++ {
 		t.openFiles.close(arrived)
-		t.forgetInode(arrived)
+		t.catalog.forgetInode(arrived)
 		arrived, _ = t.admit(s, false)
 		t.adoptMissed(s, arrived, true, true)
 	}
 	if arrived != nil {
-		t.attach(s, arrived)
+		t.attachArrived(s, arrived)
 	}
 }

@@ -444,7 +444,7 @@ func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
 	n := newNode(t, "start = 'beginning'")
 	n.write("app.log", "one\n")
 	n.beforeRun = func(t *tracker) {
-		s := t.sources[n.path("app.log")]
+		s := t.catalog.sources[n.path("app.log")]
 		n.rename("app.log")
 		n.write("app.log", "three\n")
 		t.markRotated(s.current())
@@ -462,7 +462,7 @@ func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
 		n.write("app.log", "five\n")
 
 		t.adoptMissed(s, arrived, false, true)
-		t.attach(s, arrived)
+		t.attachArrived(s, arrived)
 		t.changed[s] = struct{}{}
 	}
 	n.start()
@@ -513,7 +513,7 @@ func TestARotationThatIsStillEmptyComesAfterThoseMadeBeforeIt(t *testing.T) {
 			n := newNode(t, "start = 'beginning'")
 			n.write("app.log", "one\n")
 			n.beforeRun = func(tracker *tracker) {
-				s := tracker.sources[n.path("app.log")]
+				s := tracker.catalog.sources[n.path("app.log")]
 				if s.current().Born == 0 {
 					t.Skip("the filesystem keeps no time of birth")
 				}
@@ -532,7 +532,7 @@ func TestARotationThatIsStillEmptyComesAfterThoseMadeBeforeIt(t *testing.T) {
 				n.write("app.log", "")
 				if opensItFirst {
 					tracker.adoptMissed(s, arrived, false, true)
-					tracker.attach(s, arrived)
+					tracker.attachArrived(s, arrived)
 				}
 				tracker.check(s, false)
 				n.write("app.log.1", "four\n")
@@ -556,7 +556,7 @@ func TestARotationSinceTheFolderWasListedIsNotMissed(t *testing.T) {
 		n.copy("app.log", "app.log-20260101")
 		check(t, os.Truncate(n.path("app.log"), 0))
 		n.write("app.log", "two\n")
-		tracker.check(tracker.sources[n.path("app.log")], false)
+		tracker.check(tracker.catalog.sources[n.path("app.log")], false)
 		n.write("app.log", "three\n")
 	}
 	n.start()

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/pipeline/pipeline/inputs/file/internal/glob"
 	"github.com/pipeline/pipeline/inputs/file/internal/positions"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -14,8 +15,9 @@ const saveGap = 200 * time.Millisecond
 
 // saver knows which records have changed. A goroutine of its own writes them, so that no sync delays reading.
 type saver struct {
-	store  *positions.Store // nil if no positions are kept
-	logger *slog.Logger
+	store    *positions.Store // nil if no positions are kept
+	patterns []glob.Pattern
+	logger   *slog.Logger
 
 	changed map[*file]struct{}
 	removed []uint64
@@ -25,7 +27,7 @@ type saver struct {
 }
 
 func newSaver(c *config, env sdk.Env) *saver {
-	s := &saver{logger: env.Log, changed: map[*file]struct{}{}}
+	s := &saver{patterns: c.paths, logger: env.Log, changed: map[*file]struct{}{}}
 	if !c.logstash.Forget {
 		s.store = positions.NewStore(env.Dir)
 	}
@@ -71,60 +73,44 @@ func (s *saver) close() {
 	}
 }
 
-// applySafe moves the safe positions.
-func (t *tracker) applySafe() {
-	for _, m := range t.out.takeSafe() {
-		f := m.file
-		f.safe = m.position
-		t.touch(f)
-		if t.config.readMode() && f.source != nil && f.unread() == 0 && f.safe == f.Position {
-			t.completer.log(f)
-			t.completer.delete(f)
-		}
-	}
-}
-
-func (t *tracker) saveIfDue() {
-	s := t.saver
+// saveIfDue starts a save, unless one is under way, nothing has changed, or the last was too recent.
+func (s *saver) saveIfDue(c *catalog, now time.Duration) {
 	select {
 	case err := <-s.done:
 		s.finished(err)
 	default:
 	}
-	if t.clock.now < s.nextSave() {
+	if now < s.nextSave() {
 		return
 	}
-	save, done := t.prepareSave(), make(chan error, 1)
-	s.last = t.clock.now
+	save, done := s.prepareSave(c), make(chan error, 1)
+	s.last = now
 	s.done = done
 	go func() { done <- save() }()
 }
 
-// saveLast saves what is safe by now, and waits for that.
-func (t *tracker) saveLast() error {
-	t.applySafe()
-	s := t.saver
+// saveLast saves what has changed, and waits for that.
+func (s *saver) saveLast(c *catalog) error {
 	if s.done != nil {
 		s.finished(<-s.done)
 	}
 	if s.nextSave() == never {
 		return nil
 	}
-	if err := t.prepareSave()(); err != nil {
+	if err := s.prepareSave(c)(); err != nil {
 		return fmt.Errorf("positions were not saved, so the next start repeats events: %w", err)
 	}
 	return nil
 }
 
 // prepareSave copies the records that a save needs, and returns the function that writes them.
-func (t *tracker) prepareSave() func() error {
-	s := t.saver
-	state := positions.State{Searched: t.searched}
+func (s *saver) prepareSave(c *catalog) func() error {
+	state := positions.State{Searched: c.searched}
 	defer func() {
 		s.changed = map[*file]struct{}{}
 		s.removed = nil
 	}()
-	records := int(t.metrics.followed.Load())
+	records := int(c.metrics.followed.Load())
 	if !s.store.NeedsWhole(records) {
 		state.Removed = s.removed
 		state.Records = make([]positions.Record, 0, len(s.changed))
@@ -133,11 +119,11 @@ func (t *tracker) prepareSave() func() error {
 		}
 		return func() error { return s.store.Append(state) }
 	}
-	for _, pattern := range t.config.paths {
+	for _, pattern := range s.patterns {
 		state.Patterns = append(state.Patterns, pattern.String())
 	}
 	state.Records = make([]positions.Record, 0, records)
-	for _, source := range t.sources {
+	for _, source := range c.sources {
 		for _, f := range source.files {
 			state.Records = append(state.Records, f.record())
 		}

@@ -30,14 +30,14 @@ func (t *tracker) search(isNew func(glob.Pattern) bool) {
 		}
 	}
 	watched := map[string]bool{}
-	for target := range t.byTarget {
+	for target := range t.catalog.byTarget {
 		if folder := filepath.Dir(target); !watched[folder] {
 			watched[folder] = true
 			t.watch.add(folder)
 		}
 	}
 	t.watch.watcher.Prune()
-	t.searched = began
+	t.catalog.searched = began
 	t.lastSearch = t.clock.now
 	t.metrics.unmatched.Store(int64(unmatched))
 }
@@ -47,9 +47,9 @@ func (t *tracker) searchPattern(pattern glob.Pattern, first bool) (found bool) {
 		Folder: t.watch.add,
 		Error:  func(err error) { t.problems.unreadable(err.Error(), err) },
 		File: func(path string) {
-			if t.sources[path] == nil && !t.config.isExcluded(path) {
+			if t.catalog.sources[path] == nil && !t.config.isExcluded(path) {
 				found = t.discover(path, first) || found
-			} else if t.sources[path] != nil {
+			} else if t.catalog.sources[path] != nil {
 				found = true
 			}
 		},
@@ -66,7 +66,7 @@ func (t *tracker) discover(path string, first bool) bool {
 		}
 		return false
 	}
-	if t.known(info) == nil {
+	if t.catalog.known(info) == nil {
 		cost := fileCost + len(path)
 		if refusal := t.env.Memory.Reserve(cost, accounting.Pinned); refusal != nil {
 			t.problems.unreadable(path, errTooMany)
@@ -74,8 +74,8 @@ func (t *tracker) discover(path string, first bool) bool {
 		}
 		t.env.Memory.Release(cost, accounting.Pinned)
 	}
-	s := &source{path: path, target: path, seen: t.searched}
-	t.sources[path] = s
+	s := &source{path: path, target: path, seen: t.catalog.searched}
+	t.catalog.sources[path] = s
 	if err != nil {
 		t.problems.unreadable(path, err)
 	} else {

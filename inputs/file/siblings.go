@@ -203,22 +203,3 @@ func newestNameFirst(a, b *sibling) int {
 	}
 	return cmp.Or(strings.Compare(b.name.date, a.name.date), cmp.Compare(b.modified, a.modified))
 }
-
-// originalOf returns the source that a path is numbered after, as app.log.1 and app-1.log are after app.log.
-func (t *tracker) originalOf(path string) *source {
-	path = strings.TrimSuffix(path, gzipSuffix)
-	for _, extension := range []string{"", filepath.Ext(path)} {
-		stem := strings.TrimSuffix(path, extension)
-		for i := len(stem) - 2; i > 0 && stem[i] != '/'; i-- {
-			if !isNumbering(stem[i:]) {
-				continue
-			}
-			if s := t.sourceAt(stem[:i] + extension); s != nil {
-				return s
-			}
-		}
-	}
-	return nil
-}
-
-func (t *tracker) sourceAt(path string) *source { return cmp.Or(t.sources[path], t.byTarget[path]) }

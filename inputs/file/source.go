@@ -3,15 +3,10 @@ package file
 import (
 	"cmp"
 	"container/list"
-	"slices"
 	"time"
 
-	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/inputs/file/internal/positions"
 )
-
-// fileCost is the heap that a file takes, with its source, its entries in the maps, and its copy in a save.
-const fileCost = 720
 
 type position = positions.Position
 
@@ -92,113 +87,4 @@ func (f *file) unread() int64 {
 		return max(f.Size-f.examined, 1)
 	}
 	return max(f.Size-f.Offset, 0)
-}
-
-// newFile returns the record of a file that has not been read, and belongs to no source yet.
-func (t *tracker) newFile(location string, info fileInfo) *file {
-	f := &file{fd: closed}
-	t.moveTo(f, location, info)
-	return f
-}
-
-// moveTo makes a record stand for another inode, or for the same one under another name.
-func (t *tracker) moveTo(f *file, location string, info fileInfo) {
-	if !f.is(info) {
-		t.openFiles.close(f)
-		t.forgetInode(f)
-		f.Size = info.size
-		f.Modified = info.modified
-		f.examined = 0
-		f.deleted = false
-		f.changed = t.clock.now
-	}
-	f.Device = info.device
-	f.Inode = info.number
-	f.Born = info.born
-	f.location = location
-	f.missing = false
-	t.byInode[info.inode] = f
-}
-
-func (t *tracker) forgetInode(f *file) {
-	if t.byInode[f.inode()] == f {
-		delete(t.byInode, f.inode())
-	}
-}
-
-// attach makes a file the newest of a source. It has a new serial, since those keep the order.
-func (t *tracker) attach(s *source, f *file) {
-	if f.source != nil {
-		t.schedule(f.source) // which ends it, if it has no other file
-		t.detach(f)
-	}
-	t.serial++
-	f.Serial = t.serial
-	t.link(s, f)
-	t.touch(f)
-}
-
-// link puts a file at the end of a source, and charges it. The search admits a path only if there is room.
-func (t *tracker) link(s *source, f *file) {
-	f.source = s
-	s.files = append(s.files, f)
-	f.charged = int32(fileCost + len(s.path))
-	if f.location != s.path {
-		f.charged += int32(len(f.location))
-	}
-	_ = t.env.Memory.Reserve(int(f.charged), accounting.Pinned|accounting.Overdraft)
-	t.metrics.followed.Add(1)
-}
-
-func (t *tracker) detach(f *file) {
-	s := f.source
-	s.files = slices.DeleteFunc(s.files, func(other *file) bool { return other == f })
-	s.seen = max(s.seen, f.Modified)
-	if newest := s.newest(); newest != nil {
-		t.touch(newest) // its record holds seen
-	}
-	t.env.Memory.Release(int(f.charged), accounting.Pinned)
-	t.metrics.followed.Add(-1)
-	t.saver.remove(f)
-	f.source = nil
-}
-
-// drop forgets a file.
-func (t *tracker) drop(f *file) {
-	t.openFiles.close(f)
-	t.forgetInode(f)
-	t.detach(f)
-	t.metrics.behind.Add(-f.behind)
-}
-
-// touch notes that a file's record has changed.
-func (t *tracker) touch(f *file) {
-	if f.source == nil {
-		return
-	}
-	t.saver.change(f)
-	behind := f.unread()
-	t.metrics.behind.Add(behind - f.behind)
-	f.behind = behind
-}
-
-// setTarget notes where a source's path leads, so that a change there is taken for a change of the source.
-func (t *tracker) setTarget(s *source, target string) {
-	if t.byTarget[s.target] == s {
-		delete(t.byTarget, s.target)
-	}
-	s.target = s.path
-	if target != s.path {
-		s.target = target
-		t.byTarget[target] = s
-		t.watch.addFolderOf(target)
-	}
-}
-
-func (t *tracker) removeSource(s *source) {
-	t.setTarget(s, s.path)
-	if t.sources[s.path] == s {
-		delete(t.sources, s.path)
-	}
-	delete(t.scheduled, s)
 }

@@ -33,7 +33,7 @@ func (t *tracker) start() error {
 	if err != nil {
 		return err
 	}
-	t.searched = saved.Searched
+	t.catalog.searched = saved.Searched
 	t.problems.begin()
 	t.restore(saved.Records)
 	t.search(isNew)
@@ -48,7 +48,7 @@ func (t *tracker) start() error {
 	if t.saver.store == nil {
 		return nil
 	}
-	err = t.prepareSave()()
+	err = t.saver.prepareSave(t.catalog)()
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) { // which may pass
 		t.saver.finished(err)
 	} else if err != nil {
@@ -67,14 +67,14 @@ func (s *source) modified() int64 {
 // restore makes sources of the saved records, and finds out what has happened to them since.
 func (t *tracker) restore(records []positions.Record) {
 	for _, r := range records {
-		t.serial = max(t.serial, r.Serial)
+		t.catalog.serial = max(t.catalog.serial, r.Serial)
 		if !t.config.isWanted(r.Path) {
 			continue
 		}
-		s := t.sources[r.Path]
+		s := t.catalog.sources[r.Path]
 		if s == nil {
 			s = &source{path: r.Path, target: r.Path}
-			t.sources[r.Path] = s
+			t.catalog.sources[r.Path] = s
 		}
 		f := &file{File: r.File, safe: r.Position, location: r.Location, fd: closed, restored: true}
 		if !f.Compressed {
@@ -82,22 +82,22 @@ func (t *tracker) restore(records []positions.Record) {
 		}
 		f.settled = f.Rotated && f.unread() == 0 && time.Since(time.Unix(0, f.Modified)) > rotationWait
 		s.seen = max(s.seen, r.Seen)
-		t.link(s, f)
-		t.touch(f)
+		t.catalog.link(s, f)
+		t.catalog.touch(f)
 		if f.Rotated {
-			t.setTarget(s, targetOf(s.path))
+			t.catalog.setTarget(s, targetOf(s.path))
 		} else {
-			t.setTarget(s, f.location)
+			t.catalog.setTarget(s, f.location)
 		}
 	}
-	for _, s := range t.sources {
+	for _, s := range t.catalog.sources {
 		if t.isFolderAbsent(s) {
 			t.awaitFolder(s)
 		} else {
-			t.indexRestored(s)
+			t.catalog.indexRestored(s)
 		}
 	}
-	for _, s := range t.sources {
+	for _, s := range t.catalog.sources {
 		t.check(s, true)
 	}
 }

@@ -35,18 +35,12 @@ type tracker struct {
 	framing *codec.Format
 	format  *lines.Format
 
-	sources  map[string]*source // by path
-	byTarget map[string]*source // those that are links
-	byInode  map[inode]*file
-	serial   uint64
-
 	queue     []*source            // those with something to read, in turn
 	changed   map[*source]struct{} // those to check
 	scheduled map[*source]struct{} // those to maintain at each tick
 
-	lookDue       bool  // something has happened since the last look
-	searched      int64 // when the last search began, in Unix nanoseconds
-	searchedNames int   // how many names it looked at
+	lookDue       bool // something has happened since the last look
+	searchedNames int  // how many names it looked at
 	sincedb       sincedb
 
 	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
@@ -69,12 +63,12 @@ type tracker struct {
 	losses    *losses
 	completer *completer
 	watch     *folderWatch
+	catalog   *catalog
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
 	t := &tracker{
 		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
-		sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
 		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
@@ -90,6 +84,10 @@ func newTracker(c *config, env sdk.Env) *tracker {
 	t.losses = &losses{config: c, logger: env.Log, metrics: t.metrics, out: t.out}
 	t.completer = &completer{config: c, logger: env.Log, problems: t.problems}
 	t.watch = &folderWatch{config: c, problems: t.problems, watcher: watch.New()}
+	t.catalog = &catalog{
+		memory: env.Memory, clock: t.clock, metrics: t.metrics, saver: t.saver, openFiles: t.openFiles,
+		watch: t.watch, sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
+	}
 	return t
 }
 
@@ -142,16 +140,29 @@ func (t *tracker) look() {
 	}
 	t.listings.forget()
 	t.losses.report()
-	t.saveIfDue()
+	t.saver.saveIfDue(t.catalog, t.clock.now)
+}
+
+// applySafe moves the safe positions.
+func (t *tracker) applySafe() {
+	for _, m := range t.out.takeSafe() {
+		f := m.file
+		f.safe = m.position
+		t.catalog.touch(f)
+		if t.config.readMode() && f.source != nil && f.unread() == 0 && f.safe == f.Position {
+			t.completer.log(f)
+			t.completer.delete(f)
+		}
+	}
 }
 
 // readChanges notes the sources that have changed. It reports whether others may have too.
 func (t *tracker) readChanges() (unknown bool) {
 	changes := t.watch.watcher.Read(func(path []byte) {
-		if s := t.sources[string(path)]; s != nil {
+		if s := t.catalog.sources[string(path)]; s != nil {
 			t.changed[s] = struct{}{}
 		}
-		if s := t.byTarget[string(path)]; s != nil {
+		if s := t.catalog.byTarget[string(path)]; s != nil {
 			t.changed[s] = struct{}{}
 		}
 	})
@@ -166,7 +177,7 @@ func (t *tracker) checkChanged() {
 	changed := t.changed
 	t.changed = map[*source]struct{}{}
 	for s := range changed {
-		if t.sources[s.path] == s {
+		if t.catalog.sources[s.path] == s {
 			t.check(s, false)
 		}
 	}
@@ -176,7 +187,7 @@ func (t *tracker) sweep() {
 	t.lastSweep = t.clock.now
 	t.openFiles.updateLimit()
 	t.problems.begin()
-	for _, s := range t.sources {
+	for _, s := range t.catalog.sources {
 		t.check(s, true)
 	}
 	t.search(nil)
@@ -184,7 +195,7 @@ func (t *tracker) sweep() {
 }
 
 func (t *tracker) nextSweep() time.Duration {
-	names := time.Duration(max(t.searchedNames, len(t.byInode)))
+	names := time.Duration(max(t.searchedNames, len(t.catalog.byInode)))
 	switch {
 	case !t.config.endless():
 		return never
@@ -289,11 +300,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 
 // close gives back all that the tracker holds.
 func (t *tracker) close() {
-	for _, s := range t.sources {
-		for len(s.files) > 0 {
-			t.drop(s.files[0])
-		}
-	}
+	t.catalog.dropAll()
 	t.closeInflater()
 	t.window.free()
 	t.scratch.free()
