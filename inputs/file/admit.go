@@ -64,7 +64,7 @@ func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *fil
 		f.matched = true
 		return nil // it keeps its place in the order of its source
 	}
-	t.changed[s] = struct{}{} // the next check compares its content
+	t.scheduler.changed[s] = struct{}{} // the next check compares its content
 	f.restored = true
 	return f
 }
@@ -79,7 +79,7 @@ func (t *tracker) isClaimedBy(original *source, f *file) bool {
 		t.check(original, false)
 	} else if len(original.files) > 0 {
 		t.adoptMissed(original, nil, false, true)
-		t.maintain(original)
+		t.scheduler.maintain(original)
 	}
 	_, moved := isRotatedAlready(f)
 	return moved || t.catalog.known(f.info()) != nil

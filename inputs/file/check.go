@@ -1,19 +1,6 @@
 package file
 
-import (
-	"slices"
-	"time"
-)
-
-const (
-	// rotationWait is how long a rotated file must stay quiet before it is closed, and its last line is taken
-	// to be whole.
-	rotationWait = 5 * time.Second
-	// handoverWait replaces that for the last line once a newer file has something to read.
-	handoverWait = time.Second
-	// rotatedLife is how long a quiet rotated file is still looked at, for a writer that has not reopened its log.
-	rotatedLife = time.Hour
-)
+import "slices"
 
 // check finds out what has happened at a source's path, and queues the source if there is something to read.
 // thorough has it look at the rotated files that have settled too.
@@ -42,7 +29,7 @@ func (t *tracker) check(s *source, thorough bool) {
 		t.replaced(s, false)
 	}
 	t.checkRotated(s, thorough)
-	t.maintain(s)
+	t.scheduler.maintain(s)
 }
 
 func isRestored(f *file) bool { return f.restored }
@@ -63,14 +50,14 @@ func (t *tracker) refresh(f *file, info fileInfo) bool {
 		return false
 	}
 	if err := t.openFiles.open(f); err != nil {
-		t.fail(f, err)
+		t.scheduler.fail(f, err)
 		return true
 	}
 	defer t.openFiles.release(f)
 	c := contentOf(f)
 	result, err := t.inspector.compare(f, c)
 	if err != nil && !f.Compressed {
-		t.fail(f, err)
+		t.scheduler.fail(f, err)
 		return true
 	}
 	if result != same || !t.inspector.keepsTail(f, info.size) {
@@ -96,16 +83,6 @@ func (t *tracker) resize(f *file, info fileInfo) {
 	f.settled = false
 	f.Finished = false
 	t.catalog.touch(f)
-}
-
-// fail notes that a file cannot be read for now. One that has just been renamed is found by the next check.
-func (t *tracker) fail(f *file, err error) {
-	f.failed = true
-	if isAbsent(err) && t.config.endless() {
-		t.changed[f.source] = struct{}{}
-		return
-	}
-	t.problems.unreadable(f.location, err)
 }
 
 // checkRotated takes the sizes of a source's rotated files, from the newest to the oldest.
@@ -144,67 +121,4 @@ func (t *tracker) statRotated(f *file) (info fileInfo, found bool) {
 	}
 	f.deleted = info.deleted
 	return info, true
-}
-
-// maintain does what time has made due for a source's files, and queues the source if it has something to read.
-func (t *tracker) maintain(s *source) {
-	waiting := false
-	for _, f := range slices.Clone(s.files) {
-		if f.Rotated {
-			waiting = t.maintainRotated(f) || waiting
-		} else if f.unread() == 0 && f.safe == f.Position {
-			t.completer.delete(f)
-		}
-		waiting = waiting || f.heldTo > 0 && !f.missing || t.config.isArriving(f)
-	}
-	switch {
-	case len(s.files) == 0:
-		t.catalog.removeSource(s)
-		delete(t.scheduled, s)
-		return
-	case waiting:
-		t.schedule(s)
-	default:
-		delete(t.scheduled, s)
-	}
-	if !s.queued && t.next(s) != nil {
-		s.queued = true
-		t.queue = append(t.queue, s)
-	}
-}
-
-// schedule has a source maintained again shortly.
-func (t *tracker) schedule(s *source) { t.scheduled[s] = struct{}{} }
-
-// maintainRotated closes a rotated file that is done with, and in the end drops it. It reports whether it must be
-// called again soon.
-func (t *tracker) maintainRotated(f *file) bool {
-	quiet, safe := t.clock.now-f.changed, f.safe == f.Position
-	switch {
-	case f.missing && f.HeadSize == 0 && f.Size == 0 && !f.restored:
-		t.catalog.drop(f)
-		return false
-	case f.missing:
-		// A search may yet find it under another name that matches.
-		if !safe || t.watch.searchDue && !t.stopping && t.config.endless() || t.out.sink == nil {
-			return true
-		}
-		t.losses.addMissing(f)
-		t.catalog.drop(f)
-		return false
-	case f.settled:
-		if quiet > rotatedLife && safe && !f.matched {
-			t.catalog.drop(f)
-		}
-		return false
-	case f.unread() > 0 || quiet < rotationWait || !safe:
-		return true
-	}
-	f.settled = true
-	if path := currentPath(int(f.fd)); path != "" && !f.deleted && path != f.location {
-		f.location = path
-		t.catalog.touch(f)
-	}
-	t.openFiles.close(f)
-	return f.missing
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
+// arrivalWait is how long a file must be quiet before a read mode that waits for files takes it to be whole.
+const arrivalWait = time.Second
+
 type settings struct {
 	Paths       []string        `toml:"paths" required:"true" help:"The files, as patterns with *, ?, [a-z], {a,b}, and ** for any number of folders. A relative one starts at the config's folder."`
 	Exclude     []string        `toml:"exclude" help:"Patterns for files to leave out. One without a slash is matched with the file's name."`

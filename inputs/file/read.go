@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"slices"
-	"time"
 	"unicode/utf8"
 
 	"github.com/pipeline/pipeline/core/accounting"
@@ -14,84 +12,18 @@ import (
 	"github.com/pipeline/pipeline/internal/intake"
 )
 
-const (
-	// partialWait is how long a container's unfinished line holds up the other stream, without a multiline rule.
-	partialWait = 5 * time.Second
-	// arrivalWait is how long a file must be quiet before a read mode that waits for files takes it to be whole.
-	arrivalWait = time.Second
-)
-
-// next returns the file that a source is to read now, or nil.
-func (t *tracker) next(s *source) *file {
-	if t.stopping && !slices.ContainsFunc(s.files, t.cannotWait) {
-		return nil
-	}
-	for _, f := range s.files {
-		switch {
-		case f.missing || f.unread() == 0 || t.config.isArriving(f):
-		case f.failed:
-			if _, soon := t.changed[s]; soon {
-				return nil // it has moved, and keeps its turn
-			}
-		case f.examined < f.Size || f.Compressed || t.isFinal(f) || t.isHeldLongEnough(f):
-			return f
-		case f.Rotated:
-			return nil // its last line comes before the newer files
-		}
-	}
-	return nil
-}
-
-// cannotWait reports whether a file has lines that the next start would not deliver.
-func (t *tracker) cannotWait(f *file) bool {
-	if f.missing || f.failed || f.unread() == 0 {
-		return false
-	}
-	holdsLastEvent := f.heldTo > 0 && f.examined == f.Size
-	needsFlush := holdsLastEvent && t.flushesAtStop()
-	return f.deleted || needsFlush
-}
-
-func (t *tracker) flushesAtStop() bool { return t.framing.Verbatim() != nil }
-
-// isFinal reports whether a file is taken not to grow any more.
-func (t *tracker) isFinal(f *file) bool {
-	quiet := t.clock.now - f.changed
-	switch {
-	case t.config.readMode() || f.Compressed:
-		return true
-	case !f.Rotated:
-		return false
-	case quiet >= rotationWait || t.stopping:
-		return true
-	}
-	newer := f.source.files[slices.Index(f.source.files, f)+1:]
-	return quiet >= handoverWait && slices.ContainsFunc(newer, func(f *file) bool { return f.unread() > 0 })
-}
-
-func (t *tracker) isHeldLongEnough(f *file) bool {
-	wait := t.framing.FlushAfter()
-	if wait == 0 {
-		wait = partialWait
-	}
-	return f.heldTo > 0 && (t.clock.now-f.heldAt >= wait || t.stopping && t.flushesAtStop())
-}
-
 // turn reads one window of the first source in the queue.
 func (t *tracker) turn() {
-	s := t.queue[0]
+	s := t.scheduler.queue[0]
 	t.checkRotated(s, false)
-	f := t.next(s)
+	f := t.scheduler.next(s)
 	if f != nil && t.mayInflate(f) {
 		t.read(f)
 	}
-	if f != nil && (t.out.refusal != nil || t.config.readMode()) && t.next(s) != nil {
+	if f != nil && (t.out.refusal != nil || t.config.readMode()) && t.scheduler.next(s) != nil {
 		return // it keeps its turn
 	}
-	t.queue[0] = nil
-	t.queue = t.queue[1:]
-	s.queued = false
-	t.maintain(s)
+	t.scheduler.endTurn()
 }
 
 // mayInflate reports whether a file may be read now. One compressed file is read at a time.
@@ -99,16 +31,11 @@ func (t *tracker) mayInflate(f *file) bool {
 	if !f.Compressed || t.inflater == nil || t.inflater.file == f {
 		return true
 	}
-	if !t.config.readMode() && t.awaitsTurn(t.inflater.file) {
+	if !t.config.readMode() && t.scheduler.awaitsTurn(t.inflater.file) {
 		return false
 	}
 	t.closeInflater()
 	return true
-}
-
-// awaitsTurn reports whether a file is the one that its source will read in its next turn.
-func (t *tracker) awaitsTurn(f *file) bool {
-	return f.source != nil && f.source.queued && t.next(f.source) == f
 }
 
 func (t *tracker) closeInflater() {
@@ -120,7 +47,7 @@ func (t *tracker) closeInflater() {
 
 func (t *tracker) read(f *file) {
 	if err := t.openFiles.open(f); err != nil {
-		t.fail(f, err)
+		t.scheduler.fail(f, err)
 		return
 	}
 	var c content = f.fd
@@ -165,7 +92,7 @@ func (t *tracker) readWindow(f *file, c content) (intact bool) {
 		n, err := c.readAt(buffer, f.Offset-int64(anchor))
 		head, headErr := t.inspector.head(c)
 		if err != nil || headErr != nil {
-			t.fail(f, cmp.Or(err, headErr))
+			t.scheduler.fail(f, cmp.Or(err, headErr))
 			return true
 		}
 		if !f.hasAnchor(buffer[:n]) || !f.hasHead(head) || !t.inspector.keepsTail(f, f.Size) {
@@ -221,8 +148,8 @@ func (t *tracker) cut(f *file, w *lines.Window, before []byte, atEnd bool) (held
 	if !t.format.Direct(w.Order) {
 		w.Scratch = t.scratch.get(t, len(w.Data))
 	}
-	w.Final = atEnd && t.isFinal(f) && (!f.Compressed || f.Rotated || t.inflater.damage() == nil)
-	if atEnd && t.isHeldLongEnough(f) {
+	w.Final = atEnd && t.scheduler.isFinal(f) && (!f.Compressed || f.Rotated || t.inflater.damage() == nil)
+	if atEnd && t.scheduler.isHeldLongEnough(f) {
 		w.Silent = f.heldTo
 	}
 	// Checking the whole lines at once is cheaper than one by one.
@@ -254,7 +181,7 @@ func (t *tracker) reachEnd(f *file, end, held int64) {
 		t.losses.addBytes(f.source.path, max(f.Size-t.inflater.consumed, 0))
 		f.Finished = true
 	default:
-		t.fail(f, fmt.Errorf("%w: %w", errDamaged, err))
+		t.scheduler.fail(f, fmt.Errorf("%w: %w", errDamaged, err))
 	}
 }
 

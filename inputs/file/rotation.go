@@ -39,7 +39,7 @@ func (t *tracker) replaced(s *source, firstSearch bool) {
 // attachArrived makes the file at a source's path its newest. The file may come from another source.
 func (t *tracker) attachArrived(s *source, f *file) {
 	if f.source != nil {
-		t.schedule(f.source) // which ends it, if it has no other file
+		t.scheduler.schedule(f.source) // which ends it, if it has no other file
 	}
 	t.catalog.attach(s, f)
 }

@@ -463,7 +463,7 @@ func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
 
 		t.adoptMissed(s, arrived, false, true)
 		t.attachArrived(s, arrived)
-		t.changed[s] = struct{}{}
+		t.scheduler.changed[s] = struct{}{}
 	}
 	n.start()
 	n.expect("one", "two", "three", "four", "five")

@@ -82,7 +82,7 @@ func (t *tracker) discover(path string, first bool) bool {
 		t.replaced(s, first)
 	}
 	t.checkRotated(s, false)
-	t.maintain(s)
+	t.scheduler.maintain(s)
 	return true
 }
 

@@ -41,7 +41,7 @@ func (t *tracker) start() error {
 	t.sincedb = nil
 	t.listings.forget()
 	if t.config.readMode() {
-		slices.SortStableFunc(t.queue, func(a, b *source) int {
+		slices.SortStableFunc(t.scheduler.queue, func(a, b *source) int {
 			return cmp.Or(cmp.Compare(a.modified(), b.modified()), cmp.Compare(a.path, b.path))
 		})
 	}

@@ -35,16 +35,11 @@ type tracker struct {
 	framing *codec.Format
 	format  *lines.Format
 
-	queue     []*source            // those with something to read, in turn
-	changed   map[*source]struct{} // those to check
-	scheduled map[*source]struct{} // those to maintain at each tick
-
 	lookDue       bool // something has happened since the last look
 	searchedNames int  // how many names it looked at
 	sincedb       sincedb
 
 	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
-	stopping                                           bool
 
 	windowSize      int
 	window, scratch workspace
@@ -64,12 +59,12 @@ type tracker struct {
 	completer *completer
 	watch     *folderWatch
 	catalog   *catalog
+	scheduler *scheduler
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
 	t := &tracker{
 		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
-		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
 	t.format = lines.NewFormat(t.framing, c.Format)
@@ -88,11 +83,17 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		memory: env.Memory, clock: t.clock, metrics: t.metrics, saver: t.saver, openFiles: t.openFiles,
 		watch: t.watch, sources: map[string]*source{}, byTarget: map[string]*source{}, byInode: map[inode]*file{},
 	}
+	t.scheduler = &scheduler{
+		config: c, framing: t.framing, clock: t.clock, problems: t.problems, openFiles: t.openFiles,
+		losses: t.losses, completer: t.completer, watch: t.watch, catalog: t.catalog,
+		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
+	}
 	return t
 }
 
 func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
 	t.out.sink = sink
+	t.scheduler.running = true
 	progress := t.newProgress()
 	defer progress.end()
 	timer := time.NewTimer(0)
@@ -102,11 +103,11 @@ func (t *tracker) run(ctx context.Context, sink intake.Sink) error {
 		t.look()
 		progress.show(t.clock.now)
 		switch {
-		case len(t.queue) > 0 && t.out.refusal == nil:
+		case len(t.scheduler.queue) > 0 && t.out.refusal == nil:
 			t.lastTry = t.clock.now
 			t.lookDue = true
 			t.turn()
-		case len(t.queue) == 0 && len(t.changed) == 0 && !t.config.endless():
+		case len(t.scheduler.queue) == 0 && len(t.scheduler.changed) == 0 && !t.config.endless():
 			return t.finish()
 		default:
 			t.wait(ctx, timer)
@@ -133,9 +134,9 @@ func (t *tracker) look() {
 	}
 	if t.clock.now-t.lastTick >= tick {
 		t.lastTick = t.clock.now
-		for s := range t.scheduled {
+		for s := range t.scheduler.scheduled {
 			t.checkRotated(s, false)
-			t.maintain(s)
+			t.scheduler.maintain(s)
 		}
 	}
 	t.listings.forget()
@@ -160,10 +161,10 @@ func (t *tracker) applySafe() {
 func (t *tracker) readChanges() (unknown bool) {
 	changes := t.watch.watcher.Read(func(path []byte) {
 		if s := t.catalog.sources[string(path)]; s != nil {
-			t.changed[s] = struct{}{}
+			t.scheduler.changed[s] = struct{}{}
 		}
 		if s := t.catalog.byTarget[string(path)]; s != nil {
-			t.changed[s] = struct{}{}
+			t.scheduler.changed[s] = struct{}{}
 		}
 	})
 	t.watch.searchDue = t.watch.searchDue || changes.Appeared
@@ -171,11 +172,11 @@ func (t *tracker) readChanges() (unknown bool) {
 }
 
 func (t *tracker) checkChanged() {
-	if len(t.changed) == 0 {
+	if len(t.scheduler.changed) == 0 {
 		return
 	}
-	changed := t.changed
-	t.changed = map[*source]struct{}{}
+	changed := t.scheduler.changed
+	t.scheduler.changed = map[*source]struct{}{}
 	for s := range changed {
 		if t.catalog.sources[s.path] == s {
 			t.check(s, false)
@@ -217,7 +218,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	t.out.flush()
 	var retry <-chan struct{}
 	due := min(t.nextSweep(), t.nextSearch(), t.saver.nextSave())
-	if len(t.scheduled) > 0 {
+	if len(t.scheduler.scheduled) > 0 {
 		due = min(due, t.lastTick+tick)
 	}
 	if refusal := t.out.refusal; refusal != nil {
@@ -233,7 +234,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	}
 	changes, safe := t.watch.watcher.Ready(), (<-chan struct{})(t.out.wake)
 	nextLook := t.lastLook + lookGap
-	if t.lookDue || len(t.changed) > 0 {
+	if t.lookDue || len(t.scheduler.changed) > 0 {
 		// Whatever comes meanwhile would have to wait until then.
 		changes, safe = nil, nil
 		due = nextLook
@@ -273,14 +274,14 @@ func (t *tracker) stop(timer *time.Timer) error {
 		t.sweep()
 	}
 	t.checkChanged()
-	t.stopping = true
-	for s := range t.scheduled {
+	t.scheduler.stopping = true
+	for s := range t.scheduler.scheduled {
 		t.checkRotated(s, false)
-		t.maintain(s)
+		t.scheduler.maintain(s)
 	}
 	defer t.losses.report()
 	defer t.out.flush()
-	for draining := t.out.sink.Draining(); len(t.queue) > 0; {
+	for draining := t.out.sink.Draining(); len(t.scheduler.queue) > 0; {
 		t.out.refusal = nil
 		t.turn()
 		if t.out.refusal == nil {
@@ -292,7 +293,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 		case <-t.out.refusal.Retry:
 		case <-timer.C:
 		case <-draining.Done():
-			return fmt.Errorf("there was no memory for the rest of %s: %w", t.queue[0].path, t.out.refusal)
+			return fmt.Errorf("there was no memory for the rest of %s: %w", t.scheduler.queue[0].path, t.out.refusal)
 		}
 	}
 	return nil
