@@ -45,7 +45,7 @@ func TestStartAppliesOnlyToAPatternsFirstSearch(t *testing.T) {
 func TestAFileWhoseLinesEndInCarriageReturnsIsWarnedOfOnce(t *testing.T) {
 	n := newNode(t, "start = 'beginning'\nmax_event_size = '1KiB'")
 	logged := logtest.New(t)
-	n.beforeRun = func(tracker *tracker) { tracker.env.Log = logging.Limit(slog.NewTextHandler(logged, nil)) }
+	n.beforeRun = func(tracker *tracker) { tracker.reader.logger = logging.Limit(slog.NewTextHandler(logged, nil)) }
 	warnings := map[string]int{"short.log": 1, "long.log": 1, "wide.log": 1, "progress.log": 0, "unfinished.log": 0}
 	n.write("short.log", "one\rtwo\r")
 	n.write("long.log", strings.Repeat("line\r", 100_000))

@@ -41,11 +41,7 @@ type tracker struct {
 
 	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
 
-	windowSize      int
-	window, scratch workspace
-	inflater        *inflater
-	lastRetry       <-chan struct{}
-	emit            func(*lines.Event) bool // out.add, bound once
+	lastRetry <-chan struct{}
 
 	clock     *clock
 	metrics   *metrics
@@ -60,16 +56,15 @@ type tracker struct {
 	watch     *folderWatch
 	catalog   *catalog
 	scheduler *scheduler
+	reader    *reader
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
 	t := &tracker{
 		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
-		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize),
 	}
 	t.format = lines.NewFormat(t.framing, c.Format)
 	t.out = newOutput(c, env, t.framing)
-	t.emit = t.out.add
 	t.saver = newSaver(c, env)
 	t.problems = &problems{logger: env.Log, count: &t.metrics.unreadable}
 	t.openFiles = &openFiles{config: c, descriptors: env.Descriptors, metrics: t.metrics}
@@ -87,6 +82,12 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		config: c, framing: t.framing, clock: t.clock, problems: t.problems, openFiles: t.openFiles,
 		losses: t.losses, completer: t.completer, watch: t.watch, catalog: t.catalog,
 		changed: map[*source]struct{}{}, scheduled: map[*source]struct{}{},
+	}
+	t.reader = &reader{
+		config: c, framing: t.framing, format: t.format, logger: env.Log, memory: env.Memory, clock: t.clock,
+		metrics: t.metrics, out: t.out, openFiles: t.openFiles, inspector: t.inspector, losses: t.losses,
+		catalog: t.catalog, scheduler: t.scheduler,
+		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize), emit: t.out.add,
 	}
 	return t
 }
@@ -229,8 +230,7 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 		retry = refusal.Retry
 		due = min(due, t.lastTry+retryGap)
 	} else {
-		t.window.free()
-		t.scratch.free()
+		t.reader.freeBuffers()
 	}
 	changes, safe := t.watch.watcher.Ready(), (<-chan struct{})(t.out.wake)
 	nextLook := t.lastLook + lookGap
@@ -255,6 +255,26 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	if t.clock.now >= t.lastTry+retryGap {
 		t.out.refusal = nil
 	}
+}
+
+// turn reads one window of the first source in the queue.
+func (t *tracker) turn() {
+	s := t.scheduler.queue[0]
+	t.checkRotated(s, false)
+	f := t.scheduler.next(s)
+	if f != nil && t.reader.mayInflate(f) {
+		switch intact := t.reader.read(f); {
+		case intact:
+		case f.Rotated:
+			t.overwritten(f)
+		default:
+			t.truncated(f)
+		}
+	}
+	if f != nil && (t.out.refusal != nil || t.config.readMode()) && t.scheduler.next(s) != nil {
+		return // it keeps its turn
+	}
+	t.scheduler.endTurn()
 }
 
 // finish ends read mode.
@@ -302,9 +322,8 @@ func (t *tracker) stop(timer *time.Timer) error {
 // close gives back all that the tracker holds.
 func (t *tracker) close() {
 	t.catalog.dropAll()
-	t.closeInflater()
-	t.window.free()
-	t.scratch.free()
+	t.reader.closeInflater()
+	t.reader.freeBuffers()
 	t.watch.watcher.Close()
 	t.saver.close()
 }
