@@ -9,116 +9,116 @@ import (
 
 // admit returns the file that is at a source's path, if the source is to read it. isNew says that it has had
 // no record until now. firstSearch says that the path was found by its pattern's first search.
-func (t *tracker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
+func (ch *checker) admit(s *source, firstSearch bool) (_ *file, isNew bool) {
 	target := targetOf(s.path)
 	info, err := statPath(target)
 	if err != nil {
 		return nil, false
 	}
 	// The file may have come from another source, which has yet to notice.
-	original := t.catalog.originalOf(target)
-	if f := t.catalog.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
+	original := ch.catalog.originalOf(target)
+	if f := ch.catalog.known(info); f != nil && f.source != nil && f.source != s && !f.Rotated {
 		f.source.awaitsFolder = false
-		t.check(f.source, false)
+		ch.check(f.source, false)
 	} else if f == nil && original != nil && original != s && original.current() != nil {
-		t.check(original, false)
+		ch.check(original, false)
 	}
-	if f := t.catalog.known(info); f != nil {
-		return t.readmit(s, f, target, info), false
+	if f := ch.catalog.known(info); f != nil {
+		return ch.readmit(s, f, target, info), false
 	}
-	if original != nil && isGzipName(target) && !t.config.readMode() {
+	if original != nil && isGzipName(target) && !ch.config.readMode() {
 		return nil, false
 	}
 
-	f, head, err := t.inspector.inspect(target)
-	order := t.framing.ByteOrder(head)
+	f, head, err := ch.inspector.inspect(target)
+	order := ch.framing.ByteOrder(head)
 	switch {
 	case isAbsent(err) || errors.Is(err, errFolder):
 		return nil, false
 	case err != nil:
-		t.problems.unreadable(s.path, err)
+		ch.problems.unreadable(s.path, err)
 		return nil, false
-	case t.catalog.known(f.info()) != nil: // the path has changed again, and will be checked again
-	case (f.Compressed || isGzipName(target)) && !t.config.readMode():
-		t.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
-	case !firstSearch && original != nil && t.isClaimedBy(original, f):
-		t.watch.searchDue = true
+	case ch.catalog.known(f.info()) != nil: // the path has changed again, and will be checked again
+	case (f.Compressed || isGzipName(target)) && !ch.config.readMode():
+		ch.problems.warn(s.path, `a compressed file is not followed; exclude it, or use mode = "read"`, "path", s.path)
+	case !firstSearch && original != nil && ch.isClaimedBy(original, f):
+		ch.watch.searchDue = true
 	default:
-		t.catalog.index(f)
-		t.chooseStart(s, f, order, firstSearch)
+		ch.catalog.index(f)
+		ch.chooseStart(s, f, order, firstSearch)
 		f.safe = f.Position
-		t.openFiles.release(f)
+		ch.openFiles.release(f)
 		return f, true
 	}
-	t.openFiles.close(f)
+	ch.openFiles.close(f)
 	return nil, false
 }
 
 // readmit returns a file that has a record, if it is to pass to the source whose path it is at now.
-func (t *tracker) readmit(s *source, f *file, target string, info fileInfo) *file {
+func (ch *checker) readmit(s *source, f *file, target string, info fileInfo) *file {
 	if !f.Rotated || f.source == nil {
 		return nil // this is a second name for it
 	}
-	t.catalog.moveTo(f, target, info)
+	ch.catalog.moveTo(f, target, info)
 	if f.source != s && isRotationOf(f.source.target, target) {
 		f.matched = true
 		return nil // it keeps its place in the order of its source
 	}
-	t.scheduler.changed[s] = struct{}{} // the next check compares its content
+	ch.scheduler.changed[s] = struct{}{} // the next check compares its content
 	f.restored = true
 	return f
 }
 
 // isClaimedBy reports whether a new file is, or may come to be, a rotation of a source. The source is checked last,
 // in case it has been truncated since the file was copied from it.
-func (t *tracker) isClaimedBy(original *source, f *file) bool {
-	if current := original.current(); current != nil && t.inspector.mayBecomeCopy(f, current, original) {
+func (ch *checker) isClaimedBy(original *source, f *file) bool {
+	if current := original.current(); current != nil && ch.inspector.mayBecomeCopy(f, current, original) {
 		return true
 	}
 	if original.current() != nil {
-		t.check(original, false)
+		ch.check(original, false)
 	} else if len(original.files) > 0 {
-		t.adoptMissed(original, nil, false, true)
-		t.scheduler.maintain(original)
+		ch.adoptMissed(original, nil, false, true)
+		ch.scheduler.maintain(original)
 	}
 	_, moved := isRotatedAlready(f)
-	return moved || t.catalog.known(f.info()) != nil
+	return moved || ch.catalog.known(f.info()) != nil
 }
 
 // chooseStart sets the position of a file that is found.
-func (t *tracker) chooseStart(s *source, f *file, order binary.ByteOrder, firstSearch bool) {
-	c := t.config
+func (ch *checker) chooseStart(s *source, f *file, order binary.ByteOrder, firstSearch bool) {
+	c := ch.config
 	old := c.IgnoreOlder > 0 && time.Since(time.Unix(0, f.Modified)) > c.IgnoreOlder
 	startsAtEnd := firstSearch && c.Start != "beginning" && !c.readMode()
-	offset, imported := t.sincedb.offset(f, s.path)
+	offset, imported := ch.sincedb.offset(f, s.path)
 	switch {
 	case imported && f.Compressed:
 		f.Finished = offset >= f.Size
 	case imported:
-		t.inspector.placeAt(f, f.fd, offset)
+		ch.inspector.placeAt(f, f.fd, offset)
 	case old && f.Compressed:
 		f.Finished = true
 	case old && c.readMode():
-		t.inspector.placeAt(f, f.fd, f.Size)
+		ch.inspector.placeAt(f, f.fd, f.Size)
 	case old || startsAtEnd:
-		t.placeAtLastLine(f, t.format.Delimiter(order))
+		ch.placeAtLastLine(f, ch.format.Delimiter(order))
 	}
 	f.Ignored = old && !imported
 }
 
 // placeAtLastLine moves the position to the end of a file, or to the start of the line that is being written.
-func (t *tracker) placeAtLastLine(f *file, delimiter []byte) {
+func (ch *checker) placeAtLastLine(f *file, delimiter []byte) {
 	var sample [sampleSize]byte
 	for end := f.Size; end > 0; end -= int64(sampleSize - len(delimiter)) {
-		if f.Size-end > int64(t.framing.MaxEventSize()) {
-			t.inspector.placeAt(f, f.fd, f.Size)
+		if f.Size-end > int64(ch.framing.MaxEventSize()) {
+			ch.inspector.placeAt(f, f.fd, f.Size)
 			f.Skipping[0] = true
 			return
 		}
 		from := max(end-sampleSize, 0)
 		n, _ := f.fd.readAt(sample[:end-from], from) // a failure is reported when it is read
 		if i := bytes.LastIndex(sample[:n], delimiter); i >= 0 {
-			t.inspector.placeAt(f, f.fd, from+int64(i+len(delimiter)))
+			ch.inspector.placeAt(f, f.fd, from+int64(i+len(delimiter)))
 			return
 		}
 		if from == 0 || len(delimiter) >= sampleSize {

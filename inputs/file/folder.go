@@ -13,7 +13,7 @@ const (
 )
 
 // isFolderAbsent reports whether the folder of a restored source has gone, or is an empty mount point.
-func (t *tracker) isFolderAbsent(s *source) bool {
+func (ch *checker) isFolderAbsent(s *source) bool {
 	f := s.current()
 	if _, err := statPath(s.path); f == nil || !isAbsent(err) {
 		return false
@@ -23,33 +23,33 @@ func (t *tracker) isFolderAbsent(s *source) bool {
 	if err != nil {
 		return isAbsent(err)
 	}
-	return info.device != f.Device && len(t.listings.list(folder, true).names) == 0
+	return info.device != f.Device && len(ch.listings.list(folder, true).names) == 0
 }
 
 // awaitFolder leaves a restored source's records as they were saved, until its folder is back.
-func (t *tracker) awaitFolder(s *source) {
+func (ch *checker) awaitFolder(s *source) {
 	s.awaitsFolder = true
 	for _, f := range s.files {
-		if f.Inode != 0 && t.catalog.byInode[f.inode()] == nil { // the folder may turn up under another name
-			t.catalog.index(f)
+		if f.Inode != 0 && ch.catalog.byInode[f.inode()] == nil { // the folder may turn up under another name
+			ch.catalog.index(f)
 		}
 	}
-	if !t.config.readMode() {
-		t.metrics.gaps.Add(1) // it may as well have been deleted
+	if !ch.config.readMode() {
+		ch.metrics.gaps.Add(1) // it may as well have been deleted
 	}
 }
 
 // keepsWaiting reports whether a source that awaits its folder is to go on with that.
-func (t *tracker) keepsWaiting(s *source) bool {
-	expired := t.clock.now > folderWait
-	if !t.config.endless() {
+func (ch *checker) keepsWaiting(s *source) bool {
+	expired := ch.clock.now > folderWait
+	if !ch.config.endless() {
 		expired = time.Since(time.Unix(0, s.modified())) > readModeFolderWait
 	}
-	if expired || !t.isFolderAbsent(s) {
+	if expired || !ch.isFolderAbsent(s) {
 		return false
 	}
 	folder := filepath.Dir(s.current().location)
-	t.problems.warn(folder, "a folder of files that were being read is absent; their positions are kept in case it is mounted later, "+
+	ch.problems.warn(folder, "a folder of files that were being read is absent; their positions are kept in case it is mounted later, "+
 		"and if it was deleted, any lines written since they were last read are lost", "folder", folder)
 	return true
 }

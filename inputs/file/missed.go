@@ -8,34 +8,34 @@ import (
 // adoptMissed adds to a source the files that came to its path and were rotated away without being seen. arrived
 // is the file that is there now, if any. inPlace says that they would be copies of it, and certain that there has
 // been a rotation.
-func (t *tracker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
+func (ch *checker) adoptMissed(s *source, arrived *file, inPlace, certain bool) {
 	for attempt := 1; attempt <= attempts; attempt++ {
-		siblings := t.listings.siblings(s, certain || attempt > 1 || !t.listings.listedSince(s, arrived))
-		if t.adoptAmong(s, siblings, arrived, inPlace) == nil {
+		siblings := ch.listings.siblings(s, certain || attempt > 1 || !ch.listings.listedSince(s, arrived))
+		if ch.adoptAmong(s, siblings, arrived, inPlace) == nil {
 			return
 		}
 	}
 }
 
 // adoptAmong is one attempt of adoptMissed. The error is errMoved.
-func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPlace bool) error {
+func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPlace bool) error {
 	sortByAge(siblings)
 	if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
 		siblings = slices.DeleteFunc(siblings, func(other sibling) bool {
 			return other.written >= modified && !other.bornBefore(arrived.Born)
 		})
 	}
-	last, err := t.findNewest(s, siblings)
+	last, err := ch.findNewest(s, siblings)
 	if err != nil {
 		return err
 	}
 	isMissed := missedTest(s, last, inPlace)
 	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
 	for _, other := range missed {
-		if t.catalog.known(other.fileInfo) != nil || t.inspector.isBackup(s, other, last, arrived, missed) {
+		if ch.catalog.known(other.fileInfo) != nil || ch.inspector.isBackup(s, other, last, arrived, missed) {
 			continue
 		}
-		if err := t.adopt(s, other, arrived, inPlace); err != nil {
+		if err := ch.adopt(s, other, arrived, inPlace); err != nil {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (t *tracker) adoptAmong(s *source, siblings []sibling, arrived *file, inPla
 
 // findNewest returns the sibling that a source's newest file has become, or the zero value. siblings are sorted by
 // age. The error is errMoved.
-func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
+func (ch *checker) findNewest(s *source, siblings []sibling) (sibling, error) {
 	newest := s.newest()
 	if newest == nil || newest.missing {
 		return sibling{}, nil
@@ -54,18 +54,18 @@ func (t *tracker) findNewest(s *source, siblings []sibling) (sibling, error) {
 			return other, nil
 		}
 		isRecent := other.modified > newest.Modified-int64(time.Second)
-		if !newest.deleted || !isRecent || !isGzipName(other.path) || t.catalog.known(other.fileInfo) != nil {
+		if !newest.deleted || !isRecent || !isGzipName(other.path) || ch.catalog.known(other.fileInfo) != nil {
 			continue
 		}
-		archive, err := t.inspector.inspectSibling(other)
+		archive, err := ch.inspector.inspectSibling(other)
 		if err == errMoved {
 			return sibling{}, err
 		}
 		if err != nil { // adopt reports it
 			continue
 		}
-		found := t.inspector.isArchiveOf(archive, newest)
-		t.openFiles.close(archive)
+		found := ch.inspector.isArchiveOf(archive, newest)
+		ch.openFiles.close(archive)
 		if found {
 			return other, nil
 		}
@@ -114,24 +114,24 @@ func missedTest(s *source, last sibling, inPlace bool) func(sibling) bool {
 }
 
 // adopt adds a sibling to a source, unless it is a copy of a file that is still to be had. The error is errMoved.
-func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) error {
-	f, err := t.inspector.inspectSibling(other)
+func (ch *checker) adopt(s *source, other sibling, arrived *file, inPlace bool) error {
+	f, err := ch.inspector.inspectSibling(other)
 	switch {
 	case err == errMoved:
 		return err
 	case err != nil: // each check of the source tries again, and says why it cannot be read
-		f = t.catalog.newFile(other.path, other.fileInfo)
+		f = ch.catalog.newFile(other.path, other.fileInfo)
 		f.Compressed = isGzipName(other.path)
 		f.failed = true
-	case inPlace && arrived != nil && t.inspector.mayBecomeCopy(f, arrived, s), t.isArchiveOfKnown(f, s, arrived):
-		t.openFiles.close(f)
+	case inPlace && arrived != nil && ch.inspector.mayBecomeCopy(f, arrived, s), ch.isArchiveOfKnown(f, s, arrived):
+		ch.openFiles.close(f)
 		return nil
 	}
-	t.env.Log.Info("a file was rotated before it was seen, and is read under its new name", "path", s.path, "rotated", other.path)
-	t.catalog.index(f)
+	ch.logger.Info("a file was rotated before it was seen, and is read under its new name", "path", s.path, "rotated", other.path)
+	ch.catalog.index(f)
 	f.Rotated = true
-	t.catalog.attach(s, f)
-	t.openFiles.release(f)
+	ch.catalog.attach(s, f)
+	ch.openFiles.release(f)
 	return nil
 }
 
@@ -139,16 +139,16 @@ func (t *tracker) adopt(s *source, other sibling, arrived *file, inPlace bool) e
 //
 // The originals are looked at again, now that the archive is open. If this process was held up since the last
 // look, one of them may have been written, compressed and deleted meanwhile.
-func (t *tracker) isArchiveOfKnown(f *file, s *source, arrived *file) bool {
+func (ch *checker) isArchiveOfKnown(f *file, s *source, arrived *file) bool {
 	if !f.Compressed {
 		return false
 	}
-	t.checkRotated(s, true)
-	if t.catalog.known(f.info()) != nil { // the record of a closed original has moved to it
+	ch.locator.checkRotated(s, true)
+	if ch.catalog.known(f.info()) != nil { // the record of a closed original has moved to it
 		return true
 	}
-	if arrived != nil && t.inspector.isArchiveOf(f, arrived) {
+	if arrived != nil && ch.inspector.isArchiveOf(f, arrived) {
 		return true
 	}
-	return slices.ContainsFunc(s.files, func(original *file) bool { return t.inspector.isArchiveOf(f, original) })
+	return slices.ContainsFunc(s.files, func(original *file) bool { return ch.inspector.isArchiveOf(f, original) })
 }

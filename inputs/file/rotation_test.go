@@ -447,9 +447,9 @@ func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
 		s := t.catalog.sources[n.path("app.log")]
 		n.rename("app.log")
 		n.write("app.log", "three\n")
-		t.markRotated(s.current())
-		arrived, _ := t.admit(s, false)
-		t.checkRotated(s, true)
+		t.checker.markRotated(s.current())
+		arrived, _ := t.checker.admit(s, false)
+		t.locator.checkRotated(s, true)
 
 		n.write("app.log.1", "two\n")
 		n.compress("app.log.1")
@@ -461,8 +461,8 @@ func TestAFileThatIsCompressedInTheMiddleOfALookIsReadOnce(t *testing.T) {
 		n.rename("app.log")
 		n.write("app.log", "five\n")
 
-		t.adoptMissed(s, arrived, false, true)
-		t.attachArrived(s, arrived)
+		t.checker.adoptMissed(s, arrived, false, true)
+		t.checker.attachArrived(s, arrived)
 		t.scheduler.changed[s] = struct{}{}
 	}
 	n.start()
@@ -525,16 +525,16 @@ func TestARotationThatIsStillEmptyComesAfterThoseMadeBeforeIt(t *testing.T) {
 				n.write("app.log.1", "three\n")
 				var arrived *file
 				if opensItFirst {
-					tracker.markRotated(s.current())
-					arrived, _ = tracker.admit(s, false)
+					tracker.checker.markRotated(s.current())
+					arrived, _ = tracker.checker.admit(s, false)
 				}
 				n.rename("app.log")
 				n.write("app.log", "")
 				if opensItFirst {
-					tracker.adoptMissed(s, arrived, false, true)
-					tracker.attachArrived(s, arrived)
+					tracker.checker.adoptMissed(s, arrived, false, true)
+					tracker.checker.attachArrived(s, arrived)
 				}
-				tracker.check(s, false)
+				tracker.checker.check(s, false)
 				n.write("app.log.1", "four\n")
 				n.write("app.log", "five\n")
 			}
@@ -556,7 +556,7 @@ func TestARotationSinceTheFolderWasListedIsNotMissed(t *testing.T) {
 		n.copy("app.log", "app.log-20260101")
 		check(t, os.Truncate(n.path("app.log"), 0))
 		n.write("app.log", "two\n")
-		tracker.check(tracker.catalog.sources[n.path("app.log")], false)
+		tracker.checker.check(tracker.catalog.sources[n.path("app.log")], false)
 		n.write("app.log", "three\n")
 	}
 	n.start()

@@ -79,9 +79,9 @@ func (t *tracker) discover(path string, first bool) bool {
 	if err != nil {
 		t.problems.unreadable(path, err)
 	} else {
-		t.replaced(s, first)
+		t.checker.replaced(s, first)
 	}
-	t.checkRotated(s, false)
+	t.locator.checkRotated(s, false)
 	t.scheduler.maintain(s)
 	return true
 }

@@ -23,7 +23,7 @@ func (t *tracker) start() error {
 	isNew := func(p glob.Pattern) bool { return !slices.Contains(saved.Patterns, p.String()) }
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		t.sincedb, err = readSincedb(t.config.logstash.Sincedbs, t.env.Log)
+		t.checker.sincedb, err = readSincedb(t.config.logstash.Sincedbs, t.env.Log)
 	case errors.Is(err, positions.ErrDamaged):
 		t.env.Log.Error("every file is read from its beginning, so that nothing is lost", "error", err)
 		saved.Searched = time.Now().UnixNano()
@@ -38,7 +38,7 @@ func (t *tracker) start() error {
 	t.restore(saved.Records)
 	t.search(isNew)
 	t.problems.end()
-	t.sincedb = nil
+	t.checker.sincedb = nil
 	t.listings.forget()
 	if t.config.readMode() {
 		slices.SortStableFunc(t.scheduler.queue, func(a, b *source) int {
@@ -91,13 +91,13 @@ func (t *tracker) restore(records []positions.Record) {
 		}
 	}
 	for _, s := range t.catalog.sources {
-		if t.isFolderAbsent(s) {
-			t.awaitFolder(s)
+		if t.checker.isFolderAbsent(s) {
+			t.checker.awaitFolder(s)
 		} else {
 			t.catalog.indexRestored(s)
 		}
 	}
 	for _, s := range t.catalog.sources {
-		t.check(s, true)
+		t.checker.check(s, true)
 	}
 }

@@ -37,7 +37,6 @@ type tracker struct {
 
 	lookDue       bool // something has happened since the last look
 	searchedNames int  // how many names it looked at
-	sincedb       sincedb
 
 	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
 
@@ -57,6 +56,8 @@ type tracker struct {
 	catalog   *catalog
 	scheduler *scheduler
 	reader    *reader
+	locator   *locator
+	checker   *checker
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
@@ -88,6 +89,16 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		metrics: t.metrics, out: t.out, openFiles: t.openFiles, inspector: t.inspector, losses: t.losses,
 		catalog: t.catalog, scheduler: t.scheduler,
 		windowSize: max(env.Memory.BufferSize()/2-sampleSize, sampleSize), emit: t.out.add,
+	}
+	t.locator = &locator{
+		config: c, logger: env.Log, clock: t.clock, problems: t.problems, out: t.out, openFiles: t.openFiles,
+		listings: t.listings, inspector: t.inspector, losses: t.losses, watch: t.watch, catalog: t.catalog,
+		scheduler: t.scheduler,
+	}
+	t.checker = &checker{
+		config: c, framing: t.framing, format: t.format, logger: env.Log, clock: t.clock, metrics: t.metrics,
+		problems: t.problems, openFiles: t.openFiles, listings: t.listings, inspector: t.inspector, watch: t.watch,
+		catalog: t.catalog, scheduler: t.scheduler, locator: t.locator,
 	}
 	return t
 }
@@ -136,7 +147,7 @@ func (t *tracker) look() {
 	if t.clock.now-t.lastTick >= tick {
 		t.lastTick = t.clock.now
 		for s := range t.scheduler.scheduled {
-			t.checkRotated(s, false)
+			t.locator.checkRotated(s, false)
 			t.scheduler.maintain(s)
 		}
 	}
@@ -180,7 +191,7 @@ func (t *tracker) checkChanged() {
 	t.scheduler.changed = map[*source]struct{}{}
 	for s := range changed {
 		if t.catalog.sources[s.path] == s {
-			t.check(s, false)
+			t.checker.check(s, false)
 		}
 	}
 }
@@ -190,7 +201,7 @@ func (t *tracker) sweep() {
 	t.openFiles.updateLimit()
 	t.problems.begin()
 	for _, s := range t.catalog.sources {
-		t.check(s, true)
+		t.checker.check(s, true)
 	}
 	t.search(nil)
 	t.problems.end()
@@ -260,15 +271,15 @@ func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 // turn reads one window of the first source in the queue.
 func (t *tracker) turn() {
 	s := t.scheduler.queue[0]
-	t.checkRotated(s, false)
+	t.locator.checkRotated(s, false)
 	f := t.scheduler.next(s)
 	if f != nil && t.reader.mayInflate(f) {
 		switch intact := t.reader.read(f); {
 		case intact:
 		case f.Rotated:
-			t.overwritten(f)
+			t.locator.overwritten(f)
 		default:
-			t.truncated(f)
+			t.checker.truncated(f)
 		}
 	}
 	if f != nil && (t.out.refusal != nil || t.config.readMode()) && t.scheduler.next(s) != nil {
@@ -296,7 +307,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 	t.checkChanged()
 	t.scheduler.stopping = true
 	for s := range t.scheduler.scheduled {
-		t.checkRotated(s, false)
+		t.locator.checkRotated(s, false)
 		t.scheduler.maintain(s)
 	}
 	defer t.losses.report()
