@@ -36,7 +36,7 @@ func (t *tracker) start() error {
 	t.catalog.searched = saved.Searched
 	t.problems.begin()
 	t.restore(saved.Records)
-	t.search(isNew)
+	t.searcher.search(isNew)
 	t.problems.end()
 	t.checker.sincedb = nil
 	t.listings.forget()

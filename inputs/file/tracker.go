@@ -20,8 +20,6 @@ const (
 	tick = 100 * time.Millisecond
 	// retryGap is for asking for memory again unprompted, since no signal says that only pinned bytes are left.
 	retryGap = time.Second
-	// A search follows the appearance of a file.
-	searchGap, searchGapPerName = 25 * time.Millisecond, 10 * time.Microsecond
 	// A sweep searches and checks everything. Where changes are reported, it only finds what a report missed.
 	sweepGap, sweepGapPerName = 2 * time.Second, time.Millisecond
 	pollGap, pollGapPerName   = 200 * time.Millisecond, 400 * time.Microsecond
@@ -35,10 +33,9 @@ type tracker struct {
 	framing *codec.Format
 	format  *lines.Format
 
-	lookDue       bool // something has happened since the last look
-	searchedNames int  // how many names it looked at
+	lookDue bool // something has happened since the last look
 
-	lastLook, lastTick, lastSearch, lastSweep, lastTry time.Duration
+	lastLook, lastTick, lastSweep, lastTry time.Duration
 
 	lastRetry <-chan struct{}
 
@@ -58,6 +55,7 @@ type tracker struct {
 	reader    *reader
 	locator   *locator
 	checker   *checker
+	searcher  *searcher
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
@@ -100,6 +98,10 @@ func newTracker(c *config, env sdk.Env) *tracker {
 		problems: t.problems, openFiles: t.openFiles, listings: t.listings, inspector: t.inspector, watch: t.watch,
 		catalog: t.catalog, scheduler: t.scheduler, locator: t.locator,
 	}
+	t.searcher = &searcher{
+		config: c, memory: env.Memory, clock: t.clock, metrics: t.metrics, problems: t.problems, watch: t.watch,
+		catalog: t.catalog, scheduler: t.scheduler, locator: t.locator, checker: t.checker,
+	}
 	return t
 }
 
@@ -141,8 +143,8 @@ func (t *tracker) look() {
 		t.sweep()
 	}
 	t.checkChanged()
-	if t.watch.searchDue && t.clock.now >= t.nextSearch() {
-		t.search(nil)
+	if t.watch.searchDue && t.clock.now >= t.searcher.next() {
+		t.searcher.search(nil)
 	}
 	if t.clock.now-t.lastTick >= tick {
 		t.lastTick = t.clock.now
@@ -203,12 +205,12 @@ func (t *tracker) sweep() {
 	for _, s := range t.catalog.sources {
 		t.checker.check(s, true)
 	}
-	t.search(nil)
+	t.searcher.search(nil)
 	t.problems.end()
 }
 
 func (t *tracker) nextSweep() time.Duration {
-	names := time.Duration(max(t.searchedNames, len(t.catalog.byInode)))
+	names := time.Duration(max(t.searcher.names, len(t.catalog.byInode)))
 	switch {
 	case !t.config.endless():
 		return never
@@ -218,18 +220,11 @@ func (t *tracker) nextSweep() time.Duration {
 	return t.lastSweep + max(sweepGap, names*sweepGapPerName)
 }
 
-func (t *tracker) nextSearch() time.Duration {
-	if !t.watch.searchDue || !t.config.endless() {
-		return never
-	}
-	return t.lastSearch + max(searchGap, time.Duration(t.searchedNames)*searchGapPerName)
-}
-
 // wait returns when there may be something to do.
 func (t *tracker) wait(ctx context.Context, timer *time.Timer) {
 	t.out.flush()
 	var retry <-chan struct{}
-	due := min(t.nextSweep(), t.nextSearch(), t.saver.nextSave())
+	due := min(t.nextSweep(), t.searcher.next(), t.saver.nextSave())
 	if len(t.scheduler.scheduled) > 0 {
 		due = min(due, t.lastTick+tick)
 	}
