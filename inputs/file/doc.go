@@ -3,12 +3,24 @@
 // One goroutine, the tracker, does all of it, and waits in one place. Backpressure only stops it from
 // reading: it goes on looking, so a paused input still opens each new file before that can be deleted.
 //
-//	search.go    which paths match                identity.go  whether a file is the one that was read
-//	check.go     what has happened at a path      locate.go    where a rotated file went
-//	admit.go     where a new file starts          missed.go    the rotations that nobody saw
-//	read.go      one turn of reading              save.go      which positions are safe, and storing them
-//	naming.go    how rotations are named          copies.go    which files only repeat another
-//	folder.go    waiting for a late mount
+// # Parts
+//
+// The tracker (tracker.go, start.go) is the loop. It drives these parts, each of which calls only those below it:
+//
+//	searcher    which paths match                          search.go
+//	checker     what has happened at a path                check.go, rotation.go
+//	            where a new file starts                    admit.go
+//	            the rotations that nobody saw              missed.go
+//	            waiting for a late mount                   folder.go
+//	locator     how long a file is, and where it went      locate.go
+//	reader      one turn of reading                        read.go
+//	scheduler   what is read next, and what is done with   schedule.go
+//	catalog     the sources, and their files' records      catalog.go, source.go
+//	inspector   what a file's samples say that it is       inspect.go, copies.go
+//	listings    which files are named as rotations         siblings.go, naming.go
+//	openFiles   which files stay open                      descriptors.go
+//	saver       storing the safe positions                 save.go
+//	output      batches, and when they are safe            output.go, events.go
 //
 // # Identity
 //

@@ -25,20 +25,15 @@ const (
 	pollGap, pollGapPerName   = 200 * time.Millisecond, 400 * time.Microsecond
 )
 
-// tracker follows the files of one input. Only the goroutine that opens, runs or closes the input uses it,
-// but for its metrics.
+// tracker is the loop of one input: it decides when to look, when to read and when to wait. Only the goroutine that
+// opens, runs or closes the input uses it and its parts, but for the metrics.
 type tracker struct {
 	config  *config
 	env     sdk.Env
 	framing *codec.Format
 	format  *lines.Format
 
-	lookDue bool // something has happened since the last look
-
-	lastLook, lastTick, lastSweep, lastTry time.Duration
-
-	lastRetry <-chan struct{}
-
+	// The parts, which doc.go describes. Each calls only those above it.
 	clock     *clock
 	metrics   *metrics
 	problems  *problems
@@ -56,13 +51,18 @@ type tracker struct {
 	locator   *locator
 	checker   *checker
 	searcher  *searcher
+
+	lookDue                       bool // something has happened since the last look
+	lastLook, lastTick, lastSweep time.Duration
+	lastTry                       time.Duration   // to read
+	lastRetry                     <-chan struct{} // of the refusal that was last counted
 }
 
 func newTracker(c *config, env sdk.Env) *tracker {
-	t := &tracker{
-		config: c, env: env, framing: c.framing.Within(env), clock: &clock{began: time.Now()}, metrics: &metrics{},
-	}
+	t := &tracker{config: c, env: env, framing: c.framing.Within(env)}
 	t.format = lines.NewFormat(t.framing, c.Format)
+	t.clock = &clock{began: time.Now()}
+	t.metrics = &metrics{}
 	t.out = newOutput(c, env, t.framing)
 	t.saver = newSaver(c, env)
 	t.problems = &problems{logger: env.Log, count: &t.metrics.unreadable}
@@ -148,10 +148,7 @@ func (t *tracker) look() {
 	}
 	if t.clock.now-t.lastTick >= tick {
 		t.lastTick = t.clock.now
-		for s := range t.scheduler.scheduled {
-			t.locator.checkRotated(s, false)
-			t.scheduler.maintain(s)
-		}
+		t.maintainScheduled()
 	}
 	t.listings.forget()
 	t.losses.report()
@@ -195,6 +192,13 @@ func (t *tracker) checkChanged() {
 		if t.catalog.sources[s.path] == s {
 			t.checker.check(s, false)
 		}
+	}
+}
+
+func (t *tracker) maintainScheduled() {
+	for s := range t.scheduler.scheduled {
+		t.locator.checkRotated(s, false)
+		t.scheduler.maintain(s)
 	}
 }
 
@@ -301,10 +305,7 @@ func (t *tracker) stop(timer *time.Timer) error {
 	}
 	t.checkChanged()
 	t.scheduler.stopping = true
-	for s := range t.scheduler.scheduled {
-		t.locator.checkRotated(s, false)
-		t.scheduler.maintain(s)
-	}
+	t.maintainScheduled()
 	defer t.losses.report()
 	defer t.out.flush()
 	for draining := t.out.sink.Draining(); len(t.scheduler.queue) > 0; {
