@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pipeline/pipeline/e2e/harness"
 	"github.com/pipeline/pipeline/e2e/internal/racemode"
@@ -60,6 +62,43 @@ output = { type = "tcp", address = %[2]q }`, logs, sink.Address))
 		d.CheckMemory(128)
 		d.Stop()
 	}
+}
+
+func TestARotationBetweenLogstashsStopAndTheFirstStartLosesNothing(t *testing.T) {
+	t.Parallel()
+	logs, oracle := t.TempDir(), harness.NewOracle()
+	path, sincedb := filepath.Join(logs, "app.log"), filepath.Join(logs, "sincedb")
+	appendToLog(t, path, []byte("Logstash has read this\n"))
+	info, err := os.Stat(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	inode := info.Sys().(*syscall.Stat_t).Ino
+	appendToLog(t, sincedb, fmt.Appendf(nil, "%d 0 0 %d %.6f %s\n", inode, info.Size(), float64(time.Now().UnixMicro())/1e6, path))
+	written := 0
+	write := func() {
+		lines, expect := oracle.Lines(0, 100, 100)
+		appendToLog(t, path, lines)
+		written += len(lines)
+		expect()
+	}
+	write()
+	if err := os.Rename(path, path+".1"); err != nil {
+		t.Fatal(err)
+	}
+	write()
+
+	host, port, _ := net.SplitHostPort(harness.NewSink(t, oracle.Observe).Address)
+	d := harness.New(t, "[[pipeline]]\nname = 'logs'\nlogstash = 'logs.conf'")
+	replaceFile(t, d.Dir, "logs.conf", fmt.Sprintf(`input { file { path => "%s/*.log" sincedb_path => %q } }
+output { tcp { host => %q port => %s codec => line { format => "%%{message}" } } }`, logs, sincedb, host, port))
+	d.Start()
+	oracle.ExactlyOnce(t)
+	read, gaps := d.Metric("pipeline_input_file_read_bytes_total"), d.Metric("pipeline_input_file_gaps_total")
+	if int(read) != written || gaps != 0 {
+		t.Errorf("%v bytes of %d were read, with %v gaps", read, written, gaps)
+	}
+	d.Stop()
 }
 
 func TestReadingALargeFileStaysUnderTheLimitAndEnds(t *testing.T) {

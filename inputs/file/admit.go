@@ -89,12 +89,12 @@ func (ch *checker) isClaimedBy(original *source, f *file) bool {
 func (ch *checker) chooseStart(s *source, f *file, order binary.ByteOrder, firstSearch bool) {
 	c := ch.config
 	old := c.IgnoreOlder > 0 && time.Since(time.Unix(0, f.Modified)) > c.IgnoreOlder
-	startsAtEnd := firstSearch && c.Start != "beginning" && !c.readMode()
-	offset, imported := ch.sincedb.offset(f, s.path)
+	startsAtEnd := firstSearch && c.startsAtEnd()
+	offset, isImported := ch.imported.offsets[f.inode()]
 	switch {
-	case imported && f.Compressed:
+	case isImported && f.Compressed:
 		f.Finished = offset >= f.Size
-	case imported:
+	case isImported:
 		ch.inspector.placeAt(f, f.fd, offset)
 	case old && f.Compressed:
 		f.Finished = true
@@ -103,7 +103,7 @@ func (ch *checker) chooseStart(s *source, f *file, order binary.ByteOrder, first
 	case old || startsAtEnd:
 		ch.placeAtLastLine(f, ch.format.Delimiter(order))
 	}
-	f.Ignored = old && !imported
+	f.Ignored = old && !isImported
 }
 
 // placeAtLastLine moves the position to the end of a file, or to the start of the line that is being written.

@@ -26,7 +26,7 @@ type checker struct {
 	scheduler *scheduler
 	locator   *locator
 
-	sincedb sincedb // nil after the first search
+	imported imported // empty after the first search
 }
 
 // check finds out what has happened at a source's path, and queues the source if there is something to read.

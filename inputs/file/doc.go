@@ -42,7 +42,7 @@
 // repeats events and loses none, and an orderly stop, which waits for the two to meet, repeats none.
 //
 // The first search is saved before the daemon is ready. From then on, a file without a record is new, and is
-// read from its start.
+// read from its start. At the very first start, Logstash's sincedb can take the place of saved positions (import.go).
 //
 // # Rotation
 //

@@ -57,6 +57,9 @@ type config struct {
 
 func (c *config) readMode() bool { return c.Mode == "read" }
 
+// startsAtEnd reports whether the files of a pattern's first search start at their end.
+func (c *config) startsAtEnd() bool { return c.Start != "beginning" && !c.readMode() }
+
 // endless reports whether the input waits for more when it has read all that there is.
 func (c *config) endless() bool { return !c.readMode() || c.logstash.KeepWatching }
 

@@ -238,22 +238,6 @@ func TestReadModeReadsTheOldestFirstAndEnds(t *testing.T) {
 	n.stop()
 }
 
-func TestASincedbIsReadOnce(t *testing.T) {
-	n := newNode(t, "start = 'beginning'")
-	n.write("a.log", "one\ntwo\n")
-	info, err := statPath(n.path("a.log"))
-	check(t, err)
-	n.write("sincedb", fmt.Sprintf("%d %d %d 4 1767614400.5 %s\r\n", info.number, unix.Major(info.device), unix.Minor(info.device), n.path("a.log")))
-	n.logstash = compat.File{Sincedbs: []string{n.path("none"), n.path("sincedb")}}
-	n.start()
-	n.expect("two")
-	n.stop()
-	n.write("a.log", "three\n")
-	n.start()
-	n.expect("three")
-	n.stop()
-}
-
 func TestACompletedFileIsDeletedOnlyOnceItIsSafe(t *testing.T) {
 	n := newNode(t, "mode = 'read'\nignore_older = '1h'")
 	n.logstash = compat.File{KeepWatching: true, DeleteCompleted: true, CompletedLog: n.path("done")}

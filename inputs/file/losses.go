@@ -23,10 +23,15 @@ func (l *losses) addMissing(f *file) {
 		l.addBytes(f.source.path, f.unread())
 	case f.settled || l.config.readMode():
 	case truncated || f.restored:
-		l.metrics.gaps.Add(1)
-		l.logger.Warn("a file was truncated or deleted, and there is no copy of it; any lines written since it was last read are lost",
+		l.addGap("a file was truncated or deleted, and there is no copy of it; any lines written since it was last read are lost",
 			"path", f.source.path, "read_bytes", f.Offset)
 	}
+}
+
+// addGap is for when lines may have been lost, and there is no telling how many.
+func (l *losses) addGap(message string, attributes ...any) {
+	l.metrics.gaps.Add(1)
+	l.logger.Warn(message, attributes...)
 }
 
 func (l *losses) addBytes(path string, bytes int64) {

@@ -11,15 +11,17 @@ import (
 	"github.com/pipeline/pipeline/inputs/file/internal/positions"
 )
 
+// rotations are the ways in which logrotate treats a.log.
+var rotations = map[string]func(n *node){
+	"rename":            func(n *node) { n.rename("a.log") },
+	"rename and create": func(n *node) { n.rename("a.log"); n.write("a.log", "") },
+	"rename and gzip":   func(n *node) { n.rename("a.log"); n.compress("a.log.1") },
+	"copy":              func(n *node) { n.copyTruncate("a.log") },
+	"copy and gzip":     func(n *node) { n.copyTruncate("a.log"); n.compress("a.log.1") },
+}
+
 func TestEveryLineArrivesInOrderAcrossRotations(t *testing.T) {
 	t.Parallel()
-	rotations := map[string]func(n *node){
-		"rename":            func(n *node) { n.rename("a.log") },
-		"rename and create": func(n *node) { n.rename("a.log"); n.write("a.log", "") },
-		"rename and gzip":   func(n *node) { n.rename("a.log"); n.compress("a.log.1") },
-		"copy":              func(n *node) { n.copyTruncate("a.log") },
-		"copy and gzip":     func(n *node) { n.copyTruncate("a.log"); n.compress("a.log.1") },
-	}
 	// Each generation starts with the same 2 KiB, so the head does not tell them apart.
 	banner := strings.Repeat("#", 2*sampleSize)
 	for name, rotate := range rotations {
@@ -231,7 +233,7 @@ func (n *node) expectFrom(name, message string) {
 func TestRotationsThatAreCompressedLateAreReadOnceAndInOrder(t *testing.T) {
 	t.Parallel()
 	dated := func(i int) string { return fmt.Sprint("a.log.20260105-12000", i) }
-	rotations := map[string]func(n *node, i int){
+	schemes := map[string]func(n *node, i int){
 		"dated": func(n *node, i int) {
 			if i > 0 {
 				n.compressNow(dated(i - 1))
@@ -245,7 +247,7 @@ func TestRotationsThatAreCompressedLateAreReadOnceAndInOrder(t *testing.T) {
 			n.rename("a.log")
 		},
 	}
-	for name, rotate := range rotations {
+	for name, rotate := range schemes {
 		for _, count := range []int{1, 2, 4} {
 			for _, down := range []bool{false, true} {
 				t.Run(fmt.Sprint(name, ", ", count, " times, down ", down), func(t *testing.T) {

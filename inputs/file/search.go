@@ -106,7 +106,7 @@ func (se *searcher) discover(path string, first bool) bool {
 	if err != nil {
 		se.problems.unreadable(path, err)
 	} else {
-		se.checker.replaced(s, first)
+		se.checker.replaced(s, first && !se.checker.imported.isNew(info))
 	}
 	se.locator.checkRotated(s, false)
 	se.scheduler.maintain(s)

@@ -23,7 +23,9 @@ func (t *tracker) start() error {
 	isNew := func(p glob.Pattern) bool { return !slices.Contains(saved.Patterns, p.String()) }
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		t.checker.sincedb, err = readSincedb(t.config.logstash.Sincedbs, t.env.Log)
+		t.checker.imported, err = t.importSincedb()
+		saved.Records = t.checker.imported.records
+		saved.Searched = t.checker.imported.searched
 	case errors.Is(err, positions.ErrDamaged):
 		t.env.Log.Error("every file is read from its beginning, so that nothing is lost", "error", err)
 		saved.Searched = time.Now().UnixNano()
@@ -38,7 +40,7 @@ func (t *tracker) start() error {
 	t.restore(saved.Records)
 	t.searcher.search(isNew)
 	t.problems.end()
-	t.checker.sincedb = nil
+	t.checker.imported = imported{}
 	t.listings.forget()
 	if t.config.readMode() {
 		slices.SortStableFunc(t.scheduler.queue, func(a, b *source) int {
