@@ -27,6 +27,7 @@ func TestPage(t *testing.T) {
 		{"the header and the title agree on a reload, a freeze and a stop", headerAndTitleAgree},
 		{"each pipeline is drawn, and a pause is explained as in the status", pipelinesAreDrawn},
 		{"a thousand pipelines stay usable", thousandPipelinesStayUsable},
+		{"an open filter follows failures and reloads", openFilterStaysCurrent},
 		{"the token is asked for, and foreign text stays text", tokenIsAskedFor},
 	} {
 		b.run(c.name, func(t *testing.T) {
@@ -235,5 +236,35 @@ token = "sésame"
 	b.click("#login button")
 	b.await(fmt.Sprintf(`all("#daemon, .sentence").map((e) => e.textContent.includes(%q))`, markup), "true,true")
 	b.await(`all("img").length`, "0")
+	b.checkClean(origin)
+}
+
+func openFilterStaysCurrent(t *testing.T, b *browser) {
+	listen := harness.Address(t)
+	config := fmt.Sprintf(`[[pipeline]]
+name = "web"
+input = { type = "tcp", listen = %q }
+filter = { type = "grok", match = "^%%{INT:code}$" }
+output = { type = "null" }`, listen)
+	d := harness.Start(t, config)
+	origin := "http://" + d.Admin + "/"
+	b.visit(origin + "#pipeline=web&filter=grok")
+	b.awaitText("#failures", "has not failed")
+
+	if _, err := io.WriteString(harness.Dial(t, listen), "200\nOK\nOK\n"); err != nil {
+		t.Fatal(err)
+	}
+	b.awaitText(".failure", "does not fit")
+	b.awaitText(".sentence", "66% of recent events")
+	b.awaitText(".filter.warning", "66% fail")
+	b.await(`parseInt(all(".failure summary")[0].textContent) >= 3`, "true")
+	b.click(".failure button")
+	b.awaitText("#steps", "does not fit")
+
+	if !d.Reload(strings.Replace(config, "INT", "WORD", 1)) {
+		t.Fatal(d.Log())
+	}
+	b.awaitText("#failures", "has not failed")
+	b.awaitText("#steps", `+ code: "OK"`)
 	b.checkClean(origin)
 }

@@ -4,7 +4,12 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const twoDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const whole = (n) => n.toLocaleString("en");
 const count = (n, thing) => `${whole(n)} ${thing}${n === 1 ? "" : "s"}`;
-const percent = (part, all) => `${twoDigits.format(Math.min(100, 100 * part / Math.max(all, 1)))}%`;
+
+// From 1% on it rounds down, as the daemon's warnings do, so that only all is 100%.
+function percent(part, all) {
+  const share = Math.min(100, 100 * part / Math.max(all, 1));
+  return `${share < 1 ? twoDigits.format(share) : Math.floor(share)}%`;
+}
 
 function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));

@@ -1,6 +1,7 @@
 // The dialog of one filter: the events that it has lately failed on, and the trace of a pasted line.
 
-// The pipeline and the filter that are open, or null. A response that comes for another is not shown.
+// The pipeline and the filter that are open, and when their config was loaded, or null. A response that comes for
+// another is not shown.
 let inspected = null;
 
 const notice = (tone, text) => element("p", `problem ${tone}`, withCode(text));
@@ -16,12 +17,25 @@ function drawInspector(status) {
   if (!filter) return closeInspector();
   patch(byId("inspected"), [element("h2", {}, filter.name), soft(`${filter.type} filter in ${pipeline}`)]);
   byId("counts").textContent = filterFacts(filter).join(" · ");
-  if (inspected?.pipeline === pipeline && inspected.filter === name) return;
-  inspected = { pipeline, filter: name, inputs: inputs.length };
+  const loaded = `${status.started} ${status.reloads.last}`;
+  const wasOpen = inspected?.pipeline === pipeline && inspected.filter === name;
+  if (wasOpen && inspected.loaded === loaded) return updateFailures(filter, status.time);
+  inspected = { pipeline, filter: name, loaded, inputs: inputs.length, failures: filter.failures };
+  // After a reload the line is traced again, which shows whether the new config has fixed it.
+  const retrace = wasOpen && byId("steps").hasChildNodes() && byId("line").value;
   byId("failures").replaceChildren(soft("Loading…"));
   byId("steps").replaceChildren();
   if (!byId("inspector").open) byId("inspector").showModal();
   loadFailures(status.time);
+  if (retrace) traceLine();
+}
+
+// New failures fill only an empty list, so that nothing moves while it is being read.
+function updateFailures(filter, now) {
+  const times = byId("failures").querySelectorAll("time");
+  for (const time of times) time.textContent = ago(time.dateTime, now);
+  if (times.length === 0 && filter.failures !== inspected.failures) loadFailures(now);
+  inspected.failures = filter.failures;
 }
 
 function closeInspector() {
@@ -50,7 +64,8 @@ function failure({ time, reason, tags = [], event, cut }, now) {
     element("div", "row", reasonText(reason), retrace),
     typeof event.message === "string" && element("pre", {}, event.message),
     element("details", {},
-      element("summary", {}, [ago(time, now), ...tags, cut ? "the event, shortened" : "the whole event"].join(" · ")),
+      element("summary", {}, element("time", { datetime: time }, ago(time, now)),
+        ["", ...tags, cut ? "the event, shortened" : "the whole event"].join(" · ")),
       eventText(event)));
 }
 
