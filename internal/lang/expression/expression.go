@@ -21,7 +21,6 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
-	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
@@ -77,32 +76,6 @@ func compile(source string) (Expression, error) {
 	x.size = sizePerByte*len(source) + m.patterns
 	x.program, err = compiler.Compile(tree, config)
 	return x, err
-}
-
-// explain gives the remedy for the habits of other languages.
-func explain(source string, err error) error {
-	if strings.Contains(source, "=~") || strings.Contains(source, "!~") {
-		return errors.New("write a matches `regexp` for =~, and a not matches `regexp` for !~")
-	}
-	message := withoutSnippet(err).Error()
-	if strings.Contains(message, `Operator("=")`) {
-		return errors.New("write == to compare")
-	}
-	for _, word := range []string{"AND", "OR", "NOT", "IN"} {
-		if strings.Contains(message, `Identifier("`+word+`")`) {
-			return fmt.Errorf("write %s in lower case", strings.ToLower(word))
-		}
-	}
-	return err
-}
-
-// explainTypes gives the remedy for not a == "b", which compares a boolean with text.
-func explainTypes(source string, err error) error {
-	negates := strings.Contains(source, "not ") || strings.Contains(strings.ReplaceAll(source, "!=", ""), "!")
-	if negates && strings.Contains(withoutSnippet(err).Error(), "mismatched types bool and") {
-		return fmt.Errorf("%w: not applies only to the value after it, so write not (a == b)", withoutSnippet(err))
-	}
-	return err
 }
 
 // UnmarshalText lets an Expression be a setting.
@@ -178,12 +151,4 @@ func (x Expression) run(e *event.Event) (event.Value, error) {
 		return event.Value{}, fmt.Errorf("expression %q: %w", x.source, withoutSnippet(err))
 	}
 	return v, nil
-}
-
-// withoutSnippet drops the excerpt from one of expr's errors: it would show the respelled source.
-func withoutSnippet(err error) error {
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		return errors.New(located.Message)
-	}
-	return err
 }

@@ -3,6 +3,7 @@ package expression
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -59,12 +60,15 @@ func (s *slips) Visit(node *ast.Node) {
 				s.warn(`%v beside %q is always true: repeat the comparison, or write field in ["a", "b"]`, operand, n.Operator)
 			}
 		}
+		s.checkContradiction(n)
 	case "==", "!=", "contains", "startsWith", "endsWith", "matches":
+		s.checkTemplate(n.Left)
 		if !isLiteral(n.Left) {
 			s.checkQuotes(n.Right)
 		}
 	case "<", "<=", ">", ">=":
 		s.checkNegation(n)
+		s.checkQuotedNumber(n)
 	case "in":
 		s.checkNegation(n)
 		s.checkMembership(n)
@@ -136,6 +140,45 @@ func (s *slips) checkNegation(n *ast.BinaryNode) {
 	}
 	if n.Operator == "in" || isTextOrNumber(n.Right) {
 		s.warn("%[1]q applies only to the value after it, not to the whole comparison: write %[1]s (a %s b)", left.Operator, n.Operator)
+	}
+}
+
+// checkContradiction warns of a == 1 and a == 2, and of a != 1 or a != 2.
+func (s *slips) checkContradiction(n *ast.BinaryNode) {
+	left, isLeftBinary := n.Left.(*ast.BinaryNode)
+	right, isRightBinary := n.Right.(*ast.BinaryNode)
+	if !isLeftBinary || !isRightBinary || left.Operator != right.Operator || left.Left.String() != right.Left.String() {
+		return
+	}
+	if !isTextOrNumber(left.Right) || !isTextOrNumber(right.Right) || left.Right.String() == right.Right.String() {
+		return
+	}
+	isAnd := n.Operator == "and" || n.Operator == "&&"
+	switch {
+	case isAnd && left.Operator == "==":
+		s.warn("no field equals both %[1]v and %[2]v, so this is never true: write field in [%[1]v, %[2]v]", left.Right, right.Right)
+	case !isAnd && left.Operator == "!=":
+		s.warn("every field differs from %[1]v or from %[2]v, so this is always true: write field not in [%[1]v, %[2]v]", left.Right, right.Right)
+	}
+}
+
+// checkTemplate warns of "%{level}" in the place of a field.
+func (s *slips) checkTemplate(node ast.Node) {
+	text, ok := node.(*ast.StringNode)
+	if ok && strings.HasPrefix(text.Value, "%{") && strings.HasSuffix(text.Value, "}") {
+		s.warn("%v is text, because a condition has no templates: write the field's name without quotes and %%{}", text)
+	}
+}
+
+// checkQuotedNumber warns of status >= "500", which is false for every number and sorts "60" after "500".
+func (s *slips) checkQuotedNumber(n *ast.BinaryNode) {
+	text, ok := n.Right.(*ast.StringNode)
+	if _, isCall := n.Left.(*ast.BuiltinNode); !ok || isCall {
+		return
+	}
+	if _, err := strconv.ParseUint(text.Value, 10, 64); err == nil {
+		s.warn("%[1]v is text, so %[2]s compares letter by letter and is false for a number: write %[3]s for the number, or string(field) %[2]s %[1]v for text",
+			text, n.Operator, text.Value)
 	}
 }
 

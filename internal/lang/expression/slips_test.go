@@ -3,6 +3,8 @@ package expression
 import (
 	"strings"
 	"testing"
+
+	"github.com/pipeline/pipeline/core/event"
 )
 
 func TestLikelyMistakesGetOneWarningEach(t *testing.T) {
@@ -23,6 +25,15 @@ func TestLikelyMistakesGetOneWarningEach(t *testing.T) {
 		`not "slow" in tags`:          "write not (a in b)",
 		`not status > 500`:            "write not (a > b)",
 		`"level == 'debug'"`:          "is a constant",
+		`a == "x" and a == "y"`:       `never true: write field in ["x", "y"]`,
+		`a.b != 1 || a.b != 2`:        "always true: write field not in [1, 2]",
+		`"%{level}" == "x"`:           "a condition has no templates",
+		`status >= "500"`:             "write 500 for the number",
+		`a != 1 and a != 2`:           "",
+		`a == 1 and b == 2`:           "",
+		`a == "%{a}"`:                 "",
+		`string(day) >= "20250101"`:   "",
+		`day >= "2025-01-01"`:         "",
 		`level == "debug"`:            "",
 		`"debug" == level`:            "",
 		`source == [destination]`:     "",
@@ -52,5 +63,42 @@ func TestLikelyMistakesGetOneWarningEach(t *testing.T) {
 func TestANegationWithoutParenthesesIsExplained(t *testing.T) {
 	if _, err := Compile(`not level == "debug"`); err == nil || !strings.Contains(err.Error(), "write not (a == b)") {
 		t.Error(err)
+	}
+}
+
+func TestTheSyntaxOfOtherLanguagesIsExplained(t *testing.T) {
+	for source, want := range map[string]string{
+		`a == “x”`:         "typographic quotes",
+		`a <> 1`:           "write != for <>",
+		`a eq 1`:           "write ==",
+		`a is nil`:         "write ==",
+		`a == 1 & b == 2`:  "write and for &",
+		`a in ("x", "y")`:  "square brackets",
+		`host == 10.0.0.1`: "in quotes",
+	} {
+		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", source, err, want)
+		}
+	}
+}
+
+func TestAValueOfTheWrongTypeIsNamedInPlainWords(t *testing.T) {
+	for _, c := range []struct{ source, event, want string }{
+		{`lower(a) == "x"`, `{}`, "a value is missing or null, where text is needed"},
+		{`lower(a) == "x"`, `{"a":5}`, "a value is a number, where text is needed"},
+		{`upper(a) == "x"`, `{"a":["x"]}`, "a value is a list, where text is needed"},
+	} {
+		x, err := Compile(c.source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		batch := event.NewBatch(nil)
+		batch.AppendJSON([]byte(c.event))
+		for e := range event.Events(batch.Span()) {
+			_, err = x.TryMatch(e)
+		}
+		if err == nil || err.Error() != c.want {
+			t.Errorf("%s on %s: got %v, want %q", c.source, c.event, err, c.want)
+		}
 	}
 }
