@@ -180,3 +180,44 @@ rename = { "Zürich" = "zurich" }`
 	expectLines(t, check(strings.ReplaceAll(config, "ü", "u\u0308")), 0,
 		"warning: pipelines.toml:7: an accent here is stored apart", "warning: pipelines.toml:8: an accent here is stored apart")
 }
+
+func TestCheckRecognisesTheHabitsOfOtherPrograms(t *testing.T) {
+	t.Parallel()
+	const (
+		pipeline = "[[pipeline]]\nname = 'p'\ninput.type = 'stdin'\n"
+		filter   = pipeline + "output.type = 'stdout'\n[[pipeline.filter]]\n"
+		output   = pipeline + "[[pipeline.output]]\n"
+		web      = output + "type = 'http'\nurl = 'http://127.0.0.1:1'\n"
+		file     = output + "type = 'file'\n"
+	)
+	// Each config has one fault, which gives one line, or none if want is empty.
+	for config, want := range map[string]string{
+		"memory_limit = '1GiB'\n" + web:                        `use "memory.limit" instead`,
+		web + "batch-max-events = 5":                           `use "batch.max_events" instead`,
+		web + "batch_size = 5":                                 `use "batch.max_events" instead`,
+		web + "retries = 5":                                    "an output retries until",
+		web + "token_file = 'x'":                               `write auth.token = { file = "PATH" }`,
+		web + "auth = { user = 'a', password_file = 'x' }":     `write password = { file = "PATH" }`,
+		web + "timeout: 5s":                                    "is YAML's syntax",
+		web + "// note":                                        "a comment starts with #",
+		output + "type = 'console'":                            `use type = "stdout"`,
+		filter + "type = 'grok'\npattern = 'a'":                `use "match" instead`,
+		filter + "type = 'grok'\nmatch = { message = 'a' }":    "must be text or a list",
+		filter + "type = 'grok'\nmatch = ['message', '%{IP}']": "is used as a pattern",
+		filter + "type = 'mutate'\nconvert.a = 'long'":         `use "integer" instead`,
+		"[[pipeline.input]]\ntype = 'stdin'\n" + web:           "[[pipeline]] must come above",
+		"[[pipeline.filter]]\ntype = 'drop'":                   "1: pipeline: there is no [[pipeline]] above",
+		"[INPUT]\n  Name tail":                                 "Fluent Bit",
+		file + "path = '%{yyyy.MM.dd}.log'":                    "without a plus sign",
+		file + "path = '%{+yyyy-mm-dd}.log'":                   "wrong case",
+		file + "path = '%{+YYYY-MM-DD}.log'":                   "wrong case",
+		file + "path = '{{ host }}.log'":                       "write %{name} for a field",
+		file + "path = '%Y-%m-%d.log'":                         "write %{name} for a field",
+		file + "path = '%{+yyyy.MM.dd.HH.mm}/%{+yyyy.DDD}'":    "",
+	} {
+		got := harness.Run(t, writeConfig(t, config), "", "check")
+		if !strings.Contains(got.Stderr, want) || strings.Count(got.Stderr, "\n") != min(len(want), 1) {
+			t.Errorf("%s\ngot %q, want %q", config, got.Stderr, want)
+		}
+	}
+}

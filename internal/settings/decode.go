@@ -178,6 +178,10 @@ func (d *decoder) value(key string, value any, into reflect.Value, field *Field)
 
 func (d *decoder) list(key string, value any, into reflect.Value, field *Field) {
 	items := reflect.ValueOf(value)
+	if _, isFile := secretPath(value); items.Kind() == reflect.Map && !isFile && kindOf(into.Type().Elem()) == String {
+		d.fail(key, `must be text or a list, such as ["a", "b"], not a table`)
+		return
+	}
 	if items.Kind() != reflect.Slice {
 		into.Set(reflect.MakeSlice(into.Type(), 1, 1))
 		d.value(key, value, into.Index(0), field)

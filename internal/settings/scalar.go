@@ -54,6 +54,9 @@ var otherChoices = map[string][]string{
 	"end":        {"latest"},
 	"warning":    {"warn"},
 	"bool":       {"boolean"},
+	"str":        {"string"},
+	"long":       {"integer"},
+	"double":     {"float"},
 }
 
 func notOneOf(text string, choices []string) error {

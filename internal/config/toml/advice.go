@@ -34,7 +34,17 @@ func (a adviser) advise(u *settings.UnknownKey) {
 			return
 		}
 	}
+	if key := dottedKey(own, u.Table, u.Name); key != "" {
+		u.Advice = fmt.Sprintf("use %q instead", key)
+		u.Meant, _, _ = strings.Cut(key, ".")
+		return
+	}
 	if u.Meant != "" { // a misspelling
+		return
+	}
+	if secret := secretFromFile(own, u.Table, u.Name); secret != "" {
+		u.Advice = fmt.Sprintf(`to read a secret from a file, write %s = { file = "PATH" }`, secret)
+		u.Meant, _, _ = strings.Cut(secret, ".")
 		return
 	}
 	if u.Table != "" && (hasKey(own, u.Name) || u.Name == "when" || u.Name == "type") {
@@ -51,6 +61,36 @@ func (a adviser) advise(u *settings.UnknownKey) {
 			u.Advice = "it is a key of " + owners
 		}
 	}
+}
+
+// dottedKey returns the key that a name spells with another separator, as memory_limit does, or "".
+func dottedKey(fields []settings.Field, table, name string) string {
+	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	for i, c := range name {
+		if c != '_' {
+			continue
+		}
+		key := name[:i] + "." + name[i+1:]
+		if hasKey(fields, settings.Join(table, key)) {
+			return key
+		}
+	}
+	return ""
+}
+
+// secretFromFile returns the secret that a name such as password_file is about, or "".
+func secretFromFile(fields []settings.Field, table, name string) string {
+	secret, isFile := strings.CutSuffix(name, "_file")
+	if !isFile || !secretKey.MatchString(secret) {
+		return ""
+	}
+	if hasKey(fields, settings.Join(table, secret)) {
+		return secret
+	}
+	if keys := findKeys(fields, secret); table == "" && len(keys) > 0 {
+		return keys[0]
+	}
+	return ""
 }
 
 // outerPlace returns where a key of a pipeline or of the top level goes, if the name is one.

@@ -4,13 +4,14 @@ package toml
 // its job here. The first that the table has is offered.
 var otherKeys = map[string][]string{
 	// Any component
-	"id":        {"name"},
-	"if":        {"when"},
-	"condition": {"when"},
-	"inputs":    {"input"},
-	"sources":   {"input"},
-	"sinks":     {"output"},
-	"workers":   {"max_in_flight"},
+	"id":         {"name"},
+	"if":         {"when"},
+	"condition":  {"when"},
+	"inputs":     {"input"},
+	"sources":    {"input"},
+	"transforms": {"filter"},
+	"sinks":      {"output"},
+	"workers":    {"max_in_flight"},
 
 	// Filters
 	"add_field":                 {"add_fields"},
@@ -22,6 +23,8 @@ var otherKeys = map[string][]string{
 	"source":                    {"field", "fields"},
 	"destination":               {"target"},
 	"match":                     {"formats"},
+	"pattern":                   {"match"},
+	"regex":                     {"match"},
 	"mapping":                   {"match"},
 	"convert_datatype":          {"convert"},
 	"pattern_definitions":       {"patterns"},
@@ -73,6 +76,11 @@ var otherKeys = map[string][]string{
 	"client_inactivity_timeout": {"idle_timeout"},
 	"max_content_length":        {"max_body_size"},
 	"receive_buffer_bytes":      {"receive_buffer"},
+	"batch_size":                {"batch.max_events"},
+	"flush_size":                {"batch.max_events"},
+	"flush_interval":            {"batch.linger"},
+	"endpoint":                  {"url", "urls"},
+	"uri":                       {"url", "urls"},
 	"size_file":                 {"max_size"},
 	"time_file":                 {"max_age"},
 	"canned_acl":                {"acl"},
@@ -95,18 +103,26 @@ var otherKeys = map[string][]string{
 }
 
 const (
-	elseIfAdvice = "for an else-if, write else = true and put the condition in `when`"
-	fieldsAdvice = "an input cannot add fields or tags: use a mutate filter, with add_fields or add_tags"
+	elseIfAdvice   = "for an else-if, write else = true and put the condition in `when`"
+	retryAdvice    = "an output retries until its destination accepts or rejects the events: remove this key"
+	positionAdvice = "file positions are kept in data_dir: remove this key"
+	fieldsAdvice   = "an input cannot add fields or tags: use a mutate filter, with add_fields or add_tags"
 )
 
 // keyAdvice is for names that no single key replaces, by the kind of table.
 var keyAdvice = map[string]map[string]string{
-	"input":  {"add_field": fieldsAdvice, "add_fields": fieldsAdvice, "tags": fieldsAdvice, "add_tags": fieldsAdvice},
+	"input": {
+		"add_field": fieldsAdvice, "add_fields": fieldsAdvice, "tags": fieldsAdvice, "add_tags": fieldsAdvice,
+		"sincedb_path": positionAdvice, "pos_file": positionAdvice,
+	},
 	"filter": {"else_if": elseIfAdvice, "elseif": elseIfAdvice, "elsif": elseIfAdvice, "elif": elseIfAdvice},
-	"output": {"else_if": elseIfAdvice, "elseif": elseIfAdvice, "elsif": elseIfAdvice, "elif": elseIfAdvice},
+	"output": {
+		"else_if": elseIfAdvice, "elseif": elseIfAdvice, "elsif": elseIfAdvice, "elif": elseIfAdvice,
+		"retries": retryAdvice, "max_retries": retryAdvice, "automatic_retries": retryAdvice, "retry_limit": retryAdvice,
+	},
 }
 
-// otherTypes gives, by kind, what to write for the name of a Logstash plugin that no type has.
+// otherTypes gives, by kind, what to write for a component of Logstash or another log shipper that no type is named after.
 var otherTypes = map[string]map[string]string{
 	"input": {
 		"syslog":            `type = "tcp" or "udp", with codec = "syslog"`,
@@ -116,12 +132,17 @@ var otherTypes = map[string]map[string]string{
 		"dead_letter_queue": `type = "dead_letters"`,
 		"heartbeat":         `type = "generator", with an interval`,
 		"java_generator":    `type = "generator"`,
+		"tail":              `type = "file"`,
 		"java_stdin":        `type = "stdin"`,
 		"logstash":          `type = "http"`,
 	},
 	"filter": {
 		"anonymize": `type = "fingerprint"`,
 		"checksum":  `type = "fingerprint"`,
+		"regex":     `type = "grok"`,
+		"modify":    `type = "mutate"`,
+		"remove":    `type = "mutate", with the key remove`,
+		"rename":    `type = "mutate", with the key rename`,
 		"alter":     `type = "mutate"`,
 		"java_uuid": `type = "uuid"`,
 		"multiline": "a `multiline` table in the input",
@@ -129,6 +150,7 @@ var otherTypes = map[string]map[string]string{
 	"output": {
 		"logstash":    `type = "forward"`,
 		"lumberjack":  `type = "forward"`,
+		"console":     `type = "stdout"`,
 		"sink":        `type = "null"`,
 		"java_stdout": `type = "stdout"`,
 		"syslog":      `type = "tcp" or "udp", with codec = "line" and a format`,

@@ -32,6 +32,7 @@ func (r *reader) read() {
 	r.reportSyntaxErrors()
 	root := section{values: r.values}
 	r.pipelines = r.sections(root, "pipeline", "pipeline")
+	r.dropHeadless()
 	if r.filtersOnly { // remove what trying filters has no use for, before its variables are looked up
 		delete(root.values, "admin")
 		for _, s := range r.pipelines {
@@ -41,6 +42,22 @@ func (r *reader) read() {
 		}
 	}
 	r.expand("", r.values)
+}
+
+// dropHeadless reports components that have no [[pipeline]] above them in their file. TOML makes them a pipeline
+// of their own, whose lack of a name and of the other components would only mislead.
+func (r *reader) dropHeadless() {
+	table, isSingle := r.values["pipeline"].(map[string]any)
+	if !isSingle || len(table) == 0 || ownPipelineHeading.MatchString(r.source) || !pipelineHeading.MatchString(r.source) {
+		return
+	}
+	for key := range table {
+		if !slices.Contains([]string{"input", "filter", "output", "test"}, key) {
+			return
+		}
+	}
+	r.fail(r.pipelines[0], "", "there is no [[pipeline]] above this heading: add one with a name, and keep each pipeline in one file")
+	r.pipelines = nil
 }
 
 func (r *reader) reportSyntaxErrors() {

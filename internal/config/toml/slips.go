@@ -28,6 +28,17 @@ var (
 	valueSource = regexp.MustCompile(`(?i)^(from_?)?(path|files?|file_?(name|path)|env|secret(_?file)?|value(_?from)?)$`)
 )
 
+var (
+	// dateAsField matches a date in a template that lacks its plus sign.
+	dateAsField = regexp.MustCompile(`%\{(yyyy|YYYY)([./_-]?MM[^}]*)?\}`)
+	// wrongCaseDate matches a date in a template with minutes for the month, or the like.
+	wrongCaseDate = regexp.MustCompile(`%\{\+[^}']*([yY]{2}[./_-]?mm|MM[./_-]?DD|HH[:.]MM)`)
+	// destinationKey matches the settings that name where an output writes, and otherTemplate the ways in which
+	// other programs put a field or a date there.
+	destinationKey = regexp.MustCompile(`\.output(\.\d+)?\.(path|index|data_stream|topic|prefix)$`)
+	otherTemplate  = regexp.MustCompile(`(^|[^%])\{\{[^}]+\}\}|%[Yy][./_-]?%m`)
+)
+
 // warnOfSlips warns of a string that is valid, but is probably not what its writer took it for. It
 // never shows the string, which may be a secret.
 func (r *reader) warnOfSlips(key, text string) {
@@ -46,6 +57,12 @@ func (r *reader) warnOfSlips(key, text string) {
 		r.warn(key, `in double quotes, \t, \n, \r and \f are control characters: put Windows paths in single quotes, which keep backslashes as they are`)
 	case strings.HasPrefix(text, "~/"):
 		r.warn(key, "unlike in a shell, ~ is not the home folder: write ${HOME}")
+	case dateAsField.MatchString(text):
+		r.warn(key, "without a plus sign, %{yyyy...} is a field: for the date, write it as in %{+yyyy.MM.dd}")
+	case wrongCaseDate.MatchString(text):
+		r.warn(key, "a letter of this date is in the wrong case: MM is the month, mm the minute, dd the day of the month and DD the day of the year")
+	case destinationKey.MatchString(key) && otherTemplate.MatchString(text):
+		r.warn(key, "{{...}} and %Y are used as they are written: write %{name} for a field, and %{+yyyy.MM.dd} for the date")
 	case !norm.NFC.IsNormalString(text) || !norm.NFC.IsNormalString(key):
 		r.warn(key, "an accent here is stored apart from its letter (Unicode NFD), and so does not match the usual spelling: "+
 			"unless your events have it that way too, type the letter again or save the file as NFC")

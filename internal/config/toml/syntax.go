@@ -16,7 +16,9 @@ const maxSyntaxErrors = 20
 var (
 	secretKey = regexp.MustCompile(`(?i)password|passphrase|token|secret|api.?key|shared_key|authorization`)
 	// plainPair matches a key whose value is no list and no table, and so ends with its line.
-	plainPair = regexp.MustCompile(`^(\s*[\w.-]+\s*=)\s*(?:[^\s\[{].*)?$`)
+	plainPair    = regexp.MustCompile(`^(\s*[\w.-]+\s*=)\s*(?:[^\s\[{].*)?$`)
+	colonPair    = regexp.MustCompile(`^\s*[\w.-]+\s*:(\s|$)`)
+	otherComment = regexp.MustCompile(`^\s*(//|/\*|;)`)
 )
 
 // parse fills in the document's values, and notes its syntax errors. It goes on past a bad value by
@@ -74,24 +76,32 @@ func explainSyntax(line, message string) string {
 		return "this line has a no-break space: replace it with an ordinary space"
 	case strings.Contains(line, "=>") && strings.Contains(message, "'>'"):
 		return "=> is Logstash's syntax: in TOML, write key = value"
+	case otherComment.MatchString(line):
+		return "in TOML, a comment starts with #"
+	case colonPair.MatchString(line):
+		return "key: value is YAML's syntax: in TOML, write key = value"
 	case secretKey.MatchString(line): // the parser's message may quote the secret
 		return "this line is not valid TOML: check that text is in quotes, and that no key is given twice"
 	case strings.Contains(message, "escape"):
 		return message + ": put patterns and Windows paths in single quotes, which keep backslashes as they are"
 	case strings.Contains(message, "expected value"), strings.Contains(message, "top-level item"):
 		return message + ": put text, sizes and durations in quotes"
+	case strings.Contains(message, "Key 'pipeline' was already created"):
+		return "[[pipeline]] must come above its inputs, filters and outputs, and needs double brackets every time"
 	case strings.HasPrefix(strings.TrimSpace(line), "["):
-		return message + ": a heading that comes more than once needs double brackets every time"
+		return strings.TrimSuffix(message, ".") + ": a heading that comes more than once needs double brackets every time"
 	}
 	return message
 }
 
 var (
-	pipelineHeading = regexp.MustCompile(`(?m)^\s*\[+\s*pipeline\b`)
-	logstashSection = regexp.MustCompile(`(?m)^\s*(input|filter|output)\s*\{`)
-	logstashSetting = regexp.MustCompile(`(?m)^[\s-]*(pipeline\.(id|workers|batch\.size)|path\.(config|data)|queue\.type)\s*:`)
-	yamlStart       = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---\s|(- )?[\w.-]+:(\s|\z))`)
-	jsonStart       = regexp.MustCompile(`\A\s*\{\s*"`)
+	pipelineHeading    = regexp.MustCompile(`(?m)^\s*\[+\s*pipeline\b`)
+	ownPipelineHeading = regexp.MustCompile(`(?m)^\s*\[\s*pipeline\s*\]`)
+	logstashSection    = regexp.MustCompile(`(?m)^\s*(input|filter|output)\s*\{`)
+	logstashSetting    = regexp.MustCompile(`(?m)^[\s-]*(pipeline\.(id|workers|batch\.size)|path\.(config|data)|queue\.type)\s*:`)
+	fluentSection      = regexp.MustCompile(`(?m)^\s*(\[(INPUT|OUTPUT|SERVICE)\]|<source>|<match )`)
+	yamlStart          = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---\s|(- )?[\w.-]+:(\s|\z))`)
+	jsonStart          = regexp.MustCompile(`\A\s*\{\s*"`)
 )
 
 // otherFormat returns what to say about text that is not TOML, if it is of a sort that is known.
@@ -103,6 +113,8 @@ func otherFormat(path, text string) string {
 		return fmt.Sprintf("this is a Logstash config, not TOML: use -f %s in place of -c, or name it in a [[pipeline]] with logstash = \"PATH\"", path)
 	case logstashSetting.MatchString(text):
 		return fmt.Sprintf("this is a YAML file of Logstash's settings, not TOML: use --path.settings %s in place of -c", filepath.Dir(path))
+	case fluentSection.MatchString(text):
+		return "this looks like a config of Fluent Bit or Fluentd, but the config must be TOML: write key = value, under headings such as [[pipeline]]"
 	case yamlStart.MatchString(text):
 		return "this looks like YAML, but the config must be TOML: write key = value, under headings such as [[pipeline]]"
 	case jsonStart.MatchString(text):
