@@ -131,6 +131,13 @@ output { http { url => "URL" http_method => "post" } if ![@metadata][refiltered]
 			}
 			harness.Eventually(t, "the dead letters", func() bool { return strings.Count(d.Command("dlq", "list", "web").Stdout, "\n") == 2 })
 			expectCommand(t, d, 0, "`%{INT:code}` does not fit", "dlq", "replay", "web", "--refilter", "--dry-run")
+			const queued = "This was a dry run of 2 dead letters: nothing was sent or deleted.\n  A replay would queue 2 events for output \"http\".\n"
+			if got := d.Command("dlq", "replay", "web", "--dry-run").Stderr; got != queued {
+				t.Errorf("a plain dry run says %q", got)
+			}
+			if got := d.Command("dlq", "replay", "web", "--refilter", "--dry-run").Stderr; !strings.HasPrefix(got, queued+"  A filter would still fail on 2") {
+				t.Errorf("a dry run before the fix says %q", got)
+			}
 
 			if !d.Reload(configure("^%{WORD} %{NOTSPACE} %{INT:code}$")) {
 				t.Fatal(d.Log())

@@ -19,7 +19,7 @@ It exits with 0 if everything can run, and otherwise with 1. It opens no connect
 the machine that the config is for: a missing file or an unset variable is only a note.`,
 		Example: `  pipeline assess -f /etc/logstash/conf.d
   pipeline assess --path.settings /etc/logstash`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 	}
 	flags := newLogstashFlags(command, catalog)
 	command.MarkFlagsOneRequired("path.config", "config.string", "path.settings")

@@ -24,7 +24,7 @@ what is valid but probably a mistake. For a valid config, it shows how the memor
 It exits with 0 if the config is valid and with 2 if it is not. With --strict, a warning gives 2 as well.`,
 		Example: `  pipeline check -c /etc/pipeline/pipelines.toml
   pipeline check --strict -c /etc/pipeline/conf.d`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 	}
 	load := newConfigFlags(command, catalog).load
 	strict := command.Flags().Bool("strict", false, "exit with 2 if there is any warning")

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -115,17 +119,36 @@ func (f *configFlags) loadFor(purpose logstash.Purpose) (c *config.Config, err e
 	case err != nil:
 	case f.isLogstash():
 		c, err = logstash.Load(f.logstash, purpose, f.catalog)
-		if err != nil && filepath.Ext(f.logstash.Path) == ".toml" {
-			err = fmt.Errorf("%w\n-f takes a Logstash config: for a TOML config, use -c", err)
-		}
 	case purpose == logstash.Trying:
 		c, err = toml.LoadFilters(f.path, f.catalog)
 	default:
 		c, err = toml.Load(f.path, f.catalog)
 	}
 	if err != nil {
-		return nil, usageError{err}
+		return nil, usageError{f.withPathAdvice(err)}
 	}
 	c.Warnings = append(f.warnings(), c.Warnings...)
 	return c, nil
+}
+
+// withPathAdvice adds a line to the error of a config that did not load, if the flags are the likely cause.
+func (f *configFlags) withPathAdvice(err error) error {
+	_, statErr := os.Stat(f.path)
+	missing := !f.isLogstash() && errors.Is(statErr, fs.ErrNotExist) && errors.Is(err, fs.ErrNotExist)
+	switch {
+	case isTOML(f.logstash.Path):
+		return fmt.Errorf("%w\n-f takes a Logstash config: for a TOML config, use -c", err)
+	case missing && !f.command.Flags().Changed("config"):
+		return fmt.Errorf("%w\nname a TOML config with -c, or a Logstash config with -f", err)
+	case missing && strings.ContainsAny(f.path, "*?"):
+		return fmt.Errorf("%w\n-c takes no glob: %s", err, severalFiles["c"])
+	}
+	return err
+}
+
+// isTOML reports whether a path names a .toml file, or a folder of nothing else.
+func isTOML(path string) bool {
+	entries, _ := os.ReadDir(path) // none if it is no folder
+	isOther := func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) != ".toml" }
+	return filepath.Ext(path) == ".toml" || len(entries) > 0 && !slices.ContainsFunc(entries, isOther)
 }

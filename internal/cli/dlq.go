@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ func dlqCommand() *cobra.Command {
   pipeline dlq replay web --output search
   pipeline dlq replay web --refilter --dry-run
   pipeline dlq purge web`,
-		Args: cobra.NoArgs,
+		Args: subcommandOnly,
 		RunE: func(*cobra.Command, []string) error {
 			return usageError{errors.New("a subcommand is missing: use list, replay or purge, or see 'pipeline dlq --help'")}
 		},
@@ -44,7 +43,7 @@ func listDeadLetters() *cobra.Command {
 		Short: "Print dead letters as lines of JSON, each with its output and the reason",
 		Example: `  pipeline dlq list web -n 5
   pipeline dlq list web | jq -r .reason | sort | uniq -c`,
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("PIPELINE"),
 		ValidArgsFunction: completeNames(1),
 	}
 	output := outputFlag(command, "only those of the output with this `NAME`")
@@ -70,7 +69,7 @@ then goes to every output whose condition it meets, even one that has had it alr
   pipeline dlq replay web --output search
   pipeline dlq replay web --refilter --dry-run
   pipeline dlq replay web --refilter`,
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("PIPELINE"),
 		ValidArgsFunction: completeNames(1),
 	}
 	output := outputFlag(command, "only those of the output with this `NAME`")
@@ -98,19 +97,6 @@ then goes to every output whose condition it meets, even one that has had it alr
 	})
 }
 
-// previewReplay only reads, so even a daemon that knows no dry run changes nothing.
-func previewReplay(ctx context.Context, client *admin.Client, pipeline, output string, refilter bool) error {
-	lines, err := client.DeadLetters(ctx, pipeline, url.Values{"output": {output}, "refilter": {strconv.FormatBool(refilter)}})
-	if err != nil {
-		return err
-	}
-	if err := lines.Print(os.Stdout, 0); err != nil {
-		return err
-	}
-	fmt.Fprintln(os.Stderr, "This was a dry run: nothing was sent or deleted.")
-	return nil
-}
-
 func describeRefiltered(counts engine.RefilterCounts) string {
 	deadLetters := func(n int) string { return admin.Count(int64(n), "dead letter") }
 	var text strings.Builder
@@ -122,7 +108,7 @@ func describeRefiltered(counts engine.RefilterCounts) string {
 		fmt.Fprintf(&text, "  The filters dropped %s.\n", deadLetters(counts.Dropped))
 	}
 	if counts.Failed > 0 {
-		fmt.Fprintf(&text, "  A filter still failed on %s. The status page, or a warning below, says why.\n", deadLetters(counts.Failed))
+		fmt.Fprintf(&text, "  A filter still failed on %s. The status page shows why, unless a warning here does.\n", deadLetters(counts.Failed))
 	}
 	if counts.Repeats > 0 {
 		fmt.Fprintf(&text, "  Merged %s with another output's dead letter of the same event.\n", deadLetters(counts.Repeats))
@@ -145,7 +131,7 @@ func purgeDeadLetters() *cobra.Command {
 		Use:               "purge PIPELINE",
 		Short:             "Delete dead letters permanently",
 		Example:           "  pipeline dlq purge web\n  pipeline dlq purge web --output search",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("PIPELINE"),
 		ValidArgsFunction: completeNames(1),
 	}
 	output := outputFlag(command, "only those of the output with this `NAME`")

@@ -23,7 +23,7 @@ func pluginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plugin",
 		Short: "Start a new plugin, or check one",
-		Args:  cobra.NoArgs,
+		Args:  subcommandOnly,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(pluginNew(), pluginCheck())
@@ -37,7 +37,7 @@ func pluginNew() *cobra.Command {
 		Short: "Write a working plugin in Go or Python, and a config to try it with",
 		Example: `  pipeline plugin new archive --kind output
   pipeline plugin new length --kind filter --language python`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments("DIR"),
 	}
 	command.Flags().StringVar(&options.Kind, "kind", "", "the plugin's `KIND`: input, filter or output")
 	command.Flags().StringVar(&options.Language, "language", "go", "the plugin's `LANGUAGE`: go or python")
@@ -82,7 +82,7 @@ that what it sends is safe. Required settings that --config leaves out are made 
 temporary folder.`,
 		Example: `  pipeline plugin check -- ./archive
   pipeline plugin check --config 'path = "test.csv"' -- python3 csv_output.py`,
-		Args: cobra.MinimumNArgs(1),
+		Args: someArguments("COMMAND"),
 	}
 	command.Flags().SetInterspersed(false)
 	command.Flags().StringArrayVar(&settings, "config", nil, "the plugin's settings, as lines of `TOML`; may be repeated")

@@ -30,7 +30,7 @@ same, but gives no answer. If the new config has an error, the daemon keeps runn
 		Example: `  pipeline reload
   pipeline reload --admin 127.0.0.1:9601
   pipeline reload -c /etc/pipeline/pipelines.toml`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 	}
 	remote(command, func(ctx context.Context, client *admin.Client, _ []string) error { return reload(ctx, client) })
 	path := command.Flags().StringP("config", "c", "", "the `PATH` of the daemon's config, a file or a folder: check it first, and take the address and token from its [admin] table")

@@ -26,7 +26,7 @@ A second such signal saves them to disk instead of waiting. The daemon also stop
 have ended, for example at the end of stdin.`,
 		Example: `  pipeline run
   pipeline run -c replay.toml < access.log`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 	}
 	load := newConfigFlags(command, catalog).load
 	command.RunE = func(*cobra.Command, []string) error { return run(load) }

@@ -19,7 +19,7 @@ To have an editor with Taplo complete and check a config, save the schema, and s
 
   #:schema ./pipelines.schema.json`,
 		Example: "  pipeline schema > pipelines.schema.json\n  pipeline schema --markdown | less",
-		Args:    cobra.NoArgs,
+		Args:    arguments(),
 	}
 	markdown := command.Flags().Bool("markdown", false, "print the reference of every key, as Markdown")
 	command.RunE = func(*cobra.Command, []string) error {

@@ -21,7 +21,7 @@ for this output. Deliveries in flight are forgotten, and their acknowledgements 
   pipeline seek web archive --to 150000
   pipeline seek web archive --to 2026-01-31T08:00:00Z
   pipeline seek web archive --to -15m`,
-		Args:              cobra.ExactArgs(2),
+		Args:              arguments("PIPELINE", "OUTPUT"),
 		ValidArgsFunction: completeNames(2),
 	}
 	to := command.Flags().String("to", "", "the `TARGET`: earliest, latest, an offset, a time of receipt with its zone, or a time ago such as -15m")

@@ -22,7 +22,7 @@ A tap skips events rather than slow the pipeline, so it shows what events look l
 		Example: `  pipeline tap web
   pipeline tap web --stage input --metadata -n 1
   pipeline tap web --output archive --when 'status >= 500'`,
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments("PIPELINE"),
 		ValidArgsFunction: completeNames(1),
 	}
 	flags := command.Flags()

@@ -18,7 +18,7 @@ func testCommand(catalog config.Catalog) *cobra.Command {
 		Use:     "test",
 		Short:   "Run a config's [[pipeline.test]] cases through its filters and conditions",
 		Example: "  pipeline test -c examples/nginx-to-opensearch.toml",
-		Args:    cobra.NoArgs,
+		Args:    arguments(),
 	}
 	load := newConfigFlags(command, catalog).load
 	command.RunE = func(command *cobra.Command, _ []string) error {

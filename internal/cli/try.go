@@ -23,7 +23,7 @@ func tryCommand(catalog config.Catalog) *cobra.Command {
 		Example: `  echo '{"message": "GET /"}' | pipeline try -c pipelines.toml
   pipeline try -f logstash.conf --codec line < access.log
   echo 'GET / oops' | pipeline try -c pipelines.toml --codec line --trace`,
-		Args: cobra.NoArgs,
+		Args: arguments(),
 	}
 	flags := newConfigFlags(command, catalog)
 	name := command.Flags().String("pipeline", "", "the pipeline's `NAME`, if the config has several")

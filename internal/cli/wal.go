@@ -20,7 +20,7 @@ func walCommand() *cobra.Command {
 		Long: `Check or print a write-ahead log, changing nothing. The daemon may be running.
 
 DIR is the data directory, or wal/PIPELINE in it. The exit status is 1 if events are corrupt.`,
-		Args: cobra.NoArgs,
+		Args: subcommandOnly,
 		RunE: func(*cobra.Command, []string) error {
 			return usageError{errors.New("a subcommand is missing: use pipeline wal inspect DIR, or pipeline wal dump DIR")}
 		},
@@ -34,7 +34,7 @@ func walInspect() *cobra.Command {
 		Use:     "inspect DIR",
 		Short:   "Check every checksum, and show the offsets, outputs and writers",
 		Example: "  pipeline wal inspect data",
-		Args:    cobra.ExactArgs(1),
+		Args:    arguments("DIR"),
 	}
 	asJSON := command.Flags().Bool("json", false, "print one line of JSON for each WAL")
 	command.RunE = func(_ *cobra.Command, args []string) error {
@@ -69,7 +69,7 @@ func walDump() *cobra.Command {
 		Short: "Print the events as lines of JSON",
 		Example: `  pipeline wal dump data/wal/web
   pipeline wal dump data/wal/web --from 2026-01-02T15:04:05Z --details`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments("DIR"),
 	}
 	start := command.Flags().String("from", "earliest", "start at an `OFFSET`, or at a time of receipt")
 	detailed := command.Flags().Bool("details", false, "add each event's offset, writer and @metadata")

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -62,7 +63,13 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 		}
 		return length, line, err
 	})
-	for ; lines.Scan(); first = false {
+	warned := false
+	for number := 1; lines.Scan(); number++ {
+		first = false
+		if !options.Lines && !warned && isPlainText(lines.Bytes()) {
+			options.Log.Warn(fmt.Sprintf("line %d is not a JSON object: to read lines as plain text, add --codec line", number))
+			warned = true
+		}
 		result, err := trial.Filter(ctx, decode(lines.Bytes(), options, p.Logstash))
 		if err := errors.Join(err, write(out, result)); err != nil {
 			return err
@@ -76,6 +83,12 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 	}
 	result, err := trial.Finish(ctx)
 	return errors.Join(err, write(out, result))
+}
+
+// isPlainText reports whether a line has text that is not JSON, nor the start of a JSON object.
+func isPlainText(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	return len(line) > 0 && line[0] != '{' && !json.Valid(line)
 }
 
 func decode(line []byte, options Options, logstash bool) *event.Batch {
