@@ -1,6 +1,7 @@
 package filtertest
 
 import (
+	"log/slog"
 	"slices"
 	"syscall"
 	"testing"
@@ -14,6 +15,11 @@ import (
 func Benchmark(b *testing.B, spec sdk.Spec[sdk.Filter], settings string, events ...string) {
 	const groupSize = 64
 	filter := settingstest.Build(b, spec, settings)
+	if opener, ok := filter.(sdk.Opener); ok {
+		if err := opener.Open(b.Context(), sdk.Env{Log: slog.Default()}); err != nil {
+			b.Fatal(err)
+		}
+	}
 	var runners []*Runner
 	for group := range slices.Chunk(slices.Repeat(events, groupSize/len(events)+1), groupSize) {
 		runners = append(runners, NewRunner(filter, group...))

@@ -98,7 +98,7 @@ func (m *machine) setEventField(e *eventObject, name *fieldName, v value) value 
 	if !m.write(e, name.ref, m.eventValue(v)) {
 		m.raise("RuntimeError", "could not set the field %s: something other than an object is in the way", name.text)
 	}
-	if is[mutable](v) && !m.readsSharedState() {
+	if m.program.changesStrings && is[mutable](v) && !m.readsSharedState() {
 		m.linkStrings(v, m.addLink(link{event: e, name: name, set: true}))
 	}
 	return v
@@ -146,9 +146,7 @@ func (m *machine) fromEvent(v event.Value, at int32) value {
 	case event.String:
 		text := v.Bytes()
 		m.charge(objectSize + len(text))
-		s := m.newFieldText()
-		s.s = string(text)
-		s.ownsBytes = true
+		s := m.newFieldText(text)
 		if at != 0 {
 			_, s.stamp = field.Timestamp(v)
 			m.attach(s, at)
@@ -178,13 +176,24 @@ func (m *machine) fromEvent(v event.Value, at int32) value {
 	return nil
 }
 
-// newFieldText returns an empty string. Unless it may become part of the state, it need not outlive the run.
-func (m *machine) newFieldText() *str {
-	if m.mayChangeState || m.usedFieldTexts == len(m.fieldTexts) {
-		return new(str)
+// newFieldText returns a string with a copy of text. Unless it may become part of the state, it need not
+// outlive the run, and so a short one takes no allocation of its own.
+func (m *machine) newFieldText(text []byte) *str {
+	const longest, blockSize = 256, 4 << 10
+	if m.mayChangeState || m.usedFieldTexts == len(m.fieldTexts) || len(text) > longest {
+		return &str{s: string(text), ownsBytes: true}
 	}
+	block := &m.fieldBytes
+	if block.Cap()-block.Len() < len(text) {
+		block.Reset()
+		block.Grow(blockSize)
+	}
+	start := block.Len()
+	block.Write(text)
+	s := &m.fieldTexts[m.usedFieldTexts]
 	m.usedFieldTexts++
-	return &m.fieldTexts[m.usedFieldTexts-1]
+	s.s = block.String()[start:]
+	return s
 }
 
 func (m *machine) fromJSONNumber(v event.Value) value {

@@ -64,9 +64,6 @@ func (m *machine) linkOf(s *str) int32 {
 
 // linkStrings links the strings of a value that has been set, and so is known not to hold itself.
 func (m *machine) linkStrings(v value, at int32) {
-	if !m.program.changesStrings {
-		return
-	}
 	switch v := v.(type) {
 	case *str:
 		if !v.kept && !v.frozen {

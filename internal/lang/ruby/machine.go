@@ -24,8 +24,10 @@ type machine struct {
 	fieldNames map[string]*fieldName
 	json       []byte
 	matcher    regex.Matcher
-	// fieldTexts are the first strings that a run takes from its event: see [machine.newFieldText].
+	// fieldTexts are the first strings that a run takes from its event, and fieldBytes holds their text:
+	// see [machine.newFieldText].
 	fieldTexts [8]str
+	fieldBytes strings.Builder
 }
 
 // run is the part of a machine that starts afresh each time.
