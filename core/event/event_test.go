@@ -131,6 +131,19 @@ func TestEditsKeepTheRestOfTheEventAsItWas(t *testing.T) {
 	}
 }
 
+func TestKeepingOnlyTheTimestampKeepsTheOneThatTheEventHas(t *testing.T) {
+	const sent = `{"@timestamp":"2020-01-02T03:04:05.000Z"`
+	for text, want := range map[string]string{`{"a":1}`: stamp + "}", sent + `,"a":1}`: sent + "}", "a line": stamp + "}"} {
+		e := fromJSON(text)
+		e.Keep([]event.Path{field(t, "@timestamp")})
+		b := event.NewBatch(nil)
+		b.Append(e)
+		if got := logged(t, b); len(got) != 1 || got[0] != want {
+			t.Errorf("%s became %s, want %s", text, got, want)
+		}
+	}
+}
+
 func TestTemplatesSpellFieldsAndTimes(t *testing.T) {
 	e := fromJSON(`{"a":{"b":7},"list":["x",2]}`)
 	for source, want := range map[string]string{

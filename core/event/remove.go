@@ -35,6 +35,13 @@ func (e *Event) Remove(path Path) bool {
 
 // Keep removes every field but the given ones, which it puts in that order. "@metadata" stays.
 func (e *Event) Keep(paths []Path) {
+	if len(paths) == 1 && paths[0].is(timestampKey) && !e.stamped() {
+		// An event without a "@timestamp" of its own is written with its time of receipt.
+		if e.Reserve(nodeSize) {
+			e.removeAll()
+		}
+		return
+	}
 	var few [16]Value
 	values := few[:0]
 	for _, path := range paths {
@@ -49,12 +56,16 @@ func (e *Event) Keep(paths []Path) {
 			return
 		}
 	}
-	e.setRoot(e.group.tree.add(node{state: opened}), 0)
-	e.changed = true
+	e.removeAll()
 	e.header |= flagStamped
 	for i, path := range paths {
 		if !path.under(metadataKey) {
 			e.Set(path, values[i])
 		}
 	}
+}
+
+func (e *Event) removeAll() {
+	e.setRoot(e.group.tree.add(node{state: opened}), 0)
+	e.changed = true
 }

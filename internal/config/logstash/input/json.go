@@ -122,21 +122,20 @@ func splitObjects(objects [][]byte, text []byte, most int) (_ [][]byte, rest []b
 // text is no object that an event can be made of, and the event then has its message again.
 func (r *reading) become(e *event.Event, object []byte) bool {
 	message := e.Message()
-	received := e.Get(r.timestamp)
 	if !e.Reserve(decodedSize(object)) {
 		return false
 	}
-	e.Keep(nil)
+	onlyTimestamp := []event.Path{r.timestamp}
+	e.Keep(onlyTimestamp)
 	timestamp, metadata, ok := e.MergeJSON(object)
 	if !ok || metadata.Kind() > event.Null && metadata.Kind() != event.Object {
-		e.Keep(nil)
-		e.Set(r.timestamp, received)
+		e.Keep(onlyTimestamp)
 		e.Set(r.message, message)
 		return false
 	}
 	r.checkTags(e)
-	if timestamp.Kind() <= event.Null || !r.setTimestamp(e, timestamp) {
-		e.Set(r.timestamp, received)
+	if timestamp.Kind() > event.Null {
+		r.setTimestamp(e, timestamp)
 	}
 	for key, value := range metadata.Members() {
 		if !e.Get(r.metadata.Child(string(key))).Exists() { // a sender cannot forge its own address

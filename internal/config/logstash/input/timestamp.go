@@ -10,20 +10,21 @@ import (
 	"github.com/pipeline/pipeline/core/event"
 )
 
-// setTimestamp gives an event its sender's "@timestamp", as Logstash prints it. It reports false if that
-// is no time, and then puts it in "_@timestamp".
-func (r *reading) setTimestamp(e *event.Event, sent event.Value) bool {
+// setTimestamp gives an event its sender's "@timestamp", as Logstash prints it. If that is no time,
+// it goes in "_@timestamp".
+func (r *reading) setTimestamp(e *event.Event, sent event.Value) {
 	if isPrinted(sent) {
-		return e.Set(r.timestamp, sent)
+		e.Set(r.timestamp, sent)
+		return
 	}
 	t, ok := parseTimestamp(sent)
 	if !ok {
 		e.Set(event.PathOf("_@timestamp"), sent)
 		e.Tag("_timestampparsefailure")
-		return false
+		return
 	}
 	var stamp [32]byte
-	return e.Set(r.timestamp, event.Timestamp(stamp[:], t))
+	e.Set(r.timestamp, event.Timestamp(stamp[:], t))
 }
 
 // isPrinted reports whether a value is a time in UTC with milliseconds, as most are.
