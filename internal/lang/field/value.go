@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"math"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -156,24 +155,4 @@ func appendFloat(dst []byte, f float64) []byte {
 // Truthy reports whether Ruby takes a value for true, as it does all but nil and false.
 func Truthy(v event.Value) bool {
 	return v.Kind() > event.Bool || v.Bool()
-}
-
-// Equal reports whether two values are the same to Logstash: 2 is not 2.0, null is a missing field,
-// and the order of an object's members does not count.
-func Equal(a, b event.Value) bool {
-	if a.Kind() != b.Kind() {
-		return a.Kind() <= event.Null && b.Kind() <= event.Null
-	}
-	if bytes.Equal(a.Bytes(), b.Bytes()) {
-		return true
-	}
-	switch a.Kind() {
-	case event.Number:
-		x, _ := a.Float()
-		y, _ := b.Float()
-		return x == y && IsFloat(a) && IsFloat(b)
-	case event.Array, event.Object:
-		return reflect.DeepEqual(a.Any(), b.Any())
-	}
-	return false
 }
