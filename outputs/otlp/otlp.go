@@ -56,7 +56,7 @@ func build(s settings) (sdk.Output, error) {
 	case !hasPath:
 		target.Path = otlp.HTTPPath
 	}
-	o := &output{Client: client, url: target}
+	o := &output{Client: client, url: target, overdrawing: make(chan struct{}, 1)}
 	for _, key := range slices.Sorted(maps.Keys(s.Resource)) {
 		o.templates = append(o.templates, templated{[]byte(key), s.Resource[key]})
 	}
@@ -71,6 +71,8 @@ type output struct {
 	logger   *slog.Logger
 	memory   *accounting.Account
 	rejected atomic.Int64 // records, in partial successes
+	// overdrawing is full while a request holds a large event's record that the account has no room for.
+	overdrawing chan struct{}
 }
 
 // templated is an attribute from the settings.
@@ -94,7 +96,7 @@ func (o *output) Write(ctx context.Context, d *sdk.Delivery) error {
 		r := httpclient.Request{
 			URL:    o.url,
 			Header: protobufHeader,
-			Body:   func(s *encoder.Stream) error { return o.encode(s, part, groupSize) },
+			Body:   func(s *encoder.Stream) error { return o.encode(ctx, s, part, groupSize) },
 			Response: func(body io.Reader) (err error) {
 				response, err = o.readResponse(body)
 				return err

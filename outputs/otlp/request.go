@@ -2,6 +2,9 @@ package otlp
 
 import (
 	"bytes"
+	"context"
+	"fmt"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -12,8 +15,18 @@ import (
 	"github.com/pipeline/pipeline/outputs/internal/httpclient"
 )
 
-// maxGroup is how many bytes of records are gathered, since their length goes before them.
-const maxGroup = 64 << 10
+const (
+	// maxGroup is how many bytes of records are gathered, since their length goes before them.
+	maxGroup = 64 << 10
+	// largeEvent is the size from which an event's record is charged before it is made.
+	largeEvent = 32 << 10
+	// recordGrowth is about how many times larger than its JSON a record of many short values is.
+	recordGrowth = 3
+)
+
+// encodingLarge is held while any output makes a large event's record. That takes up to eight times the
+// event's size, but waits for nothing.
+var encodingLarge sync.Mutex
 
 // request writes an ExportLogsServiceRequest. Each run of events with one resource and one scope is a
 // ResourceLogs, or several if it is long, so the records stay in order and the request is never held whole.
@@ -31,23 +44,68 @@ type request struct {
 	scratch message
 	text    []byte
 	charged int
+
+	holdsLarge bool // the group is one large event
+	overdraws  bool // for that event, and so has filled output.overdrawing
 }
 
-// encode writes the same for the same groupSize.
-func (o *output) encode(out *encoder.Stream, part httpclient.Part, groupSize int) error {
+// encode writes the same for the same groupSize. ctx ends only a wait for memory.
+func (o *output) encode(ctx context.Context, out *encoder.Stream, part httpclient.Part, groupSize int) error {
 	r := &request{output: o, out: out}
-	defer func() { o.memory.Release(r.charged, accounting.Plain) }()
+	defer r.free()
 	for _, e := range part.Events() {
-		r.add(e)
-		if len(r.records) >= groupSize {
+		// A write may block, so it comes here, where the previous event's parsed fields have been freed.
+		large := e.Size() >= largeEvent
+		if large || r.holdsLarge || len(r.records) >= groupSize {
 			r.flush()
 		}
-		if out.Err() != nil {
-			break
+		if err := out.Err(); err != nil {
+			return err
+		}
+		if !large {
+			r.add(e)
+		} else if err := r.addLarge(ctx, e); err != nil {
+			return err
 		}
 	}
 	r.flush()
 	return out.Err()
+}
+
+// addLarge makes a group of one event, once there is memory for it. The group before must have been written.
+func (r *request) addLarge(ctx context.Context, e *event.Event) error {
+	size := recordGrowth * e.Size()
+	for !r.overdraws {
+		refusal := r.memory.Reserve(size, accounting.Plain)
+		if refusal == nil {
+			break
+		}
+		select {
+		case r.overdrawing <- struct{}{}:
+			_ = r.memory.Reserve(size, accounting.Overdraft)
+			r.overdraws = true
+		case <-refusal.Retry:
+		case <-ctx.Done():
+			return fmt.Errorf("no delivery memory to encode a large event in: %w", context.Cause(ctx))
+		}
+	}
+	r.charged += size
+	r.holdsLarge = true
+
+	encodingLarge.Lock()
+	defer encodingLarge.Unlock()
+	r.add(e)
+	r.record = record{}
+	return nil
+}
+
+// free gives back the buffers and their charge. The request can go on with new ones.
+func (r *request) free() {
+	r.memory.Release(r.charged, accounting.Plain)
+	if r.overdraws {
+		<-r.overdrawing
+	}
+	*r = request{output: r.output, out: r.out}
 }
 
 func (r *request) add(e *event.Event) {
@@ -119,6 +177,9 @@ func (r *request) flush() {
 	_, _ = r.out.Write((*m)[resourceEnd:])
 	_, _ = r.out.Write(r.records)
 	r.records = r.records[:0]
+	if r.holdsLarge {
+		r.free()
+	}
 }
 
 func (r *request) writeHead(field protowire.Number, length int) {
