@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -58,6 +60,37 @@ func TestStuckPipelineFillsToItsMaxAndStarvesNoOther(t *testing.T) {
 	stuckEvents.ExactlyOnce(t)
 	d.CheckMemory(64)
 	d.Stop()
+}
+
+func TestStatusNamesAnEventThatWaitsForBorrowedInputMemory(t *testing.T) {
+	t.Parallel()
+	stuckSink := harness.NewSink(t, func([]byte) {})
+	stuckSink.Stall()
+	healthySink := harness.NewSink(t, func([]byte) {})
+	healthy := harness.Address(t)
+	stuck := []string{harness.Address(t), harness.Address(t), harness.Address(t)}
+	config := `memory = { limit = "64MiB", inputs = "4MiB" }` + relayPipeline("healthy", healthy, healthySink.Address)
+	for i, listen := range stuck {
+		config += relayPipeline(fmt.Sprint("stuck-", i), listen, stuckSink.Address)
+	}
+	d := harness.Start(t, config)
+	flood := func(listen, text string) {
+		conn := harness.Dial(t, listen)
+		go func() {
+			for err := error(nil); err == nil; { // until the test closes the connection
+				_, err = io.WriteString(conn, text)
+			}
+		}()
+	}
+	for i, listen := range stuck {
+		flood(listen, strings.Repeat(strings.Repeat("x", 999)+"\n", 100))
+		pipeline := fmt.Sprintf(`pipeline="stuck-%d"`, i)
+		d.AwaitMetric(1, "pipeline_queue_rejections_total", pipeline)
+		d.AwaitMetric(1, "pipeline_input_paused", pipeline)
+	}
+	flood(healthy, strings.Repeat("x", 1_000_000)+"\n") // twice its pipeline's floor
+	named := regexp.MustCompile(`healthy: .*no memory for an event .* other pipelines have borrowed`)
+	harness.Eventually(t, "the status to name the cause", func() bool { return named.MatchString(d.Command("status").Stdout) })
 }
 
 func TestThousandStalledPipelinesStayUnderTheLimitAndLoseNothing(t *testing.T) {

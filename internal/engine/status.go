@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"iter"
 	"maps"
 	"time"
@@ -91,6 +92,13 @@ type Wait struct {
 	At time.Time
 }
 
+// isForBorrowed reports whether the wait has lasted, and only other pipelines can end it. That is so for an
+// event larger than its pipeline's floor. The pipeline is not paused then, since it has nothing to drain.
+func (w Wait) isForBorrowed(memory accounting.Usage) bool {
+	lasts := w.Retry != nil && !wait.IsClosed(w.Retry) && time.Since(w.At) >= time.Second
+	return lasts && w.Detail == "" && !memory.Paused && memory.Room < memory.Max && memory.Pinned+w.Requested > memory.Room
+}
+
 // ComponentStatus is what inputs, filters and outputs have in common.
 type ComponentStatus struct {
 	Name, Type string
@@ -174,7 +182,7 @@ func (p *pipeline) status() PipelineStatus {
 		s.Log.Dropped = dropped
 	}
 	for i, in := range parts.inputs {
-		s.Inputs = append(s.Inputs, in.status(parts.config.Inputs[i]))
+		s.Inputs = append(s.Inputs, in.status(parts.config.Inputs[i], s.Memory))
 	}
 	var busySince map[*chain.Filter]time.Time
 	s.Filtering, busySince = p.scheduler.status()
@@ -223,7 +231,7 @@ func (s *scheduler) status() (status FilteringStatus, busySince map[*chain.Filte
 	return status, busySince
 }
 
-func (in *input) status(c *config.Input) InputStatus {
+func (in *input) status(c *config.Input, memory accounting.Usage) InputStatus {
 	s := InputStatus{
 		ComponentStatus: componentStatus(c.Name, c.Component, in.component.Load()),
 		Events:          in.counts.events.Load(), Repeats: in.counts.repeats.Load(),
@@ -238,6 +246,12 @@ func (in *input) status(c *config.Input) InputStatus {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s.Waits = maps.Clone(in.waits)
+	if w := s.Waits[accounting.InputPressure]; w.isForBorrowed(memory) {
+		w.At = time.Now() // it was refused only once, and has been waiting since
+		w.Detail = fmt.Sprintf("there is no memory for an event that needs %v, because other pipelines have borrowed all but %v; "+
+			"fix the pipelines that are behind, or raise memory.limit", sdk.Size(w.Requested), sdk.Size(memory.Room))
+		s.Waits[accounting.InputPressure] = w
+	}
 	return s
 }
 
