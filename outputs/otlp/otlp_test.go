@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -82,6 +83,25 @@ func TestNeighboursWithOneResourceShareIt(t *testing.T) {
 	}
 	for i, attributes := range []string{attribute("service.name", "string", `"a"`), attribute("service.name", "string", `"own"`), ""} {
 		want(t, got[i].Resource, `{"attributes":[`+attributes+`]}`)
+	}
+}
+
+func TestLargeEventsKeepTheirPlacesAndTheirResources(t *testing.T) {
+	long := strings.Repeat("x", largeEvent)
+	messages := []string{"first", "a" + long, "b" + long, "last"}
+	var texts []string
+	for _, text := range messages {
+		texts = append(texts, `{"app":"web","message":"`+text+`"}`)
+	}
+	var got []string
+	for _, group := range export(t, `resource = { "service.name" = "%{app}" }`, texts...).ResourceLogs {
+		want(t, group.Resource, `{"attributes":[`+attribute("service.name", "string", `"web"`)+`]}`)
+		for _, record := range group.ScopeLogs[0].LogRecords {
+			got = append(got, record.Body.GetStringValue())
+		}
+	}
+	if !slices.Equal(got, messages) {
+		t.Errorf("got %.10q", got)
 	}
 }
 

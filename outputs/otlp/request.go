@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -94,6 +95,7 @@ func (r *request) addLarge(ctx context.Context, e *event.Event) error {
 
 	encodingLarge.Lock()
 	defer encodingLarge.Unlock()
+	r.record.fields = make(message, 0, 2*e.Size()) // growing step by step would leave five times as much garbage
 	r.add(e)
 	r.record = record{}
 	return nil
@@ -134,7 +136,12 @@ func (r *request) add(e *event.Event) {
 	if record.scope.Exists() && !r.scope.fits {
 		record.addAttribute([]byte("scope"), record.scope)
 	}
-	r.records.bytes(otlp.ScopeLogsRecords, record.fields)
+	if !r.holdsLarge {
+		r.records.bytes(otlp.ScopeLogsRecords, record.fields)
+		return
+	}
+	// The record is the whole group, so its buffer becomes the group's.
+	r.records = slices.Insert(record.fields, 0, r.head(otlp.ScopeLogsRecords, len(record.fields))...)
 }
 
 // render returns the resource's attributes from the settings, in the scratch.
@@ -183,8 +190,13 @@ func (r *request) flush() {
 }
 
 func (r *request) writeHead(field protowire.Number, length int) {
+	_, _ = r.out.Write(r.head(field, length)) // the stream keeps the error
+}
+
+// head returns what goes before a field of so many bytes, in r.text.
+func (r *request) head(field protowire.Number, length int) []byte {
 	r.text = protowire.AppendVarint(protowire.AppendTag(r.text[:0], field, protowire.BytesType), uint64(length))
-	_, _ = r.out.Write(r.text) // the stream keeps the error
+	return r.text
 }
 
 // charge brings the account up to date before a write, which may block. The buffers hold a group and an
