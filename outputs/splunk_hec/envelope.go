@@ -149,20 +149,34 @@ func writeValue(s *encoder.Stream, v event.Value) {
 // writeEvent writes JSON in place of an empty line, which the collector would refuse. Text that came
 // from the splunk_hec input is sent as text again, unless a filter has added fields to it.
 func (v *envelope) writeEvent(s *encoder.Stream, e *event.Event, relayed bool) {
-	message := e.Message()
-	blank := message.Kind() == event.String && len(bytes.TrimSpace(message.Bytes())) == 0
-	if v.line && (v.hasFormat || message.Exists() && !blank) {
+	if v.line && (v.hasFormat || hasText(e)) {
 		v.codec.EncodeString(s, e)
 		return
 	}
 	if relayed {
 		e.Remove(v.splunk)
-		if message.Kind() == event.String && !blank && hasOnlyMessage(e) {
+		if message := e.Message(); message.Kind() == event.String && hasText(e) && hasOnlyMessage(e) {
 			s.Quote(message.Bytes())
 			return
 		}
 	}
 	encoder.Encoder{}.Encode(s, e)
+}
+
+// hasText reports whether an event has a message that is not blank. It makes no copy of a large one, which
+// each request would hold for as long as its connection blocks.
+func hasText(e *event.Event) bool {
+	var finder textFinder
+	_, _ = e.WriteMessage(&finder) // a finder cannot fail
+	return finder.found
+}
+
+// textFinder notes whether it is given anything but white space.
+type textFinder struct{ found bool }
+
+func (f *textFinder) Write(p []byte) (int, error) {
+	f.found = f.found || len(bytes.TrimSpace(p)) > 0
+	return len(p), nil
 }
 
 func hasOnlyMessage(e *event.Event) bool {
