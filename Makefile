@@ -1,7 +1,11 @@
 .PHONY: build run test test-race test-full test-integration lint api fuzz bench soak generate reference dist clean
 
+# Every target compiles as a release does, so that all share one set of compiled packages.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/pipeline ./cmd/pipeline
+	go build -o bin/pipeline ./cmd/pipeline
 
 run: build
 	bin/pipeline run
@@ -14,7 +18,7 @@ export GORACE ?= atexit_sleep_ms=0
 
 # The poison tag overwrites freed memory, so that a use after free shows as altered events.
 test:
-	go test -race -tags poison -timeout 15m ./...
+	CGO_ENABLED=1 go test -race -tags poison -timeout 15m ./...
 
 # The end-to-end tests again, with the daemon itself built for the race detector and with poison.
 # Its memory and CPU time are not the real ones, so only `make test` judges those.

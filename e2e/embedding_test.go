@@ -31,7 +31,7 @@ pipeline = { name = "p", input.type = "stdin", filter = { type = "length", targe
 	}
 	shell := exec.Command("sh", "-ec", "go build -o custom . && echo hello | ./custom run && ./custom schema --markdown")
 	shell.Dir = dir
-	shell.Env = append(os.Environ(), "GOPROXY=off")
+	shell.Env = append(harness.BuildEnv(t), "GOPROXY=off")
 	printed, err := shell.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, printed)

@@ -81,7 +81,7 @@ func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
 			}
 			shell := exec.Command("sh", "-e", "-c", script)
 			shell.Dir = t.TempDir()
-			shell.Env = append(os.Environ(), "PIPELINE_SRC="+harness.Root(t), "GOPROXY=off",
+			shell.Env = append(harness.BuildEnv(t), "PIPELINE_SRC="+harness.Root(t), "GOPROXY=off",
 				"PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
 			printed, err := shell.CombinedOutput()
 			if _, after, _ := strings.Cut(string(printed), "The plugin conforms."); err != nil || !strings.Contains(after, want) {

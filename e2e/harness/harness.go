@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,15 +65,34 @@ func Root(t T) string {
 
 var builds sync.Map // of func() (string, error), by package and flags
 
+// goFlags are the user's own, which may come from the environment or from `go env -w`.
+var goFlags = sync.OnceValues(func() ([]byte, error) { return exec.Command("go", "env", "GOFLAGS").Output() })
+
+// BuildEnv returns an environment in which the go command builds as `make build` does. Such builds also
+// share their compiled packages, which saves minutes.
+func BuildEnv(t T) []string {
+	t.Helper()
+	flags, err := goFlags()
+	if err != nil {
+		t.Fatalf("reading GOFLAGS: %v", err)
+	}
+	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+strings.TrimSpace(string(flags))+" -trimpath")
+}
+
 // Build compiles a main package of the module, such as "./bench/relayplugin", once for the process.
 func Build(t T, pkg string, flags ...string) string {
 	t.Helper()
 	dir, variant := Root(t), strings.Join(flags, "")
+	env := BuildEnv(t)
+	if slices.Contains(flags, "-race") {
+		env = append(env, "CGO_ENABLED=1")
+	}
 	build, _ := builds.LoadOrStore(pkg+variant, sync.OnceValues(func() (string, error) {
 		// The folder is kept between runs, so that an unchanged binary is not linked again.
 		path := filepath.Join(dir, ".cache", "bin"+variant, filepath.Base(pkg))
 		command := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), pkg)...)
 		command.Dir = dir
+		command.Env = env
 		if out, err := command.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 		}

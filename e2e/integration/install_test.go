@@ -167,9 +167,8 @@ func TestTheUnitsReloadFailsWhenTheDaemonRefusesTheConfig(t *testing.T) {
 func TestGoInstallInACloneRunsTheMainJob(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	runTool(t, exec.Command("git", "clone", "--quiet", "--depth=1", "file://"+harness.Root(t), clone))
-	// Static and without paths, it finds the release build's packages in the cache.
-	install := exec.Command("go", "install", "-trimpath", "./cmd/pipeline")
-	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin, "CGO_ENABLED=0")
+	install := exec.Command("go", "install", "./cmd/pipeline")
+	install.Dir, install.Env = clone, append(harness.BuildEnv(t), "GOBIN="+bin)
 	runTool(t, install)
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)

@@ -58,7 +58,9 @@ func runSender(t *testing.T, environment string, command ...string) {
 
 func TestOpenTelemetrysSDKsSendOnBothTransports(t *testing.T) {
 	goSender := filepath.Join(t.TempDir(), "otelsender")
-	build := sync.OnceValues(exec.Command("go", "build", "-C", "testdata/otelsender", "-o", goSender).CombinedOutput)
+	compile := exec.Command("go", "build", "-C", "testdata/otelsender", "-o", goSender)
+	compile.Env = harness.BuildEnv(t)
+	build := sync.OnceValues(compile.CombinedOutput)
 	for transport, key := range map[string]string{"http": "listen", "grpc": "grpc_listen"} {
 		for language, command := range map[string][]string{
 			"Go": {goSender, transport}, "Python": {"python3", "testdata/senders.py", "otlp_" + transport},
