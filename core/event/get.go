@@ -53,7 +53,13 @@ func (e *Event) field(key string) Value {
 
 // whole returns the event without "@metadata".
 func (e *Event) whole() Value {
-	if t := &e.group.tree; !e.refused && t.fits(e.loadSize()+stampSize) {
+	t := &e.group.tree
+	if t.allowance == nil && e.root == 0 && e.peeks() {
+		if v, valid := e.peekWhole(); valid {
+			return v
+		}
+	}
+	if !e.refused && t.fits(e.loadSize()+stampSize) {
 		e.stamp()
 		return t.value(e.fields())
 	}

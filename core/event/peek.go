@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"io"
+	"slices"
 	"unicode/utf16"
 	"unsafe"
 )
@@ -11,7 +12,8 @@ import (
 // be looking at one, and opening it would take each of them up to six times its size.
 const peekFrom = 32 << 10
 
-// peeked is the text of a string that was read in place and has escapes.
+// peeked is a copy of something that was read in place: the text of a string that has escapes, or a whole
+// event with its time of receipt.
 type peeked struct {
 	source *byte
 	text   []byte
@@ -48,6 +50,37 @@ func (e *Event) peek(key string) Value {
 	return jsonValue(faults.appendTags(nil))
 }
 
+// peekWhole returns the event without making nodes. valid is false unless it is an object that could be opened.
+func (e *Event) peekWhole() (_ Value, valid bool) {
+	s := scanner{data: e.body}
+	if e.isLine() || s.value(0, 0) != len(e.body) || s.spaced || !hasMembers(e.body[1:]) {
+		return Value{}, false
+	}
+	if e.stamped() {
+		return jsonValue(e.body), true
+	}
+	t, source := &e.group.tree, &e.body[0]
+	if text := t.peekedAt(source); text != nil {
+		return jsonValue(text), true
+	}
+	t.bytes = slices.Grow(t.bytes, len(e.body)+stampSize)
+	start, _ := t.store(e.body[:len(e.body)-1])
+	t.bytes = appendQuoted(appendKey(t.bytes, timestampKey), e.group.formatTime(e.context))
+	t.bytes = append(t.bytes, '}')
+	t.peeked = append(t.peeked, peeked{source, t.since(start)})
+	return jsonValue(t.since(start)), true
+}
+
+// peekedAt returns the copy that was made of what starts at source, or nil.
+func (t *tree) peekedAt(source *byte) []byte {
+	for _, p := range t.peeked {
+		if p.source == source {
+			return p.text
+		}
+	}
+	return nil
+}
+
 // peekMember returns the last member of an object that has a key. valid is false if the object is
 // nested too deeply to be opened.
 func peekMember(object []byte, key string) (found Value, valid bool) {
@@ -82,10 +115,8 @@ func (t *tree) unescapePeeked(v Value) Value {
 		return v
 	}
 	source := unsafe.StringData(v.text)
-	for _, p := range t.peeked {
-		if p.source == source {
-			return TextBytes(p.text)
-		}
+	if text := t.peekedAt(source); text != nil {
+		return TextBytes(text)
 	}
 	text := t.since(t.unescape(v.bytes()[1 : len(v.text)-1]))
 	t.peeked = append(t.peeked, peeked{source, text})

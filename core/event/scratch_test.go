@@ -219,3 +219,28 @@ func TestALargeEventIsReadAndWrittenInPlace(t *testing.T) {
 		t.Errorf("reading took %d bytes", g.Footprint())
 	}
 }
+
+func TestALargeEventIsReadWholeWithoutBeingOpened(t *testing.T) {
+	var wide strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintf(&wide, `"k%d":%d,`, i, i)
+	}
+	for _, last := range []string{`"a":1`, `"@timestamp":"2020-01-02T03:04:05Z"`} {
+		opened := readInto(new(event.Group), `{`+wide.String()+last+`}`)[0]
+		reader := packed(opened).Reader()
+		want := opened.Get(event.Path{}).String()
+
+		var g event.Group
+		e := reader.Next(&g)
+		first, second := e.Get(event.Path{}).Bytes(), e.Get(event.Path{}).Bytes()
+		if string(first) != want {
+			t.Errorf("the event ends in %s, want %s", first[len(first)-80:], want[len(want)-80:])
+		}
+		if g.Footprint() > len(want)*5/4 || &first[0] != &second[0] {
+			t.Errorf("reading took %d bytes, or made a second copy", g.Footprint())
+		}
+		if n := strings.Count(string(e.AppendJSON(nil)), "@timestamp"); n != 1 {
+			t.Errorf("the event is then written with %d timestamps", n)
+		}
+	}
+}
