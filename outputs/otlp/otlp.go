@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
 	"github.com/pipeline/pipeline/internal/transport/otlp"
@@ -56,7 +58,7 @@ func build(s settings) (sdk.Output, error) {
 	case !hasPath:
 		target.Path = otlp.HTTPPath
 	}
-	o := &output{Client: client, url: target, overdrawing: make(chan struct{}, 1)}
+	o := &output{Client: client, url: target, largeRecords: semaphore.NewWeighted(allTurns)}
 	for _, key := range slices.Sorted(maps.Keys(s.Resource)) {
 		o.templates = append(o.templates, templated{[]byte(key), s.Resource[key]})
 	}
@@ -71,8 +73,9 @@ type output struct {
 	logger   *slog.Logger
 	memory   *accounting.Account
 	rejected atomic.Int64 // records, in partial successes
-	// overdrawing is full while a request holds a large event's record that the account has no room for.
-	overdrawing chan struct{}
+	// largeRecords gives a turn to each request that holds a large event's record. One that the account has
+	// no room for takes all the turns.
+	largeRecords *semaphore.Weighted
 }
 
 // templated is an attribute from the settings.

@@ -23,10 +23,12 @@ const (
 	largeEvent = 32 << 10
 	// recordGrowth is about how many times larger than its JSON a record of many short values is.
 	recordGrowth = 3
+	// allTurns is the size of output.largeRecords, which is more than the requests that can be in flight.
+	allTurns = 1 << 30
 )
 
-// encodingLarge is held while any output makes a large event's record. That takes up to eight times the
-// event's size, but waits for nothing.
+// encodingLarge is held while any output makes a large event's record. That takes an uncharged copy of
+// the event, but waits for nothing.
 var encodingLarge sync.Mutex
 
 // request writes an ExportLogsServiceRequest. Each run of events with one resource and one scope is a
@@ -46,9 +48,12 @@ type request struct {
 	text    []byte
 	charged int
 
-	holdsLarge bool // the group is one large event
-	overdraws  bool // for that event, and so has filled output.overdrawing
+	large *accounting.Buffer // holds a large event's record
+	turns int64              // what it has taken of output.largeRecords for that
 }
+
+// holdsLarge reports whether the group is one large event.
+func (r *request) holdsLarge() bool { return r.large != nil }
 
 // encode writes the same for the same groupSize. ctx ends only a wait for memory.
 func (o *output) encode(ctx context.Context, out *encoder.Stream, part httpclient.Part, groupSize int) error {
@@ -57,7 +62,7 @@ func (o *output) encode(ctx context.Context, out *encoder.Stream, part httpclien
 	for _, e := range part.Events() {
 		// A write may block, so it comes here, where the previous event's parsed fields have been freed.
 		large := e.Size() >= largeEvent
-		if large || r.holdsLarge || len(r.records) >= groupSize {
+		if large || r.holdsLarge() || len(r.records) >= groupSize {
 			r.flush()
 		}
 		if err := out.Err(); err != nil {
@@ -75,37 +80,44 @@ func (o *output) encode(ctx context.Context, out *encoder.Stream, part httpclien
 
 // addLarge makes a group of one event, once there is memory for it. The group before must have been written.
 func (r *request) addLarge(ctx context.Context, e *event.Event) error {
-	size := recordGrowth * e.Size()
-	for !r.overdraws {
-		refusal := r.memory.Reserve(size, accounting.Plain)
-		if refusal == nil {
-			break
-		}
-		select {
-		case r.overdrawing <- struct{}{}:
-			_ = r.memory.Reserve(size, accounting.Overdraft)
-			r.overdraws = true
-		case <-refusal.Retry:
-		case <-ctx.Done():
-			return fmt.Errorf("no delivery memory to encode a large event in: %w", context.Cause(ctx))
-		}
+	if r.allocLarge(ctx, recordGrowth*e.Size()) != nil {
+		return fmt.Errorf("no delivery memory to encode a large event in: %w", context.Cause(ctx))
 	}
-	r.charged += size
-	r.holdsLarge = true
 
 	encodingLarge.Lock()
 	defer encodingLarge.Unlock()
-	r.record.fields = make(message, 0, 2*e.Size()) // growing step by step would leave five times as much garbage
+	r.record.fields = r.large.Bytes()[:0]
 	r.add(e)
 	r.record = record{}
+	return nil
+}
+
+// allocLarge takes the buffer of a large record, which on the heap would stay as garbage after its charge had
+// ended. If the account has no room, it waits until the output holds no other such record, and may then overdraw.
+func (r *request) allocLarge(ctx context.Context, size int) error {
+	if err := r.largeRecords.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	r.large, _ = r.memory.Alloc(size, accounting.Plain)
+	if r.large != nil {
+		r.turns = 1
+		return nil
+	}
+	r.largeRecords.Release(1)
+	if err := r.largeRecords.Acquire(ctx, allTurns); err != nil {
+		return err
+	}
+	r.large, _ = r.memory.Alloc(size, accounting.Overdraft)
+	r.turns = allTurns
 	return nil
 }
 
 // free gives back the buffers and their charge. The request can go on with new ones.
 func (r *request) free() {
 	r.memory.Release(r.charged, accounting.Plain)
-	if r.overdraws {
-		<-r.overdrawing
+	if r.holdsLarge() {
+		r.large.Free()
+		r.largeRecords.Release(r.turns)
 	}
 	*r = request{output: r.output, out: r.out}
 }
@@ -136,7 +148,7 @@ func (r *request) add(e *event.Event) {
 	if record.scope.Exists() && !r.scope.fits {
 		record.addAttribute([]byte("scope"), record.scope)
 	}
-	if !r.holdsLarge {
+	if !r.holdsLarge() {
 		r.records.bytes(otlp.ScopeLogsRecords, record.fields)
 		return
 	}
@@ -184,7 +196,7 @@ func (r *request) flush() {
 	_, _ = r.out.Write((*m)[resourceEnd:])
 	_, _ = r.out.Write(r.records)
 	r.records = r.records[:0]
-	if r.holdsLarge {
+	if r.holdsLarge() {
 		r.free()
 	}
 }
@@ -203,6 +215,9 @@ func (r *request) head(field protowire.Number, length int) []byte {
 // event, and are part of a request that was admitted already.
 func (r *request) charge() {
 	size := cap(r.record.fields) + r.resource.size() + r.scope.size() + cap(r.added) + cap(r.records) + cap(r.scratch) + cap(r.text)
+	if r.holdsLarge() {
+		size -= len(r.large.Bytes()) // which has its own charge
+	}
 	if size > r.charged {
 		_ = r.memory.Reserve(size-r.charged, accounting.Overdraft)
 		r.charged = size
