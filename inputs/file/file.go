@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pipeline/pipeline/inputs/file/internal/glob"
@@ -93,23 +92,19 @@ func build(s settings) (sdk.Input, error) {
 
 func (c *config) compilePatterns() error {
 	var errs []error
-	compile := func(key string, i int, text string, isPath bool) glob.Pattern {
-		if isPath && text != "" && !filepath.IsAbs(text) {
-			dir, _ := filepath.Abs(string(c.Dir)) // if that fails, the pattern matches nothing, with a warning
-			text = filepath.Join(glob.Quote(dir), text)
+	dir, _ := filepath.Abs(string(c.Dir)) // if that fails, a relative pattern matches nothing, with a warning
+	compileAll := func(key string, texts []string, compile func(text, dir string) (glob.Pattern, error)) (patterns []glob.Pattern) {
+		for i, text := range texts {
+			pattern, err := compile(text, dir)
+			if err != nil {
+				errs = append(errs, sdk.Invalid(key+"."+strconv.Itoa(i), "%w", err))
+			}
+			patterns = append(patterns, pattern)
 		}
-		pattern, err := glob.Compile(text)
-		if err != nil {
-			errs = append(errs, sdk.Invalid(key+"."+strconv.Itoa(i), "%w", err))
-		}
-		return pattern
+		return patterns
 	}
-	for i, text := range c.Paths {
-		c.paths = append(c.paths, compile("paths", i, text, true))
-	}
-	for i, text := range c.Exclude {
-		c.exclude = append(c.exclude, compile("exclude", i, text, strings.Contains(text, "/") && !strings.HasPrefix(text, "**/")))
-	}
+	c.paths = compileAll("paths", c.Paths, glob.Compile)
+	c.exclude = compileAll("exclude", c.Exclude, glob.CompileFilter)
 	if len(c.Paths) == 0 {
 		errs = append(errs, sdk.Invalid("paths", `is empty: name the files, as in ["/var/log/app/*.log"]`))
 	}

@@ -42,6 +42,16 @@ func TestStartAppliesOnlyToAPatternsFirstSearch(t *testing.T) {
 	n.stop()
 }
 
+func TestAPatternWithDotsKeepsItsPositions(t *testing.T) {
+	n := startNode(t, "paths = ['LOGS/./folder/../*.log']")
+	n.write("folder/other", "")
+	n.writeAndExpect("a.log", "one")
+	n.stop()
+	n.start()
+	n.writeAndExpect("a.log", "two")
+	n.stop()
+}
+
 func TestAFileWhoseLinesEndInCarriageReturnsIsWarnedOfOnce(t *testing.T) {
 	n := newNode(t, "start = 'beginning'\nmax_event_size = '1KiB'")
 	logged := logtest.New(t)

@@ -25,8 +25,28 @@ type Pattern struct {
 	alternatives [][]string // each is cut at its slashes
 }
 
-// Compile checks a pattern.
-func Compile(text string) (Pattern, error) {
+// Compile checks a pattern for files to find. If it is relative, it starts at the absolute folder dir.
+func Compile(text, dir string) (Pattern, error) {
+	p, err := compile(text, func(string) string { return quote(dir) })
+	if !path.IsAbs(text) {
+		p.text = path.Join(quote(dir), text)
+	}
+	return p, err
+}
+
+// CompileFilter is Compile for a pattern that is only matched. If that has no slash, or starts with `**/`, it
+// applies in every folder.
+func CompileFilter(text, dir string) (Pattern, error) {
+	return compile(text, func(relative string) string {
+		if !strings.Contains(relative, "/") || strings.HasPrefix(relative, anyFolders+"/") {
+			return anyFolders
+		}
+		return quote(dir)
+	})
+}
+
+// compile asks startOf where each relative alternative starts.
+func compile(text string, startOf func(relative string) string) (Pattern, error) {
 	p := Pattern{text: text}
 	if text == "" {
 		return p, errors.New("a pattern cannot be empty")
@@ -35,8 +55,14 @@ func Compile(text string) (Pattern, error) {
 	if err != nil {
 		return p, err
 	}
+	negations := strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^") // an escaped bracket opens no class
 	for _, alternative := range expanded {
-		parts := strings.FieldsFunc(strings.ReplaceAll(alternative, "[!", "[^"), func(c rune) bool { return c == '/' })
+		alternative = negations.Replace(alternative)
+		if !path.IsAbs(alternative) {
+			alternative = startOf(alternative) + "/" + alternative
+		}
+		// A walk finds paths without "." and "..", and the pattern must match those.
+		parts := strings.FieldsFunc(path.Clean(alternative), func(c rune) bool { return c == '/' })
 		for _, part := range parts {
 			if _, err := path.Match(part, ""); err != nil {
 				return p, fmt.Errorf(`%q is not a pattern: close its [, or write \[ and \\ for those characters`, text)
@@ -52,8 +78,8 @@ func Compile(text string) (Pattern, error) {
 
 func (p Pattern) String() string { return p.text }
 
-// Quote returns a pattern that matches only the text.
-func Quote(text string) string {
+// quote returns a pattern that matches only the text.
+func quote(text string) string {
 	var quoted []byte
 	for _, c := range []byte(text) {
 		if strings.IndexByte(`*?[{}\`, c) >= 0 {
@@ -64,12 +90,9 @@ func Quote(text string) string {
 	return string(quoted)
 }
 
-// Match reports whether the pattern matches a path. One without a slash is matched with the file's name.
+// Match reports whether the pattern matches an absolute path.
 func (p Pattern) Match(path string) bool {
-	names := []string{filepath.Base(path)}
-	if strings.Contains(p.text, "/") {
-		names = strings.Split(strings.TrimPrefix(path, "/"), "/")
-	}
+	names := strings.Split(strings.TrimPrefix(path, "/"), "/")
 	return slices.ContainsFunc(p.alternatives, func(parts []string) bool { return matchParts(parts, names) })
 }
 

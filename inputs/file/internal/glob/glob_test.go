@@ -9,7 +9,7 @@ import (
 )
 
 func TestAWalkFindsWhatThePatternMatches(t *testing.T) {
-	root := filepath.Join(t.TempDir(), "odd [name] {a,b}")
+	root := filepath.Join(t.TempDir(), "odd [!name] {a,b}")
 	for _, name := range []string{"a.log", "b.txt", ".hidden.log", "x/c.log", "x/y/d.log", "x/y/e.log.1", "folder.log/f.txt"} {
 		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -33,8 +33,14 @@ func TestAWalkFindsWhatThePatternMatches(t *testing.T) {
 		"folder.log/**":   "folder.log/f.txt",
 		"a.log/*":         "",
 		"none/*":          "",
+
+		"./x/../*.log":     "a.log",
+		"*/../a.log":       "a.log",
+		"x/{../a,./c}.log": "a.log x/c.log",
+		"ROOT/./x//../a.*": "a.log",
+		"{ROOT/a,x/c}.log": "a.log x/c.log",
 	} {
-		p, err := Compile(Quote(root) + "/" + text)
+		p, err := Compile(strings.Replace(text, "ROOT", "/"+strings.ReplaceAll(quote(root), ",", `\,`), 1), root)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -59,8 +65,27 @@ func TestAWalkFindsWhatThePatternMatches(t *testing.T) {
 
 func TestBadPatternsAreRefused(t *testing.T) {
 	for _, text := range []string{"", "/a/[b", "/a/b*[c", `/a\`, strings.Repeat("{a,b}", 40)} {
-		if _, err := Compile(text); err == nil {
+		if _, err := Compile(text, "/"); err == nil {
 			t.Errorf("%q was taken", text)
+		}
+	}
+}
+
+func TestEachAlternativeOfAFilterAppliesByItself(t *testing.T) {
+	for text, want := range map[string]bool{
+		"a.*":              true,
+		"x":                false,
+		"x/*":              true,
+		"a.log/*":          false,
+		"**/x/*":           true,
+		"/logs/y/../x/./*": true,
+		"{a.log,/other/*}": true,
+		"{b.log,/logs/**}": true,
+		"{b.log,/x/*}":     false,
+	} {
+		p, err := CompileFilter(text, "/logs")
+		if err != nil || p.Match("/logs/x/a.log") != want {
+			t.Errorf("%s: want a match to be %v (error: %v)", text, want, err)
 		}
 	}
 }

@@ -20,7 +20,7 @@ type Visitor struct {
 	Error func(err error)
 }
 
-// Walk finds the files of an absolute pattern. It returns how many names it looked at, which is its cost.
+// Walk finds the files of a pattern. It returns how many names it looked at, which is its cost.
 func (p Pattern) Walk(v Visitor) (names int) {
 	for _, parts := range p.alternatives {
 		w := walk{Visitor: v, linked: map[string]bool{}}
