@@ -248,6 +248,56 @@ func TestReadModeReadsTheOldestFirstAndEnds(t *testing.T) {
 	n.stop()
 }
 
+// readOnce runs read mode to its end, and expects an error and events.
+func (n *node) readOnce(wantErr error, want ...string) {
+	n.t.Helper()
+	n.start()
+	if err := <-n.ended; !errors.Is(err, wantErr) {
+		n.t.Fatalf("reading ended with %v, want %v", err, wantErr)
+	}
+	n.expect(want...)
+	n.stop()
+}
+
+func TestAGzipFileMayBePaddedWithZeros(t *testing.T) {
+	n := newNode(t, "mode = 'read'\npaths = ['LOGS/*']")
+	padding := strings.Repeat("\x00", 512)
+	n.write("a.gz", gzipped("one\nt")+gzipped("")+padding+gzipped("wo")+padding)
+	n.readOnce(nil, "one", "two")
+}
+
+func TestAGzipMemberThatIsCutShortFailsEveryRunUntilItIsWhole(t *testing.T) {
+	t.Parallel()
+	// The flag in the fourth byte announces a name, which follows the ten fixed bytes.
+	plain := gzipped("two\n")
+	member := plain[:3] + "\x08" + plain[4:10] + "name\x00" + plain[10:]
+	for _, length := range []int{1, 10, 12, 16} {
+		t.Run(fmt.Sprint(length, " bytes"), func(t *testing.T) {
+			n := newNode(t, "mode = 'read'\npaths = ['LOGS/*']")
+			n.write("a.gz", gzipped("one\n"))
+			n.readOnce(nil, "one")
+			n.write("a.gz", member[:length])
+			n.readOnce(intake.ErrUnreadable)
+			n.readOnce(intake.ErrUnreadable)
+			n.write("a.gz", member[length:])
+			n.readOnce(nil, "two")
+		})
+	}
+}
+
+func TestACrashLosesNoMemberThatWasAddedToAFinishedGzipFile(t *testing.T) {
+	n := newNode(t, "mode = 'read'\npaths = ['LOGS/*']")
+	n.write("a.gz", gzipped("one\n"))
+	n.readOnce(nil, "one")
+	n.write("a.gz", gzipped("two\n"))
+
+	// The input has saved the new size by the time that it runs.
+	crashed := &node{t: t, logs: n.logs, data: t.TempDir(), settings: n.settings}
+	n.beforeRun = func(*tracker) { check(t, os.CopyFS(crashed.data, os.DirFS(n.data))) }
+	n.readOnce(nil, "two")
+	crashed.readOnce(nil, "two")
+}
+
 func TestACompletedFileIsDeletedOnlyOnceItIsSafe(t *testing.T) {
 	n := newNode(t, "mode = 'read'\nignore_older = '1h'")
 	n.logstash = compat.File{KeepWatching: true, DeleteCompleted: true, CompletedLog: n.path("done")}

@@ -41,10 +41,50 @@ type inflater struct {
 
 func newInflater(f *file) *inflater {
 	z := &inflater{file: f}
-	z.reader, z.err = gzip.NewReader(bufio.NewReaderSize(compressedBytes{z}, 32<<10))
+	z.reader = &members{packed: bufio.NewReaderSize(compressedBytes{z}, 32<<10)}
 	z.fill(sampleSize)
 	z.first = slices.Clone(z.kept)
 	return z
+}
+
+// members reads the members of a gzip file in turn. It skips the zeros that pad a file to a block's size.
+type members struct {
+	packed  *bufio.Reader
+	current gzip.Reader
+	begun   bool // current is within a member
+}
+
+func (m *members) Read(buffer []byte) (int, error) {
+	if !m.begun {
+		if err := m.begin(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := m.current.Read(buffer)
+	if err == io.EOF {
+		m.begun = false
+		return n, nil
+	}
+	return n, err
+}
+
+// begin reads the next member's header. It returns io.EOF if there is none.
+func (m *members) begin() error {
+	next, err := m.packed.ReadByte()
+	for err == nil && next == 0 {
+		next, err = m.packed.ReadByte()
+	}
+	if err != nil {
+		return err
+	}
+	_ = m.packed.UnreadByte() // it cannot fail after a read
+	err = m.current.Reset(m.packed)
+	if err == io.EOF {
+		return io.ErrUnexpectedEOF
+	}
+	m.current.Multistream(false)
+	m.begun = err == nil
+	return err
 }
 
 // compressedBytes reads an inflater's file through whichever descriptor that has at the time.

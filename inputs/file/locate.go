@@ -72,6 +72,7 @@ func (l *locator) resize(f *file, info fileInfo) {
 	f.changed = l.clock.now
 	f.settled = false
 	f.Finished = false
+	f.safe.Finished = false
 	l.catalog.touch(f)
 }
 

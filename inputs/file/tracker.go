@@ -160,6 +160,9 @@ func (t *tracker) applySafe() {
 	for _, m := range t.out.takeSafe() {
 		f := m.file
 		f.safe = m.position
+		if f.safe != f.Position {
+			f.safe.Finished = false // the file has grown since that was its end
+		}
 		t.catalog.touch(f)
 		if t.config.readMode() && f.source != nil && f.unread() == 0 && f.safe == f.Position {
 			t.completer.log(f)
