@@ -55,7 +55,8 @@ func (im *importer) findMoved(s *source, siblings []sibling, entry *sincedbEntry
 func (im *importer) possibleCopies(s *source, siblings []sibling) []sibling {
 	return slices.DeleteFunc(slices.Clone(siblings), func(other sibling) bool {
 		isOtherLog := other.name.digits == "" || isAmbiguous(s.target, other.path) && !isGzipName(other.path)
-		return isOtherLog || im.taken[other.inode] || im.db.entryOf(other.fileInfo, s.path) != nil
+		isOwnArchive := other.path == s.target+gzipSuffix
+		return isOtherLog && !isOwnArchive || im.taken[other.inode] || im.db.entryOf(other.fileInfo, s.path) != nil
 	})
 }
 

@@ -87,8 +87,11 @@ func hasRotationSuffix(original, path string) bool {
 }
 
 // isRotationOf reports whether a path may be a rotation of another. That takes in names such as app-1.log and
-// app.log.old, which may as well be logs of their own.
+// app.log.old, which may as well be logs of their own, and app.log.gz.
 func isRotationOf(original, path string) bool {
+	if path == original+gzipSuffix {
+		return true
+	}
 	path = strings.TrimSuffix(path, gzipSuffix)
 	if suffix, found := strings.CutPrefix(path, original); found {
 		return len(suffix) > 1 && strings.IndexByte(separators, suffix[0]) >= 0 && !strings.Contains(suffix, "/")

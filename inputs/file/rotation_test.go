@@ -565,3 +565,46 @@ func TestARotationSinceTheFolderWasListedIsNotMissed(t *testing.T) {
 	n.expect("one", "two", "three")
 	n.stop()
 }
+
+func TestAFileThatIsCompressedUnderItsOwnNameIsFinishedThere(t *testing.T) {
+	t.Parallel()
+	for _, pattern := range []string{"*.log", "*"} {
+		for _, state := range []string{"running", "down"} {
+			t.Run(pattern+", "+state, func(t *testing.T) {
+				n := startNode(t, "paths = ['LOGS/"+pattern+"']")
+				n.writeAndExpect("a.log", "one")
+				if state == "down" {
+					n.stop()
+				}
+				n.write("a.log", "two\n")
+				n.compress("a.log")
+				n.awaitClock()
+				n.write("a.log", "three\n")
+				if state == "down" {
+					n.start()
+				}
+				n.expect("two", "three")
+				n.stop()
+				n.start()
+				n.writeAndExpect("a.log", "four")
+				n.stop()
+			})
+		}
+	}
+	t.Run("read mode", func(t *testing.T) {
+		n := newNode(t, "mode = 'read'\npaths = ['LOGS/*']")
+		n.write("a.log", "one\n")
+		n.readOnce(nil, "one")
+		n.write("a.log", "two\n")
+		n.compress("a.log")
+		n.readOnce(nil, "two")
+		n.readOnce(nil)
+	})
+	t.Run("after Logstash", func(t *testing.T) {
+		n := newNode(t, "")
+		n.readByLogstash("a.log", "one\n")
+		n.write("a.log", "two\n")
+		n.compress("a.log")
+		n.expectOnly(0, "two")
+	})
+}

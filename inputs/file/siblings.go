@@ -97,6 +97,9 @@ func (ls *listings) siblings(s *source, fresh bool) []sibling {
 	probe := func(name string) bool {
 		// While both exist, the compressed one is unfinished.
 		for _, path := range []string{folder + name, folder + name + gzipSuffix} {
+			if path == s.target {
+				continue
+			}
 			if info, err := statPath(path); err == nil && info.regular {
 				found = append(found, sibling{fileInfo: info, path: path, name: parseRotationName(base, name), written: info.modified})
 				return true
