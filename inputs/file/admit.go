@@ -1,10 +1,11 @@
 package file
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"time"
+
+	"github.com/pipeline/pipeline/inputs/file/internal/lines"
 )
 
 // admit returns the file that is at a source's path, if the source is to read it. isNew says that it has had
@@ -101,15 +102,20 @@ func (ch *checker) chooseStart(s *source, f *file, order binary.ByteOrder, first
 	case old && c.readMode():
 		ch.inspector.placeAt(f, f.fd, f.Size)
 	case old || startsAtEnd:
-		ch.placeAtLastLine(f, ch.format.Delimiter(order))
+		ch.placeAtLastLine(f, order)
 	}
 	f.Ignored = old && !isImported
 }
 
 // placeAtLastLine moves the position to the end of a file, or to the start of the line that is being written.
-func (ch *checker) placeAtLastLine(f *file, delimiter []byte) {
+func (ch *checker) placeAtLastLine(f *file, order binary.ByteOrder) {
 	var sample [sampleSize]byte
-	for end := f.Size; end > 0; end -= int64(sampleSize - len(delimiter)) {
+	delimiter := ch.format.Delimiter(order)
+	size := f.Size
+	if order != nil {
+		size -= size % 2 // so that each sample starts with a whole unit
+	}
+	for end := size; end > 0; end -= int64(sampleSize - len(delimiter)) {
 		if f.Size-end > int64(ch.framing.MaxEventSize()) {
 			ch.inspector.placeAt(f, f.fd, f.Size)
 			f.Skipping[0] = true
@@ -117,7 +123,7 @@ func (ch *checker) placeAtLastLine(f *file, delimiter []byte) {
 		}
 		from := max(end-sampleSize, 0)
 		n, _ := f.fd.readAt(sample[:end-from], from) // a failure is reported when it is read
-		if i := bytes.LastIndex(sample[:n], delimiter); i >= 0 {
+		if i := lines.LastIndex(sample[:n], delimiter, order); i >= 0 {
 			ch.inspector.placeAt(f, f.fd, from+int64(i+len(delimiter)))
 			return
 		}

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -169,6 +170,39 @@ func TestEveryCodecAndCharsetIsRead(t *testing.T) {
 			n := startNode(t, c.settings)
 			n.write("a.log", c.text)
 			n.expectJSON(c.want)
+			n.stop()
+		})
+	}
+}
+
+func TestUTF16IsNeverReadFromTheMiddleOfAUnit(t *testing.T) {
+	t.Parallel()
+	// In either byte order, two of these characters have a newline's bytes between them.
+	const unfinished = "\u4e00\u0a05\u4e00 hal"
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		wide := func(text string) string {
+			var encoded []byte
+			for _, c := range text {
+				encoded = order.AppendUint16(encoded, uint16(c))
+			}
+			return string(encoded)
+		}
+		t.Run(order.String()+", from the end", func(t *testing.T) {
+			n := newNode(t, "")
+			rest := wide("f\nnext\n")
+			n.write("a.log", wide("\uFEFFold\n"+unfinished)+rest[:1])
+			n.start()
+			n.write("a.log", rest[1:])
+			n.expect(unfinished+"f", "next")
+			n.stop()
+		})
+		t.Run(order.String()+", after Logstash", func(t *testing.T) {
+			n := newNode(t, "")
+			text := wide("\uFEFFold\nnext\n")
+			n.write("a.log", text)
+			n.addToSincedb(n.sincedbFields("a.log", strings.IndexByte(text, '\n')+1))
+			n.start()
+			n.expect("next")
 			n.stop()
 		})
 	}

@@ -156,6 +156,12 @@ func (r *reader) cut(f *file, w *lines.Window, before []byte, atEnd bool) (held 
 		w.Data = text
 		w.Full = false
 	}
+	// A position that was taken from a file's size, or from Logstash, can be in the middle of a unit of UTF-16.
+	if w.Order != nil && len(w.Data) > 0 && f.Offset%2 != 0 {
+		f.Offset++
+		w.Data = w.Data[1:]
+		w.Full = false
+	}
 	if !r.format.Direct(w.Order) {
 		w.Scratch = r.bytesOf(&r.scratch, len(w.Data))
 	}

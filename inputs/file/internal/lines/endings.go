@@ -45,3 +45,12 @@ func index(data, wanted []byte, order binary.ByteOrder) int {
 		from += i + 1
 	}
 }
+
+// LastIndex is [bytes.LastIndex] for a file with this byte order.
+func LastIndex(data, wanted []byte, order binary.ByteOrder) int {
+	i := bytes.LastIndex(data, wanted)
+	for order != nil && i > 0 && i%2 != 0 { // it is the halves of two characters
+		i = bytes.LastIndex(data[:i+len(wanted)-1], wanted)
+	}
+	return i
+}
