@@ -80,6 +80,37 @@ func TestAFileWhoseLinesEndInCarriageReturnsIsWarnedOfOnce(t *testing.T) {
 	}
 }
 
+func TestAnOnlyLineWithCarriageReturnsBeforeItsLineFeedIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		settings, text string
+		want           int
+	}{
+		"three lines":  {"", "one\rtwo\rthree\n", 1},
+		"two and CRLF": {"", "one\rtwo\r\n", 1},
+		"UTF-16":       {"", "\xFF\xFEa\x00\r\x00b\x00\r\x00\n\x00", 1},
+		"gzip":         {"", gzipped("one\rtwo\rthree\n"), 1},
+		"a single CR":  {"", "10%\r20%\n", 0},
+		"only at end":  {"", "one\r\r\r\n", 0},
+		"a next line":  {"", "10%\r20%\r30%\ndone\n", 0},
+		"half a CRLF":  {"", "\xFF\xFEa\x00\r\x00\n", 0},
+		"container":    {"format = 'cri'", "2026-01-05T12:00:00Z stdout F 10%\r20%\r30%\n", 0},
+		"json":         {"codec = 'json'", "{}\r{}\r{}\n", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, "mode = 'read'\n"+c.settings)
+			logged := logtest.New(t)
+			n.beforeRun = func(tracker *tracker) { tracker.reader.logger = slog.New(slog.NewTextHandler(logged, nil)) }
+			n.write("a.log", c.text)
+			n.start()
+			check(t, <-n.ended)
+			if got := strings.Count(logged.String(), intake.BareCRWarning); got != c.want {
+				t.Errorf("there are %d warnings, want %d", got, c.want)
+			}
+		})
+	}
+}
+
 func TestOnlySafePositionsAreSaved(t *testing.T) {
 	n := startNode(t, "")
 	n.writeAndExpect("a.log", "safe")

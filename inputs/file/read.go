@@ -117,7 +117,7 @@ func (r *reader) readWindow(f *file, c content) (intact bool) {
 		atEnd := n < len(buffer) || !f.Compressed && end >= f.Size
 		w := lines.Window{Data: buffer[anchor:n], Order: order, Full: n-anchor >= r.format.LargestWindow(order)}
 		if start == 0 && (atEnd || w.Full) {
-			r.warnOfBareCRs(f, &w)
+			r.warnOfBareCRs(f, &w, atEnd)
 		}
 		held := r.cut(f, &w, buffer[:anchor], atEnd)
 		if taken := anchor + int(f.Offset-start); taken > anchor {
@@ -139,8 +139,13 @@ func (r *reader) readWindow(f *file, c content) (intact bool) {
 }
 
 // warnOfBareCRs warns once of a file whose first window is all one line because its lines end in CR.
-func (r *reader) warnOfBareCRs(f *file, w *lines.Window) {
-	if !f.bareCRs && r.format.HasBareCRs(w) {
+func (r *reader) warnOfBareCRs(f *file, w *lines.Window, atEnd bool) {
+	if f.bareCRs {
+		return
+	}
+	// Once a line has ended, the json codec takes its objects apart, whatever white space is between them.
+	onlyLineHasCRs := atEnd && r.config.Codec != "json" && r.format.HasBareCRsBeforeLF(w)
+	if onlyLineHasCRs || r.format.HasBareCRs(w) {
 		f.bareCRs = true
 		// Repeats are held back for each logger, so a file needs its own to be named beside others.
 		r.logger.With("path", f.location).Warn(intake.BareCRWarning)

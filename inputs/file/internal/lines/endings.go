@@ -13,7 +13,26 @@ func (f *Format) HasBareCRs(w *Window) bool {
 	}
 	cr := encode([]byte("\r"), w.Order)
 	first := index(w.Data, cr, w.Order)
-	return first >= 0 && first+len(cr) < len(w.Data)
+	return first >= 0 && first+2*len(cr) <= len(w.Data)
+}
+
+// HasBareCRsBeforeLF is HasBareCRs for a window that is one line with a line feed, as when an editor has added one.
+// It takes a single carriage return for data, and so it does all those in a container's line.
+func (f *Format) HasBareCRsBeforeLF(w *Window) bool {
+	lf := f.Delimiter(w.Order)
+	if f.container != Plain || !bytes.HasSuffix(w.Data, lf) {
+		return false
+	}
+	line := w.Data[:len(w.Data)-len(lf)]
+	cr := encode([]byte("\r"), w.Order)
+	text := line
+	for bytes.HasSuffix(text, cr) {
+		text = text[:len(text)-len(cr)]
+	}
+	if !f.HasBareCRs(&Window{Data: text, Order: w.Order}) {
+		return false
+	}
+	return index(line, cr, w.Order) < LastIndex(line, cr, w.Order)
 }
 
 // encode returns text as a file with this byte order has it.
