@@ -126,20 +126,21 @@ func isAlphanumeric(r rune) bool {
 	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
 }
 
-// tidy returns a value that Loki takes: valid UTF-8, and not too long.
+// tidy returns a value that Loki takes: valid UTF-8, and not too long. Loki's parser of labels takes the replacement
+// character, U+FFFD, for invalid too.
 func tidy(value []byte) []byte {
-	value = value[:min(len(value), maxValue+utf8.UTFMax)]
-	if !utf8.Valid(value) {
-		value = []byte(strings.ToValidUTF8(string(value), "?"))
+	if len(value) > maxValue {
+		end := maxValue
+		for end > maxValue-utf8.UTFMax && !utf8.RuneStart(value[end]) {
+			end--
+		}
+		value = value[:end]
 	}
-	if len(value) <= maxValue {
+	const replacement = string(utf8.RuneError)
+	if utf8.Valid(value) && !bytes.Contains(value, []byte(replacement)) {
 		return value
 	}
-	end := maxValue
-	for !utf8.RuneStart(value[end]) {
-		end--
-	}
-	return value[:end]
+	return bytes.ReplaceAll(bytes.ToValidUTF8(value, []byte("?")), []byte(replacement), []byte("?"))
 }
 
 // isTenant reports whether Loki takes a tenant's name. It allows nothing that could break a header.

@@ -202,6 +202,12 @@ func TestLongAndBrokenTextIsMadeValid(t *testing.T) {
 	s.want(t, map[string][]string{`{text="a?b\x00"}`: {"a\uFFFDb\x00"}, `{text=` + strconv.Quote(long[:2048]) + `}`: {long}})
 }
 
+func TestALabelHasNoReplacementCharacter(t *testing.T) {
+	s := serve(t)
+	s.open(t, "labels.text = '%{message}'").Send("caf\uFFFD\uFFFD!")
+	s.want(t, map[string][]string{`{text="caf??!"}`: {"caf\uFFFD\uFFFD!"}})
+}
+
 func TestEventsOfManyStreamsPassThroughASmallBudget(t *testing.T) {
 	s := serve(t)
 	output := settingstest.Build(t, Spec(), fmt.Sprintf("url = %q\ncodec = 'line'\nlabels.app = '%%{app}'", s.URL))
