@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/filters/internal/shape"
 	"github.com/pipeline/pipeline/internal/edit"
 	"github.com/pipeline/pipeline/internal/lang/dates"
 	"github.com/pipeline/pipeline/plugins/sdk"
@@ -13,7 +14,7 @@ import (
 
 type config struct {
 	Field    event.Path     `toml:"field" required:"true" help:"The field that holds the time. An event without it is left alone."`
-	Formats  []dates.Parser `toml:"formats" required:"true" help:"The formats to try, in order: ISO8601, UNIX, UNIX_MS, TAI64N, or a Joda pattern such as dd/MMM/yyyy:HH:mm:ss Z."`
+	Formats  []dates.Format `toml:"formats" required:"true" help:"The formats to try, in order: ISO8601, UNIX, UNIX_MS, TAI64N, or a Joda pattern such as dd/MMM/yyyy:HH:mm:ss Z."`
 	Timezone event.Template `toml:"timezone" help:"The zone of a time that names none: such as Europe/Paris or +02:00, or a template. Default: the machine's."`
 	Target   event.Path     `toml:"target" default:"@timestamp" help:"The field to set, to the time in UTC."`
 	edit.SuccessSettings
@@ -60,14 +61,17 @@ func (f *filter) apply(e *event.Event, s *edit.Scratch) {
 	case d.Zone == nil:
 		e.Fail(func() string { return "the timezone " + edit.Quote(s.Text) + " is not known" }, f.TagOnFailure...)
 	case !ok:
-		e.Fail(func() string {
-			return f.Field.String() + " is " + edit.Describe(v) + ", which fits none of the formats"
-		}, f.TagOnFailure...)
+		e.Fail(func() string { return f.whyNoneFits(v, d) }, f.TagOnFailure...)
 	case !e.Set(f.Target, event.Timestamp(text[:0], t)):
 		edit.FailToSet(e, f.Target, f.TagOnFailure)
 	default:
 		f.success.Apply(e, s)
 	}
+}
+
+// whyNoneFits explains a list by its first element.
+func (f *filter) whyNoneFits(v event.Value, d dates.Defaults) string {
+	return f.Field.String() + " is " + edit.Describe(v) + ", which fits none of the formats: " + dates.Explain(f.Formats, shape.First(v).Bytes(), d)
 }
 
 // parse reads a value, or the first element of a list that fits.
@@ -81,8 +85,8 @@ func (f *filter) parse(v event.Value, d dates.Defaults) (time.Time, bool) {
 }
 
 func (f *filter) parseText(text []byte, d dates.Defaults) (time.Time, bool) {
-	for _, parse := range f.Formats {
-		if t, ok := parse(text, d); ok {
+	for i := range f.Formats {
+		if t, ok := f.Formats[i].Parse(text, d); ok {
 			return t, true
 		}
 	}

@@ -1,6 +1,7 @@
 package date
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/pipeline/pipeline/filters/internal/filtertest"
@@ -36,6 +37,28 @@ func TestTimes(t *testing.T) {
 		{Name: "a failure is tagged", Settings: iso + "remove = 't'", In: `{"t":"soon"}`, Want: `{"t":"soon","tags":["_dateparsefailure"]}`},
 		{Name: "a missing field is none", Settings: iso + "add_tags = 'x'", In: `{}`, Want: `{}`},
 	})
+}
+
+func TestAFailureNamesThePartThatDoesNotFit(t *testing.T) {
+	const apache = "['UNIX', 'dd/MMM/yyyy:HH:mm']"
+	var rows []filtertest.Row
+	for _, c := range []struct{ formats, text, want string }{
+		{apache, "10/Okt/2000:13:55", `"dd/MMM/yyyy:HH:mm" expects the month (MMM) at "Okt/2000:13:55"`},
+		{apache, "10/Oct/2000 13:55", `"dd/MMM/yyyy:HH:mm" expects ":" at " 13:55"`},
+		{apache, "10/Oct/2000:13:61", `"dd/MMM/yyyy:HH:mm" expects the minute (mm) at "61"`},
+		{apache, "10/Oct/2000:", `"dd/MMM/yyyy:HH:mm" expects the hour from 0 to 23 (HH) at the end of the text`},
+		{apache, "10/Oct/2000:13:55:36", `"dd/MMM/yyyy:HH:mm" ends before ":36"`},
+		{apache, "30/Feb/2000:13:55", `"dd/MMM/yyyy:HH:mm" reads a day that does not exist in 2000`},
+		{apache, "29/Mar/2026:02:30", `"dd/MMM/yyyy:HH:mm" reads a time that does not exist in its zone`},
+		{apache, "1769846400s", `"UNIX" reads "1769846400" but not "s"`},
+		{"'HH:mm z'", "10:00 QQT", `"HH:mm z" does not know the zone "QQT"`},
+		{"'ISO8601'", "2026-01-31T25:00", `"ISO8601" reads "2026-01-31" but not "T25:00"`},
+		{"'ISO8601'", "soon", `"ISO8601" expects a valid date, as in 2026-01-31T08:00:00Z`},
+	} {
+		want := "message is " + strconv.Quote(c.text) + ", which fits none of the formats: " + c.want
+		rows = append(rows, filtertest.Row{c.text, "field = 'message'\ntimezone = 'Europe/Paris'\nformats = " + c.formats, c.text, want})
+	}
+	filtertest.CheckReasons(t, Spec(), rows)
 }
 
 func TestMistakesNameTheirSetting(t *testing.T) {

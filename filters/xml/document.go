@@ -2,18 +2,12 @@ package xml
 
 import (
 	"encoding/xml"
-	"errors"
 	"io"
 	"strings"
 )
 
 // maxDepth bounds the nesting of elements. Each level makes two levels of JSON.
 const maxDepth = 200
-
-var (
-	errTooDeep   = errors.New("the elements are nested too deeply")
-	errMalformed = errors.New("the text is not one well-formed element")
-)
 
 type nodeKind uint8
 
@@ -65,29 +59,41 @@ type parser struct {
 }
 
 // parse returns as much of a document as comes before its first fault. It has about so many nodes at most.
-func parse(text string, nodes int) (d document, outermost int32, err error) {
-	text = withoutDeclaration(text)
-	decoder := xml.NewDecoder(strings.NewReader(text))
+func parse(text string, nodes int) (d document, outermost int32, f fault) {
+	rest := withoutDeclaration(text)
+	skipped := len(text) - len(rest)
+	decoder := xml.NewDecoder(strings.NewReader(rest))
 	p := parser{document: make(document, 1, nodes), spaces: map[string][]string{"xml": {"http://www.w3.org/XML/1998/namespace"}}}
-	for err == nil {
-		start := decoder.InputOffset()
-		var token xml.Token
-		token, err = decoder.RawToken()
+	for f.err == nil {
+		start := int(decoder.InputOffset())
+		token, err := decoder.RawToken()
+		end := int(decoder.InputOffset())
 		if err == nil {
-			err = p.take(token, text[start:decoder.InputOffset()])
+			f = fault{err: p.take(token, rest[start:end]), offset: skipped + start}
+		} else {
+			f = fault{err: err, offset: skipped + end}
 		}
 	}
-	if err == io.EOF {
-		err = nil
-		if p.open != 0 || p.outermost == 0 {
-			err = errMalformed
-		}
+	if f.err == io.EOF {
+		f.err = p.finish()
 	}
+	f.open = &p.document[p.open]
 	for ; p.open != 0; p.open = p.document[p.open].parent {
 		p.document[p.open].end = int32(len(p.document))
 	}
 	p.document[0].end = int32(len(p.document))
-	return p.document, p.outermost, err
+	return p.document, p.outermost, f
+}
+
+// finish checks the document at the end of the text.
+func (p *parser) finish() error {
+	if p.open != 0 {
+		return errNotClosed
+	}
+	if p.outermost == 0 {
+		return errNoElement
+	}
+	return nil
 }
 
 // withoutDeclaration drops <?xml ...?>. An event's text is UTF-8 by now, whatever that says.
@@ -121,7 +127,7 @@ func (p *parser) take(token xml.Token, raw string) error {
 		if p.open != 0 {
 			p.addChild(n)
 		} else if !isBlank(n.text) {
-			return errMalformed
+			return errTextOutside
 		}
 	}
 	return nil
@@ -129,7 +135,7 @@ func (p *parser) take(token xml.Token, raw string) error {
 
 func (p *parser) start(element xml.StartElement) error {
 	if p.open == 0 && p.outermost != 0 {
-		return errMalformed
+		return errSecondRoot
 	}
 	if p.depth == maxDepth {
 		return errTooDeep
@@ -159,8 +165,11 @@ func (p *parser) start(element xml.StartElement) error {
 
 func (p *parser) end(name xml.Name) error {
 	element := &p.document[p.open]
-	if p.open == 0 || name.Space != element.prefix || name.Local != element.name {
-		return errMalformed
+	if p.open == 0 {
+		return errNotOpened
+	}
+	if name.Space != element.prefix || name.Local != element.name {
+		return errNotClosed
 	}
 	for _, attribute := range p.attributesOf(p.open) {
 		if prefix, declares := attribute.declaredPrefix(); declares {

@@ -82,17 +82,18 @@ func (f *filter) store(e *event.Event, source event.Value, s *edit.Scratch) bool
 		e.Fail(func() string { return f.Field.String() + " is " + edit.Describe(source) + ", not text" }, f.TagOnFailure...)
 		return false
 	}
-	d, outermost, fault := parse(string(text), nodes)
-	if fault != nil && (f.Strict || errors.Is(fault, errTooDeep)) {
-		f.failToParse(e, fault)
+	copied := string(text)
+	d, outermost, fault := parse(copied, nodes)
+	if fault.err != nil && (f.Strict || errors.Is(fault.err, errTooDeep)) {
+		f.failToParse(e, copied, fault)
 		return false
 	}
 	stored, ok := f.storeQueries(e, d, s)
 	switch {
 	case !ok, f.Target.IsZero():
 		return stored && ok
-	case fault != nil:
-		f.failToParse(e, fault)
+	case fault.err != nil:
+		f.failToParse(e, copied, fault)
 		return false
 	}
 	s.Text = converter{d, &f.config}.appendElement(s.Text[:0], outermost)
@@ -122,8 +123,8 @@ func (f *filter) storeQueries(e *event.Event, d document, s *edit.Scratch) (stor
 	return stored, true
 }
 
-func (f *filter) failToParse(e *event.Event, fault error) {
-	e.Fail(func() string { return f.Field.String() + ": " + fault.Error() }, f.TagOnFailure...)
+func (f *filter) failToParse(e *event.Event, text string, fault fault) {
+	e.Fail(func() string { return f.Field.String() + ", " + fault.describe(text) }, f.TagOnFailure...)
 }
 
 func (f *filter) endResults(results int, s *edit.Scratch) event.Value {

@@ -72,6 +72,18 @@ func TestFaultsAndLimitsLeaveTheEventWholeAndTagged(t *testing.T) {
 	}
 }
 
+func TestAFailureSaysWhereTheFaultIs(t *testing.T) {
+	filtertest.CheckReasons(t, Spec(), []filtertest.Row{
+		{"not XML", whole, `hello`, "message, line 1, column 1: there is text outside the root element"},
+		{"the wrong end tag", whole, "<?xml version='1.0'?>\n<r>\n <é:a></r>", "message, line 3, column 7: <é:a> is not closed"},
+		{"cut short", whole, `<r><a>`, "message, line 1, column 7: <a> is not closed"},
+		{"two roots", whole, `<r/><r/>`, "message, line 1, column 5: there is a second root element"},
+		{"an end tag too many", whole, `<r/></r>`, "message, line 1, column 5: an end tag has no start tag"},
+		{"only a comment", whole, `<!-- -->`, "message, line 1, column 9: the text has no element"},
+		{"an entity", whole, `<r>&nbsp;</r>`, "message, line 1, column 10: invalid character entity &nbsp;"},
+	})
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(order)
 	f.Add(spaced)

@@ -159,3 +159,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnExactFormatIsExplainedByItsOwnRules(t *testing.T) {
+	german, _ := FindLocale("de")
+	exact, err := CompileExact("d MMM yyyy", german)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `"d MMM yyyy" expects the year (yyyy) at " 2000"`
+	if got := Explain([]Format{exact.Format()}, []byte("9 Oktober  2000"), Defaults{}); got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -16,25 +16,34 @@ type Exact struct {
 	Slip string
 	// HasNames says that the format depends on the locale.
 	HasNames bool
+
+	source  string
+	pattern exactPattern // without tokens for a named format
+}
+
+// Format returns the format that reads texts, for [Explain].
+func (e Exact) Format() Format {
+	read := func(tokens pattern, r *reading, now time.Time) { exactPattern{tokens, e.pattern.locale}.read(r, now) }
+	return Format{Parse: e.Text, source: e.source, tokens: e.pattern.tokens, read: read}
 }
 
 // CompileExact compiles ISO8601, UNIX, UNIX_MS, TAI64N or a Joda pattern.
 func CompileExact(format string, locale *Locale) (Exact, error) {
 	switch format {
 	case "ISO8601":
-		return Exact{Text: parseExactISO}, nil
+		return Exact{Text: parseExactISO, source: format}, nil
 	case "UNIX":
-		return Exact{Text: refusing("eE", parseExactUnix), Number: parseExactUnix}, nil
+		return Exact{Text: refusing("eE", parseExactUnix), Number: parseExactUnix, source: format}, nil
 	case "UNIX_MS":
 		millis := func(text []byte, _ Defaults) (time.Time, bool) { return parseUnix(text, 1000) }
-		return Exact{Text: refusing(".eE", millis), Number: millis}, nil
+		return Exact{Text: refusing(".eE", millis), Number: millis, source: format}, nil
 	case "TAI64N":
-		return Exact{Text: parseTAI}, nil
+		return Exact{Text: parseTAI, source: format}, nil
 	}
 	tokens, err := tokenizeExact(format)
 	p := exactPattern{tokens, locale}
 	hasNames := slices.ContainsFunc(tokens, func(k token) bool { return k.letter == 'E' || k.letter == 'M' && k.count > 2 })
-	return Exact{Text: p.parse, Slip: tokens.slip(), HasNames: hasNames}, err
+	return Exact{Text: p.parse, Slip: tokens.slip(), HasNames: hasNames, source: format, pattern: p}, err
 }
 
 func refusing(characters string, parse Parser) Parser {
@@ -73,6 +82,11 @@ type exactPattern struct {
 
 func (p exactPattern) parse(text []byte, d Defaults) (time.Time, bool) {
 	r := newReading(text, d)
+	p.read(&r, d.Now)
+	return r.time(d.Now)
+}
+
+func (p exactPattern) read(r *reading, now time.Time) {
 	half, halfDayHour, dayHour := 0, -1, -1
 	for i := 0; i < len(p.tokens) && !r.failed; i++ {
 		switch k := &p.tokens[i]; k.letter {
@@ -97,7 +111,7 @@ func (p exactPattern) parse(text []byte, d Defaults) (time.Time, bool) {
 		case 'Z', 'z':
 			r.readExactZone(k)
 		default:
-			r.readExactDate(k, p.locale, d.Now)
+			r.readExactDate(k, p.locale, now)
 		}
 	}
 	r.hour = dayHour
@@ -105,7 +119,6 @@ func (p exactPattern) parse(text []byte, d Defaults) (time.Time, bool) {
 		r.hour = 12*half + max(halfDayHour, 0)
 	}
 	r.weekdayWins = true
-	return r.time(d.Now)
 }
 
 // field reads a number from low to high, of two digits at most unless its letter is repeated more often.

@@ -130,14 +130,18 @@ func quoted(source string) (k token, length int) {
 
 func (p pattern) parse(text []byte, d Defaults) (time.Time, bool) {
 	r := newReading(text, d)
+	p.read(&r, d.Now)
+	return r.time(d.Now)
+}
+
+func (p pattern) read(r *reading, now time.Time) {
 	for i := 0; i < len(p) && !r.failed; i++ {
 		if k := &p[i]; k.letter == 0 {
 			r.require(r.skipFolded(k.literal))
 		} else {
-			r.read(k, d.Now)
+			r.read(k, now)
 		}
 	}
-	return r.time(d.Now)
 }
 
 func (r *reading) read(k *token, now time.Time) {

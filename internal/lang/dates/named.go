@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -13,20 +14,38 @@ import (
 type Parser func(text []byte, d Defaults) (t time.Time, ok bool)
 
 // UnmarshalText compiles ISO8601, UNIX, UNIX_MS, TAI64N or a Joda pattern.
-func (p *Parser) UnmarshalText(format []byte) (err error) {
-	switch string(bytes.ToUpper(format)) {
+func (p *Parser) UnmarshalText(format []byte) error {
+	var f Format
+	err := f.UnmarshalText(format)
+	*p = f.Parse
+	return err
+}
+
+// Format is a [Parser] whose failures [Explain] can describe.
+type Format struct {
+	Parse Parser
+
+	source string
+	// tokens is nil for a named format. read reads a text by any number of the first tokens.
+	tokens pattern
+	read   func(tokens pattern, r *reading, now time.Time)
+}
+
+// UnmarshalText compiles ISO8601, UNIX, UNIX_MS, TAI64N or a Joda pattern.
+func (f *Format) UnmarshalText(format []byte) (err error) {
+	*f = Format{source: string(format), read: pattern.read}
+	switch strings.ToUpper(f.source) {
 	case "ISO8601":
-		*p = ParseISO
+		f.Parse = ParseISO
 	case "UNIX":
-		*p = func(text []byte, _ Defaults) (time.Time, bool) { return parseUnix(text, 1) }
+		f.Parse = func(text []byte, _ Defaults) (time.Time, bool) { return parseUnix(text, 1) }
 	case "UNIX_MS":
-		*p = func(text []byte, _ Defaults) (time.Time, bool) { return parseUnix(text, 1000) }
+		f.Parse = func(text []byte, _ Defaults) (time.Time, bool) { return parseUnix(text, 1000) }
 	case "TAI64N":
-		*p = parseTAI
+		f.Parse = parseTAI
 	default:
-		var tokens pattern
-		tokens, err = compile(string(format))
-		*p = tokens.parse
+		f.tokens, err = compile(f.source)
+		f.Parse = f.tokens.parse
 	}
 	return err
 }

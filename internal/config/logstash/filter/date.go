@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
@@ -90,7 +91,18 @@ func (r *dateReader) whyNot(e *event.Event, v event.Value, d dates.Defaults) str
 	if d.Zone == nil {
 		return "the timezone " + edit.Quote(r.zoneName.Append(nil, e)) + " is not known"
 	}
-	return r.source.String() + " is " + edit.Describe(v) + ", which fits none of the formats"
+	reason := r.source.String() + " is " + edit.Describe(v) + ", which fits none of the formats"
+	if v.Kind() == event.Number && !slices.ContainsFunc(r.formats, func(f dates.Exact) bool { return f.Number != nil }) {
+		return reason + ": only UNIX and UNIX_MS read a number"
+	}
+	if v.Kind() != event.String || len(r.formats) == 0 {
+		return reason
+	}
+	var formats []dates.Format
+	for _, exact := range r.formats {
+		formats = append(formats, exact.Format())
+	}
+	return reason + ": " + dates.Explain(formats, v.Bytes(), d)
 }
 
 func (r *dateReader) parse(v event.Value, d dates.Defaults) (time.Time, bool) {
