@@ -15,6 +15,8 @@ type tracePrinter struct {
 	out    io.Writer
 	events int
 	text   strings.Builder
+	// source is the line that the next trace begins with. It is nil for an event that a filter emits.
+	source []byte
 }
 
 func (p *tracePrinter) print(trace *chain.Trace) error {
@@ -24,6 +26,10 @@ func (p *tracePrinter) print(trace *chain.Trace) error {
 		p.text.WriteByte('\n')
 	}
 	p.line(0, "event %d: %s", p.events, trace.Input)
+	for _, explanation := range explainCodecTags(trace.Input, p.source) {
+		p.line(1, "%s", explanation)
+	}
+	p.source = nil
 	for _, step := range trace.Steps {
 		p.step(step)
 	}

@@ -49,8 +49,9 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 		return err
 	}
 	defer trial.Close()
+	printer := &tracePrinter{out: out}
 	if options.Trace {
-		trial.TraceTo((&tracePrinter{out: out}).print)
+		trial.TraceTo(printer.print)
 	}
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
@@ -70,6 +71,7 @@ func Run(ctx context.Context, c *config.Config, p *config.Pipeline, in io.Reader
 			options.Log.Warn(fmt.Sprintf("line %d is not a JSON object: to read lines as plain text, add --codec line", number))
 			warned = true
 		}
+		printer.source = lines.Bytes()
 		result, err := trial.Filter(ctx, decode(lines.Bytes(), options, p.Logstash))
 		if err := errors.Join(err, write(out, result)); err != nil {
 			return err
