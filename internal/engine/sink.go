@@ -132,5 +132,5 @@ func (in *input) CodecFailed(events int) {
 func (in *input) Dropped(reason string, events int) {
 	in.counts.dropped.add(reason, int64(events), "")
 	in.pipeline.dropped.add(reason, int64(events))
-	in.logger.Warn("input was dropped", "reason", reason, "events", events)
+	intake.LogDropped(in.logger, reason, events)
 }

@@ -4,6 +4,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/pipeline/pipeline/core/accounting"
 	"github.com/pipeline/pipeline/core/event"
@@ -12,6 +13,15 @@ import (
 
 // Truncated is the reason for which the part of an event beyond max_event_size is counted as dropped.
 const Truncated = "TRUNCATED"
+
+// LogDropped logs what an input has reported as dropped. An event that was only truncated still goes on.
+func LogDropped(logger *slog.Logger, reason string, events int) {
+	message := "input was dropped"
+	if reason == Truncated {
+		message = "events were truncated to max_event_size, and go on without their end"
+	}
+	logger.Warn(message, "reason", reason, "events", events)
+}
 
 // Reasons for refusing a sender that several inputs have.
 const (

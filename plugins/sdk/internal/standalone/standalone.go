@@ -50,7 +50,7 @@ func (Sink) CodecFailed(int) {}
 
 // Dropped logs the loss.
 func (s Sink) Dropped(reason string, events int) {
-	s.Log.Warn("input was dropped", "reason", reason, "events", events)
+	intake.LogDropped(s.Log, reason, events)
 }
 
 // EmitFrom refuses the entry, because only the daemon's log can drop a writer's repeats.
