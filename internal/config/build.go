@@ -160,6 +160,8 @@ func (b *builder) checkName(at place, name string, taken map[string]Position) {
 	case name == "":
 	case !validName.MatchString(name):
 		b.fail(at, "name", "%q is not a valid name: use up to 128 letters, digits, underscores, hyphens and dots, and do not start with a hyphen or a dot", name)
+	case isTaken && !at.has("name"):
+		b.fail(at, "name", "another is named %q already, at %v, and that is this one's default name: give each a name of its own", name, first)
 	case isTaken:
 		b.fail(at, "name", "another is named %q already, at %v: give each a name of its own", name, first)
 	default:

@@ -121,6 +121,15 @@ func TestAResourceHasOneHolder(t *testing.T) {
 	}
 }
 
+func TestErrorsCallAComponentByTheAliasThatTheConfigUses(t *testing.T) {
+	catalog := stubs()
+	catalog.Outputs = []sdk.Spec[sdk.Output]{stubSpec[sdk.Output]("stub", "double")}
+	const text = "[[pipeline]]\nname = 'web'\ninput = [{ type = 'stub' }]\noutput = [{ type = 'Double', nonsense = 1 }]"
+	if _, err := toml.LoadText(text, "", catalog); err == nil || !strings.Contains(err.Error(), "double output: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestListenIsTheFirstListener(t *testing.T) {
 	c, err := loadStubs("device = 'tty'\ntcp = [':81', ':82']", "")
 	if err != "" {

@@ -35,3 +35,13 @@ func findSpec[C any](specs []sdk.Spec[C], name string) (sdk.Spec[C], bool) {
 	}
 	return sdk.Spec[C]{}, false
 }
+
+// nameAsWritten returns the alias by which a config has named a spec, or else the spec's own name.
+func nameAsWritten[C any](spec sdk.Spec[C], written string) string {
+	for _, alias := range spec.Aliases {
+		if strings.EqualFold(alias, written) {
+			return alias
+		}
+	}
+	return spec.Name
+}

@@ -100,7 +100,7 @@ func buildComponent[C, Common any](b *builder, kind string, node Node, specs []s
 		failType(b, at, node, specs)
 		return Component[C]{}, at
 	}
-	at := place{node.Settings, spec.Name + " " + kind}
+	at := place{node.Settings, cmp.Or(node.Label, nameAsWritten(spec, node.Type)) + " " + kind}
 	commonFields := settings.Describe(reflect.TypeFor[Common]())
 	commonPart, ownPart := at.split(commonFields)
 	c := Component[C]{Spec: spec, table: ownPart.Values, identity: node.Identity}

@@ -51,6 +51,8 @@ type Node struct {
 
 	// The rest is for a language whose components are not simply those of the catalog.
 
+	// Label, if set, is what errors call the type: its name in that language.
+	Label string
 	// Spec, if set, is an sdk.Spec of the node's kind, and stands in for the one that Type names.
 	Spec any
 	// Adjust, if set, gets a pointer to the type's decoded settings, and sets what has no key.

@@ -82,6 +82,12 @@ func TestAssessRefusesAFileOutputThatCannotWorkOrCouldWriteAnywhere(t *testing.T
 	}
 }
 
+func TestErrorsCallAPluginByItsNameInTheConfig(t *testing.T) {
+	for _, name := range []string{"elasticsearch", "opensearch", "amazon_es"} {
+		expectAssessment(t, "output { "+name+` { hosts => "a" index => "a" action => "update" } }`, name+" output: action: update needs the ID", "")
+	}
+}
+
 func TestTLSOptionsAreNeverIgnoredSilently(t *testing.T) {
 	const unused, mixed = "connections are not encrypted", "would not use the TLS options"
 	for _, c := range []struct{ text, fault, note string }{

@@ -146,6 +146,7 @@ func newNode(o *plugin.Options, native plugin.Native, name string) config.Node {
 	}
 	return config.Node{
 		Type:     native.Type,
+		Label:    o.Name,
 		Settings: config.Table{Values: values, Dir: o.Dir, Locate: locate},
 		Adjust:   native.Adjust,
 		Identity: o.Identity(),
