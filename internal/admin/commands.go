@@ -164,23 +164,27 @@ func (s *Server) replay(w http.ResponseWriter, r *http.Request) error {
 	if dryRun {
 		return s.deadLetters(w, r)
 	}
-	select {
-	case s.replays <- struct{}{}:
-		defer func() { <-s.replays }()
-	case <-r.Context().Done():
-		return context.Cause(r.Context())
-	}
 	pipeline, output := r.PathValue("pipeline"), r.URL.Query().Get("output")
-	if !refilter {
-		events, err := s.daemon.Replay(r.Context(), pipeline, output)
-		return answerCount(w, "replayed", events, err)
+	return s.replays.run(r.Context(), pipeline, func(ctx context.Context) error {
+		if !refilter {
+			events, err := s.daemon.Replay(ctx, pipeline, output)
+			return answerCount(w, "replayed", events, withCause(ctx, err))
+		}
+		counts, err := s.daemon.Refilter(ctx, pipeline, engine.Refiltering{Output: output})
+		if err != nil {
+			return answerCount(w, "replayed", counts.DeadLetters, withCause(ctx, err))
+		}
+		answer(w, http.StatusOK, Outcome{Events: new(counts.DeadLetters - counts.Kept), Refiltered: &counts})
+		return nil
+	})
+}
+
+// withCause replaces an error that only says that ctx was canceled with the reason why it was.
+func withCause(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	counts, err := s.daemon.Refilter(r.Context(), pipeline, engine.Refiltering{Output: output})
-	if err != nil {
-		return answerCount(w, "replayed", counts.DeadLetters, err)
-	}
-	answer(w, http.StatusOK, Outcome{Events: new(counts.DeadLetters - counts.Kept), Refiltered: &counts})
-	return nil
+	return err
 }
 
 func (s *Server) purge(w http.ResponseWriter, r *http.Request) error {

@@ -34,9 +34,6 @@ const (
 	idleTimeout    = 2 * time.Minute
 	// closeGrace is how long answers under way get when the daemon ends.
 	closeGrace = 100 * time.Millisecond
-	// maxReplays bounds the replays of dead letters that run at once. Each holds a batch, or a few copies of
-	// one large event. There are two, so that one which waits for a stuck output does not hold up the rest.
-	maxReplays = 2
 )
 
 // Daemon is what the server shows and commands. *engine.Daemon implements it.
@@ -66,8 +63,7 @@ type Server struct {
 
 	// A scrape holds a snapshot of every pipeline, dead letters are read a batch at a time, and a trace holds its line.
 	scrapes, listings, traces turn
-	// replays has a value for each replay that is running.
-	replays chan struct{}
+	replays                   *replayTurns
 }
 
 // bind takes the first of the ports that is free.
@@ -94,7 +90,7 @@ func Listen(settings config.Admin, daemon Daemon, version string, logger *slog.L
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{daemon: daemon, version: version, address: bound.AddrPort(), stop: stop, scrapes: newTurn(), listings: newTurn(), traces: newTurn()}
-	s.replays = make(chan struct{}, maxReplays)
+	s.replays = newReplayTurns(s.stuckPipelines)
 	s.guard = newGuard(settings, bound.IP.IsLoopback())
 	s.http = &http.Server{
 		Handler:        s.routes(s.guard, settings.Pprof),

@@ -64,6 +64,18 @@ func (s *Server) checkPipelines(wanted []string) error {
 	return nil
 }
 
+// stuckPipelines returns the names of those whose state is Stuck.
+func (s *Server) stuckPipelines() []string {
+	id := newIdentity(s.daemon.Status().Node, s.address)
+	var names []string
+	for p := range s.daemon.Pipelines() {
+		if problems := diagnose(&p, id, time.Now()); len(problems) > 0 && problems[0].Severity == Stuck {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 func describeDaemon(d engine.Status, id identity, version string, now time.Time) Status {
 	s := Status{Node: d.Node, Version: version, Time: now.UTC(), Started: d.Started.UTC(), Ready: d.Ready, Problems: diagnoseDaemon(d, id)}
 	s.Memory.Limit = int64(d.Plan.Limit)
@@ -134,7 +146,7 @@ func describeOutput(o *outputStatus, node string, now time.Time) Output {
 		Memory: describeAccount(o.Memory), Delivery: describeAccount(o.Delivery), Stopped: q.Stopped != nil,
 		Rejections: q.Rejections, LatestReason: q.LatestReason, LatestAt: q.LatestAt.UTC(),
 		Activity: Activity{Rate: o.Recent.Rate, LastEvent: q.AcceptedAt.UTC()}, Waiting: q.Waiting, Dropped: q.Dropped,
-		DeadLetters: q.DeadLettersHeld, DeadLetterReason: excerpt(q.DeadLetterReason)}
+		DeadLetters: q.DeadLettersHeld, DeadLetterReason: excerpt(unescapeAnswer(q.DeadLetterReason))}
 	if !q.BlockedSince.IsZero() {
 		d.BlockedOn = cmp.Or(q.BlockedOn, node)
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +41,22 @@ func Count(n int64, thing string) string {
 	return grouped(n) + " " + thing + "s"
 }
 
+// Agree returns the words that go with a count: one if it is 1, and otherwise several.
+func Agree(n int64, one, several string) string {
+	if n == 1 {
+		return one
+	}
+	return several
+}
+
+// times spells how often: "once", "4 times".
+func times(n int64) string { return Agree(n, "once", Count(n, "time")) }
+
+// latest spells when the last of n things happened.
+func latest(n int64, ago time.Duration) string {
+	return Agree(n, "", "the latest ") + span(ago) + " ago"
+}
+
 func grouped(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
@@ -75,6 +92,23 @@ func brief(d time.Duration) string {
 
 // foreign is an excerpt that leaves backquotes to the commands around it.
 func foreign(text string) string { return strings.ReplaceAll(excerpt(text), "`", "'") }
+
+// quotedAnswer matches what an output has quoted of its destination's answer, whose end may have been cut off.
+var quotedAnswer = regexp.MustCompile(` "(?:[^"\\]|\\.)*("|\\?$)`)
+
+var quotedEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, " ", `\r`, " ", `\t`, " ")
+
+// unescapeAnswer shows the answer in an output's error as the destination sent it. An answer that has
+// quotes of its own, as JSON does, loses the pair around it.
+func unescapeAnswer(reason string) string {
+	return quotedAnswer.ReplaceAllStringFunc(reason, func(quoted string) string {
+		if strings.Contains(quoted, `\"`) {
+			end := quotedAnswer.FindStringSubmatch(quoted)[1]
+			quoted = " " + quoted[len(` "`):len(quoted)-len(end)]
+		}
+		return quotedEscapes.Replace(quoted)
+	})
+}
 
 // excerpt bounds text from outside, such as a destination's answer, and keeps it on one line.
 func excerpt(text string) string {
