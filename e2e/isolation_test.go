@@ -89,7 +89,7 @@ func TestStatusNamesAnEventThatWaitsForBorrowedInputMemory(t *testing.T) {
 		d.AwaitMetric(1, "pipeline_input_paused", pipeline)
 	}
 	flood(healthy, strings.Repeat("x", 1_000_000)+"\n") // twice its pipeline's floor
-	named := regexp.MustCompile(`healthy: .*no memory for an event .* other pipelines have borrowed`)
+	named := regexp.MustCompile(`STUCK healthy: .*no memory for an event .* other pipelines have borrowed`)
 	harness.Eventually(t, "the status to name the cause", func() bool { return named.MatchString(d.Command("status").Stdout) })
 }
 

@@ -29,8 +29,8 @@ func (d *diagnosis) checkFilter(f *engine.FilterStatus) {
 			"Look for a slow pattern, or for a plugin or a lookup service that does not respond")
 	}
 	if f.Panics > 0 {
-		d.add(Problem{Severity: Warning, Filter: f.Label}, fmt.Sprintf("%s has crashed (panicked) %s", name, Count(f.Panics, "time")),
-			"The events continued with the tag _filterpanic. The daemon's log has the stack trace")
+		d.add(Problem{Severity: Warning, Filter: f.Label}, fmt.Sprintf("%s has crashed (panicked) %s", name, times(f.Panics)),
+			Agree(f.Panics, "The event", "The events")+" continued with the tag _filterpanic. The daemon's log has the stack trace")
 	}
 }
 

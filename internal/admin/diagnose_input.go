@@ -43,12 +43,16 @@ func (d *diagnosis) checkInput(in *inputStatus) {
 	for _, reason := range []accounting.Reason{accounting.ConnectionLimit, accounting.DescriptorLimit, accounting.ScratchFull, accounting.InputPressure} {
 		if wait := in.Waits[reason]; wait.Detail != "" && d.within(stuckAfter, wait.At) {
 			d.explained = true
-			d.addText(Problem{Severity: Warning, Reason: reason, Input: in.Name}, name, wait.Detail)
+			p := Problem{Severity: Warning, Reason: reason, Input: in.Name}
+			if age(d.now, wait.BorrowedSince) >= stuckAfter {
+				p.Severity = Stuck
+			}
+			d.addText(p, name, wait.Detail)
 		}
 	}
 	if isNotable(in.Recent.CodecFailures, in.Recent.Events) {
 		d.add(Problem{Severity: Warning, Input: in.Name}, name+" could not decode "+shareOfRecent(in.Recent.CodecFailures, in.Recent.Events),
-			"They continued with a failure tag. Check that the input's codec and charset match what is sent, which "+
+			Agree(in.Recent.CodecFailures, "It", "They")+" continued with a failure tag. Check that the input's codec and charset match what is sent, which "+
 				d.command("tap", d.Name, "--stage input")+" shows")
 	}
 	for _, metric := range in.Metrics {
@@ -70,8 +74,8 @@ func (d *diagnosis) checkRefusals(in *inputStatus) {
 			what = "kept a new connection waiting"
 		}
 		d.add(Problem{Severity: Warning, Reason: reason, Input: in.Name},
-			fmt.Sprintf("input %q has %s %s, most recently %s ago (%s)",
-				in.Name, what, Count(refused.Count, "time"), span(age(d.now, refused.Last)), foreign(refused.Detail)),
+			fmt.Sprintf("input %q has %s %s, %s%s ago (%s)", in.Name, what, times(refused.Count),
+				Agree(refused.Count, "", "most recently "), span(age(d.now, refused.Last)), foreign(refused.Detail)),
 			cmp.Or(refusalAdvice[reason], "Check the senders' settings against the input's"))
 	}
 }

@@ -38,7 +38,7 @@ func (d *diagnosis) checkKafka(input string, metric sdk.Metric) {
 			blocked.advice)
 	case metric.Name == "kafka_lost_records_total":
 		d.add(Problem{Severity: Warning, Input: input},
-			fmt.Sprintf("Kafka deleted %s of topic %q before input %q had read them", Count(int64(metric.Value), "record"), topic, input),
+			fmt.Sprintf("Kafka deleted %s of topic %q that input %q had not yet read", Count(int64(metric.Value), "record"), topic, input),
 			"Raise the topic's retention, or consume faster")
 	}
 }

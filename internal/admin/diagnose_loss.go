@@ -35,7 +35,7 @@ func (d *diagnosis) checkLosses() {
 			}
 			cause := fmt.Sprintf(cmp.Or(text.cause, "has dropped %s"), Count(lost.Count, "event"))
 			d.add(Problem{Severity: Warning, Reason: accounting.Reason(reason), Input: in.Name},
-				fmt.Sprintf("input %q %s, the latest %s ago", in.Name, cause, span(age(d.now, lost.Last))),
+				fmt.Sprintf("input %q %s, %s", in.Name, cause, latest(lost.Count, age(d.now, lost.Last))),
 				cmp.Or(text.advice, "The daemon's log has the details"))
 		}
 	}
@@ -54,20 +54,22 @@ func (d *diagnosis) checkDeadLetters() {
 			continue
 		}
 		orphans -= q.DeadLettersHeld
-		cause := fmt.Sprintf("output %q has %s that could not be delivered, kept as dead letters", o.Name, Count(q.DeadLettersHeld, "event"))
+		cause := fmt.Sprintf("output %q has %s that could not be delivered, kept as %s",
+			o.Name, Count(q.DeadLettersHeld, "event"), Agree(q.DeadLettersHeld, "a dead letter", "dead letters"))
 		if q.DeadLetterReason != "" {
-			cause += fmt.Sprintf(" (the latest %s ago: %s)", span(age(d.now, q.DeadLetterAt)), foreign(q.DeadLetterReason))
+			cause += fmt.Sprintf(" (%s: %s)", latest(q.DeadLettersHeld, age(d.now, q.DeadLetterAt)), foreign(unescapeAnswer(q.DeadLetterReason)))
 		}
 		if o.Type == "http" && q.DeadLettersHeld > 1 {
 			cause += ". A status such as 400 rejects the whole batch in a request, so good events may be among them"
 		}
 		d.add(Problem{Severity: Warning, Output: o.Name}, cause, fmt.Sprintf(
-			"List them with %s. Fix the cause, then run %s, adding `--refilter` if the fix was to the filters",
+			"List %s with %s. Fix the cause, then run %s, adding `--refilter` if the fix was to the filters", Agree(q.DeadLettersHeld, "it", "them"),
 			d.command("dlq list", d.Name, "--output", o.Name), d.command("dlq replay", d.Name, "--output", o.Name)))
 	}
 	if orphans > 0 {
+		them := Agree(orphans, "it", "them")
 		d.add(Problem{Severity: Warning}, "outputs that are no longer in the config have left "+Count(orphans, "dead letter"), fmt.Sprintf(
-			"List them with %s. Send them to today's outputs with %s, or delete them with %s",
-			d.command("dlq list", d.Name), d.command("dlq replay", d.Name, "--refilter"), d.command("dlq purge", d.Name)))
+			"List %s with %s. Send %s to today's outputs with %s, or delete %s with %s",
+			them, d.command("dlq list", d.Name), them, d.command("dlq replay", d.Name, "--refilter"), them, d.command("dlq purge", d.Name)))
 	}
 }

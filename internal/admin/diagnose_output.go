@@ -63,8 +63,8 @@ func (d *diagnosis) addDrops(p Problem, o *outputStatus, trouble, advice string)
 		p.Reason = accounting.WALFull
 		full = "the WAL"
 	}
-	cause := fmt.Sprintf(`output %q has lost %s, the latest %s ago, because %s was full and it has when_full = "drop"`,
-		o.Name, Count(q.Dropped, "event"), span(age(d.now, q.DroppedAt)), full)
+	cause := fmt.Sprintf(`output %q has lost %s, %s, because %s was full and it has when_full = "drop"`,
+		o.Name, Count(q.Dropped, "event"), latest(q.Dropped, age(d.now, q.DroppedAt)), full)
 	if p.Severity == Stuck {
 		cause += fmt.Sprintf(". It has %s waiting and %s", Count(q.Waiting, "event"), trouble)
 	}
@@ -123,7 +123,7 @@ func (d *diagnosis) failure(o *outputStatus) (trouble, advice string) {
 		advice = excerpt(cause[at+len(`"; `):])
 		cause = cause[:at+len(`"`)]
 	}
-	trouble = fmt.Sprintf("cannot deliver (%s)", excerpt(cause))
+	trouble = fmt.Sprintf("cannot deliver (%s)", excerpt(unescapeAnswer(cause)))
 	if wait := o.Queue.RetryAt.Sub(d.now); wait >= stuckAfter {
 		trouble += " and has been asked to wait another " + span(wait)
 	}

@@ -87,6 +87,19 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		{func(p p, _ o) {
 			p.Inputs[0].Refusals = map[accounting.Reason]engine.Occurrences{"UNAUTHORIZED": {Count: 4, Last: long}}
 		}, OK, ""},
+		{func(p p, _ o) {
+			p.Inputs[0].Refusals = map[accounting.Reason]engine.Occurrences{"UNAUTHORIZED": {Count: 1, Last: now}}
+		}, Warning, "has refused a sender once, 0ms ago"},
+		{func(p p, _ o) { p.Filters = []engine.FilterStatus{{Label: "mine", Status: chain.Status{Panics: 1}}} }, Warning, "(panicked) once. The event continued"},
+		{func(p p, _ o) { p.Inputs[0].Dropped = map[string]engine.Occurrences{"NEW": {Count: 1, Last: long}} }, Warning, "has dropped 1 event, 1m30s ago."},
+		{func(_ p, o o) {
+			o.Queue.DeadLettersHeld, o.Queue.DeadLetterAt, o.Queue.DeadLetterReason = 1, long, `it answered 400: "{\"error\":\"no\"}"`
+		}, Warning, `kept as a dead letter (1m30s ago: it answered 400: {"error":"no"}). List it with`},
+		{func(_ p, o o) { o.Queue.LastFailure = `it answered 503: "{\"busy\":1}"; try later` }, Stuck, `(it answered 503: {"busy":1}); try later.`},
+		{func(p p, _ o) {
+			wait := engine.Wait{Refusal: accounting.Refusal{Detail: "no memory"}, At: now, BorrowedSince: long}
+			p.Inputs[0].Waits = map[accounting.Reason]engine.Wait{accounting.InputPressure: wait}
+		}, Stuck, `Input "tcp": no memory.`},
 		{func(p p, _ o) { p.Inputs[0].Dropped = map[string]engine.Occurrences{"NEW": {Count: 2, Last: long}} }, Warning, `Input "tcp" has dropped 2 events`},
 		{func(p p, _ o) { p.Log.Dropped = map[string]int64{"CORRUPT": 2} }, Warning, "have cost 2 events"},
 		{func(p p, o o) { p.Log.Refusal, o.Queue.LastFailure = walFull, "refused" }, Stuck,
@@ -96,7 +109,7 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		{func(p p, o o) {
 			p.Settings.DeadLetters.MaxSize, p.Log.DeadLetterBytes, o.Queue.LastFailure = 9, 9, "cap"
 		}, Stuck, "`pipeline dlq purge web`"},
-		{func(p p, _ o) { p.Log.DeadLettersHeld = 1 }, Warning, "no longer in the config have left 1 dead letter. List them with `pipeline dlq list web`"},
+		{func(p p, _ o) { p.Log.DeadLettersHeld = 1 }, Warning, "no longer in the config have left 1 dead letter. List it with `pipeline dlq list web`"},
 		{func(p p, o o) { p.Log.DeadLettersHeld, o.Queue.DeadLettersHeld = 1, 1 }, Warning, "`pipeline dlq replay web --output archive`, adding `--refilter`"},
 		{func(p p, o o) { p.Log.DeadLettersHeld, o.Queue.DeadLettersHeld, o.Type = 2, 2, "http" }, Warning, "rejects the whole batch"},
 		{func(p p, o o) {
@@ -161,6 +174,20 @@ func TestEachWayOfBeingStuckHasOneSentence(t *testing.T) {
 		got := describePipeline(&status, edge, now)
 		if got.State != c.severity || c.want != "" && (len(got.Problems) != 1 || !strings.Contains(got.Problems[0].Sentence, c.want)) {
 			t.Errorf("want %s %q, got %+v", c.severity, c.want, got.Problems)
+		}
+	}
+}
+
+func TestADestinationsAnswerIsShownWithoutEscapes(t *testing.T) {
+	for reason, want := range map[string]string{
+		`answered 400: "bad line"`:                 `answered 400: "bad line"`,
+		`answered 400: "no\nC:\\new"`:              `answered 400: "no C:\new"`,
+		`index "a" answered "{\"b\": \"c\"}"; fix`: `index "a" answered {"b": "c"}; fix`,
+		`answered "{\"cut\":\"`:                    `answered {"cut":"`,
+		`answered "{\"cut\`:                        `answered {"cut`,
+	} {
+		if got := unescapeAnswer(reason); got != want {
+			t.Errorf("%s is shown as %s", reason, got)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pipeline/pipeline/core/accounting"
+	"github.com/pipeline/pipeline/internal/admin"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
@@ -51,8 +52,8 @@ func printPlan(out io.Writer, c *config.Config) error {
 		share, floor, most := accounting.Shares(int64(budget), accounts)
 		return fmt.Sprintf("%v\t%v\t%v", sdk.Size(share), sdk.Size(floor), sdk.Size(most))
 	}
-	fmt.Fprintf(w, "The config is valid.\n\nOf the memory limit of %v, the runtime and %d workers reserve %v.\n",
-		plan.Limit, plan.Workers, plan.Reserve)
+	fmt.Fprintf(w, "The config is valid.\n\nOf the memory limit of %v, the runtime and %s reserve %v.\n",
+		plan.Limit, admin.Count(int64(plan.Workers), "worker"), plan.Reserve)
 	if slices.ContainsFunc(c.Pipelines, func(p *config.Pipeline) bool { return len(p.Filters) > 0 }) {
 		fmt.Fprintf(w, "Filters may use up to %v of scratch memory, which counts toward the reserve.\n", plan.Scratch)
 	}

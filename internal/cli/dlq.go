@@ -120,8 +120,9 @@ func describeRefiltered(counts engine.RefilterCounts) string {
 		fmt.Fprintf(&text, "Kept %s that no output's condition matches. Change a condition and replay again, or purge.\n", deadLetters(unwanted))
 	}
 	if counts.KeptDropped > 0 {
-		fmt.Fprintf(&text, "Kept %s that a filter dropped, perhaps only because the filters had changed them before. "+
-			"Purge them if the drop is right. If not, add `@metadata.refiltered != true` to its condition and replay again.\n", deadLetters(counts.KeptDropped))
+		fmt.Fprintf(&text, "Kept %s that a filter dropped, perhaps only because the filters had changed %[2]s before. "+
+			"Purge %[2]s if the drop is right. If not, add `@metadata.refiltered != true` to the filter's condition and replay again.\n",
+			deadLetters(counts.KeptDropped), admin.Agree(int64(counts.KeptDropped), "it", "them"))
 	}
 	return text.String()
 }

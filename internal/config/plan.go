@@ -186,7 +186,7 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 	plan.Reserve = reserve + extra
 	available := limit - plan.Reserve
 	if available <= 0 {
-		return plan, sdk.Invalid("memory.limit", "%v is less than the reserve of %v that %d pipelines need: raise it", limit, plan.Reserve, p.pipelines)
+		return plan, sdk.Invalid("memory.limit", "%v is less than the reserve of %v that this config needs: raise it", limit, plan.Reserve)
 	}
 	plan.Inputs = p.memory.Inputs.of(available)
 	plan.Queues = p.memory.Queues.of(available)
@@ -199,10 +199,11 @@ func (p *planner) split(limit, extra sdk.Size) (Plan, error) {
 		key      string
 		size     sdk.Size
 		accounts int
-	}{{"inputs", plan.Inputs, p.pipelines}, {"queues", plan.Queues, p.outputs}, {"delivery", plan.Delivery, p.outputs}} {
+		holder   string
+	}{{"inputs", plan.Inputs, p.pipelines, "pipeline"}, {"queues", plan.Queues, p.outputs, "output"}, {"delivery", plan.Delivery, p.outputs, "output"}} {
 		if _, floor, _ := accounting.Shares(int64(budget.size), budget.accounts); floor < leastFloor {
-			return plan, sdk.Invalid("memory."+budget.key, "%v gives each of %d accounts a floor of %v, below the least of %v: raise it or memory.limit",
-				budget.size, budget.accounts, sdk.Size(floor), sdk.Size(leastFloor))
+			return plan, sdk.Invalid("memory."+budget.key, "%v gives each %s a floor of %v, below the minimum of %v: raise it or memory.limit",
+				budget.size, budget.holder, sdk.Size(floor), sdk.Size(leastFloor))
 		}
 	}
 	return plan, nil

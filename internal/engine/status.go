@@ -90,6 +90,8 @@ type FilterStatus struct {
 type Wait struct {
 	accounting.Refusal
 	At time.Time
+	// BorrowedSince is when an event began to wait for memory that only other pipelines can give back, or zero.
+	BorrowedSince time.Time
 }
 
 // isForBorrowed reports whether the wait has lasted, and only other pipelines can end it. That is so for an
@@ -247,6 +249,7 @@ func (in *input) status(c *config.Input, memory accounting.Usage) InputStatus {
 	defer in.mu.Unlock()
 	s.Waits = maps.Clone(in.waits)
 	if w := s.Waits[accounting.InputPressure]; w.isForBorrowed(memory) {
+		w.BorrowedSince = w.At
 		w.At = time.Now() // it was refused only once, and has been waiting since
 		w.Detail = fmt.Sprintf("there is no memory for an event that needs %v, because other pipelines have borrowed all but %v; "+
 			"fix the pipelines that are behind, or raise memory.limit", sdk.Size(w.Requested), sdk.Size(memory.Room))

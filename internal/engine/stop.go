@@ -39,7 +39,9 @@ func (d *Daemon) Stop(ctx context.Context) error {
 		errs = append(errs, s.err)
 	}
 	d.logger.Info("stopped", "events_left", left.Saved+left.Lost, "saved", left.Saved, "lost", left.Lost)
-	if left.Lost > 0 {
+	if left.Lost == 1 {
+		errs = append(errs, errors.New("1 event was lost at the shutdown deadline"))
+	} else if left.Lost > 0 {
 		errs = append(errs, fmt.Errorf("%d events were lost at the shutdown deadline", left.Lost))
 	}
 	return errors.Join(context.Cause(d.failed), errors.Join(errs...), d.dataDirLock.Close())

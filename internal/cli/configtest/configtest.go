@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pipeline/pipeline/core/event"
+	"github.com/pipeline/pipeline/internal/admin"
 	"github.com/pipeline/pipeline/internal/config"
 	"github.com/pipeline/pipeline/internal/engine"
 )
@@ -65,7 +66,7 @@ func run(ctx context.Context, trial *engine.Trial, p *config.Pipeline, test conf
 	case test.Dropped && batch.Len() > 0:
 		faults = append(faults, "the event was not dropped")
 	case test.Expect != nil && batch.Len() != len(test.Expect):
-		faults = append(faults, fmt.Sprintf("%d events came out, want %d", batch.Len(), len(test.Expect)))
+		faults = append(faults, fmt.Sprintf("%s came out, want %d", admin.Count(int64(batch.Len()), "event"), len(test.Expect)))
 	case len(test.Absent) > 0 && !test.Dropped && batch.Len() == 0:
 		faults = append(faults, "the event was dropped")
 	}

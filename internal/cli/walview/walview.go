@@ -59,6 +59,9 @@ func Lost(dir string, gaps []Gap) error {
 	if events == 0 {
 		return nil
 	}
+	if events == 1 {
+		return fmt.Errorf("%s is corrupt, and 1 of its events is lost; the daemon delivers the rest", dir)
+	}
 	return fmt.Errorf("%s is corrupt, and %d of its events are lost; the daemon delivers the rest", dir, events)
 }
 
