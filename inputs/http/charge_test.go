@@ -120,21 +120,36 @@ func TestAWaitingConnectionHoldsNoMoreThanItsCharge(t *testing.T) {
 }
 
 func TestALongHeaderThatDoesNotFitGets429(t *testing.T) {
-	f := start(t, smallBudget, "")
-	conn := f.begin(1, "x")
+	f := start(t, smallBudget, "wait = '50ms'")
+	conn, makeRoom := f.sendLongHeaderWithoutRoom()
+	f.expect(f.answerOn(conn), 429, "headers have reached their memory limit")
+	makeRoom()
+	f.expect(f.post("x", "Cookie", longCookie), 200, "ok")
+}
+
+func TestALongHeaderWaitsForRoom(t *testing.T) {
+	f := start(t, smallBudget, "wait = '1h'")
+	conn, makeRoom := f.sendLongHeaderWithoutRoom()
+	f.eventually("it waits", func() bool { return goroutinesIn(".(*Server).awaitPin") == 1 })
+	makeRoom()
+	f.expect(f.answerOn(conn), 200, "ok")
+}
+
+var longCookie = strings.Repeat("x", 12<<10)
+
+func (f *fixture) sendLongHeaderWithoutRoom() (conn net.Conn, makeRoom func()) {
+	f.t.Helper()
+	conn = f.begin(1, "x")
 	f.expect(f.answerOn(conn), 200, "ok")
 	usage := f.Account.Usage()
 	rest := int(usage.Room/2 - usage.Pinned - 8<<10)
 	if refusal := f.Account.Reserve(rest, accounting.Pinned); refusal != nil {
-		t.Fatal(refusal)
+		f.t.Fatal(refusal)
 	}
-	cookie := strings.Repeat("x", 12<<10)
-	if _, err := fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\nCookie: %s\r\nContent-Length: 1\r\n\r\nx", cookie); err != nil {
-		t.Fatal(err)
+	if _, err := fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\nCookie: %s\r\nContent-Length: 1\r\n\r\nx", longCookie); err != nil {
+		f.t.Fatal(err)
 	}
-	f.expect(f.answerOn(conn), 429, "headers have reached their memory limit")
-	f.Account.Release(rest, accounting.Pinned)
-	f.expect(f.post("x", "Cookie", cookie), 200, "ok")
+	return conn, func() { f.Account.Release(rest, accounting.Pinned) }
 }
 
 func manyHeaders(lines int) (header string) {

@@ -66,6 +66,7 @@ func New(s Settings) (*Server, error) {
 		return nil, err
 	}
 	listener.DirectUploads = true
+	listener.HeaderWait = s.Wait
 	return &Server{Server: listener, settings: s}, nil
 }
 

@@ -14,7 +14,7 @@ import (
 
 const (
 	// The memory that a connection holds: net/http's buffers, two goroutines, an ordinary header, and a
-	// read buffer for the handler. It also covers the longest header while that is still arriving.
+	// read buffer for the handler. It also covers the longest header until the handler is called.
 	plainCost = 40 << 10
 	tlsCost   = 84 << 10
 

@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/pipeline/pipeline/core/accounting"
 )
@@ -30,7 +31,7 @@ func headerCost(r *http.Request) int {
 // handle calls the handler, with a long header charged for as long as that runs.
 func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *Conn, handler Handler) {
 	if cost := headerCost(r); cost > 0 {
-		if !s.pin(cost) {
+		if !s.pin(cost) && !s.awaitPin(c, cost) {
 			c.GiveWay()
 			s.refuseForMemory(w, c, "open connections and their requests' headers have reached their memory limit; raise memory.limit")
 			return
@@ -47,6 +48,23 @@ func (s *Server) pin(size int) bool {
 		refusal = s.memory.Reserve(size, accounting.Pinned)
 	}
 	return refusal == nil
+}
+
+// awaitPin repeats [Server.pin] for up to HeaderWait. In a burst, connections are accepted before their
+// headers are seen, and may take the room that those need. The gate accepts no more until it has its
+// margin again, so what finished requests free goes to those that wait here.
+func (s *Server) awaitPin(c *Conn, size int) bool {
+	const interval = 20 * time.Millisecond
+	for end := time.Now().Add(s.HeaderWait); time.Now().Before(end); {
+		time.Sleep(interval)
+		if s.cutOff.Load() != nil || c.dropped.Load() {
+			return false
+		}
+		if s.pin(size) {
+			return true
+		}
+	}
+	return false
 }
 
 // refuseForMemory answers a request for which [Server.pin] has failed.

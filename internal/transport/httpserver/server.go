@@ -59,6 +59,8 @@ type Server struct {
 	// Credential reports whether a request carries a credential of the protocol's own kind. With it, a
 	// request needs either that or those of `auth`.
 	Credential func(r *http.Request) bool
+	// HeaderWait is how long a request with a long header waits for memory before it gets 429.
+	HeaderWait time.Duration
 	// HTTP2 serves that version too, with TLS or without. Every connection is then charged as one that uses it.
 	HTTP2 bool
 	// DirectUploads serves small POSTs and PUTs at less cost, unless HTTP2 is set. Their contexts never end,
