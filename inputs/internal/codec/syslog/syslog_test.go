@@ -131,6 +131,76 @@ func TestTheHeadersOfRealDevicesAreRead(t *testing.T) {
 	}
 }
 
+func TestUnusualHeadersAreReadAndLookAlikesAreLeftAlone(t *testing.T) {
+	const at = "2026-06-05T08:04:05.000Z"
+	for _, c := range [][2]string{ // time|host|program|process|text
+		{"<189>7: r-1 RP/0/RSP0/CPU0:Jun  5 08:04:05.000 UTC: bgp[9]: %BGP-5-UP : up", at + "|r-1|bgp|9|%BGP-5-UP : up"},
+		{"<189>7: LC/0/0/CPU0:2026 Jun  5 10:04:05 : ifmgr[9]: down", at + "||ifmgr|9|down"},
+		{"<189>: sw-1: 000037: Jun  5 08:04:05 UTC: %SYS-5-CONFIG_I: saved", at + "|sw-1|%SYS-5-CONFIG_I||saved"},
+		{"<189>: %SYS-5-CONFIG_I: saved", "||%SYS-5-CONFIG_I||saved"},
+		{"<166>:Jun 05 08:04:05 UTC: %ASA-session-6-302013: Built", at + "||%ASA-session-6-302013||Built"},
+		{"<14>:-) hello", "||||:-) hello"},
+		{"<134>wlc-1: *Join Task: Jun 05 10:04:05.000: %APF-6-JOIN: joined", at + "|wlc-1|%APF-6-JOIN|Join Task|joined"},
+		{"<189>41: Jun  5 10:04:05 Paris: OSPF-1 ADJ: up", at + "||||OSPF-1 ADJ: up"},
+		{"<189>41: Jun  5 10:04:05 West: %SYS-5-CONFIG_I: saved", at + "||%SYS-5-CONFIG_I||saved"},
+		{"<189>41: Jun  5 08:04:05 utc: %SYS-5-CONFIG_I: saved", at + "||%SYS-5-CONFIG_I||saved"},
+		{"<189>Jun  5 2026 16:04:05.000.2+08:00 DST hw-1 %%01IF/4/UP: up", at + "|hw-1|%%01IF/4/UP||up"},
+		{"<189>2026-6-5 10:04:05 hw-1 %%01IF/4/UP: up", at + "|hw-1|%%01IF/4/UP||up"},
+		{"<189>Jun  5 10:04:05:120 2026 sw-1 %%10IF/5/UP: up", "2026-06-05T08:04:05.120Z|sw-1|%%10IF/5/UP||up"},
+		{"<30>2026:06:05-10:04:05 fw-1 proxy[7]: passed", at + "|fw-1|proxy|7|passed"},
+		{"<30>2026/06/05 10:04:05 box app[7]: slashes", at + "|box|app|7|slashes"},
+		{"<30>2026/06/05 10:04:05 starting server: ok", "||||2026/06/05 10:04:05 starting server: ok"},
+		{"<134>1 1780646645.000000000 mx-1 flows allow", at + "|mx-1|||flows allow"},
+		{"<13>Jun  5 10:04:05 PM box app: late", "2026-06-05T20:04:05.000Z|box|app||late"},
+		{"<13>Jun  5 10:04:05 PM app: a host", at + "|PM|app||a host"},
+		{"<13>2026-06-05t08:04:05.0000000001z box app: text", at + "|box|app||text"},
+		{"<13>2026-06-05 08:04:05 Z box app: text", at + "|box|app||text"},
+		{"<13>2026-06-05 17:04:05 Asia/Tokyo box app: text", at + "|box|app||text"},
+		{"<13>1 2026-06-05 08:04:05Z  box app 7 - - text", at + "|box|app|7|text"},
+		{"<13>1 2026-06-05T08:04:05Z box app: web.1 ID - text", at + "|box|app:|web.1|text"},
+		{"<13>1 2026-06-05T08:04:05Z box app[7]: no other fields", at + "|box|app|7|no other fields"},
+		{"<13>1 2026-06-05T08:04:05Z box app: - - - text", at + "|box|app:||text"},
+		{"<13>1 Jun  5 10:04:05 box app: text", at + "|box|app||text"},
+		{"<13> 1 2026-06-05T08:04:05Z box app 7 - - text", at + "|box|app|7|text"},
+		{"Jun  5 10:04:05 Message forwarded from aix-1: sshd[7]: text", at + "|aix-1|sshd|7|text"},
+		{"Jun  5 10:04:05 last message repeated 2 times", at + "||||last message repeated 2 times"},
+		{"Jun  5 10:04:05 büro-1 app[7]: text", at + "|büro-1|app|7|text"},
+		{"Jun  5 10:04:05 (none) app: text", at + "|(none)|app||text"},
+		{"Jun  5 10:04:05 fe80::1%eth0 app: text", at + "|fe80::1%eth0|app||text"},
+		{"Jun  5 10:04:05 [192.0.2.1] app: text", at + "|192.0.2.1|app||text"},
+		{"Jun  5 10:04:05 box  mgd[7]: two spaces", at + "|box|mgd|7|two spaces"},
+		{"Jun  5 10:04:05 box  cause: indented", at + "|box||| cause: indented"},
+		{"Jun  5 10:04:05 slot1/lb-1 notice tmm[7]: text", at + "|lb-1|||notice tmm[7]: text"},
+		{"Jun  5 10:04:05 box daemon.info dnsmasq[7]: text", at + "|box|||daemon.info dnsmasq[7]: text"},
+		{"Jun  5 10:04:05 <daemon.info> box app[7]: text", at + "||||<daemon.info> box app[7]: text"},
+		{"Jun  5 10:04:05 box 192.0.2.7:5511 connected", at + "|box|||192.0.2.7:5511 connected"},
+		{"Jun  5 10:04:05 box 2001:db8::7 - GET", at + "|box|||2001:db8::7 - GET"},
+		{"Jun  5 10:04:05 box 2026-06-05T10:04:05Z text", at + "|box|||2026-06-05T10:04:05Z text"},
+		{`Jun  5 10:04:05 box C:\app.exe started`, at + `|box|||C:\app.exe started`},
+		{"Jun  5 10:04:05 box 3proxy:started", at + "|box|3proxy||started"},
+	} {
+		f := parse(t, c[0], now)
+		got := strings.Join([]string{f.Timestamp, f.Host.Hostname, f.Process.Name, string(f.Process.PID) + f.Log.Syslog.ProcID, f.Message}, "|")
+		if got != c[1] {
+			t.Errorf("%q\n got %s\nwant %s", c[0], got, c[1])
+		}
+	}
+}
+
+func TestAnAbbreviationTellsApartTheHourThatOccursTwice(t *testing.T) {
+	chicago, err := time.LoadLocation("America/Chicago")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"CDT": "06:30:00", "CST": "07:30:00"} {
+		var p Parser
+		p.Parse([]byte("<14>Nov  2 2025 01:30:00 "+name+" box app: text"), now, chicago)
+		if got := p.time.UTC().Format(time.TimeOnly); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+}
+
 func TestCountersAndAChainOfHostsAreKept(t *testing.T) {
 	got := object("<189>41: 000037: Jun  5 10:04:05 box/relay app: text", now)
 	for _, want := range []string{`"event":{"sequence":41}`, `"sequence":37,"hostname":"box/relay"}}`} {
@@ -201,6 +271,9 @@ var samples = []string{
 	"<189>52: edge: *Jun  5 2026 10:04:05.120 UTC: %LINK-3-UPDOWN: Interface",
 	"<189>nx-1: 2026 Jun  5 10:04:05 +02:00 CEST: %ETHPORT-5-IF_UP: up",
 	"Jun  5 10:04:05 src@box/relay Example Editor[144]: saved",
+	"<189>7: r-1 RP/0/RSP0/CPU0:Jun  5 10:04:05.120 Paris: bgp[9]: %BGP-5-UP : up",
+	"<134>wlc-1: *task: Jun 05 10:04:05.120: %APF-6-JOIN: joined",
+	"<134>1 1780646645.120 mx-1 flows allow",
 }
 
 func TestParsingAllocatesNothing(t *testing.T) {

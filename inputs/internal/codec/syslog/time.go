@@ -72,12 +72,46 @@ func (c *cursor) clock(t *civil) {
 	c.expect(':')
 	t.second = c.number(2, 2)
 	c.require(t.hour < 24 && t.minute < 60 && t.second <= 60)
-	if c.accept('.') || c.accept(',') {
-		before := len(c.rest)
-		t.nanosecond = c.number(1, 9)
-		for range 9 - (before - len(c.rest)) {
-			t.nanosecond *= 10
+	switch {
+	case c.accept('.') || c.accept(','):
+		t.nanosecond = c.fraction()
+		if len(c.rest) > 1 && c.rest[0] == '.' && isDigit(c.rest[1]) { // Huawei numbers the messages of one millisecond
+			c.accept('.')
+			c.fraction()
 		}
+	case len(c.rest) > 4 && c.rest[0] == ':' && c.rest[4] == ' ' && isNumber(c.rest[1:4]): // H3C's milliseconds
+		c.accept(':')
+		t.nanosecond = c.fraction()
+	}
+}
+
+// fraction reads the digits after a decimal mark, as billionths.
+func (c *cursor) fraction() int {
+	before := len(c.rest)
+	n := c.number(1, 9)
+	for range 9 - (before - len(c.rest)) {
+		n *= 10
+	}
+	for len(c.rest) > 0 && isDigit(c.rest[0]) {
+		c.rest = c.rest[1:]
+	}
+	return n
+}
+
+// halfOfDay reads AM or PM after a clock, if a host follows.
+func (c *cursor) halfOfDay(t *civil) {
+	word := c.rest[:min(len(" PM "), len(c.rest))]
+	afternoon := string(word) == " PM "
+	if !afternoon && string(word) != " AM " || t.hour < 1 || t.hour > 12 {
+		return
+	}
+	if next, _ := cutWord(c.rest[len(word):]); originOf(next) == nil {
+		return
+	}
+	c.rest = c.rest[len(" PM"):]
+	t.hour %= 12
+	if afternoon {
+		t.hour += 12
 	}
 }
 
@@ -88,7 +122,20 @@ func (c *cursor) isoDateTime() (t civil) {
 	t.month = c.number(2, 2)
 	c.expect('-')
 	t.day = c.number(2, 2)
-	c.require(c.accept('T') || c.accept(' '))
+	c.require(c.accept('T') || c.accept(' ') || c.accept('t'))
+	c.clock(&t)
+	return t
+}
+
+// numericDateTime reads the other dates that start with the year: 2006/01/02 15:04:05, Huawei's
+// 2006-1-2 15:04:05 and Sophos's 2006:01:02-15:04:05.
+func (c *cursor) numericDateTime() (t civil) {
+	t.year = c.number(4, 4)
+	c.require(c.accept('-') || c.accept('/') || c.accept(':'))
+	t.month = c.number(1, 2)
+	c.require(c.accept('-') || c.accept('/') || c.accept(':'))
+	t.day = c.number(1, 2)
+	c.require(c.accept(' ') || c.accept('-'))
 	c.clock(&t)
 	return t
 }
@@ -166,9 +213,16 @@ func (p *Parser) cutTime(text []byte, prefixed bool, now time.Time, usual *time.
 	} else {
 		t = c.bsdDateTime()
 	}
+	// Programs start their own text with such a time too, so it counts only before a host and a program.
+	doubtful := c.failed && len(text) > 0 && isDigit(text[0])
+	if doubtful {
+		c = cursor{rest: text}
+		t = c.numericDateTime()
+	}
 	if c.failed {
 		return text, false
 	}
+	c.halfOfDay(&t)
 	zone := c.zone(prefixed || marked)
 	if t.year == 0 {
 		t.year = c.year()
@@ -183,6 +237,37 @@ func (p *Parser) cutTime(text []byte, prefixed bool, now time.Time, usual *time.
 		return text, false
 	}
 	c.accept(':')
+	rest = skipSpaces(c.rest)
+	if doubtful && !startsWithHostAndTag(rest) {
+		return text, false
+	}
 	p.time = at
-	return skipSpaces(c.rest), true
+	return rest, true
+}
+
+func startsWithHostAndTag(text []byte) bool {
+	host, rest := cutWord(text)
+	return isHost(host) && (startsWithNumberedTag(rest) || bytes.HasPrefix(rest, []byte("%%")) || startsWithCode(rest))
+}
+
+// cutVersionAndTime reads the start of a message that has the version of RFC 5424 without its other fields.
+// Meraki sends Unix time there.
+func (p *Parser) cutVersionAndTime(text []byte, now time.Time, zone *time.Location) (rest []byte, timed bool) {
+	c := cursor{rest: text}
+	if !c.acceptText("1 ") {
+		return text, false
+	}
+	rest, timed = p.cutTime(c.rest, false, now, zone)
+	if timed {
+		return rest, true
+	}
+	seconds := c.number(10, 10)
+	c.expect('.')
+	nanoseconds := c.fraction()
+	c.expect(' ')
+	if c.failed {
+		return text, false
+	}
+	p.time = time.Unix(int64(seconds), int64(nanoseconds))
+	return c.rest, true
 }

@@ -3,6 +3,8 @@ package syslog
 import (
 	"bytes"
 	"time"
+
+	"github.com/pipeline/pipeline/internal/lang/dates"
 )
 
 // maxZoneName bounds a name that an administrator has made up for a device's zone.
@@ -13,22 +15,63 @@ type sentZone struct {
 	name      []byte // an abbreviation
 	offset    time.Duration
 	hasOffset bool
+	location  *time.Location // of a name such as Europe/Paris
 }
 
 // place returns the instant that a wall clock in the zone shows. usual is the configured zone, which
 // applies if the message does not settle the offset, or uses one of that zone's own abbreviations.
 func (z sentZone) place(t civil, usual *time.Location) (time.Time, bool) {
+	if z.location != nil {
+		return t.in(z.location)
+	}
+	if z.name != nil {
+		z.preferOwn(t, usual)
+	}
 	if !z.hasOffset {
 		return t.in(usual)
 	}
-	if z.name != nil {
-		at, ok := t.in(usual)
-		if own, _ := at.Zone(); own == string(z.name) {
-			return at, ok
-		}
-	}
 	at, ok := t.in(time.UTC)
 	return at.Add(-z.offset), ok
+}
+
+// preferOwn takes the offset that the configured zone has for the abbreviation, if it uses that within an
+// hour of t. So the abbreviation tells apart the two times that the end of summer time gives one reading.
+func (z *sentZone) preferOwn(t civil, usual *time.Location) {
+	at, _ := t.in(usual)
+	for _, shift := range [...]time.Duration{0, time.Hour, -time.Hour} {
+		if own, seconds := at.Add(shift).Zone(); own == string(z.name) {
+			z.offset = time.Duration(seconds) * time.Second
+			z.hasOffset = true
+			return
+		}
+	}
+}
+
+// located returns the zone of a name such as Europe/Paris, or nil. The area tells it from a chain of hosts.
+func located(name []byte) *time.Location {
+	slash := bytes.IndexByte(name, '/')
+	if slash < 0 {
+		return nil
+	}
+	switch string(name[:slash]) {
+	case "Africa", "America", "Asia", "Atlantic", "Australia", "Etc", "Europe", "Indian", "Pacific", "US":
+		return dates.Zone(name)
+	}
+	return nil
+}
+
+// abbreviatedInLowerCase is abbreviated, for a word that is known to name a zone. One in mixed case, such as
+// West, is a made-up name.
+func abbreviatedInLowerCase(name []byte) sentZone {
+	var upper [maxZoneName]byte
+	for i, c := range name {
+		if c-'a' >= 26 {
+			return sentZone{}
+		}
+		upper[i] = c - 'a' + 'A'
+	}
+	zone, _ := abbreviated(upper[:len(name)])
+	return sentZone{offset: zone.offset, hasOffset: zone.hasOffset}
 }
 
 // abbreviated returns the zone that a common abbreviation stands for. Those that are in use for
@@ -36,9 +79,9 @@ func (z sentZone) place(t civil, usual *time.Location) (time.Time, bool) {
 func abbreviated(name []byte) (zone sentZone, known bool) {
 	var hours float64
 	switch string(name) {
-	case "CST", "IST", "AST", "GST", "SST":
-		return sentZone{}, true
-	case "UTC", "GMT", "WET":
+	case "CST", "IST", "AST", "GST", "SST", "DST":
+		return sentZone{name: name}, true
+	case "UTC", "GMT", "WET", "Z":
 	case "CET", "MET", "MEZ", "BST", "WEST", "WAT":
 		hours = 1
 	case "CEST", "MEST", "MESZ", "EET", "SAST", "CAT":
@@ -47,6 +90,8 @@ func abbreviated(name []byte) (zone sentZone, known bool) {
 		hours = 3
 	case "PKT":
 		hours = 5
+	case "NPT":
+		hours = 5.75
 	case "WIB", "ICT":
 		hours = 7
 	case "HKT", "SGT", "AWST", "WITA", "PHT", "MYT":
@@ -55,7 +100,7 @@ func abbreviated(name []byte) (zone sentZone, known bool) {
 		hours = 9
 	case "ACST":
 		hours = 9.5
-	case "AEST":
+	case "AEST", "ChST":
 		hours = 10
 	case "ACDT":
 		hours = 10.5
@@ -65,13 +110,15 @@ func abbreviated(name []byte) (zone sentZone, known bool) {
 		hours = 12
 	case "NZDT":
 		hours = 13
+	case "BRST":
+		hours = -2
 	case "NDT":
 		hours = -2.5
-	case "ADT", "BRT", "ART":
+	case "ADT", "BRT", "ART", "CLST":
 		hours = -3
 	case "NST":
 		hours = -3.5
-	case "EDT":
+	case "EDT", "CLT":
 		hours = -4
 	case "EST", "CDT":
 		hours = -5
@@ -81,7 +128,7 @@ func abbreviated(name []byte) (zone sentZone, known bool) {
 		hours = -7
 	case "PST", "AKDT":
 		hours = -8
-	case "AKST":
+	case "AKST", "HDT":
 		hours = -9
 	case "HST":
 		hours = -10
@@ -93,7 +140,7 @@ func abbreviated(name []byte) (zone sentZone, known bool) {
 
 // offset reads Z, or an offset such as +07:00, +0700 or +7, if one is next.
 func (c *cursor) offset() sentZone {
-	if c.accept('Z') {
+	if c.accept('Z') || c.accept('z') {
 		return sentZone{hasOffset: true}
 	}
 	west := c.accept('-')
@@ -151,12 +198,19 @@ func (c *cursor) zoneName(cisco bool) sentZone {
 	}
 	trial.rest = trial.rest[len(name):]
 	zone, known := abbreviated(name)
+	if !known {
+		zone.location = located(name)
+	}
 	var isZone bool
 	switch {
+	case zone.location != nil:
+		isZone = true
 	case bytes.HasPrefix(trial.rest, []byte(": %")): // Cisco's message code follows
 		isZone = known || cisco || looksAbbreviated(name)
 	case known && trial.rest[0] == ':':
 		isZone = cisco
+	case trial.rest[0] == ':': // a made-up name before the text of a debug command
+		isZone = cisco && name[0]-'A' < 26 && bytes.HasPrefix(trial.rest, []byte(": "))
 	case known:
 		next, _ := cutWord(trial.rest[1:])
 		isZone = cisco || originOf(next) != nil || bytes.HasPrefix(next, []byte("%"))
@@ -165,6 +219,9 @@ func (c *cursor) zoneName(cisco bool) sentZone {
 		return sentZone{}
 	}
 	*c = trial
+	if !known && zone.location == nil {
+		return abbreviatedInLowerCase(name)
+	}
 	return zone
 }
 
