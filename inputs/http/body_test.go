@@ -34,6 +34,19 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 		{"", "text/plain; charset=us-ascii", "café", []string{"café"}},
 		{"charset = 'latin1'", "text/plain; charset=utf-8", "café", []string{"café"}},
 		{"charset = 'latin1'", "text/plain; format=flowed", "caf\xE9", []string{"café"}},
+		{"", "text/plain; charset=ISO-8859-1", "café €\ncaf\xE9", []string{"café €", "café"}},
+		{"", "application/json; charset=windows-1252", `{"message":"€"}`, []string{"€"}},
+		{"charset = 'latin1'", "text/plain; charset=ISO-8859-1", "\xC3\xA9", []string{"Ã©"}},
+		{"", "text/plain; charset=utf-8-sig", "café", []string{"café"}},
+		{"", "text/plain; charset=ANSI_X3.4-1968", "café", []string{"café"}},
+		{"", "text/plain; charset=not-a-charset-42", "caf\xE9", []string{"caf\xE9" + `["_charsetfailure"]`}},
+		{"charset = 'latin1'", "text/plain; charset=null", "caf\xE9", []string{"café"}},
+		{"", "text/plain; charset=cp932", "\x95\\", []string{"表"}},
+		{"", "text/plain; charset=ISO8859_15", "\xA4", []string{"€"}},
+		{"", "text/plain; charset=utf-16", "a\x00\n\x00\xE9\x00", []string{"a", "é"}},
+		{"", "text/plain; charset=utf-16", "\x00a\x00\n\x00\xE9", []string{"a", "é"}},
+		{"", "text/plain; charset=utf-16be", "\x4E\x00", []string{"一"}},
+		{"", "application/json; charset=utf-16", object, []string{"a"}},
 		{"codec = 'line'", "application/x-protobuf", "a", []string{"a"}},
 		{"codec = 'json'", "application/msgpack", object, []string{"a"}},
 		{"codec = 'json'", "text/plain", object, []string{"a"}},
@@ -51,12 +64,14 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 func TestABodyThatCannotBeReadAsTextGets415WithARemedy(t *testing.T) {
 	f := start(t, smallBudget, "")
 	for contentType, remedy := range map[string]string{
-		"application/x-protobuf":                     "use the otlp input",
-		"Application/Protobuf; proto=a.B":            "use the otlp input",
-		"application/grpc-web+proto":                 "use the otlp input",
-		"application/msgpack":                        "the fluent input",
-		"application/vnd.msgpack":                    "the fluent input",
-		"application/json; charset=not-a-charset-42": `charset "not-a-charset-42"`,
+		"application/x-protobuf":           "use the otlp input",
+		"Application/Protobuf; proto=a.B":  "use the otlp input",
+		"application/grpc-web+proto":       "use the otlp input",
+		"application/msgpack":              "the fluent input",
+		"application/vnd.msgpack":          "the fluent input",
+		"application/cbor":                 "send JSON",
+		"avro/binary":                      "send JSON",
+		"application/json; charset=UTF-32": `charset "utf-32"`,
 	} {
 		f.expect(f.post("\x0a\x02a\n", "Content-Type", contentType), 415, remedy)
 	}

@@ -50,12 +50,14 @@ func (in *input) identify(contentType string, fromWriter bool) (body bodyType, e
 	case isMessagePack(media):
 		return body, unsupported("the http input reads lines and JSON, not MessagePack (%.64s): "+
 			"for Fluent Bit and Fluentd use their forward output and the fluent input, or `format json_lines` in their http output", media)
+	case isOtherBinary(media):
+		return body, unsupported("the http input reads lines and JSON, not %.64s: have the sender send JSON", media)
 	default:
 		body = bodyType{textLines, in.lines}
 	}
 	if name := charsetIn(parameters); name != "" {
 		var known bool
-		body.format, known = body.format.InCharset(name)
+		body.format, known = body.format.AsLabelled(name)
 		if !known {
 			return body, unsupported("the charset %.64q in Content-Type cannot be read: send UTF-8, or name one such as UTF-16LE, ISO-8859-1 or Shift_JIS", name)
 		}
@@ -76,6 +78,15 @@ func isMessagePack(media string) bool {
 	return strings.Contains(media, "msgpack") || strings.Contains(media, "messagepack")
 }
 
+// isOtherBinary reports whether a type is another binary encoding of records.
+func isOtherBinary(media string) bool {
+	switch media[strings.LastIndexAny(media, "/+-.")+1:] {
+	case "cbor", "bson", "smile", "avro":
+		return true
+	}
+	return media == "avro/binary"
+}
+
 // charsetIn returns the character set that the parameters of a Content-Type name, if any.
 func charsetIn(parameters string) string {
 	parameters = strings.TrimSpace(parameters)
@@ -87,7 +98,7 @@ func charsetIn(parameters string) string {
 	}
 	_, values, _ := mime.ParseMediaType("text/plain;" + parameters) // malformed ones name none
 	switch name := strings.ToLower(values["charset"]); name {
-	case "binary", "unknown-8bit", "us-ascii", "ascii":
+	case "binary", "unknown-8bit", "us-ascii", "ascii", "ansi_x3.4-1968":
 		// These say nothing of bytes above 0x7F, which senders that name them send all the same.
 		return ""
 	default:

@@ -29,6 +29,8 @@ const (
 type charset struct {
 	order  binary.ByteOrder
 	legacy encoding.Encoding
+	// doubted says that a sender has named it, and that text which is plainly in another is read as that.
+	doubted bool
 }
 
 var withoutPunctuation = strings.NewReplacer("-", "", "_", "")
@@ -41,6 +43,15 @@ func findCharset(name string) (charset, error) {
 		return charset{order: binary.BigEndian}, nil
 	case "UTF16LE":
 		return charset{order: binary.LittleEndian}, nil
+	case "CP932":
+		name = "Shift_JIS"
+	case "CP949", "MS949":
+		name = "EUC-KR"
+	case "CP950", "MS950":
+		name = "Big5"
+	}
+	if part, found := strings.CutPrefix(strings.ToUpper(name), "ISO8859_"); found { // Java's spelling
+		name = "ISO-8859-" + part
 	}
 	found, _ := ianaindex.IANA.Encoding(name)
 	if found == nil {
@@ -56,6 +67,23 @@ func findCharset(name string) (charset, error) {
 	}
 	return charset{}, sdk.Invalid("charset",
 		"%q is not a character set that can be read: use a name such as UTF-8, UTF-16LE, ISO-8859-1, windows-1252 or Shift_JIS", name)
+}
+
+// findLabel is findCharset for the name that a sender gives its text, in place of the configured charset.
+// It reports false only for the name of a real character set that cannot be read.
+func findLabel(name string, configured charset) (charset, bool) {
+	named, err := findCharset(name)
+	if err != nil {
+		// Senders make up names, such as utf-8-sig and null. Bytes that the configured charset lacks are tagged.
+		_, unregistered := ianaindex.IANA.Encoding(name)
+		return configured, unregistered != nil
+	}
+	// Several HTTP libraries name Latin-1 by default, whatever they send. Real Latin-1 text with letters
+	// beyond ASCII is hardly ever valid UTF-8.
+	isLatin1 := named.legacy == charmap.ISO8859_1 || named.legacy == charmap.Windows1252
+	lacksOrder := named.order != nil && strings.HasSuffix(name, "16")
+	named.doubted = isLatin1 && configured == charset{} || lacksOrder
+	return named, true
 }
 
 // keepsASCII reports whether a byte below 0x80 is always that character. In Shift_JIS, for one, a
@@ -89,13 +117,24 @@ func (f *Format) LeadBytes() *[256]bool {
 
 // orderOf returns the byte order of text that starts so, or nil unless it is UTF-16.
 func (c charset) orderOf(start []byte) binary.ByteOrder {
-	switch string(start[:min(2, len(start))]) {
-	case "\xFF\xFE":
+	start = start[:min(2, len(start))]
+	switch {
+	case string(start) == "\xFF\xFE":
 		return binary.LittleEndian
-	case "\xFE\xFF":
+	case string(start) == "\xFE\xFF":
 		return binary.BigEndian
+	case !c.doubted || c.order == nil || len(start) < 2:
+	case start[0] != 0 && start[1] == 0: // as .NET sends it, with no mark
+		return binary.LittleEndian
+	case string(start) == `{"` || string(start) == "[{":
+		return nil
 	}
 	return c.order
+}
+
+// needsSecondByte reports whether orderOf can depend on what follows the first byte.
+func (c charset) needsSecondByte(first byte) bool {
+	return first >= 0xFE || c.doubted && c.order != nil
 }
 
 // appendConverted appends text as UTF-8. Bytes that mean nothing in the charset stay as they are.

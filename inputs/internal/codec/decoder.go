@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"unicode/utf8"
 
 	"golang.org/x/text/transform"
 
@@ -97,7 +98,7 @@ func (d *Decoder) Owes() bool {
 // sniff looks for a UTF-16 byte order mark. It reports false if it must see another byte.
 func (d *Decoder) sniff(data []byte) bool {
 	start := append(d.first, data[:min(2, len(data))]...) //nolint:gocritic // first itself must not grow
-	if len(start) == 0 || len(start) == 1 && start[0] >= 0xFE {
+	if len(start) == 0 || len(start) == 1 && d.format.charset.needsSecondByte(start[0]) {
 		d.first = start
 		return false
 	}
@@ -255,7 +256,7 @@ func (d *Decoder) emit(frame []byte, faults event.Fault) {
 	if faults != 0 {
 		d.problems.Truncated++
 	}
-	if d.legacy != nil && d.wide == nil {
+	if d.legacy != nil && d.wide == nil && (!f.charset.doubted || !utf8.Valid(frame)) {
 		text := borrow()
 		defer text.giveBack()
 		var invalid event.Fault

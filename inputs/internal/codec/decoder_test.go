@@ -199,6 +199,12 @@ func TestJSONObjectsBackToBackDoNotWaitForANewline(t *testing.T) {
 	}
 }
 
+func TestALineThatIsNotSyslogDoesNotSwallowTheMessagesAfterIt(t *testing.T) {
+	const tag = `["_grokparsefailure_sysloginput"]`
+	expectMessages(t, StreamSettings{Codec: "syslog"}, "404 <html>\n<13>a\n200 {}\n5 <13>b0 <1\n<13>c\n9 <",
+		"404 <html>"+tag, "a", "200 {}"+tag, "b", "0 <1"+tag, "c", "9 <"+tag)
+}
+
 func TestSyslogDetectsOctetCountsUnlessAFramingIsSet(t *testing.T) {
 	const stream = "5 <13>a7 <13>b\nc \t\n<13>d\n"
 	expectMessages(t, StreamSettings{Codec: "syslog"}, stream, "a", "b\nc", "d")

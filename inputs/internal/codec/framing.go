@@ -19,11 +19,12 @@ const (
 type position uint8
 
 const (
-	between     position = iota
-	inCount              // held has digits that may be an octet count
-	afterCount           // and the space that follows them
-	inCounted            // count bytes of the frame are still to come
-	inDelimited          // the frame goes on to the next delimiter
+	between      position = iota
+	inCount               // held has digits that may be an octet count
+	afterCount            // and the space that follows them
+	afterBracket          // and a "<", which may start a priority
+	inCounted             // count bytes of the frame are still to come
+	inDelimited           // the frame goes on to the next delimiter
 )
 
 // framer is the state of cutting a stream into frames.
@@ -128,14 +129,22 @@ func (d *Decoder) splitWhole(data []byte, delimiter byte) []byte {
 func (d *Decoder) readCount(data []byte) int {
 	next, strict := data[0], d.format.framing == OctetCounted
 	switch {
-	case d.position == afterCount && (strict || next == '<' || next == '{'):
+	case d.position == afterBracket && next-'0' <= 9:
+		d.held.Reset()
+		d.held.Append([]byte("<"))
+		d.count--
+		d.position = inCounted
+		return 0
+	case d.position == afterCount && d.format.countsNeedPriority && next == '<' && d.count >= len("<0>"):
+		d.position = afterBracket
+	case d.position == afterCount && !d.format.countsNeedPriority && (strict || next == '<' || next == '{'):
 		// Only a syslog priority or an object tells a count from a line such as "404 not found".
 		d.held.Reset()
 		d.position = inCounted
 		return 0
 	case d.position == inCount && next == ' ':
 		d.position = afterCount
-	case d.position != afterCount && next-'0' <= 9 && d.held.Len() < maxCountDigits:
+	case d.position <= inCount && next-'0' <= 9 && d.held.Len() < maxCountDigits:
 		d.position = inCount
 		d.count = d.count*10 + int(next-'0')
 	default:

@@ -71,6 +71,9 @@ type Format struct {
 	zone    *time.Location // for syslog
 	joining *joining       // for multiline
 
+	// countsNeedPriority narrows the Auto framing to the counts that a syslog priority follows.
+	countsNeedPriority bool
+
 	verbatim *compat.Framing // nil but for a Logstash config
 
 	overdrawing *sync.Mutex // held while a decoder's working space is an overdraft
@@ -87,6 +90,7 @@ func (s StreamSettings) Format() (*Format, error) {
 	f.verbatim = s.verbatim
 	if s.Framing == "" && s.Codec == "syslog" {
 		f.framing = Auto
+		f.countsNeedPriority = true
 	}
 	var charsetErr error
 	f.charset, charsetErr = findCharset(s.Charset)
@@ -159,6 +163,13 @@ func (f *Format) InCharset(name string) (*Format, bool) {
 	changed := *f
 	changed.charset = found
 	return &changed, err == nil
+}
+
+// AsLabelled is [Format.InCharset] for a name that a sender gives, which may be wrong or made up.
+func (f *Format) AsLabelled(name string) (labelled *Format, readable bool) {
+	changed := *f
+	changed.charset, readable = findLabel(name, f.charset)
+	return &changed, readable
 }
 
 // MaxEventSize returns the size past which an event is cut.
