@@ -39,6 +39,8 @@ type grammar struct {
 	lookahead *lookahead // if there is one, item reads text that it has marked
 	// keepsEmpty says that `a= b=1` is two pairs, although spaces may also come before a value.
 	keepsEmpty bool
+	// between matches a field_split_pattern at the start of a text. It is nil unless spaces may come before a value.
+	between *regex.Regexp
 }
 
 func newGrammar(c *config) (grammar, error) {
@@ -57,6 +59,12 @@ func newGrammar(c *config) (grammar, error) {
 	}
 	if c.Whitespace == "lenient" {
 		within = " *" + within + " *"
+	}
+	if c.Whitespace == "lenient" && c.FieldSplitPattern != "" && g.lookahead == nil {
+		g.between, err = regex.Compile(`\A` + between)
+		if err != nil {
+			return grammar{}, err
+		}
 	}
 	wrappers := []string{`""`, `''`}
 	if c.IncludeBrackets {
@@ -112,10 +120,29 @@ type item struct {
 // next reads the item at pos.
 func (g *grammar) next(it *item, m *regex.Matcher, text []byte, pos int) {
 	g.find(it, m, text, pos)
+	if end := g.separatorAtValue(it, m, text); end > 0 {
+		it.end = end
+		it.value.end = it.value.start
+		return
+	}
 	if g.keepsEmpty && g.isNextPair(it, m, text) {
 		it.end = it.value.start
 		it.value.end = it.value.start
 	}
+}
+
+// separatorAtValue returns the end of a separator that starts with the space before what was read as a
+// value, as " | " does in `a= | b=1`. It returns 0 if there is none.
+func (g *grammar) separatorAtValue(it *item, m *regex.Matcher, text []byte) int {
+	space := it.value.start - 1
+	if g.between == nil || !it.isPair || it.isWrapped || text[space] != ' ' {
+		return 0
+	}
+	found := m.Find(g.between, text[space:], 0)
+	if found == nil || found[1] == 1 {
+		return 0
+	}
+	return space + found[1]
 }
 
 // isNextPair reports whether what was read as a value is the next pair: it is written as one, and a
@@ -124,9 +151,7 @@ func (g *grammar) isNextPair(it *item, m *regex.Matcher, text []byte) bool {
 	if !it.isPair || it.isWrapped || it.value.start == it.value.end || text[it.value.start-1] != ' ' || text[it.key.end] == ' ' {
 		return false
 	}
-	// After "time: " or "url: " comes a value that has the sign in it.
-	value := it.value.of(text)
-	if value[0]-'0' <= 9 && text[it.key.end] != '=' || bytes.Contains(value, []byte("://")) && text[it.key.end] == ':' {
+	if isValueWithSign(it.value.of(text), text[it.key.end]) {
 		return false
 	}
 	var space, next item
@@ -136,6 +161,26 @@ func (g *grammar) isNextPair(it *item, m *regex.Matcher, text []byte) bool {
 	}
 	g.find(&next, m, text, it.value.start)
 	return next.isPair && next.key.end < it.value.end
+}
+
+// isValueWithSign reports whether a word is a common kind of value that has a pair's sign in it: a URL,
+// base64, a time, an address or a Windows path.
+func isValueWithSign(word []byte, sign byte) bool {
+	before, after, _ := bytes.Cut(word, []byte{sign})
+	switch {
+	case bytes.Contains(before, []byte("://")), string(after) == "=":
+		return true
+	case sign == '=':
+		return false
+	case word[0]-'0' <= 9:
+		return true
+	case sign != ':' || len(after) == 0:
+		return false
+	}
+	isPath := bytes.HasPrefix(after, []byte("//")) || len(before) == 1 && after[0] == '\\'
+	isHexAddress := bytes.Contains(after, []byte(":")) && len(bytes.Trim(word, "0123456789abcdefABCDEF:")) == 0
+	isHostAndPort := bytes.Contains(before, []byte(".")) && len(bytes.Trim(after, "0123456789")) == 0
+	return isPath || isHexAddress || isHostAndPort
 }
 
 // find fills in an empty item.

@@ -58,7 +58,11 @@ func build(c config) (sdk.Filter, error) {
 	if err := errors.Join(fault, err); err != nil {
 		return nil, err
 	}
-	return edit.WithAssets([]sdk.Asset{g.item.Asset()}, f.apply), nil
+	assets := []sdk.Asset{g.item.Asset()}
+	if g.between != nil {
+		assets = append(assets, g.between.Asset())
+	}
+	return edit.WithAssets(assets, f.apply), nil
 }
 
 // Pairs wait in s.Values, a key and then its value, so that a failure changes nothing.
