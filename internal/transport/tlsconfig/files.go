@@ -72,6 +72,9 @@ func readCertificates(path sdk.FilePath) ([]*pem.Block, error) {
 	}
 	first := blocks[0].Type
 	blocks = slices.DeleteFunc(blocks, func(b *pem.Block) bool { return b.Type != certificateBlock })
+	if len(blocks) == 0 && first == "PKCS7" {
+		return nil, fmt.Errorf("%s is a PKCS#7 bundle: take its certificates out with `openssl pkcs7 -print_certs -in FILE -out cert.pem`", path)
+	}
 	if len(blocks) == 0 {
 		return nil, fmt.Errorf("%s holds no PEM certificate, but a %q", path, first)
 	}
@@ -124,6 +127,7 @@ func describeOtherFormat(raw []byte) string {
 	const (
 		javaKeystoreMagic = "\xfe\xed\xfe\xed"
 		pkcs12Version     = 3
+		signedDataID      = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02" // 1.2.840.113549.1.7.2
 	)
 	var sequence asn1.RawValue
 	_, err := asn1.Unmarshal(raw, &sequence)
@@ -138,6 +142,8 @@ func describeOtherFormat(raw []byte) string {
 		return "is a Java keystore, and PEM is needed: export it with `keytool -importkeystore -deststoretype PKCS12`, and convert that with `openssl pkcs12`"
 	case isDER && version == pkcs12Version, bytes.HasPrefix(raw, []byte("\x30\x80\x02\x01\x03")): // some writers leave the length open
 		return "is PKCS#12, and PEM is needed: convert it with `openssl pkcs12 -in FILE -out both.pem`, which serves as both cert and key"
+	case isDER && bytes.HasPrefix(sequence.Bytes, []byte(signedDataID)):
+		return "is a PKCS#7 bundle in DER, and PEM is needed: convert it with `openssl pkcs7 -inform DER -print_certs -in FILE -out cert.pem`"
 	case certificateErr == nil:
 		return "is a DER certificate, and PEM is needed: convert it with `openssl x509 -inform DER -in FILE -out cert.pem`"
 	case isDER:

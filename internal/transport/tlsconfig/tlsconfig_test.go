@@ -101,13 +101,16 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		"testdata/cert.der":              "is a DER certificate",
 		"testdata/key.der":               "is DER",
 		write(t, "\xfe\xed\xfe\xed\x00"): "is a Java keystore",
-		write(t, "\n"):                   "is empty",
-		write(t, "hello"):                "holds no PEM",
+		write(t, "\x30\x0b\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02"): "is a PKCS#7 bundle",
+		write(t, "\n"):    "is empty",
+		write(t, "hello"): "holds no PEM",
 	} {
 		expectError(t, Server{Cert: path, Key: key}, "tls.cert: ", want)
 		expectError(t, Server{Cert: cert, Key: path}, "tls.key: ", want)
 		expectError(t, Server{Cert: cert, Key: key, CA: path}, "tls.ca: ", want)
 	}
+	bundle := write(t, "-----BEGIN PKCS7-----\nMAA=\n-----END PKCS7-----\n")
+	expectError(t, Server{Cert: bundle, Key: key}, "tls.cert: ", "openssl pkcs7 -print_certs")
 	expectError(t, Server{Cert: key, Key: cert}, `holds no PEM certificate, but a "PRIVATE KEY"`)
 }
 
