@@ -64,7 +64,8 @@ func (f Format) explainNamed(text []byte, d Defaults) (problem string, read int)
 	const longest = 64
 	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
 	for read = min(len(text)-1, longest); read > 0; read-- {
-		if _, ok := f.Parse(text[:read], d); ok && !(isDigit(text[read-1]) && isDigit(text[read])) {
+		withinNumber := isDigit(text[read-1]) && isDigit(text[read])
+		if _, ok := f.Parse(text[:read], d); ok && !withinNumber {
 			return fmt.Sprintf("reads %q but not %s", text[:read], quoteRest(text[read:])), read
 		}
 	}
