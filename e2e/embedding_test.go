@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/gobuild"
 )
 
 func TestEmbeddingGuideBuildsADaemonInAModuleOfItsOwn(t *testing.T) {
@@ -31,7 +32,7 @@ pipeline = { name = "p", input.type = "stdin", filter = { type = "length", targe
 	}
 	shell := exec.Command("sh", "-ec", "go build -o custom . && echo hello | ./custom run && ./custom schema --markdown")
 	shell.Dir = dir
-	shell.Env = append(harness.BuildEnv(t), "GOPROXY=off")
+	shell.Env = append(gobuild.Env(), "GOPROXY=off")
 	printed, err := shell.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, printed)

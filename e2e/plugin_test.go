@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/gobuild"
 )
 
 // faultyPlugin returns the keys that run the plugin of internal/plugin/host/faulty.
@@ -81,7 +82,7 @@ func TestPluginGuideLeadsToAPluginThatReceivesEvents(t *testing.T) {
 			}
 			shell := exec.Command("sh", "-e", "-c", script)
 			shell.Dir = t.TempDir()
-			shell.Env = append(harness.BuildEnv(t), "PIPELINE_SRC="+harness.Root(t), "GOPROXY=off",
+			shell.Env = append(gobuild.Env(), "PIPELINE_SRC="+harness.Root(t), "GOPROXY=off",
 				"PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
 			printed, err := shell.CombinedOutput()
 			if _, after, _ := strings.Cut(string(printed), "The plugin conforms."); err != nil || !strings.Contains(after, want) {

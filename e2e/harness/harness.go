@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pipeline/pipeline/e2e/internal/gobuild"
 	"github.com/pipeline/pipeline/e2e/internal/racemode"
 )
 
@@ -65,25 +66,11 @@ func Root(t T) string {
 
 var builds sync.Map // of func() (string, error), by package and flags
 
-// goFlags are the user's own, which may come from the environment or from `go env -w`.
-var goFlags = sync.OnceValues(func() ([]byte, error) { return exec.Command("go", "env", "GOFLAGS").Output() })
-
-// BuildEnv returns an environment in which the go command builds as `make build` does. Such builds also
-// share their compiled packages, which saves minutes.
-func BuildEnv(t T) []string {
-	t.Helper()
-	flags, err := goFlags()
-	if err != nil {
-		t.Fatalf("reading GOFLAGS: %v", err)
-	}
-	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+strings.TrimSpace(string(flags))+" -trimpath")
-}
-
 // Build compiles a main package of the module, such as "./bench/relayplugin", once for the process.
 func Build(t T, pkg string, flags ...string) string {
 	t.Helper()
 	dir, variant := Root(t), strings.Join(flags, "")
-	env := BuildEnv(t)
+	env := gobuild.Env()
 	if slices.Contains(flags, "-race") {
 		env = append(env, "CGO_ENABLED=1")
 	}

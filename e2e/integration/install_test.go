@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/gobuild"
 )
 
 // runMainJob runs a binary outside the checkout, with the Debian package's config: events from TCP
@@ -168,7 +169,7 @@ func TestGoInstallInACloneRunsTheMainJob(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	runTool(t, exec.Command("git", "clone", "--quiet", "--depth=1", "file://"+harness.Root(t), clone))
 	install := exec.Command("go", "install", "./cmd/pipeline")
-	install.Dir, install.Env = clone, append(harness.BuildEnv(t), "GOBIN="+bin)
+	install.Dir, install.Env = clone, append(gobuild.Env(), "GOBIN="+bin)
 	runTool(t, install)
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/pipeline/pipeline/e2e/harness"
+	"github.com/pipeline/pipeline/e2e/internal/gobuild"
 	"github.com/pipeline/pipeline/internal/transport/tlsconfig/tlstest"
 )
 
@@ -59,7 +60,7 @@ func runSender(t *testing.T, environment string, command ...string) {
 func TestOpenTelemetrysSDKsSendOnBothTransports(t *testing.T) {
 	goSender := filepath.Join(t.TempDir(), "otelsender")
 	compile := exec.Command("go", "build", "-C", "testdata/otelsender", "-o", goSender)
-	compile.Env = harness.BuildEnv(t)
+	compile.Env = gobuild.Env()
 	build := sync.OnceValues(compile.CombinedOutput)
 	for transport, key := range map[string]string{"http": "listen", "grpc": "grpc_listen"} {
 		for language, command := range map[string][]string{
