@@ -117,8 +117,8 @@ func (o *output) linger(p *poll, wait time.Duration) *httpserver.Refusal {
 		if stop, ok := errors.AsType[*accounting.Refusal](o.queue.Stopped()); ok {
 			return &httpserver.Refusal{Status: http.StatusInsufficientStorage, Reason: stop.Reason, Message: stop.Error()}
 		}
-		if o.server.Crowded() {
-			return nil // the connection that waits may bring the ACK that every poll waits for
+		if o.server.Crowded() || o.server.HasWaitingHeader() {
+			return nil // the connection or request that waits may bring the ACK that every poll waits for
 		}
 	}
 	return nil

@@ -18,6 +18,9 @@ import (
 	"github.com/pipeline/pipeline/plugins/sdk"
 )
 
+// headerWait is how long a request with a long header waits for memory. Polls make way for it within a glance.
+const headerWait = 2 * time.Second
+
 type (
 	listening = httpserver.Settings
 	encoding  = encoder.Settings
@@ -54,6 +57,7 @@ func build(s settings) (sdk.Output, error) {
 	if err := errors.Join(serverErr, codecErr); err != nil {
 		return nil, err
 	}
+	server.HeaderWait = headerWait
 	return &output{server: server, encoder: codec, idleTimeout: s.IdleTimeout}, nil
 }
 

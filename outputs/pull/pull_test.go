@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -86,6 +87,16 @@ func (f *fixture) ask(ctx context.Context, method, path string) <-chan answer {
 }
 
 func (f *fixture) post(path string) <-chan answer { return f.ask(f.t.Context(), http.MethodPost, path) }
+
+func (f *fixture) dial() net.Conn {
+	f.t.Helper()
+	conn, err := new(net.Dialer).DialContext(f.t.Context(), "tcp", f.server.Addr().String())
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	f.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
 
 func (f *fixture) expect(answered <-chan answer, status int, words string) answer {
 	f.t.Helper()
@@ -248,14 +259,46 @@ func FuzzAnIDHasOneSpelling(f *testing.F) {
 func TestPollsThatTakeEveryConnectionMakeWayForAnACK(t *testing.T) {
 	f := open(t, "", &queue{verdicts: make(chan delivery.Verdict, 1)})
 	for range f.memory.Usage().Room / 2 / (40 << 10) { // a few more than fit
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.server.Addr().String())
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = conn.Close() })
-		_, _ = io.WriteString(conn, "POST /poll?wait=1h HTTP/1.1\r\nHost: test\r\n\r\n")
+		_, _ = io.WriteString(f.dial(), "POST /poll?wait=1h HTTP/1.1\r\nHost: test\r\n\r\n")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	f.expect(f.ask(ctx, http.MethodPost, "/ack/"+formatID(issued)), 204, "")
+}
+
+func TestAnACKWithALongHeaderWaitsForAPollToMakeWay(t *testing.T) {
+	f := open(t, "", &queue{verdicts: make(chan delivery.Verdict, 1)})
+	send := func(conn net.Conn, path, token string) {
+		if _, err := io.WriteString(conn, "POST "+path+" HTTP/1.1\r\nHost: test\r\nCookie: "+token+"\r\n\r\n"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectNoContent := func(conn net.Conn) {
+		t.Helper()
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusNoContent {
+			t.Fatalf("got %d, want 204", response.StatusCode)
+		}
+	}
+	longToken := strings.Repeat("x", 12<<10)
+	poller := f.dial()
+	send(poller, "/poll?wait=1h", longToken)
+	f.awaitPolls(1)
+	acker := f.dial()
+	send(acker, "/poll", "short") // its answer shows that the connection has been charged
+	expectNoContent(acker)
+
+	usage := f.memory.Usage()
+	rest := int(usage.Room/2 - usage.Pinned - 8<<10)
+	if refusal := f.memory.Reserve(rest, accounting.Pinned); refusal != nil {
+		t.Fatal(refusal)
+	}
+	defer f.memory.Release(rest, accounting.Pinned)
+	send(acker, "/ack/"+formatID(issued), longToken)
+	expectNoContent(acker)
+	expectNoContent(poller)
 }

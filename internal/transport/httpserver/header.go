@@ -55,6 +55,8 @@ func (s *Server) pin(size int) bool {
 // margin again, so what finished requests free goes to those that wait here.
 func (s *Server) awaitPin(c *Conn, size int) bool {
 	const interval = 20 * time.Millisecond
+	s.waitingHeaders.Add(1)
+	defer s.waitingHeaders.Add(-1)
 	for end := time.Now().Add(s.HeaderWait); time.Now().Before(end); {
 		time.Sleep(interval)
 		if s.cutOff.Load() != nil || c.dropped.Load() {
@@ -66,6 +68,9 @@ func (s *Server) awaitPin(c *Conn, size int) bool {
 	}
 	return false
 }
+
+// HasWaitingHeader reports whether a request is waiting for the memory that its header needs.
+func (s *Server) HasWaitingHeader() bool { return s.waitingHeaders.Load() > 0 }
 
 // refuseForMemory answers a request for which [Server.pin] has failed.
 func (s *Server) refuseForMemory(w http.ResponseWriter, c *Conn, detail string) {

@@ -74,8 +74,9 @@ type Server struct {
 	descriptors *accounting.Share
 	listener    net.Listener
 
-	crowded atomic.Bool               // a connection is waiting to be accepted
-	cutOff  atomic.Pointer[time.Time] // set when stopping: reads fail from then on
+	crowded        atomic.Bool               // a connection is waiting to be accepted
+	waitingHeaders atomic.Int32              // how many requests are waiting for their headers' memory
+	cutOff         atomic.Pointer[time.Time] // set when stopping: reads fail from then on
 
 	open  sync.WaitGroup
 	mu    sync.Mutex
