@@ -107,13 +107,19 @@ func (p *Parser) cutPrefixedTime(text []byte, now time.Time, zone *time.Location
 	return rest, timed
 }
 
-// startsWithCode reports whether text starts with a message code of Cisco's, such as %SYS-5-RESTART.
+// startsWithCode reports whether text starts with a message code of Cisco's, such as %SYS-5-RESTART. Its
+// severity is a digit, or on small switches a capital.
 func startsWithCode(text []byte) bool {
 	if len(text) == 0 || text[0] != '%' {
 		return false
 	}
 	word, _ := cutWord(text)
-	return bytes.Count(word, []byte("-")) >= 2
+	for i := 1; i < len(word)-1; i++ {
+		if word[i-1] == '-' && word[i+1] == '-' && (isDigit(word[i]) || word[i]-'A' < 26) {
+			return true
+		}
+	}
+	return false
 }
 
 // isUptime reports whether text starts with what Cisco sends in place of a time, such as "1w2d: ".

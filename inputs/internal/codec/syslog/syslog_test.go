@@ -177,6 +177,9 @@ func TestUnusualHeadersAreReadAndLookAlikesAreLeftAlone(t *testing.T) {
 		{"Jun  5 10:04:05 box 2001:db8::7 - GET", at + "|box|||2001:db8::7 - GET"},
 		{"Jun  5 10:04:05 box 2026-06-05T10:04:05Z text", at + "|box|||2026-06-05T10:04:05Z text"},
 		{`Jun  5 10:04:05 box C:\app.exe started`, at + `|box|||C:\app.exe started`},
+		{"Jun  5 10:04:05 box httpd:::1 - GET", at + "|box|httpd||::1 - GET"},
+		{"Jun  5 10:04:05 app: %Y-%m-%d is no date", at + "||app||%Y-%m-%d is no date"},
+		{"Jun  5 10:04:05 sw-1: %LINK-I-Up: gi1", at + "|sw-1|%LINK-I-Up||gi1"},
 		{"Jun  5 10:04:05 box 3proxy:started", at + "|box|3proxy||started"},
 	} {
 		f := parse(t, c[0], now)

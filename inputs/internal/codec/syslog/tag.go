@@ -49,6 +49,8 @@ func isOneValue(name, process, rest []byte) bool {
 		return true
 	case process != nil || len(rest) == 0:
 		return false
+	case bytes.HasPrefix(rest, []byte("::")): // the text starts with an address such as ::1
+		return false
 	}
 	isPath := len(name) == 1 && rest[0] == '\\'
 	isIPv6 := rest[0] == ':' || len(name) == 4 && isNumber(name)
