@@ -38,7 +38,9 @@ func Compile(text, dir string) (Pattern, error) {
 // applies in every folder.
 func CompileFilter(text, dir string) (Pattern, error) {
 	return compile(text, func(relative string) string {
-		if !strings.Contains(relative, "/") || strings.HasPrefix(relative, anyFolders+"/") {
+		// An empty alternative, as in `{*.gz,}`, is no name: after anyFolders it would match every file.
+		isName := !strings.Contains(relative, "/") && path.Clean(relative) != "."
+		if isName || strings.HasPrefix(relative, anyFolders+"/") {
 			return anyFolders
 		}
 		return quote(dir)

@@ -82,6 +82,8 @@ func TestEachAlternativeOfAFilterAppliesByItself(t *testing.T) {
 		"{a.log,/other/*}": true,
 		"{b.log,/logs/**}": true,
 		"{b.log,/x/*}":     false,
+		"{*.gz,}":          false,
+		".":                false,
 	} {
 		p, err := CompileFilter(text, "/logs")
 		if err != nil || p.Match("/logs/x/a.log") != want {
