@@ -45,6 +45,7 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 		{"", "text/plain; charset=ISO8859_15", "\xA4", []string{"€"}},
 		{"", "text/plain; charset=utf-16", "a\x00\n\x00\xE9\x00", []string{"a", "é"}},
 		{"", "text/plain; charset=utf-16", "\x00a\x00\n\x00\xE9", []string{"a", "é"}},
+		{"charset = 'UTF-16LE'", "text/plain; charset=utf-16", "\xE5\x65\x2C\x67", []string{"日本"}},
 		{"", "text/plain; charset=utf-16be", "\x4E\x00", []string{"一"}},
 		{"", "application/json; charset=utf-16", object, []string{"a"}},
 		{"codec = 'line'", "application/x-protobuf", "a", []string{"a"}},

@@ -82,6 +82,9 @@ func findLabel(name string, configured charset) (charset, bool) {
 	// beyond ASCII is hardly ever valid UTF-8.
 	isLatin1 := named.legacy == charmap.ISO8859_1 || named.legacy == charmap.Windows1252
 	lacksOrder := named.order != nil && strings.HasSuffix(name, "16")
+	if lacksOrder && configured.order != nil {
+		return configured, true
+	}
 	named.doubted = isLatin1 && configured == charset{} || lacksOrder
 	return named, true
 }
