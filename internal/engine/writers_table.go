@@ -144,6 +144,10 @@ func (t *writerTable) makeRoomLocked(maxWriters int) error {
 			active++
 		}
 	}
+	if active == 1 && maxWriters == 1 {
+		return fmt.Errorf("the pipeline has 1 active writer, and max_writers is 1. Raise it, or wait until that writer has been silent for %s",
+			writerIdleAfter)
+	}
 	if active >= maxWriters {
 		return fmt.Errorf("the pipeline has %d active writers, and max_writers is %d. Raise it, or wait until one has been silent for %s",
 			active, maxWriters, writerIdleAfter)

@@ -62,6 +62,19 @@ func TestAnIdleWriterMakesRoomAfterARestartAndItsRetryIsStillARepeat(t *testing.
 	}
 }
 
+func TestARefusalAgreesWithTheCountOfActiveWriters(t *testing.T) {
+	r := newTableRig(t, t.TempDir())
+	for i, want := range []string{"has 1 active writer, and", "has 2 active writers, and"} {
+		maxWriters := i + 1
+		if _, err := r.send(fmt.Sprint("pod-", i), maxWriters, nil); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := r.send("new", maxWriters, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestAWriterThatAwaitsItsAnswerIsNotIdle(t *testing.T) {
 	r := newTableRig(t, t.TempDir())
 	waiting, _ := r.send("waiting", 1, func(error) {})
