@@ -16,7 +16,7 @@ type Layout struct {
 func NewLayout(refs []Ref) Layout {
 	paths := make([]event.Path, len(refs))
 	for i, r := range refs {
-		paths[i] = r.path
+		paths[i] = r.Path()
 	}
 	return Layout{refs, event.NewLayout(paths)}
 }
@@ -44,7 +44,7 @@ func SetNamed(e *event.Event, name []byte, v event.Value) bool {
 
 // In returns the field of an object, or a Missing value.
 func (r Ref) In(object event.Value) event.Value {
-	for _, key := range r.path.Keys() {
+	for _, key := range r.Path().Keys() {
 		var found event.Value
 		for name, member := range object.Members() {
 			if string(name) == key {
@@ -62,7 +62,7 @@ func (r Ref) SetIn(object, v event.Value) event.Value {
 	if !v.Exists() {
 		return v
 	}
-	text, ok := appendChanged(nil, object, r.path.Keys(), v)
+	text, ok := appendChanged(nil, object, r.Path().Keys(), v)
 	if !ok {
 		return event.Value{}
 	}

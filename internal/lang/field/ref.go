@@ -16,6 +16,12 @@ const maxDepth = 100
 
 // Ref is a field reference. The zero Ref names no field.
 type Ref struct {
+	// A Ref is passed by value for every event, and one word costs far less to copy than six.
+	*reference
+}
+
+// reference never changes once it is made. It has at least one key.
+type reference struct {
 	path    event.Path
 	text    string
 	indexed bool // a key after the first is a number, and so may pick an element of a list
@@ -26,14 +32,21 @@ func Of(keys ...string) Ref { return Ref{}.Child(keys...) }
 
 // Child returns the reference that goes on from r through the given keys.
 func (r Ref) Child(keys ...string) Ref {
+	if len(keys) == 0 {
+		return r
+	}
+	child := new(reference)
+	if !r.IsZero() {
+		*child = *r.reference
+	}
 	for i, key := range keys {
 		if (i > 0 || !r.IsZero()) && key != "" && strings.Trim(key, "-0123456789") == "" {
-			r.indexed = true
+			child.indexed = true
 		}
-		r.text += "[" + key + "]"
+		child.text += "[" + key + "]"
 	}
-	r.path = r.path.Child(keys...)
-	return r
+	child.path = child.path.Child(keys...)
+	return Ref{child}
 }
 
 // Parse reads name, [a][b], or [[a][b]][c]. A dot is part of a name, and does not nest.
@@ -75,19 +88,29 @@ func MustParse(text string) Ref {
 }
 
 // IsZero reports whether the reference names no field.
-func (r Ref) IsZero() bool { return r.path.IsZero() }
+func (r Ref) IsZero() bool { return r.reference == nil }
 
 // IsTimestamp reports whether the field is the event's "@timestamp".
-func (r Ref) IsTimestamp() bool { return r.text == "[@timestamp]" }
+func (r Ref) IsTimestamp() bool { return r.String() == "[@timestamp]" }
 
 // Path returns the reference as a path.
-func (r Ref) Path() event.Path { return r.path }
+func (r Ref) Path() event.Path {
+	if r.IsZero() {
+		return event.Path{}
+	}
+	return r.path
+}
 
 // String returns [a][b], which a TOML setting reads alike, or "" for the zero Ref.
-func (r Ref) String() string { return r.text }
+func (r Ref) String() string {
+	if r.IsZero() {
+		return ""
+	}
+	return r.text
+}
 
 // Within reports whether the field is another, or inside it.
-func (r Ref) Within(other Ref) bool { return strings.HasPrefix(r.text, other.text) }
+func (r Ref) Within(other Ref) bool { return strings.HasPrefix(r.String(), other.String()) }
 
 // Get returns the field, or a Missing value.
 func (r Ref) Get(e *event.Event) event.Value {
@@ -100,6 +123,9 @@ func (r Ref) Get(e *event.Event) event.Value {
 // Set is event.Event.Set, and reaches into lists too. Where it reports false, Logstash raises an error.
 // "@timestamp" takes only what [Timestamp] does.
 func (r Ref) Set(e *event.Event, v event.Value) bool {
+	if r.IsZero() {
+		return false
+	}
 	if r.IsTimestamp() {
 		if _, ok := Timestamp(v); !ok {
 			return false
@@ -110,13 +136,16 @@ func (r Ref) Set(e *event.Event, v event.Value) bool {
 
 // Remove is event.Event.Remove, and reaches into lists too.
 func (r Ref) Remove(e *event.Event) bool {
+	if r.IsZero() {
+		return false
+	}
 	return e.Remove(r.path) || r.indexed && r.Get(e).Exists() && r.changeInList(e, event.Value{})
 }
 
 // IsNameInList reports whether the way to the field looks for a name in a list. Setting such a field
 // fails here, where Logstash does nothing and raises no error.
 func (r Ref) IsNameInList(e *event.Event) bool {
-	keys := r.path.Keys()
+	keys := r.Path().Keys()
 	for n := 1; n < len(keys); n++ {
 		if _, err := strconv.Atoi(keys[n]); err != nil && e.Get(event.PathOf(keys[:n]...)).Kind() == event.Array {
 			return true

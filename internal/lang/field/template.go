@@ -195,21 +195,16 @@ func ParseName(source string) (Name, error) {
 	return name, err
 }
 
-// Remove removes the field that the name stands for in an event.
-func (n *Name) Remove(e *event.Event) {
-	if n.fixed.IsZero() || n.fixed.indexed {
-		n.Resolve(e).Remove(e)
-	} else {
-		e.Remove(n.fixed.path) // copying the Ref would cost half as much again
-	}
-}
-
 // Resolve returns the field that the name stands for in an event. It is zero if the event's values do
 // not make a valid reference.
 func (n *Name) Resolve(e *event.Event) Ref {
 	if !n.fixed.IsZero() {
 		return n.fixed
 	}
+	return n.expand(e)
+}
+
+func (n *Name) expand(e *event.Event) Ref {
 	var scratch [128]byte
 	r, _ := Parse(string(n.template.Append(scratch[:0], e)))
 	return r

@@ -79,7 +79,7 @@ func (c *Success) Try(e *event.Event, s *edit.Scratch) bool {
 		}
 	}
 	for i := range c.removed {
-		c.removed[i].Remove(e)
+		c.removed[i].Resolve(e).Remove(e)
 	}
 	if len(c.addTags) > 0 {
 		s.List = edit.AppendElements(s.List[:0], c.tags.Get(e))
