@@ -91,11 +91,19 @@ func (m *mutations) assign(option string, when func(old event.Value) bool) {
 	for _, entry := range m.o.Hash(option) {
 		target := m.o.ParseField(option, entry.Key)
 		template := m.o.ParseTemplate(option, entry.Value.String())
+		var constant event.Value // already escaped, so that setting it is a plain copy
+		if template.IsLiteral() {
+			constant = event.ParseJSON(event.Text(template.String()).AppendJSON(nil))
+		}
 		m.add(option, target, func(e *event.Event, s *edit.Scratch) bool {
 			if when != nil && !when(target.Get(e)) {
 				return true
 			}
-			return target.Set(e, template.Value(e, s)) || target.IsNameInList(e)
+			v := constant
+			if !v.Exists() {
+				v = template.Value(e, s)
+			}
+			return target.Set(e, v) || target.IsNameInList(e)
 		})
 	}
 }

@@ -16,6 +16,8 @@ type Filter struct {
 	assets []sdk.Asset
 
 	timestamp, version, eventType, message, tags, original, metadata event.Path
+	// versionValue is held as JSON, which is set with a plain copy.
+	versionValue event.Value
 }
 
 // NewFilter returns a filter with no inputs yet.
@@ -29,6 +31,8 @@ func NewFilter() *Filter {
 		tags:      event.PathOf("tags"),
 		original:  event.PathOf("event", "original"),
 		metadata:  event.PathOf("@metadata"),
+
+		versionValue: event.ParseJSON([]byte(`"1"`)),
 	}
 }
 
@@ -135,7 +139,7 @@ func (r *reading) deliver(e *event.Event) bool {
 
 func (r *reading) addVersion(e *event.Event) {
 	if !e.Get(r.version).Exists() {
-		e.Set(r.version, event.Text("1"))
+		e.Set(r.version, r.versionValue)
 	}
 }
 
