@@ -26,6 +26,7 @@ func bytesRead(t *testing.T, p *harness.Process) (n int64) {
 }
 
 func TestAnOutputThatIsDownHoldsNoOtherBackAndCatchesUp(t *testing.T) {
+	t.Parallel()
 	const size = 1024
 	events, maxSize := harness.Scale(70_000, 2_100_000), harness.Scale(256<<20, 4<<30)
 	live, late := harness.NewOracle(), harness.NewOracle()

@@ -67,6 +67,7 @@ func TestTheTwoKafkaExamplesCarryEventsFromASenderToTheIndex(t *testing.T) {
 }
 
 func TestAKafkaConsumerCommitsNothingUndeliveredThroughAStopAndAKill(t *testing.T) {
+	t.Parallel()
 	const partitions = 4
 	count, oracle, cluster := harness.Scale(100_000, 1<<20), harness.NewOracle(), kafkatest.Start(t, partitions)
 	for partition := range partitions {

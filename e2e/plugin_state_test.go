@@ -42,6 +42,7 @@ func sendUntilStopped(t *testing.T, oracle *harness.Oracle, w io.Writer) (stop f
 }
 
 func TestPluginFilterCountsEachEventOnceAcrossReloadsAndEmitsItsCount(t *testing.T) {
+	t.Parallel()
 	oracle := harness.NewOracle()
 	var numbered, ticks, lastCount atomic.Int64
 	sink := harness.NewSink(t, func(line []byte) {
