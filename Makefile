@@ -17,8 +17,9 @@ export RAPID_SEED ?= 1
 export GORACE ?= atexit_sleep_ms=0
 
 # The poison tag overwrites freed memory, so that a use after free shows as altered events.
+# `make lint` includes vet, so the tests leave out their own run of it.
 test:
-	CGO_ENABLED=1 go test -race -tags poison -timeout 15m ./...
+	CGO_ENABLED=1 go test -vet=off -race -tags poison -timeout 15m ./...
 
 # The end-to-end tests again, with the daemon itself built for the race detector and with poison.
 # Its memory and CPU time are not the real ones, so only `make test` judges those.
