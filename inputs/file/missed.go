@@ -29,7 +29,7 @@ func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPl
 	if err != nil {
 		return err
 	}
-	isMissed := missedTest(s, last, inPlace)
+	isMissed := missedTest(s, last, siblings, inPlace)
 	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
 	for _, other := range missed {
 		if ch.catalog.known(other.fileInfo) != nil || ch.inspector.isBackup(s, other, last, arrived, missed) {
@@ -88,7 +88,7 @@ func isRotatedAlready(f *file) (modified int64, gone bool) {
 
 // missedTest returns the test of whether a sibling is a rotation that is later than all the files of a source. last is
 // as findNewest returns it.
-func missedTest(s *source, last sibling, inPlace bool) func(sibling) bool {
+func missedTest(s *source, last sibling, siblings []sibling, inPlace bool) func(sibling) bool {
 	after := s.seen
 	newest := s.newest()
 	// A name that could be another log's counts only if the source's own files have been given such names.
@@ -103,14 +103,45 @@ func missedTest(s *source, last sibling, inPlace bool) func(sibling) bool {
 		}
 	}
 	delete(schemes, scheme{})
+	countsDown := slices.ContainsFunc(siblings, func(other sibling) bool {
+		return other.written > after && hasLowerCount(other, last)
+	})
 	return func(other sibling) bool {
 		// The newest file's writer may have gone on with it for longer than the next file was in use.
 		bornLater := !inPlace && newest != nil && newest.Born != 0 && !isGzipName(other.path) &&
 			other.born > newest.Born && other.modified >= newest.Born
-		isLater := other.written > after || bornLater
+		namedLater := other.modified > after-int64(longestOverlap) && isLaterByName(other, last, countsDown)
+		isLater := other.written > after || bornLater || namedLater
 		isRotation := hasRotationSuffix(s.target, other.path) || schemes[other.name.scheme]
 		return isLater && isRotation
 	}
+}
+
+// longestOverlap is how long a writer is taken to go on with a rotated file after the last write to the next one. A
+// file that was last written longer before that is a leftover, whatever its name.
+const longestOverlap = time.Minute
+
+// isLaterByName reports whether a sibling's name shows it to be a later rotation than last. Times alone do not always:
+// the last writes to two files can fall in one tick of the clock, and compressing a file loses its time of birth.
+//
+// Some programs count upwards, so a lower count needs more evidence. countsDown says that another sibling has given it.
+func isLaterByName(other, last sibling, countsDown bool) bool {
+	switch {
+	case !followsOn(other, last):
+		return false
+	case !other.name.counted:
+		return other.name.date > last.name.date
+	case !hasLowerCount(other, last):
+		return false
+	case !isGzipName(last.path) && other.bornBefore(last.born):
+		return false
+	}
+	awaitsCompression := isGzipName(last.path) && !isGzipName(other.path)
+	return countsDown || awaitsCompression || other.modified == last.modified
+}
+
+func hasLowerCount(other, last sibling) bool {
+	return last.name.counted && other.name.scheme == last.name.scheme && newestNameFirst(&other, &last) < 0
 }
 
 // adopt adds a sibling to a source, unless it is a copy of a file that is still to be had. The error is errMoved.

@@ -1,0 +1,96 @@
+package file
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+func (n *node) setModified(name string, to time.Time) {
+	n.t.Helper()
+	check(n.t, os.Chtimes(n.path(name), to, to))
+}
+
+// A writer can finish one file and write all of the next within one tick of the clock that stamps files. With two
+// writers, the older file can even be written last.
+func TestAMissedRotationNeedsNoLaterTimeThanTheFileBeforeIt(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name string
+		// The names of the rotations, oldest first. The input has seen only the first.
+		rotations []string
+		earlier   []time.Duration // by how much the second was last written before the first
+	}{
+		{"both compressed", []string{"a.log.2.gz", "a.log.1.gz"}, []time.Duration{0}},
+		{"only the older compressed", []string{"a.log.2.gz", "a.log.1"}, []time.Duration{0, time.Second}},
+		{"three rotations", []string{"a.log.3.gz", "a.log.2.gz", "a.log.1"}, []time.Duration{0, time.Second}},
+		{"two digits", []string{"a.log.10.gz", "a.log.9.gz"}, []time.Duration{0}},
+		{"dated", []string{"a.log-20260105.gz", "a.log-20260106.gz"}, []time.Duration{0, time.Second}},
+	} {
+		for _, earlier := range c.earlier {
+			t.Run(fmt.Sprint(c.name, ", earlier by ", earlier), func(t *testing.T) {
+				n := startNode(t, "")
+				n.writeAndExpect("a.log", "read")
+				n.stop()
+
+				var want []string
+				now := time.Now()
+				times := []time.Time{now, now.Add(-earlier), now.Add(time.Millisecond)}
+				for i, name := range c.rotations {
+					want = append(want, fmt.Sprint("generation ", i))
+					n.write("a.log", want[i]+"\n")
+					n.setModified("a.log", times[i])
+					n.rotateTo(name)
+				}
+				n.write("a.log", "current\n")
+				n.expectOnly(0, append(want, "current")...)
+			})
+		}
+	}
+}
+
+// rotateTo moves a.log to a name, and compresses it if the name says so.
+func (n *node) rotateTo(name string) {
+	n.t.Helper()
+	plain, compressed := strings.CutSuffix(name, gzipSuffix)
+	n.move("a.log", plain)
+	if compressed {
+		n.compress(plain)
+	}
+}
+
+func TestAnOldRotationIsNotReadForItsNameAlone(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, old, next string
+		age             time.Duration // of the old rotation, at the last write to the next
+	}{
+		{"counting upwards", "a.log.1", "a.log.2", time.Second},
+		{"counting upwards, with one time", "a.log.1", "a.log.2", 0},
+		{"counting upwards, compressed", "a.log.1.gz", "a.log.2.gz", time.Second},
+		{"a leftover with a lower count", "a.log.1", "a.log.2.gz", time.Hour},
+		{"a leftover with a later date", "a.log-20990101.gz", "a.log-20260105.gz", time.Hour},
+		{"an earlier date, with one time", "a.log-20260104.gz", "a.log-20260105.gz", 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			n := newNode(t, "")
+			n.needBirthTimes()
+			n.write("a.log", "old\n")
+			n.rotateTo(c.old)
+			n.setModified(c.old, time.Now().Add(-time.Hour))
+			n.start()
+			n.writeAndExpect("a.log", "read")
+			n.stop()
+
+			n.write("a.log", "unread\n")
+			now := time.Now()
+			n.setModified("a.log", now)
+			n.setModified(c.old, now.Add(-c.age))
+			n.rotateTo(c.next)
+			n.write("a.log", "current\n")
+			n.expectOnly(0, "unread", "current")
+		})
+	}
+}
