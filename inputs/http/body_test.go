@@ -46,6 +46,8 @@ func TestTheContentTypeChoosesTheCodecUnlessOneIsSet(t *testing.T) {
 		{"", "text/plain; charset=utf-16", "a\x00\n\x00\xE9\x00", []string{"a", "é"}},
 		{"", "text/plain; charset=utf-16", "\x00a\x00\n\x00\xE9", []string{"a", "é"}},
 		{"charset = 'UTF-16LE'", "text/plain; charset=utf-16", "\xE5\x65\x2C\x67", []string{"日本"}},
+		{"charset = 'UTF-16BE'", "text/plain; charset=utf-16", "\x4E\x00", []string{"一"}},
+		{"charset = 'UTF-16'", "text/plain; charset=utf-16", "a\x00b\x00", []string{"ab"}},
 		{"", "text/plain; charset=utf-16be", "\x4E\x00", []string{"一"}},
 		{"", "application/json; charset=utf-16", object, []string{"a"}},
 		{"codec = 'line'", "application/x-protobuf", "a", []string{"a"}},

@@ -29,6 +29,8 @@ const (
 type charset struct {
 	order  binary.ByteOrder
 	legacy encoding.Encoding
+	// namesOrder is false for plain "UTF-16", whose order is only a default.
+	namesOrder bool
 	// doubted says that a sender has named it, and that text which is plainly in another is read as that.
 	doubted bool
 }
@@ -39,10 +41,12 @@ func findCharset(name string) (charset, error) {
 	switch withoutPunctuation.Replace(strings.ToUpper(name)) {
 	case "", "UTF8":
 		return charset{}, nil
-	case "UTF16", "UTF16BE":
+	case "UTF16":
 		return charset{order: binary.BigEndian}, nil
+	case "UTF16BE":
+		return charset{order: binary.BigEndian, namesOrder: true}, nil
 	case "UTF16LE":
-		return charset{order: binary.LittleEndian}, nil
+		return charset{order: binary.LittleEndian, namesOrder: true}, nil
 	case "CP932":
 		name = "Shift_JIS"
 	case "CP949", "MS949":
@@ -81,8 +85,8 @@ func findLabel(name string, configured charset) (charset, bool) {
 	// Several HTTP libraries name Latin-1 by default, whatever they send. Real Latin-1 text with letters
 	// beyond ASCII is hardly ever valid UTF-8.
 	isLatin1 := named.legacy == charmap.ISO8859_1 || named.legacy == charmap.Windows1252
-	lacksOrder := named.order != nil && strings.HasSuffix(name, "16")
-	if lacksOrder && configured.order != nil {
+	lacksOrder := named.order != nil && !named.namesOrder
+	if lacksOrder && configured.namesOrder {
 		return configured, true
 	}
 	named.doubted = isLatin1 && configured == charset{} || lacksOrder
