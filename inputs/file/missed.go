@@ -22,7 +22,7 @@ func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPl
 	sortByAge(siblings)
 	if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
 		siblings = slices.DeleteFunc(siblings, func(other sibling) bool {
-			return other.written >= modified && !other.bornBefore(arrived.Born)
+			return other.bornAfter(arrived.Born) || other.written >= modified && !other.bornBefore(arrived.Born)
 		})
 	}
 	last, err := ch.findNewest(s, siblings)

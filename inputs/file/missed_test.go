@@ -94,3 +94,35 @@ func TestAnOldRotationIsNotReadForItsNameAlone(t *testing.T) {
 		})
 	}
 }
+
+// The input opens a new log, and is then held up for two more rotations. The second leaves a file that is still empty,
+// and so has an earlier time than the one that was opened.
+func TestARotationThatWasMadeAfterTheOpenedFileIsReadAfterIt(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("a.log", "one\n")
+	n.needBirthTimes()
+	n.beforeRun = func(tracker *tracker) {
+		s := tracker.catalog.sources[n.path("a.log")]
+		n.rename("a.log")
+		n.write("a.log", "")
+		tracker.checker.markRotated(s.current())
+		arrived, _ := tracker.checker.admit(s, false)
+
+		n.rename("a.log")
+		n.write("a.log", "")
+		n.awaitClock()
+		n.write("a.log.1", "two\n")
+		n.compress("a.log.1")
+		n.rename("a.log")
+		n.write("a.log", "")
+
+		tracker.checker.adoptMissed(s, arrived, false, true)
+		tracker.checker.attachArrived(s, arrived)
+		n.write("a.log.1", "three\n")
+		n.write("a.log", "four\n")
+		tracker.checker.check(s, true)
+	}
+	n.start()
+	n.expect("one", "two", "three", "four")
+	n.stop()
+}

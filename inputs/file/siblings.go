@@ -154,6 +154,11 @@ func (other sibling) bornBefore(born int64) bool {
 	return other.born != 0 && other.born < born && !isGzipName(other.path)
 }
 
+// bornAfter is the reverse of bornBefore.
+func (other sibling) bornAfter(born int64) bool {
+	return born != 0 && other.born > born && !isGzipName(other.path)
+}
+
 // placeEmpty corrects the times of empty siblings. Such a file has the time at which it was made, although its writer
 // may have gone on with the one before it, and may yet turn to it. Files from before since are leftovers.
 func placeEmpty(siblings []sibling, since int64) {
