@@ -10,7 +10,7 @@
 //	searcher    which paths match                          search.go
 //	checker     what has happened at a path                check.go, rotation.go
 //	            where a new file starts                    admit.go
-//	            the rotations that nobody saw              missed.go
+//	            the rotations that nobody saw              missed.go, sequence.go
 //	            waiting for a late mount                   folder.go
 //	locator     how long a file is, and where it went      locate.go
 //	reader      one turn of reading                        read.go

@@ -20,17 +20,16 @@ func (ch *checker) adoptMissed(s *source, arrived *file, inPlace, certain bool) 
 // adoptAmong is one attempt of adoptMissed. The error is errMoved.
 func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPlace bool) error {
 	sortByAge(siblings)
-	if modified, gone := isRotatedAlready(arrived); gone { // the next check takes those that came after it
-		siblings = slices.DeleteFunc(siblings, func(other sibling) bool {
-			return other.bornAfter(arrived.Born) || other.written >= modified && !other.bornBefore(arrived.Born)
-		})
+	siblings, err := ch.rotatedBefore(arrived, siblings)
+	if err != nil {
+		return err
 	}
-	last, err := ch.findNewest(s, siblings)
+	last, err := ch.findSibling(s.newest(), siblings)
 	if err != nil {
 		return err
 	}
 	isMissed := missedTest(s, last, siblings, inPlace)
-	missed := slices.DeleteFunc(siblings, func(other sibling) bool { return !isMissed(other) })
+	missed := slices.DeleteFunc(slices.Clone(siblings), func(other sibling) bool { return !isMissed(other) })
 	for _, other := range missed {
 		if ch.catalog.known(other.fileInfo) != nil || ch.inspector.isBackup(s, other, last, arrived, missed) {
 			continue
@@ -42,19 +41,42 @@ func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPl
 	return nil
 }
 
-// findNewest returns the sibling that a source's newest file has become, or the zero value. siblings are sorted by
+// rotatedBefore leaves out the siblings that came after a file that has just arrived, if that has been rotated
+// already. The next check takes those. It would not take one that only has the same time, so in doubt that stays.
+// The error is errMoved.
+func (ch *checker) rotatedBefore(arrived *file, siblings []sibling) ([]sibling, error) {
+	info, gone := isRotatedAlready(arrived)
+	if !gone {
+		return siblings, nil
+	}
+	arrived.deleted = info.deleted
+	own, err := ch.findSibling(arrived, siblings)
+	if err != nil {
+		return nil, err
+	}
+	var before []sibling
+	for _, other := range siblings {
+		isEarlier := other.bornBefore(arrived.Born) || isLaterByName(own, other, siblings)
+		isLater := other.written > info.modified || other.bornAfter(arrived.Born) || isLaterByName(other, own, siblings)
+		if isEarlier || !isLater {
+			before = append(before, other)
+		}
+	}
+	return before, nil
+}
+
+// findSibling returns the sibling that a file has become, or the zero value. f may be nil, and siblings are sorted by
 // age. The error is errMoved.
-func (ch *checker) findNewest(s *source, siblings []sibling) (sibling, error) {
-	newest := s.newest()
-	if newest == nil || newest.missing {
+func (ch *checker) findSibling(f *file, siblings []sibling) (sibling, error) {
+	if f == nil || f.missing {
 		return sibling{}, nil
 	}
 	for _, other := range siblings {
-		if newest.is(other.fileInfo) {
+		if f.is(other.fileInfo) {
 			return other, nil
 		}
-		isRecent := other.modified > newest.Modified-int64(time.Second)
-		if !newest.deleted || !isRecent || !isGzipName(other.path) || ch.catalog.known(other.fileInfo) != nil {
+		isRecent := other.modified > f.Modified-int64(time.Second)
+		if !f.deleted || !isRecent || !isGzipName(other.path) || ch.catalog.known(other.fileInfo) != nil {
 			continue
 		}
 		archive, err := ch.inspector.inspectSibling(other)
@@ -64,7 +86,7 @@ func (ch *checker) findNewest(s *source, siblings []sibling) (sibling, error) {
 		if err != nil { // adopt reports it
 			continue
 		}
-		found := ch.inspector.isArchiveOf(archive, newest)
+		found := ch.inspector.isArchiveOf(archive, f)
 		ch.openFiles.close(archive)
 		if found {
 			return other, nil
@@ -74,20 +96,20 @@ func (ch *checker) findNewest(s *source, siblings []sibling) (sibling, error) {
 }
 
 // isRotatedAlready reports whether a file that has just arrived, and is open, has been rotated already.
-func isRotatedAlready(f *file) (modified int64, gone bool) {
+func isRotatedAlready(f *file) (_ fileInfo, gone bool) {
 	if f == nil || f.fd == closed {
-		return 0, false
+		return fileInfo{}, false
 	}
 	there, err := statPath(f.location)
 	if err == nil && f.is(there) {
-		return 0, false
+		return fileInfo{}, false
 	}
 	info, err := statDescriptor(int(f.fd))
-	return info.modified, err == nil
+	return info, err == nil
 }
 
 // missedTest returns the test of whether a sibling is a rotation that is later than all the files of a source. last is
-// as findNewest returns it.
+// the sibling that the newest of them has become, or the zero value.
 func missedTest(s *source, last sibling, siblings []sibling, inPlace bool) func(sibling) bool {
 	after := s.seen
 	newest := s.newest()
@@ -103,45 +125,14 @@ func missedTest(s *source, last sibling, siblings []sibling, inPlace bool) func(
 		}
 	}
 	delete(schemes, scheme{})
-	countsDown := slices.ContainsFunc(siblings, func(other sibling) bool {
-		return other.written > after && hasLowerCount(other, last)
-	})
 	return func(other sibling) bool {
 		// The newest file's writer may have gone on with it for longer than the next file was in use.
 		bornLater := !inPlace && newest != nil && newest.Born != 0 && !isGzipName(other.path) &&
 			other.born > newest.Born && other.modified >= newest.Born
-		namedLater := other.modified > after-int64(longestOverlap) && isLaterByName(other, last, countsDown)
-		isLater := other.written > after || bornLater || namedLater
+		isLater := other.written > after || bornLater || isLaterByName(other, last, siblings)
 		isRotation := hasRotationSuffix(s.target, other.path) || schemes[other.name.scheme]
 		return isLater && isRotation
 	}
-}
-
-// longestOverlap is how long a writer is taken to go on with a rotated file after the last write to the next one. A
-// file that was last written longer before that is a leftover, whatever its name.
-const longestOverlap = time.Minute
-
-// isLaterByName reports whether a sibling's name shows it to be a later rotation than last. Times alone do not always:
-// the last writes to two files can fall in one tick of the clock, and compressing a file loses its time of birth.
-//
-// Some programs count upwards, so a lower count needs more evidence. countsDown says that another sibling has given it.
-func isLaterByName(other, last sibling, countsDown bool) bool {
-	switch {
-	case !followsOn(other, last):
-		return false
-	case !other.name.counted:
-		return other.name.date > last.name.date
-	case !hasLowerCount(other, last):
-		return false
-	case !isGzipName(last.path) && other.bornBefore(last.born):
-		return false
-	}
-	awaitsCompression := isGzipName(last.path) && !isGzipName(other.path)
-	return countsDown || awaitsCompression || other.modified == last.modified
-}
-
-func hasLowerCount(other, last sibling) bool {
-	return last.name.counted && other.name.scheme == last.name.scheme && newestNameFirst(&other, &last) < 0
 }
 
 // adopt adds a sibling to a source, unless it is a copy of a file that is still to be had. The error is errMoved.

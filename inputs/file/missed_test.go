@@ -126,3 +126,35 @@ func TestARotationThatWasMadeAfterTheOpenedFileIsReadAfterIt(t *testing.T) {
 	n.expect("one", "two", "three", "four")
 	n.stop()
 }
+
+// The input opens a new log, and is then held up while that and its neighbours are rotated and compressed.
+func TestRotationsWithOneTimeKeepTheirOrderAroundTheOpenedFile(t *testing.T) {
+	n := newNode(t, "start = 'beginning'")
+	n.write("a.log", "one\n")
+	n.beforeRun = func(tracker *tracker) {
+		s := tracker.catalog.sources[n.path("a.log")]
+		n.rename("a.log")
+		n.write("a.log", "two\n")
+		n.rename("a.log")
+		n.write("a.log", "three\n")
+		tracker.checker.markRotated(s.current())
+		arrived, _ := tracker.checker.admit(s, false)
+
+		n.rename("a.log")
+		n.write("a.log", "four\n")
+		n.rename("a.log")
+		now := time.Now()
+		for _, name := range []string{"a.log.3", "a.log.2", "a.log.1"} {
+			n.setModified(name, now)
+			n.compress(name)
+		}
+		n.write("a.log", "five\n")
+
+		tracker.checker.adoptMissed(s, arrived, false, true)
+		tracker.checker.attachArrived(s, arrived)
+		tracker.checker.check(s, true)
+	}
+	n.start()
+	n.expect("one", "two", "three", "four", "five")
+	n.stop()
+}

@@ -1,0 +1,38 @@
+package file
+
+import (
+	"slices"
+	"time"
+)
+
+// longestOverlap is how long a writer is taken to go on with a rotated file after the last write to the next one. A
+// file that was last written longer before that is a leftover, whatever its name.
+const longestOverlap = time.Minute
+
+// isLaterByName reports whether the names of two siblings show that one is a later rotation than the other. Times do
+// not always: the last writes to two files can fall in one tick of the clock, and compressing a file loses its time of
+// birth. Either may be the zero value.
+func isLaterByName(later, earlier sibling, siblings []sibling) bool {
+	switch {
+	case !followsOn(later, earlier) || later.modified < earlier.modified-int64(longestOverlap):
+		return false
+	case !later.name.counted:
+		return earlier.name.date != "" && later.name.date > earlier.name.date
+	case !hasLowerCount(later, earlier):
+		return false
+	case !isGzipName(earlier.path) && later.bornBefore(earlier.born):
+		return false
+	}
+	// Some programs count upwards, so a lower count needs more evidence.
+	awaitsCompression := isGzipName(earlier.path) && !isGzipName(later.path)
+	if awaitsCompression || later.modified == earlier.modified {
+		return true
+	}
+	return slices.ContainsFunc(siblings, func(other sibling) bool {
+		return other.written > earlier.modified && hasLowerCount(other, earlier)
+	})
+}
+
+func hasLowerCount(a, b sibling) bool {
+	return a.name.counted && a.name.scheme == b.name.scheme && newestNameFirst(&a, &b) < 0
+}
