@@ -142,7 +142,7 @@ func (l *locator) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 		l.catalog.forgetInode(f)
 	}
 	if f.HeadSize == 0 {
-		return false, nil
+		return l.findArchiveByName(f, siblings)
 	}
 	copies := l.possibleCopies(f, siblings)
 	for _, wanted := range []comparison{same, shorter} {
@@ -153,6 +153,24 @@ func (l *locator) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 		}
 	}
 	return false, nil
+}
+
+// findArchiveByName is for a renamed file that was empty when it was last seen, and so has no content to be known by.
+// Its writer may have used it since. If it has been compressed, it is the rotation just before its source's next file.
+func (l *locator) findArchiveByName(f *file, siblings []sibling) (found bool, _ error) {
+	newer := f.source.files[slices.Index(f.source.files, f)+1:]
+	if f.Inode == 0 || len(newer) == 0 {
+		return false, nil
+	}
+	i := slices.IndexFunc(siblings, func(other sibling) bool { return newer[0].is(other.fileInfo) })
+	if i < 0 {
+		return false, nil
+	}
+	archive := previousByName(siblings[i], siblings)
+	if !isGzipName(archive.path) || archive.modified < f.Modified || l.catalog.known(archive.fileInfo) != nil {
+		return false, nil
+	}
+	return l.moveIfLike(f, archive, same)
 }
 
 // possibleCopies returns the siblings that may be a copy of a file, the likeliest first. A copy is made after the
@@ -201,6 +219,9 @@ func (l *locator) moveIfLike(f *file, other sibling, wanted comparison) (moved b
 	l.logger.Debug("a file was copied by a rotation, so reading continues in the copy", "path", f.source.path, "copy", other.path, "read_bytes", f.Offset)
 	f.Tail = candidate.Tail
 	f.Compressed = candidate.Compressed
+	if f.restored && !f.Finished { // it may have been written while the input was down
+		f.settled = false
+	}
 	f.Finished = f.settled || wanted == shorter && f.Compressed
 	f.restored = false
 	f.changed = l.clock.now - handoverWait // nobody writes to a copy

@@ -158,3 +158,54 @@ func TestRotationsWithOneTimeKeepTheirOrderAroundTheOpenedFile(t *testing.T) {
 	n.expect("one", "two", "three", "four", "five")
 	n.stop()
 }
+
+// The input stops between a rotation and the writer's turn to the new file, and stays down until the next rotation
+// has compressed the old one.
+func TestLinesThatARotatedFileGetsAfterAStopAreFoundInItsArchive(t *testing.T) {
+	t.Parallel()
+	for _, before := range []string{"", "read\n"} {
+		for _, outage := range []time.Duration{0, 2 * rotationWait} {
+			for _, names := range [][2]string{{"a.log.2", "a.log.1"}, {"a.log-20260105", "a.log-20260106"}} {
+				t.Run(fmt.Sprintf("%q, down for %v, as %s", before, outage, names[0]), func(t *testing.T) {
+					n := newNode(t, "start = 'beginning'")
+					n.write("a.log", before)
+					n.setModified("a.log", time.Now().Add(-outage))
+					n.start()
+					n.expect(strings.Fields(before)...)
+					n.move("a.log", names[0])
+					n.write("a.log", "")
+					n.awaitMetric("files", 2)
+					n.stop()
+
+					n.write(names[0], "late\n")
+					n.compress(names[0])
+					n.awaitClock()
+					n.write("a.log", "next\n")
+					n.move("a.log", names[1])
+					n.write("a.log", "current\n")
+					n.expectOnly(0, "late", "next", "current")
+				})
+			}
+		}
+	}
+}
+
+func TestARotationThatStayedEmptyIsNotTakenForTheOneBeforeIt(t *testing.T) {
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
+	n.rename("a.log")
+	n.write("a.log", "")
+	n.awaitClock()
+	n.writeAndExpect("a.log.1", "two")
+	n.rename("a.log")
+	n.write("a.log", "")
+	n.awaitMetric("files", 3)
+	n.stop()
+
+	n.compress("a.log.2")
+	n.compress("a.log.1")
+	n.write("a.log", "three\n")
+	n.rename("a.log")
+	n.write("a.log", "four\n")
+	n.expectOnly(0, "three", "four")
+}

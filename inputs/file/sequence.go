@@ -33,6 +33,17 @@ func isLaterByName(later, earlier sibling, siblings []sibling) bool {
 	})
 }
 
+// previousByName returns the rotation that the names put just before another, or the zero value.
+func previousByName(next sibling, siblings []sibling) sibling {
+	var previous sibling
+	for _, other := range siblings {
+		if isLaterByName(next, other, siblings) && (previous.path == "" || newestNameFirst(&other, &previous) < 0) {
+			previous = other
+		}
+	}
+	return previous
+}
+
 func hasLowerCount(a, b sibling) bool {
 	return a.name.counted && a.name.scheme == b.name.scheme && newestNameFirst(&a, &b) < 0
 }
