@@ -131,17 +131,42 @@ func (r *rotationRig) path(log int) string {
 func (r *rotationRig) reopen() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, old := range r.files {
-		_ = old.Close() // at first there is none
-		file, err := os.OpenFile(r.path(i), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-		r.must(err)
-		r.files[i] = file
+	for log := range rotatedLogs {
+		r.reopenLocked(log)
 	}
+}
+
+// reopenWhileWriting is reopen for a busy program. Its last write to the old file and its first to the new one
+// mostly get the same time.
+func (r *rotationRig) reopenWhileWriting() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for log := range rotatedLogs {
+		busy := r.random.IntN(2) == 0
+		if busy {
+			r.writeLocked(log, 1, 100)
+		}
+		r.reopenLocked(log)
+		if busy {
+			r.writeLocked(log, 1, 100)
+		}
+	}
+}
+
+func (r *rotationRig) reopenLocked(log int) {
+	_ = r.files[log].Close() // at first there is none
+	file, err := os.OpenFile(r.path(log), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	r.must(err)
+	r.files[log] = file
 }
 
 func (r *rotationRig) write(log, count, size int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.writeLocked(log, count, size)
+}
+
+func (r *rotationRig) writeLocked(log, count, size int) {
 	lines, expect := r.oracle.Lines(log, count, size)
 	if _, err := r.files[log].Write(lines); err != nil {
 		r.t.Error(err)
@@ -179,7 +204,7 @@ func (r *rotationRig) rotate() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 	} else {
-		defer r.reopen()
+		defer r.reopenWhileWriting()
 	}
 	if said, err := exec.Command("logrotate", "--force", "--state", filepath.Join(r.control, "state"), current).CombinedOutput(); err != nil {
 		r.t.Fatalf("logrotate: %v\n%s", err, said)
