@@ -88,6 +88,19 @@ func (in *inspector) siblingStartsWith(other sibling, start *file) bool {
 	return in.startsWith(f, start)
 }
 
+// holdsAnyOf reports whether a sibling has what was read from one of some files.
+func (in *inspector) holdsAnyOf(other sibling, files []*file) bool {
+	opened, err := in.inspectSibling(other)
+	if err != nil {
+		return false
+	}
+	defer in.openFiles.close(opened)
+	return slices.ContainsFunc(files, func(f *file) bool {
+		result, _ := in.compare(f, contentOf(opened))
+		return f.HeadSize > 0 && result == same
+	})
+}
+
 // startsWith reports whether an open file has the first and the last bytes of another, at the same offsets.
 func (in *inspector) startsWith(f, start *file) bool {
 	c := contentOf(f)

@@ -56,7 +56,7 @@
 // In both cases there may have been more rotations than one. Files that are named as rotations of the path,
 // have no record, and were written later than the last file that has one, are taken in between. A compressed
 // file's time may be that of its compression, so it is corrected by the order of the names. The names also
-// decide for a file that was last written at the same time as that one, or shortly before it.
+// decide for a file that was last written at the same time as that one, or up to a minute before it.
 //
 // A source reads a file only when its older files have nothing more. Sizes are taken from the newest file to
 // the oldest, and no read goes past the size taken. So a writer that goes on with a renamed file, and then

@@ -158,7 +158,8 @@ func (l *locator) findAmong(f *file, siblings []sibling) (found bool, _ error) {
 // findArchiveByName is for a renamed file that was empty when it was last seen, and so has no content to be known by.
 // Its writer may have used it since. If it has been compressed, it is the rotation just before its source's next file.
 func (l *locator) findArchiveByName(f *file, siblings []sibling) (found bool, _ error) {
-	newer := f.source.files[slices.Index(f.source.files, f)+1:]
+	at := slices.Index(f.source.files, f)
+	older, newer := f.source.files[:at], f.source.files[at+1:]
 	if f.Inode == 0 || len(newer) == 0 {
 		return false, nil
 	}
@@ -168,6 +169,9 @@ func (l *locator) findArchiveByName(f *file, siblings []sibling) (found bool, _ 
 	}
 	archive := previousByName(siblings[i], siblings)
 	if !isGzipName(archive.path) || archive.modified < f.Modified || l.catalog.known(archive.fileInfo) != nil {
+		return false, nil
+	}
+	if l.inspector.holdsAnyOf(archive, older) { // the empty file has been deleted
 		return false, nil
 	}
 	return l.moveIfLike(f, archive, same)

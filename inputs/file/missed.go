@@ -41,9 +41,11 @@ func (ch *checker) adoptAmong(s *source, siblings []sibling, arrived *file, inPl
 	return nil
 }
 
-// rotatedBefore leaves out the siblings that came after a file that has just arrived, if that has been rotated
-// already. The next check takes those. It would not take one that only has the same time, so in doubt that stays.
-// The error is errMoved.
+// rotatedBefore returns the siblings that came before a file that has just arrived. That is all of them, unless the
+// file has been rotated already; it then notes whether the file has been deleted too. The error is errMoved.
+//
+// The next check takes the siblings that are left out, but only if they are clearly later. So one whose place is in
+// doubt is returned.
 func (ch *checker) rotatedBefore(arrived *file, siblings []sibling) ([]sibling, error) {
 	info, gone := isRotatedAlready(arrived)
 	if !gone {
@@ -129,7 +131,8 @@ func missedTest(s *source, last sibling, siblings []sibling, inPlace bool) func(
 		// The newest file's writer may have gone on with it for longer than the next file was in use.
 		bornLater := !inPlace && newest != nil && newest.Born != 0 && !isGzipName(other.path) &&
 			other.born > newest.Born && other.modified >= newest.Born
-		isLater := other.written > after || bornLater || isLaterByName(other, last, siblings)
+		namedLater := other.modified > s.seen && isLaterByName(other, last, siblings)
+		isLater := other.written > after || bornLater || namedLater
 		isRotation := hasRotationSuffix(s.target, other.path) || schemes[other.name.scheme]
 		return isLater && isRotation
 	}

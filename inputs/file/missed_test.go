@@ -37,7 +37,7 @@ func TestAMissedRotationNeedsNoLaterTimeThanTheFileBeforeIt(t *testing.T) {
 
 				var want []string
 				now := time.Now()
-				times := []time.Time{now, now.Add(-earlier), now.Add(time.Millisecond)}
+				times := []time.Time{now.Add(earlier), now, now.Add(earlier + time.Millisecond)}
 				for i, name := range c.rotations {
 					want = append(want, fmt.Sprint("generation ", i))
 					n.write("a.log", want[i]+"\n")
@@ -72,6 +72,7 @@ func TestAnOldRotationIsNotReadForItsNameAlone(t *testing.T) {
 		{"counting upwards, compressed", "a.log.1.gz", "a.log.2.gz", time.Second},
 		{"a leftover with a lower count", "a.log.1", "a.log.2.gz", time.Hour},
 		{"a leftover with a later date", "a.log-20990101.gz", "a.log-20260105.gz", time.Hour},
+		{"a time and a shorter count", "a-2026-01-05-10-30-9.log.gz", "a-2026-01-05-10-30-10.log.gz", time.Second},
 		{"an earlier date, with one time", "a.log-20260104.gz", "a.log-20260105.gz", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -208,4 +209,56 @@ func TestARotationThatStayedEmptyIsNotTakenForTheOneBeforeIt(t *testing.T) {
 	n.rename("a.log")
 	n.write("a.log", "four\n")
 	n.expectOnly(0, "three", "four")
+}
+
+func TestADeletedEmptyRotationIsNotTakenForTheOneBeforeIt(t *testing.T) {
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
+	n.move("a.log", "a.log-20260105")
+	n.write("a.log", "")
+	n.awaitMetric("files", 2)
+	n.move("a.log", "a.log-20260106")
+	n.writeAndExpect("a.log", "two")
+	n.stop()
+
+	check(t, os.Remove(n.path("a.log-20260106")))
+	n.compressNow("a.log-20260105")
+	n.move("a.log", "a.log-20260107")
+	n.write("a.log", "current\n")
+	n.start()
+	n.expect("current")
+	n.stop()
+}
+
+// With no new log, the source's newest record is the older archive once the later file has been dropped.
+func TestARotationThatWasReadAndDroppedIsNotReadAgainForItsName(t *testing.T) {
+	n := startNode(t, "")
+	n.writeAndExpect("a.log", "one")
+	n.stop()
+	n.write("a.log", "two\n")
+	n.rotateTo("a.log-20260105.gz")
+	n.write("a.log", "three\n")
+	n.start()
+	n.expect("two", "three")
+
+	n.rotateTo("a.log-20260106.gz")
+	n.awaitMetric("files", 1)
+	n.writeAndExpect("a.log", "four")
+	n.stop()
+}
+
+func TestARotationFromBeforeTheFirstStartIsNotReadWhenTheCountWrapsRound(t *testing.T) {
+	n := newNode(t, "")
+	n.write("a.log", "old\n")
+	n.setModified("a.log", time.Now().Add(-20*time.Second))
+	n.rotateTo("a.log.2.gz")
+	n.start()
+	n.writeAndExpect("a.log", "read")
+	n.stop()
+
+	n.rotateTo("a.log.3.gz")
+	n.write("a.log", "missed\n")
+	n.rotateTo("a.log.1.gz")
+	n.write("a.log", "current\n")
+	n.expectOnly(0, "missed", "current")
 }

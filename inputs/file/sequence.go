@@ -9,25 +9,28 @@ import (
 // file that was last written longer before that is a leftover, whatever its name.
 const longestOverlap = time.Minute
 
-// isLaterByName reports whether the names of two siblings show that one is a later rotation than the other. Times do
-// not always: the last writes to two files can fall in one tick of the clock, and compressing a file loses its time of
-// birth. Either may be the zero value.
+// isLaterByName reports whether the names of two siblings show that one is a later rotation than the other, and
+// nothing else speaks against it. Either may be the zero value. Times alone do not always show the order: the last
+// writes to two files can fall in one tick of the clock, and compressing a file loses its time of birth.
 func isLaterByName(later, earlier sibling, siblings []sibling) bool {
 	switch {
 	case !followsOn(later, earlier) || later.modified < earlier.modified-int64(longestOverlap):
 		return false
 	case !later.name.counted:
-		return earlier.name.date != "" && later.name.date > earlier.name.date
+		// A count can follow the date, and then only names of one length sort as text.
+		sortable := earlier.name.date != "" && len(later.name.digits) == len(earlier.name.digits)
+		return sortable && later.name.date > earlier.name.date
 	case !hasLowerCount(later, earlier):
 		return false
 	case !isGzipName(earlier.path) && later.bornBefore(earlier.born):
 		return false
 	}
 	// Some programs count upwards, so a lower count needs more evidence.
-	awaitsCompression := isGzipName(earlier.path) && !isGzipName(later.path)
-	if awaitsCompression || later.modified == earlier.modified {
+	onlyEarlierIsCompressed := isGzipName(earlier.path) && !isGzipName(later.path)
+	if onlyEarlierIsCompressed || later.modified == earlier.modified {
 		return true
 	}
+	// If any lower count was written later, the counts run downwards.
 	return slices.ContainsFunc(siblings, func(other sibling) bool {
 		return other.written > earlier.modified && hasLowerCount(other, earlier)
 	})

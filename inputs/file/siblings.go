@@ -154,7 +154,7 @@ func (other sibling) bornBefore(born int64) bool {
 	return other.born != 0 && other.born < born && !isGzipName(other.path)
 }
 
-// bornAfter is the reverse of bornBefore.
+// bornAfter reports whether a sibling is known to have been made after a time of birth.
 func (other sibling) bornAfter(born int64) bool {
 	return born != 0 && other.born > born && !isGzipName(other.path)
 }
