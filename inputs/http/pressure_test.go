@@ -129,15 +129,11 @@ func TestStoppingAnswersThoseWhoWaitOrDawdleWith503(t *testing.T) {
 	resume := f.pause()
 	waiting := f.begin(1, "x")
 	f.eventually("the account is paused", func() bool { return f.Account.Usage().Paused })
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		f.Stop()
-	}()
+	f.Cancel()
 	f.expect(f.answerOn(waiting), 503, "SHUTTING_DOWN")
 	resume()
 	f.expect(f.answerOn(dawdling), 503, "SHUTTING_DOWN")
-	<-stopped
+	f.Stop()
 }
 
 func TestRequestsThatWaitForADecompressorDoNotKeepEachOtherOut(t *testing.T) {

@@ -21,6 +21,8 @@ type Sink struct {
 	Account *accounting.Account
 	// Stop ends the input's Run and closes it. It also runs when the test ends.
 	Stop func()
+	// Cancel only tells the input to stop, so a test can act before Stop checks the account.
+	Cancel func()
 
 	t        testing.TB
 	draining context.Context
@@ -49,6 +51,7 @@ func Run(t testing.TB, input sdk.Input, budget int64) *Sink {
 		}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
+	s.Cancel = cancel
 	ended := make(chan error, 1)
 	go func() { ended <- input.Run(ctx, s) }()
 	s.Stop = sync.OnceFunc(func() {
